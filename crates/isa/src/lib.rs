@@ -1,0 +1,18 @@
+//! Turns bytes into an [`Instruction`] and its text. Private to rukh.
+//!
+//! Two tables drive the decoder: [`encoding`] says where each format keeps its fields, and `opcodes.txt` gives
+//! each opcode's name, operands and numbers. Nothing here knows what an instruction does.
+#![forbid(unsafe_code)]
+
+mod decode;
+pub mod encoding;
+mod instruction;
+mod opcode;
+mod print;
+mod set;
+
+pub use decode::{DecodeError, decode};
+pub use encoding::{Field, Format};
+pub use instruction::{Extension, Instruction, Operand, Special};
+pub use opcode::{Opcode, Shape, opcodes};
+pub use set::{Generation, InstructionSet, Machine};
