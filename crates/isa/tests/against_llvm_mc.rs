@@ -29,7 +29,7 @@ fn random_encoding(rng: &mut fastrand::Rng, machine: Machine, layout: &Layout, o
                 (Field::OpSelHi, _) if !wild && !opcode.name.starts_with("v_mfma") => 7,
                 (Field::OffsetIsImmediate, _) if !wild => opcode.shape(Field::Soffset).is_some().into(),
                 (Field::Gds, _) if !wild => (opcode.name.contains("gws") || opcode.name.contains("ordered")).into(),
-                (Field::Glc, _) if !wild => opcode.name.contains("_atomic_").into(),
+                (Field::Glc, _) if !wild => (opcode.shape(Field::Dst).is_some() && opcode.name.contains("_atomic_") || opcode.name.contains("csub")).into(),
                 (Field::Soffset, _) if !wild && layout.format == Format::Smem => 0,
                 (Field::Dst, None) if opcode.name.starts_with("v_cmpx") => Operand::EXEC.into(),
                 (Field::Lds, _) if !wild => opcode.name.contains("store_lds").into(),

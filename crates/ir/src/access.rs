@@ -1,0 +1,138 @@
+//! Loads, stores and atomics.
+
+use crate::{Op, Type, eval};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Space {
+    Global,
+    /// Global memory, or LDS or private memory through their apertures.
+    Flat,
+    /// Past its end, reads give 0 and writes are dropped.
+    Lds,
+    /// Each lane has its own, from address 0.
+    Private,
+}
+
+impl Space {
+    /// The high half of the flat addresses that stand for LDS. No host address has it.
+    pub const LDS_APERTURE: u32 = 0x1_0000;
+    pub const PRIVATE_APERTURE: u32 = 0x2_0000;
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Atomic {
+    /// Stores `op(old, data)`.
+    Combine(Op),
+    Exchange,
+    /// Stores the first operand if the old value equals the second.
+    CompareExchange,
+    /// Stores `data - old`.
+    ReverseSub,
+    /// Stores `old - data`, or 0 if that would be negative.
+    SaturatingSub,
+    /// Counts up to `data`, then starts again at 0.
+    Increment,
+    /// Counts down to 0, then starts again at `data`.
+    Decrement,
+    /// Clears the first operand's bits and sets the second's.
+    ClearAndSet,
+}
+
+impl Atomic {
+    pub fn operands(self) -> usize {
+        if matches!(self, Atomic::CompareExchange | Atomic::ClearAndSet) { 2 } else { 1 }
+    }
+
+    /// The value that replaces `old`.
+    pub fn apply(self, ty: Type, old: u64, [data, second]: [u64; 2]) -> u64 {
+        match self {
+            Atomic::Combine(op) => eval(op, ty, [old, data, 0]),
+            Atomic::Exchange => data,
+            Atomic::CompareExchange if old == second => data,
+            Atomic::CompareExchange => old,
+            Atomic::ReverseSub => eval(Op::Sub, ty, [data, old, 0]),
+            Atomic::SaturatingSub => old.saturating_sub(data),
+            Atomic::Increment if old >= data => 0,
+            Atomic::Increment => old + 1,
+            Atomic::Decrement if old == 0 || old > data => data,
+            Atomic::Decrement => old - 1,
+            Atomic::ClearAndSet => old & !data | second,
+        }
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Action {
+    Load,
+    Store,
+    /// Lanes take their turns from the lowest up, and each reads the old value.
+    Atomic(Atomic),
+}
+
+/// The wave's addresses fall into rows of `lanes` lanes, and within a row they are `stride` bytes apart.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct Rows {
+    pub lanes: u8,
+    pub stride: i32,
+}
+
+/// Each lane of a mask touches `count` adjacent elements at `base + index * scale`. Other lanes read anything.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct Access {
+    pub space: Space,
+    pub action: Action,
+    /// Of an element: 1, 2, 4 or 8 bytes. The short ones are read with zeros above them.
+    pub size: u8,
+    pub count: u8,
+    /// Another thread may change the memory at any time.
+    pub coherent: bool,
+    pub scale: u32,
+    /// How a 32-bit index widens.
+    pub signed: bool,
+    pub rows: Option<Rows>,
+    pub pc: u32,
+}
+
+/// The operands of an [`Access`], in their order.
+pub struct AccessArgs<'a, T> {
+    pub mask: T,
+    pub base: T,
+    pub index: T,
+    pub data: &'a [T],
+    /// With [`Rows`]: whether the addresses really are so, then the address of each row's first lane.
+    pub rows: &'a [T],
+}
+
+impl Access {
+    pub fn new(space: Space, action: Action, size: u8, count: u8, pc: u32) -> Self {
+        Self { space, action, size, count, coherent: false, scale: 1, signed: false, rows: None, pc }
+    }
+
+    pub fn element_type(&self) -> Type {
+        if self.size == 8 { Type::I64 } else { Type::I32 }
+    }
+
+    /// How much each lane touches.
+    pub fn bytes(&self) -> u64 {
+        u64::from(self.size) * u64::from(self.count)
+    }
+
+    pub fn data_operands(&self) -> usize {
+        match self.action {
+            Action::Load => 0,
+            Action::Store => self.count.into(),
+            Action::Atomic(atomic) => atomic.operands(),
+        }
+    }
+
+    pub fn split<'a, T: Copy>(&self, args: &'a [T]) -> AccessArgs<'a, T> {
+        let (data, rows) = args[3..].split_at(self.data_operands());
+        AccessArgs { mask: args[0], base: args[1], index: args[2], data, rows }
+    }
+
+    #[inline]
+    pub fn address(&self, base: u64, index: u64, index_type: Type) -> u64 {
+        let index = if self.signed { index_type.signed(index) as u64 } else { index };
+        base.wrapping_add(index.wrapping_mul(self.scale.into()))
+    }
+}

@@ -1,0 +1,97 @@
+//! Finds the 64-bit values that machine code keeps in pairs of registers.
+
+use crate::{Op, Term};
+
+pub(super) fn simplify<'b>(op: Op, args: &[Term<'b>]) -> Option<Term<'b>> {
+    match (op, args) {
+        (Op::Low, &[whole]) => low(whole),
+        (Op::High, &[whole]) => high(whole),
+        (Op::Pack, &[low, high]) => pack(low, high),
+        (Op::SignExtend, &[narrow]) => (narrow.bounds().max < 1 << 31).then(|| narrow.widen(false)),
+        (Op::ShrS, &[whole, count]) => {
+            // A shorter way to write a sign extension and a shift to the left.
+            let ([low, high], count) = (whole.of(Op::Pack)?, count.constant()?);
+            (low.constant() == Some(0) && count <= 32).then(|| high.widen(true) << (32 - count))
+        }
+        _ => None,
+    }
+}
+
+fn extended(whole: Term<'_>) -> Option<Term<'_>> {
+    whole.of(Op::ZeroExtend).or_else(|| whole.of(Op::SignExtend)).map(|[narrow]| narrow)
+}
+
+fn low(whole: Term<'_>) -> Option<Term<'_>> {
+    if let Some([low, _]) = whole.of(Op::Pack) {
+        return Some(low);
+    }
+    // Compilers use the widening multiply-add for 32-bit work too, with rubbish in the high half.
+    let product = |whole| {
+        let [a, b]: [Term<'_>; 2] = Term::of(whole, Op::Mul)?;
+        Some(extended(a)? * extended(b).or(b.constant().map(|_| b.low()))?)
+    };
+    let shifted = |whole| {
+        let (a, count) = Term::with_constant(whole, Op::Shl).filter(|&(_, count)| count < 32)?;
+        Some(extended(a)? << count)
+    };
+    let narrow = |whole| extended(whole).or_else(|| product(whole)).or_else(|| shifted(whole));
+    narrow(whole).or_else(|| {
+        let [a, b] = whole.of(Op::Add)?;
+        Some(narrow(a)? + b.low())
+    })
+}
+
+fn high(whole: Term<'_>) -> Option<Term<'_>> {
+    if let Some([_, high]) = whole.of(Op::Pack) {
+        Some(high)
+    } else if let Some([narrow]) = whole.of(Op::SignExtend) {
+        Some(narrow.sar(31))
+    } else {
+        (whole.bounds().max >> 32 == 0).then(|| whole.builder().word(0))
+    }
+}
+
+fn pack<'b>(low: Term<'b>, high: Term<'b>) -> Option<Term<'b>> {
+    if high.constant() == Some(0) {
+        return Some(low.widen(false));
+    }
+    if high.with_constant(Op::ShrS) == Some((low, 31)) {
+        return Some(low.widen(true));
+    }
+    if let Some(whole) = whole_of(low, high) {
+        return Some(whole);
+    }
+    if let (Some([condition, a, b]), Some([same, c, d])) = (low.of(Op::Select), high.of(Op::Select)) {
+        return (condition == same).then(|| condition.select(a.pack(c), b.pack(d)));
+    }
+    if let Some([c, d, carry]) = high.of(Op::AddWithCarry) {
+        let [a, b] = carry.of(Op::Carry).filter(|&[a, b]| a + b == low)?;
+        // The sum is the same either way, but only one pairing shows where the halves came from.
+        let crossed = kinship(a, d) + kinship(b, c) > kinship(a, c) + kinship(b, d);
+        return Some(if crossed { a.pack(d) + b.pack(c) } else { a.pack(c) + b.pack(d) });
+    }
+    if let Some([c, d, borrow]) = high.of(Op::SubWithBorrow) {
+        let [a, b] = borrow.of(Op::LtU).filter(|&[a, b]| a - b == low)?;
+        return Some(a.pack(c) - b.pack(d));
+    }
+    // A change to the sign of a double touches its high half only.
+    [(Op::Xor, 0), (Op::Or, 0), (Op::And, 0xffff_ffff)].into_iter().find_map(|(op, neutral)| {
+        let (high, bits) = high.with_constant(op)?;
+        Some(whole_of(low, high)?.binary(op, bits << 32 | neutral))
+    })
+}
+
+fn whole_of<'b>(low: Term<'b>, high: Term<'b>) -> Option<Term<'b>> {
+    let [whole] = high.of(Op::High).or_else(|| low.of(Op::Low))?;
+    (whole.low() == low && whole.high() == high).then_some(whole)
+}
+
+/// How much two words look like the halves of one value.
+fn kinship<'b>(low: Term<'b>, high: Term<'b>) -> u32 {
+    let is_sum = high.of(Op::AddWithCarry).and_then(|[_, _, carry]| carry.of(Op::Carry)).is_some_and(|[a, b]| a + b == low);
+    if is_sum || whole_of(low, high).is_some() || high.with_constant(Op::ShrS) == Some((low, 31)) {
+        return 8;
+    }
+    let alike = |test: fn(Term<'b>) -> bool| u32::from(test(low) == test(high));
+    2 * alike(Term::varies) + alike(|half| half.kind().is_phi()) + alike(|half| half.constant().is_some())
+}

@@ -1,0 +1,329 @@
+//! Functions, blocks and values.
+
+use crate::bounds::Bounds;
+use crate::{Access, Action, Op, Space};
+use smallvec::SmallVec;
+use std::ops::Index;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Type {
+    Void,
+    Bool,
+    I32,
+    I64,
+}
+
+impl Type {
+    pub const fn bits(self) -> u32 {
+        match self {
+            Type::Void | Type::Bool => 1,
+            Type::I32 => 32,
+            Type::I64 => 64,
+        }
+    }
+
+    pub const fn all_ones(self) -> u64 {
+        u64::MAX >> (64 - self.bits())
+    }
+
+    pub const fn sign_bit(self) -> u64 {
+        1 << (self.bits() - 1)
+    }
+
+    pub const fn signed(self, bits: u64) -> i64 {
+        (bits << (64 - self.bits())) as i64 >> (64 - self.bits())
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
+pub struct Value(pub(crate) u32);
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
+pub struct BlockId(pub(crate) u32);
+
+impl Value {
+    pub fn index(self) -> usize {
+        self.0 as usize
+    }
+}
+
+impl BlockId {
+    pub const ENTRY: Self = Self(0);
+
+    pub fn index(self) -> usize {
+        self.0 as usize
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
+pub enum Reg {
+    Scalar(u16),
+    Vector(u16),
+    /// The mask of active lanes.
+    Exec,
+    /// The scalar condition.
+    Scc,
+    /// The `mode` of the wave's [`Place`](crate::Place).
+    Mode,
+}
+
+impl Reg {
+    pub const SCALARS: u16 = 128;
+}
+
+/// What a wave knows of its launch.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Input {
+    /// The address of the launch's read-only data, which holds the arguments.
+    LaunchData,
+    CodeBase,
+    GroupId(u8),
+    /// The size of this workgroup, which at the edge of a grid may be less than the launch's.
+    GroupSize(u8),
+    WaveIndex,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Trap {
+    /// The program asked for it, by `assert` or `abort`.
+    Requested,
+    /// The instruction has no meaning yet, or is no instruction.
+    Unsupported,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Kind {
+    Const(u64),
+    /// A constant for each lane, from [`Function::table`].
+    Table(u32),
+    Input(Input),
+    /// The launch's data at this offset.
+    Argument(u32),
+    Op(Op),
+    /// `(mask)`: each lane's own bit.
+    LaneBit,
+    /// `(condition, mask)`: the lanes of the mask in which the condition holds.
+    Ballot,
+    /// `(value, lane)`, with a uniform lane number. Lane numbers wrap at the width of the wave.
+    ReadLane,
+    /// `(value, lane)`: each lane reads the lane that it names.
+    Shuffle,
+    /// `(value, lane, mask)`: each lane of the mask writes to the lane that it names, the highest last. Others get 0.
+    Deliver,
+    /// `(access)`: an element that it read.
+    Extract(u8),
+
+    /// One operand for each of the block's predecessors.
+    Phi { is_exec: bool },
+    Read(Reg),
+    Write(Reg),
+    /// `(index)`: the register so many after this one, or 0 past the last.
+    ReadIndexed(Reg),
+    /// `(index, value)`: does nothing past the last register.
+    WriteIndexed(Reg),
+    Access(Access),
+    /// Orders this wave's accesses before and after it, as other threads see them.
+    Fence,
+    /// The wave may be waiting for another workgroup or the host.
+    Poll,
+    /// Nanoseconds since some fixed time.
+    Clock,
+    /// `(condition)`
+    TrapIf(Trap, u32),
+    /// The instruction at this pc starts here.
+    Marker(u32),
+}
+
+impl Kind {
+    pub fn is_pinned(self) -> bool {
+        use Kind::*;
+        self.has_effect() || matches!(self, Phi { .. } | Read(_) | ReadIndexed(_) | Clock)
+    }
+
+    /// Whether it must run even if nothing uses it. A load must, since it may fault.
+    pub fn has_effect(self) -> bool {
+        use Kind::*;
+        matches!(self, Write(_) | WriteIndexed(_) | Access(_) | Fence | Poll | TrapIf(..) | Marker(_))
+    }
+
+    pub fn is_phi(self) -> bool {
+        matches!(self, Kind::Phi { .. })
+    }
+
+    /// Whether the result differs by lane, given which operands do.
+    pub(crate) fn varies(self, mut operands: impl Iterator<Item = bool>) -> bool {
+        match self {
+            Kind::Table(_) | Kind::LaneBit | Kind::Deliver => true,
+            Kind::Ballot | Kind::ReadLane => false,
+            Kind::Read(reg) | Kind::ReadIndexed(reg) => matches!(reg, Reg::Vector(_)),
+            // Private memory, which a flat address may name, holds something else for each lane.
+            Kind::Access(access) if access.action == Action::Load && matches!(access.space, Space::Global | Space::Lds) => {
+                operands.any(|varies| varies)
+            }
+            Kind::Access(_) => true,
+            _ => operands.any(|varies| varies),
+        }
+    }
+}
+
+#[derive(Clone, Debug)]
+pub struct Inst {
+    pub kind: Kind,
+    pub ty: Type,
+    pub varying: bool,
+    pub args: SmallVec<[Value; 4]>,
+    /// A pinned value's block. For a pure one, where it was first wanted.
+    pub block: BlockId,
+    pub(crate) bounds: Bounds,
+}
+
+impl Inst {
+    /// No lane of the value, read as unsigned, is above this.
+    pub fn upper_bound(&self) -> u64 {
+        self.bounds.max
+    }
+}
+
+/// Why control leaves a function with the wave unfinished.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Exit {
+    /// The end of an [`Extent::Block`](crate::Extent).
+    Branch,
+    /// The same, once the workgroup has met.
+    Barrier,
+    /// A call, a return, or a change of mode that is known only at run time.
+    Jump,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum End {
+    Goto(BlockId),
+    /// On a uniform condition, to two different blocks.
+    Branch(Value, BlockId, BlockId),
+    /// Goes on when the workgroup has met, at a block with no other predecessor.
+    Barrier(BlockId),
+    /// To the given pc.
+    Leave(Exit, Value),
+    Finish,
+    Trap(Trap, u32),
+}
+
+impl End {
+    pub fn successors(self) -> SmallVec<[BlockId; 2]> {
+        match self {
+            End::Goto(next) | End::Barrier(next) => SmallVec::from_slice(&[next]),
+            End::Branch(_, then, otherwise) => SmallVec::from_slice(&[then, otherwise]),
+            End::Leave(..) | End::Finish | End::Trap(..) => SmallVec::new(),
+        }
+    }
+
+    pub fn operand(self) -> Option<Value> {
+        match self {
+            End::Branch(value, ..) | End::Leave(_, value) => Some(value),
+            _ => None,
+        }
+    }
+}
+
+#[derive(Clone, Debug)]
+pub struct Block {
+    pub predecessors: Vec<BlockId>,
+    pub end: End,
+}
+
+/// What holds for every wave that runs a function.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Header {
+    /// 32 or 64.
+    pub lanes: u32,
+    pub vector_registers: u16,
+    /// No workgroup has more waves.
+    pub max_waves: u32,
+    /// The launch's data is at least this long.
+    pub launch_bytes: u32,
+    /// A workgroup's LDS, unless it differs from launch to launch.
+    pub lds_bytes: Option<u32>,
+    /// Each lane's private memory.
+    pub private_bytes: u32,
+}
+
+impl Header {
+    pub fn mask_type(&self) -> Type {
+        if self.lanes == 64 { Type::I64 } else { Type::I32 }
+    }
+
+    pub fn register_type(&self, reg: Reg) -> Type {
+        match reg {
+            Reg::Exec => self.mask_type(),
+            Reg::Scc => Type::Bool,
+            Reg::Scalar(_) | Reg::Vector(_) | Reg::Mode => Type::I32,
+        }
+    }
+
+    /// How many registers an index from `first` can reach.
+    pub fn indexable_registers(&self, first: Reg) -> u32 {
+        match first {
+            Reg::Scalar(number) => Reg::SCALARS.saturating_sub(number).into(),
+            Reg::Vector(number) => self.vector_registers.saturating_sub(number).into(),
+            Reg::Exec | Reg::Scc | Reg::Mode => 0,
+        }
+    }
+}
+
+#[derive(Clone, Debug)]
+pub struct Function {
+    pub header: Header,
+    pub(crate) insts: Vec<Inst>,
+    pub(crate) blocks: Vec<Block>,
+    pub(crate) tables: Vec<Vec<u64>>,
+}
+
+impl Function {
+    pub fn values(&self) -> impl DoubleEndedIterator<Item = Value> + ExactSizeIterator + use<> {
+        (0..self.insts.len() as u32).map(Value)
+    }
+
+    pub fn block_count(&self) -> usize {
+        self.blocks.len()
+    }
+
+    pub fn table(&self, id: u32) -> &[u64] {
+        &self.tables[id as usize]
+    }
+
+    pub fn constant(&self, value: Value) -> Option<u64> {
+        if let Kind::Const(bits) = self[value].kind { Some(bits) } else { None }
+    }
+
+    /// The operands of `value`, if it is of this kind.
+    pub fn args_of<const N: usize>(&self, value: Value, kind: Kind) -> Option<[Value; N]> {
+        (self[value].kind == kind).then(|| self[value].args[..].try_into().ok()).flatten()
+    }
+
+    /// The type that selects the width of an [`Op`].
+    pub fn operand_type(&self, value: Value) -> Type {
+        let inst = &self[value];
+        self[inst.args[usize::from(inst.kind == Kind::Op(Op::Select))]].ty
+    }
+
+    /// A phi's operands, each with the block that it comes from.
+    pub fn incoming(&self, phi: Value) -> impl Iterator<Item = (BlockId, Value)> {
+        self[self[phi].block].predecessors.iter().copied().zip(self[phi].args.iter().copied())
+    }
+}
+
+impl Index<Value> for Function {
+    type Output = Inst;
+
+    fn index(&self, value: Value) -> &Inst {
+        &self.insts[value.index()]
+    }
+}
+
+impl Index<BlockId> for Function {
+    type Output = Block;
+
+    fn index(&self, block: BlockId) -> &Block {
+        &self.blocks[block.index()]
+    }
+}

@@ -1,0 +1,42 @@
+//! The wave IR, which both engines run. Private to rukh.
+//!
+//! # Rules
+//!
+//! - A value is a [`Type`] of bits. It is *uniform* (one for the wave) or *varying* (one for each lane). Operations
+//!   take both kinds, and their result varies if an operand does. Floats are bits that a float operation reads.
+//! - A lane mask is a uniform integer as wide as the wave. `LaneBit` and `Ballot` lead to and from lane booleans.
+//! - *Pinned* values (phis and everything that touches registers or memory) belong to a block, and run in the order
+//!   of their numbers. All other values are pure and total. They exist once for each expression and belong to no
+//!   block until a [`Schedule`] places them.
+//! - Only a phi may use a value with a higher number than its own.
+//! - The lifter reads and writes registers. [`passes::promote`] turns those into values, and leaves only the first
+//!   reads and the writes before control leaves the function.
+//! - Code addresses are offsets from `Input::CodeBase`, so a function does not depend on where its code is loaded.
+#![forbid(unsafe_code)]
+
+mod access;
+mod bounds;
+mod builder;
+mod division;
+mod eval;
+mod flow;
+mod fold;
+mod function;
+mod op;
+pub mod passes;
+mod schedule;
+mod source;
+mod term;
+mod text;
+mod verify;
+
+pub use access::{Access, AccessArgs, Action, Atomic, Rows, Space};
+pub use builder::Builder;
+pub use eval::eval;
+pub use flow::Flow;
+pub use function::{Block, BlockId, End, Exit, Function, Header, Input, Inst, Kind, Reg, Trap, Type, Value};
+pub use op::{Op, OpVisitor};
+pub use schedule::Schedule;
+pub use source::{Entry, Extent, Place, Source};
+pub use term::{IntoTerm, Term};
+pub use verify::verify;

@@ -1,0 +1,160 @@
+//! Finds in which lanes each varying value is read, and drops the work that only serves the others.
+//!
+//! Every vector instruction keeps the old value in inactive lanes, and almost none is read there again. The pass also
+//! replaces a mask by an earlier one with the same formula, which shows where a wave is whole again.
+
+use super::bdd::{ALWAYS, Formula, NEVER};
+use super::masks::{LARGEST_FORMULA, Masks, is_logic};
+use super::rebuild::{Rebuild, Terms, rebuild};
+use crate::{Flow, Function, Kind, Op, Term, Value};
+use rustc_hash::FxHashMap;
+use std::collections::BTreeSet;
+
+pub(super) fn narrow(function: &Function) -> Option<Function> {
+    let flow = Flow::new(function);
+    let mut demand = Demand { function, flow: &flow, masks: Masks::new(function, &flow), lanes: vec![NEVER; function.insts.len()] };
+    demand.propagate();
+    Some(rebuild(function, |rebuild| {
+        let (mut phis, mut masks_by_formula) = (Vec::new(), FxHashMap::default());
+        rebuild.run(&flow, |rebuild, value| {
+            let inst = &function[value];
+            if let Some(equal) = demand.equal_mask(rebuild, &mut masks_by_formula, value) {
+                return Some(equal);
+            }
+            match inst.kind {
+                Kind::Table(_) | Kind::Extract(_) => None,
+                Kind::Phi { is_exec } => {
+                    let phi = rebuild.builder.phi(inst.ty, inst.varying, is_exec);
+                    phis.push((value, phi));
+                    Some(phi)
+                }
+                kind => {
+                    let args: Terms<'_> = (0..inst.args.len()).map(|at| demand.operand(rebuild, value, at)).collect();
+                    Some(rebuild.make(value, kind, &args))
+                }
+            }
+        });
+        for (old, phi) in phis {
+            rebuild.set_incoming(old, phi, |rebuild, at| demand.operand(rebuild, old, at));
+        }
+    }))
+}
+
+struct Demand<'f> {
+    function: &'f Function,
+    flow: &'f Flow,
+    masks: Masks<'f>,
+    /// For each varying value, the lanes that matter. A uniform value always matters.
+    lanes: Vec<Formula>,
+}
+
+impl Demand<'_> {
+    fn propagate(&mut self) {
+        let live = self.flow.live_values(self.function);
+        let mut pending: BTreeSet<Value> = self.function.values().filter(|value| live[value.index()]).collect();
+        while let Some(user) = pending.pop_last() {
+            for (at, &arg) in self.function[user].args.iter().enumerate().filter(|&(_, &arg)| self.function[arg].varying) {
+                let more = self.of_operand(user, at);
+                let all = self.masks.formulas.or(self.lanes[arg.index()], more);
+                if all != self.lanes[arg.index()] {
+                    self.lanes[arg.index()] = if self.masks.formulas.is_larger_than(all, LARGEST_FORMULA) { ALWAYS } else { all };
+                    pending.insert(arg);
+                }
+            }
+        }
+    }
+
+    /// The lanes in which `user` reads its operand number `at`.
+    fn of_operand(&mut self, user: Value, at: usize) -> Formula {
+        let (inst, wanted) = (&self.function[user], self.lanes[user.index()]);
+        match inst.kind {
+            Kind::Access(_) => self.masks.of(inst.args[0]),
+            Kind::Ballot => self.masks.of(inst.args[1]),
+            Kind::Deliver => self.masks.of(inst.args[2]),
+            Kind::Shuffle if at == 1 => wanted,
+            Kind::Op(Op::Select) if at > 0 && self.function[inst.args[0]].kind == Kind::LaneBit => {
+                let condition = self.masks.of(inst.args[0]);
+                let [then, otherwise] = if at == 1 { [wanted, NEVER] } else { [NEVER, wanted] };
+                self.masks.formulas.choose(condition, then, otherwise)
+            }
+            Kind::Op(_) => wanted,
+            Kind::Phi { .. } if self.masks.opens_loop(inst.block) => self.across_loop_edge(user, at),
+            Kind::Phi { .. } => {
+                let arrived = self.masks.arrived_by(inst.block, at);
+                self.masks.formulas.and(wanted, arrived)
+            }
+            _ => ALWAYS,
+        }
+    }
+
+    /// The phi's demand speaks of the coming round of the loop. Of that, only the other phis are known on the edge.
+    fn across_loop_edge(&mut self, phi: Value, at: usize) -> Formula {
+        let (block, wanted) = (self.function[phi].block, self.lanes[phi.index()]);
+        let mut lanes = self.masks.formulas.forget_from(wanted, self.masks.first_variable(block));
+        for mask in self.masks.phis[block.index()].clone() {
+            let coming = self.masks.of(mask);
+            if self.masks.formulas.implies(wanted, coming) {
+                let on_edge = self.masks.of(self.function[mask].args[at]);
+                lanes = self.masks.formulas.and(lanes, on_edge);
+            }
+        }
+        lanes
+    }
+
+    /// The simplest value that equals an operand in the lanes that its user reads.
+    fn operand<'b>(&mut self, rebuild: &mut Rebuild<'_, 'b>, user: Value, at: usize) -> Term<'b> {
+        let (function, mut value) = (self.function, self.function[user].args[at]);
+        if !function[value].varying {
+            return rebuild.get(value);
+        }
+        let wanted = self.of_operand(user, at);
+        if wanted == NEVER {
+            return rebuild.builder.constant(function[value].ty, 0);
+        }
+        while let Some([condition, then, otherwise]) = function.args_of(value, Kind::Op(Op::Select)) {
+            match self.decided(condition, wanted) {
+                Some(holds) => value = if holds { then } else { otherwise },
+                None => break,
+            }
+        }
+        if let Some(holds) = self.decided(value, wanted) {
+            return rebuild.builder.constant(function[value].ty, holds.into());
+        }
+        if let Some([mask]) = function.args_of(value, Kind::LaneBit)
+            && let Some([condition, within]) = function.args_of(mask, Kind::Ballot)
+        {
+            let within = self.masks.of(within);
+            value = if self.masks.formulas.implies(wanted, within) { condition } else { value };
+        }
+        rebuild.get(value)
+    }
+
+    /// The value of a mask's bit, if it is the same in all `lanes`.
+    fn decided(&mut self, condition: Value, lanes: Formula) -> Option<bool> {
+        let [mask] = self.function.args_of(condition, Kind::LaneBit)?;
+        let mask = self.masks.of(mask);
+        let both = self.masks.formulas.and(lanes, mask);
+        (both == lanes || both == NEVER).then_some(both == lanes)
+    }
+
+    /// A constant or an earlier mask with the same formula, which exists wherever this one does.
+    fn equal_mask<'b>(&mut self, rebuild: &mut Rebuild<'_, 'b>, seen: &mut FxHashMap<Formula, Vec<Value>>, value: Value) -> Option<Term<'b>> {
+        if !self.masks.is_mask(value) {
+            return None;
+        }
+        let formula = self.masks.of(value);
+        if formula <= ALWAYS {
+            return Some(rebuild.builder.all_lanes().like(if formula == ALWAYS { u64::MAX } else { 0 }));
+        }
+        let (candidates, earliest) = (seen.entry(formula).or_default(), &self.masks.earliest);
+        let exists = |other: &&Value| self.flow.dominates(earliest[other.index()], earliest[value.index()]);
+        let is_exec_phi = self.function[value].kind == Kind::Phi { is_exec: true } && self.masks.opens_loop(self.function[value].block);
+        match candidates.iter().find(exists).filter(|_| is_logic(self.function[value].kind) && !is_exec_phi) {
+            Some(&other) => Some(rebuild.get(other)),
+            None => {
+                candidates.push(value);
+                None
+            }
+        }
+    }
+}

@@ -1,0 +1,35 @@
+//! Where engines get their IR from.
+
+use crate::{Function, Header};
+
+/// A point in the code. Instructions mean different things under different modes, so the mode is part of it.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct Place {
+    pub pc: u64,
+    pub mode: u32,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Entry {
+    /// The start of the kernel: the function sets up the registers itself.
+    Launch,
+    At(Place),
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Extent {
+    /// One block, which leaves at the first branch or barrier. With `full_wave`, all lanes are active at its start.
+    Block { full_wave: bool },
+    /// All that the entry reaches without a call or a return.
+    Region,
+}
+
+/// One kernel, for one shape of launch.
+pub trait Source: Send + Sync {
+    fn name(&self) -> &str;
+
+    fn header(&self) -> Header;
+
+    /// Code that cannot be decoded, or has no meaning, becomes a trap.
+    fn lift(&self, entry: Entry, extent: Extent) -> Function;
+}
