@@ -1,0 +1,114 @@
+//! Walks the code from an entry, and joins its instructions into blocks.
+
+use crate::control::{self, Next};
+use crate::mode::Mode;
+use crate::operands::Context;
+use crate::{Kernel, Lifter, memory, prologue, scalar, vector};
+use rukh_ir::{BlockId, Builder, End, Entry, Exit, Extent, Function, Kind, Place, Reg, Source, Trap, Type};
+use rukh_isa::Format;
+use rustc_hash::{FxHashMap, FxHashSet};
+
+pub(crate) fn lift(lifter: &Lifter, entry: Entry, extent: Extent) -> Function {
+    let (b, kernel) = (Builder::new(lifter.header()), &lifter.kernel);
+    let start = match entry {
+        Entry::At(place) => place,
+        Entry::Launch => Place { pc: kernel.descriptor.entry, mode: kernel.descriptor.mode },
+    };
+    if extent == (Extent::Block { full_wave: true }) {
+        b.write(Reg::Exec, b.all_lanes());
+    }
+    if entry == Entry::Launch {
+        prologue::emit(&b, lifter);
+    }
+    if extent == Extent::Region { region(&b, kernel, start) } else { single_block(&b, kernel, start) }
+    b.finish()
+}
+
+fn single_block(b: &Builder, kernel: &Kernel, start: Place) {
+    let (next, after) = straight_run(b, kernel, start, &FxHashSet::default());
+    let at = |pc| b.constant(Type::I64, pc);
+    b.end(match next {
+        Next::On => End::Leave(Exit::Branch, at(after.pc).value()),
+        Next::Branch(condition, target) => End::Leave(Exit::Branch, condition.select(at(target), after.pc).value()),
+        Next::Barrier => End::Leave(Exit::Barrier, at(after.pc).value()),
+        Next::End(end) => end,
+    });
+}
+
+fn region(b: &Builder, kernel: &Kernel, start: Place) {
+    let targets = branch_targets(kernel, start.pc);
+    let mut blocks = Blocks { b, known: FxHashMap::default(), pending: Vec::new() };
+    b.end(End::Goto(blocks.at(start)));
+    while let Some((block, place)) = blocks.pending.pop() {
+        b.switch_to(block);
+        let (next, after) = straight_run(b, kernel, place, &targets);
+        let end = match next {
+            Next::Branch(condition, pc) if pc != after.pc => match condition.constant() {
+                Some(taken) => End::Goto(blocks.at(if taken != 0 { Place { pc, ..after } } else { after })),
+                None => End::Branch(condition.value(), blocks.at(Place { pc, ..after }), blocks.at(after)),
+            },
+            Next::On | Next::Branch(..) => End::Goto(blocks.at(after)),
+            Next::Barrier => {
+                let resumed = b.add_block();
+                b.end(End::Barrier(resumed));
+                blocks.pending.push((resumed, after));
+                continue;
+            }
+            Next::End(end) => end,
+        };
+        b.end(end);
+    }
+}
+
+struct Blocks<'b> {
+    b: &'b Builder,
+    known: FxHashMap<Place, BlockId>,
+    pending: Vec<(BlockId, Place)>,
+}
+
+impl Blocks<'_> {
+    fn at(&mut self, place: Place) -> BlockId {
+        *self.known.entry(place).or_insert_with(|| {
+            let block = self.b.add_block();
+            self.pending.push((block, place));
+            block
+        })
+    }
+}
+
+fn branch_targets(kernel: &Kernel, start: u64) -> FxHashSet<u64> {
+    let (mut targets, mut seen, mut pending) = (FxHashSet::from_iter([start]), FxHashSet::default(), vec![start]);
+    while let Some(pc) = pending.pop() {
+        let Some(instruction) = seen.insert(pc).then(|| kernel.decode(pc).ok()).flatten() else { continue };
+        let target = control::branch_target(&instruction, pc);
+        targets.extend(target);
+        pending.extend(target.into_iter().chain(control::falls_through(&instruction).then_some(pc + instruction.size as u64)));
+    }
+    targets
+}
+
+/// Lifts up to a change of control or one of `stops`, and gives the place after the last instruction.
+fn straight_run<'b>(b: &'b Builder, kernel: &Kernel, mut place: Place, stops: &FxHashSet<u64>) -> (Next<'b>, Place) {
+    loop {
+        match one_instruction(b, kernel, &mut place) {
+            Next::On if !stops.contains(&place.pc) => {}
+            next => return (next, place),
+        }
+    }
+}
+
+fn one_instruction<'b>(b: &'b Builder, kernel: &Kernel, place: &mut Place) -> Next<'b> {
+    let pc = u32::try_from(place.pc).unwrap_or(u32::MAX);
+    let unsupported = Next::End(End::Trap(Trap::Unsupported, pc));
+    let Ok(instruction) = kernel.decode(place.pc) else { return unsupported };
+    b.effect(Kind::Marker(pc), &[]);
+    let cx = Context::new(b, kernel, &instruction, pc, Mode(place.mode));
+    let on = |done: Option<()>| done.map(|()| Next::On);
+    let next = match instruction.opcode.format {
+        Format::Sop1 | Format::Sop2 | Format::Sopk | Format::Sopc | Format::Sopp => control::lift(&cx).or_else(|| on(scalar::lift(&cx))),
+        Format::Vop1 | Format::Vop2 | Format::Vopc | Format::Vop3 | Format::Vop3p => on(vector::lift(&cx)),
+        Format::Smem | Format::Ds | Format::Flat | Format::Scratch | Format::Global | Format::Mubuf => on(memory::lift(&cx)),
+    };
+    *place = Place { pc: place.pc + instruction.size as u64, mode: cx.mode().0 };
+    next.filter(|_| !cx.is_refused()).unwrap_or(unsupported)
+}

@@ -1,0 +1,114 @@
+//! Branches, calls, barriers, traps, and the hardware registers.
+
+use crate::mode::Mode;
+use crate::name::{U32, U64};
+use crate::operands::Context;
+use rukh_ir::{End, Exit, Input, Kind, Reg, Space, Term, Trap, Type};
+use rukh_isa::{Field, Instruction, Operand};
+
+/// Where a wave goes after an instruction.
+pub(crate) enum Next<'b> {
+    On,
+    /// To this pc if the condition holds.
+    Branch(Term<'b>, u64),
+    Barrier,
+    End(End),
+}
+
+const MODE: u32 = 1;
+const HARDWARE_IDS: [u32; 3] = [4, 23, 24];
+const MEMORY_BASES: u32 = 15;
+const FLAT_SCRATCH: [u32; 2] = [20, 21];
+const SHADER_CYCLES: u32 = 29;
+const DEBUGGER_TRAP: u32 = 3;
+
+fn relative_target(instruction: &Instruction, pc: u64) -> u64 {
+    (pc + 4).wrapping_add_signed(4 * i64::from(instruction.field(Field::Immediate) as i16))
+}
+
+pub(crate) fn branch_target(instruction: &Instruction, pc: u64) -> Option<u64> {
+    instruction.opcode.name.contains("branch").then(|| relative_target(instruction, pc))
+}
+
+pub(crate) fn falls_through(instruction: &Instruction) -> bool {
+    !matches!(instruction.opcode.name, "s_branch" | "s_endpgm" | "s_setpc_b64" | "s_swappc_b64" | "s_call_b64")
+}
+
+pub(crate) fn lift<'b>(cx: &Context<'_, 'b>) -> Option<Next<'b>> {
+    let (b, immediate) = (cx.b, cx.instruction.field(Field::Immediate));
+    let (target, after) = (relative_target(cx.instruction, cx.pc.into()), u64::from(cx.pc) + cx.instruction.size as u64);
+    let branch = |condition| Some(Next::Branch(condition, target));
+    let jump = |pc: Term<'b>| Some(Next::End(End::Leave(Exit::Jump, pc.value())));
+    let destination = || cx.source(0, U64) - b.input(Input::CodeBase);
+    let link = || cx.set_scalar(Field::Dst, b.input(Input::CodeBase) + after);
+
+    match cx.name {
+        "branch" => return branch(b.constant(Type::Bool, 1)),
+        "cbranch_scc0" => return branch(!b.read(Reg::Scc)),
+        "cbranch_scc1" => return branch(b.read(Reg::Scc)),
+        "cbranch_vccz" => return branch(cx.vcc().equals(0)),
+        "cbranch_vccnz" => return branch(cx.vcc().is_nonzero()),
+        "cbranch_execz" => return branch(cx.exec().equals(0)),
+        "cbranch_execnz" => return branch(cx.exec().is_nonzero()),
+        "setpc_b64" => return jump(destination()),
+        "swappc_b64" | "call_b64" => {
+            let callee = if cx.name == "call_b64" { b.constant(Type::I64, target) } else { destination() };
+            link();
+            return jump(callee);
+        }
+        "getpc_b64" => link(),
+        "barrier" => return Some(Next::Barrier),
+        "endpgm" => return Some(Next::End(End::Finish)),
+        "trap" if immediate == DEBUGGER_TRAP => {}
+        "trap" => return Some(Next::End(End::Trap(Trap::Requested, cx.pc))),
+        "sleep" => b.effect(Kind::Poll, &[]),
+
+        "round_mode" => cx.set_mode(cx.mode().with_field(0, 4, immediate)),
+        "denorm_mode" => cx.set_mode(cx.mode().with_field(4, 4, immediate)),
+        "set_gpr_idx_off" => cx.set_mode(cx.mode().with_indexing(None)),
+        "set_gpr_idx_mode" => cx.set_mode(cx.mode().with_indexing(Some(immediate & 15))),
+        "set_gpr_idx_idx" | "set_gpr_idx_on" => {
+            b.write(Reg::Scalar(Operand::M0), cx.m0() & !255 | cx.source(0, U32) & 255);
+            if cx.name == "set_gpr_idx_on" {
+                cx.set_mode(cx.mode().with_indexing(Some(cx.instruction.field(Field::Src1) & 15)));
+            }
+        }
+        "getreg_b32" => cx.set_scalar(Field::Dst, read_hardware_register(cx)?),
+        "setreg_b32" | "setreg_imm32_b32" => match cx.instruction.hardware_register() {
+            (MODE, first, width) => {
+                let value = cx.operand(if cx.name == "setreg_b32" { Field::Dst } else { Field::Src2 }, U32);
+                if let Some(known) = value.constant() {
+                    cx.set_mode(cx.mode().with_field(first, width, known as u32));
+                } else {
+                    // What follows cannot be lifted until the value is known.
+                    let field = u64::from(Mode::field(first, width));
+                    b.write(Reg::Mode, value << u64::from(first) & field | u64::from(cx.mode().0) & !field);
+                    return jump(b.constant(Type::I64, after));
+                }
+            }
+            // A wave's private memory is wherever rukh keeps it.
+            (register, ..) if FLAT_SCRATCH.contains(&register) => {}
+            _ => return None,
+        },
+
+        // Results arrive at once, and there is no debugger, cache or scheduler to give hints to.
+        name if name.starts_with("waitcnt") || name.starts_with("cbranch_cdbg") => {}
+        "nop" | "clause" | "inst_prefetch" | "setprio" | "wakeup" | "version" | "icache_inv" | "wait_idle" => {}
+        "incperflevel" | "decperflevel" | "ttracedata" | "ttracedata_imm" => {}
+        _ => return None,
+    }
+    Some(Next::On)
+}
+
+fn read_hardware_register<'b>(cx: &Context<'_, 'b>) -> Option<Term<'b>> {
+    let (register, first, width) = cx.instruction.hardware_register();
+    let whole = match register {
+        MODE => cx.b.word(cx.mode().0 & Mode::VISIBLE),
+        MEMORY_BASES => cx.b.word(Space::LDS_APERTURE | Space::PRIVATE_APERTURE >> 16),
+        SHADER_CYCLES => cx.b.push(Kind::Clock, Type::I64, &[]).low() & 0xf_ffff,
+        // Every wave runs in the first slot of the first compute unit.
+        _ if HARDWARE_IDS.contains(&register) => cx.b.word(0),
+        _ => return None,
+    };
+    Some((whole >> u64::from(first)).keep_low(width, false))
+}

@@ -1,0 +1,91 @@
+//! Turns instructions into IR: the only place where an instruction has a meaning. Private to rukh.
+//!
+//! `operands` reads sources and writes results, with all modifiers and the exec mask, so that an instruction's own
+//! line says only what it computes. An instruction that no family knows becomes an `Unsupported` trap.
+#![forbid(unsafe_code)]
+
+mod blocks;
+mod control;
+mod memory;
+mod mode;
+mod name;
+mod operands;
+mod prologue;
+mod scalar;
+mod vector;
+
+pub use prologue::launch_data;
+use rukh_ir::{Entry, Extent, Function, Header, Source};
+use rukh_isa::{DecodeError, Instruction, Machine};
+use rukh_object::{Code, Descriptor};
+
+/// What is the same for all launches that share compiled code.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Shape {
+    /// The size of every workgroup, if the code is to rely on it.
+    pub block: Option<[u32; 3]>,
+    pub lds_bytes: Option<u32>,
+    pub private_bytes: u32,
+}
+
+/// The most threads that a workgroup can have.
+pub const MAX_THREADS: u32 = 1024;
+
+#[derive(Clone)]
+pub struct Kernel {
+    pub name: String,
+    pub machine: Machine,
+    pub code: Code,
+    pub descriptor: Descriptor,
+    pub argument_bytes: u32,
+}
+
+impl Kernel {
+    pub fn lanes(&self) -> u32 {
+        if self.machine.wave64 { 64 } else { 32 }
+    }
+
+    pub fn decode(&self, pc: u64) -> Result<Instruction, DecodeError> {
+        rukh_isa::decode(self.machine, self.code.from(pc))
+    }
+
+    /// Accumulation registers are numbered on from the ordinary ones. This gives where they start and end.
+    fn accumulators(&self) -> std::ops::Range<u16> {
+        let is_unified = self.machine.set.has_unified_registers();
+        let granule = if is_unified || !self.machine.wave64 { 8 } else { 4 };
+        let count = (self.descriptor.vector_granules * granule) as u16;
+        match self.machine.set.name() {
+            _ if is_unified => count.min(self.descriptor.accumulator_offset as u16)..count,
+            "gfx908" => count..2 * count,
+            _ => count..count,
+        }
+    }
+}
+
+/// A kernel for one shape of launch.
+pub struct Lifter {
+    pub kernel: Kernel,
+    pub shape: Shape,
+}
+
+impl Source for Lifter {
+    fn name(&self) -> &str {
+        &self.kernel.name
+    }
+
+    fn header(&self) -> Header {
+        let threads = self.shape.block.map_or(MAX_THREADS, |block| block.iter().product());
+        Header {
+            lanes: self.kernel.lanes(),
+            vector_registers: self.kernel.accumulators().end,
+            max_waves: threads.div_ceil(self.kernel.lanes()),
+            launch_bytes: launch_data::size(self.kernel.argument_bytes),
+            lds_bytes: self.shape.lds_bytes,
+            private_bytes: self.shape.private_bytes,
+        }
+    }
+
+    fn lift(&self, entry: Entry, extent: Extent) -> Function {
+        blocks::lift(self, entry, extent)
+    }
+}

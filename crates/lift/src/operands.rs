@@ -1,0 +1,274 @@
+//! Reads an instruction's sources and writes its results: registers, constants, modifiers, SDWA, DPP and exec.
+
+use crate::Kernel;
+use crate::mode::Mode;
+use crate::name::{F16, Number, U32, U64};
+use crate::vector::{float, lanes};
+use half::f16;
+use rukh_ir::{Builder, Kind, Reg, Space, Term, Type};
+use rukh_isa::{Extension, Field, Format, Generation, Instruction, Operand, Special};
+use std::cell::Cell;
+
+pub(crate) const SOURCES: [Field; 3] = [Field::Src0, Field::Src1, Field::Src2];
+
+/// One instruction while it is lifted.
+pub(crate) struct Context<'i, 'b> {
+    pub b: &'b Builder,
+    pub instruction: &'i Instruction,
+    /// Without the prefix of its family, such as `v_`.
+    pub name: &'static str,
+    pub pc: u32,
+    kernel: &'i Kernel,
+    mode: Cell<Mode>,
+    /// The lanes that a result goes to, where DPP has made them fewer than the active ones.
+    enabled: Cell<Option<Term<'b>>>,
+    refused: Cell<bool>,
+}
+
+impl<'i, 'b> Context<'i, 'b> {
+    pub fn new(b: &'b Builder, kernel: &'i Kernel, instruction: &'i Instruction, pc: u32, mode: Mode) -> Self {
+        let name = instruction.opcode.name.split_once('_').map_or("", |(_, name)| name);
+        Self { b, instruction, name, pc, kernel, mode: Cell::new(mode), enabled: Cell::new(None), refused: Cell::new(false) }
+    }
+
+    /// Marks the instruction as unsupported, for an operand or a modifier with no meaning. The result is a stand-in.
+    pub fn refuse(&self, ty: Type) -> Term<'b> {
+        self.refused.set(true);
+        self.b.constant(ty, 0)
+    }
+
+    pub fn is_refused(&self) -> bool {
+        self.refused.get()
+    }
+
+    pub fn mode(&self) -> Mode {
+        self.mode.get()
+    }
+
+    pub fn set_mode(&self, mode: Mode) {
+        self.mode.set(mode);
+        self.b.write(Reg::Mode, self.b.word(mode.0));
+    }
+
+    pub fn has(&self, field: Field) -> bool {
+        self.instruction.operand(field).is_some()
+    }
+
+    pub fn clamps(&self) -> bool {
+        self.instruction.flag(Field::Clamp)
+    }
+
+    pub fn exec(&self) -> Term<'b> {
+        self.b.read(Reg::Exec)
+    }
+
+    pub fn enabled_lanes(&self) -> Term<'b> {
+        self.enabled.get().unwrap_or_else(|| self.exec())
+    }
+
+    pub fn m0(&self) -> Term<'b> {
+        self.scalar_register(Operand::M0)
+    }
+
+    pub fn vcc(&self) -> Term<'b> {
+        let low = self.scalar_register(Operand::VCC);
+        if self.kernel.machine.wave64 { low.pack(self.scalar_register(Operand::VCC + 1)) } else { low }
+    }
+
+    /// An operand that holds a bit for each lane.
+    pub fn mask(&self, field: Field) -> Term<'b> {
+        self.scalar(field, if self.kernel.machine.wave64 { U64 } else { U32 })
+    }
+
+    /// An operand that must be the same for all lanes.
+    pub fn scalar(&self, field: Field, number: Number) -> Term<'b> {
+        match self.instruction.operand(field) {
+            Some(Operand::Vector { .. } | Operand::Accumulator { .. }) => self.refuse(number.ty()),
+            _ => self.operand(field, number),
+        }
+    }
+
+    fn scalar_register(&self, number: u16) -> Term<'b> {
+        match (number.checked_sub(Operand::EXEC), self.kernel.machine.wave64) {
+            (Some(0), false) => self.exec(),
+            (Some(0), true) => self.exec().low(),
+            (Some(_), true) => self.exec().high(),
+            _ => self.b.read(Reg::Scalar(number)),
+        }
+    }
+
+    fn set_scalar_register(&self, number: u16, value: Term<'b>) {
+        match (number.checked_sub(Operand::EXEC), self.kernel.machine.wave64) {
+            (Some(0), false) => self.b.write(Reg::Exec, value),
+            (Some(0), true) => self.b.write(Reg::Exec, value.pack(self.exec().high())),
+            (Some(_), true) => self.b.write(Reg::Exec, self.exec().low().pack(value)),
+            _ => self.b.write(Reg::Scalar(number), value),
+        }
+    }
+
+    /// The register that holds word `at` of an operand, if the kernel has it.
+    pub fn register(&self, field: Field, at: u16) -> Option<Reg> {
+        let accumulators = self.kernel.accumulators();
+        let (number, limit) = match self.instruction.operand(field)? {
+            Operand::Scalar { first, count } => return (at < count.into()).then_some(Reg::Scalar(first + at)),
+            Operand::Vector { first, .. } => (first + at, accumulators.start),
+            Operand::Accumulator { first, .. } => (accumulators.start + first + at, accumulators.end),
+            _ => return None,
+        };
+        (number < limit).then_some(Reg::Vector(number))
+    }
+
+    /// What gfx9's indexing mode adds to a vector register's number.
+    fn index(&self, field: Field) -> Option<Term<'b>> {
+        let is_arithmetic = matches!(self.instruction.opcode.format, Format::Vop1 | Format::Vop2 | Format::Vopc | Format::Vop3 | Format::Vop3p);
+        let operand = SOURCES.iter().position(|&source| source == field).unwrap_or(3);
+        (is_arithmetic && self.mode().indexes(operand as u32)).then(|| self.m0() & 255)
+    }
+
+    /// Word `at` of a register operand.
+    pub fn word(&self, field: Field, at: u16) -> Term<'b> {
+        match (self.register(field, at), self.index(field)) {
+            (Some(Reg::Scalar(number)), _) => self.scalar_register(number),
+            (Some(reg), None) => self.b.read(reg),
+            (Some(reg), Some(index)) => self.b.push(Kind::ReadIndexed(reg), Type::I32, &[index]),
+            (None, _) => self.refuse(Type::I32),
+        }
+    }
+
+    /// An operand's bits, with no modifier. `number` gives its width, and the format of a constant.
+    pub fn operand(&self, field: Field, number: Number) -> Term<'b> {
+        let (b, ty, is_wide) = (self.b, number.ty(), number.bits == 64);
+        let aperture = |high: u32, low: u32| b.constant(ty, if is_wide { u64::from(high) << 32 | u64::from(low) } else { high.into() });
+        match self.instruction.operand(field) {
+            None | Some(Operand::Null) => b.constant(ty, 0),
+            Some(Operand::Integer(value)) => b.constant(ty, value as u64),
+            Some(Operand::Float(value)) if number == F16 => b.word(f16::from_f64(value).to_bits().into()),
+            Some(Operand::Float(value)) => b.constant(ty, 0).like(value),
+            Some(Operand::Literal(bits)) if is_wide && number.is_float() => b.word(0).pack(b.word(bits)),
+            Some(Operand::Literal(bits)) if is_wide => b.word(bits).widen(number.is_signed()),
+            Some(Operand::Literal(bits)) => b.word(bits),
+            Some(Operand::Special(special)) => match special {
+                Special::SharedBase => aperture(Space::LDS_APERTURE, 0),
+                Special::SharedLimit => aperture(Space::LDS_APERTURE, u32::MAX),
+                Special::PrivateBase => aperture(Space::PRIVATE_APERTURE, 0),
+                Special::PrivateLimit => aperture(Space::PRIVATE_APERTURE, u32::MAX),
+                Special::Vccz => self.vcc().equals(0).to_word().resize(ty),
+                Special::Execz => self.exec().equals(0).to_word().resize(ty),
+                Special::Scc => b.read(Reg::Scc).to_word().resize(ty),
+                Special::PopsExitingWaveId | Special::LdsDirect => self.refuse(ty),
+            },
+            Some(_) if is_wide => self.word(field, 0).pack(self.word(field, 1)),
+            Some(_) => self.word(field, 0),
+        }
+    }
+
+    /// A source's bits after DPP, SDWA, `op_sel`, `abs` and `neg`. Those above `number.bits` may hold anything.
+    pub fn source_bits(&self, source: usize, number: Number) -> Term<'b> {
+        let instruction = self.instruction;
+        let mut bits = self.operand(SOURCES[source], number);
+        match instruction.extension {
+            Some(Extension::Dpp | Extension::Dpp8) if source == 0 => {
+                let (moved, enabled) = lanes::dpp(self, bits);
+                self.enabled.set(Some(enabled));
+                bits = moved;
+            }
+            Some(Extension::Sdwa) if source < 2 => {
+                let (shift, width) = self.selected_part([Field::Src0Sel, Field::Src1Sel][source]);
+                bits = (bits >> shift).keep_low(width, instruction.source_flag(Field::Sext, source));
+            }
+            _ if number.bits == 16 && instruction.source_flag(Field::OpSel, source) => bits = bits >> 16,
+            _ => {}
+        }
+        let (absolute, negate) = (instruction.source_flag(Field::Abs, source), instruction.source_flag(Field::Neg, source));
+        // A selection takes the modifiers of a float, though its type is plain bits.
+        if number.is_float() || self.name == "cndmask_b32" { float::with_sign(bits, number, absolute, negate) } else { bits }
+    }
+
+    /// A source, ready for arithmetic in `number.ty()`.
+    pub fn source(&self, source: usize, number: Number) -> Term<'b> {
+        self.unpack(self.source_bits(source, number), number)
+    }
+
+    pub fn unpack(&self, bits: Term<'b>, number: Number) -> Term<'b> {
+        if number.is_float() { float::unpack(self.mode(), bits, number) } else { bits.keep_low(number.bits, number.is_signed()) }
+    }
+
+    /// The first bit and the width of the part that SDWA selects.
+    fn selected_part(&self, field: Field) -> (u64, u32) {
+        match u64::from(self.instruction.field(field)) {
+            byte @ 0..4 => (8 * byte, 8),
+            word @ 4..6 => (16 * (word - 4), 16),
+            _ => (0, 32),
+        }
+    }
+
+    /// Writes a uniform value of one or two words.
+    pub fn set_scalar(&self, field: Field, value: Term<'b>) {
+        for (at, word) in words(value) {
+            self.set_word(field, at, word);
+        }
+    }
+
+    /// Writes word `at` of an operand; in a vector register, only in the enabled lanes.
+    pub fn set_word(&self, field: Field, at: u16, value: Term<'b>) {
+        match self.register(field, at) {
+            Some(Reg::Scalar(number)) => self.set_scalar_register(number, value),
+            Some(reg) => {
+                let merged = self.enabled_lanes().lane_bit().select(value, self.word(field, at));
+                match self.index(field) {
+                    Some(index) => self.b.effect(Kind::WriteIndexed(reg), &[index, merged]),
+                    None => self.b.write(reg, merged),
+                }
+            }
+            None if self.instruction.operand(field) == Some(Operand::Null) => {}
+            None => _ = self.refuse(Type::I32),
+        }
+    }
+
+    /// Writes a condition for the enabled lanes, and zeros for the others.
+    pub fn set_mask(&self, field: Field, condition: Term<'b>) {
+        self.set_scalar(field, condition.ballot(self.enabled_lanes()));
+    }
+
+    /// Writes the result of a vector instruction, with `omod`, `clamp` for floats, SDWA and `op_sel`.
+    pub fn set(&self, number: Number, value: Term<'b>) {
+        self.set_bits(number.bits, if number.is_float() { float::finish(self, value, number) } else { value });
+    }
+
+    pub fn set_bits(&self, width: u32, bits: Term<'b>) {
+        let bits = bits.keep_low(width, false);
+        let inserted = |shift: u64, width: u32| {
+            self.word(Field::Dst, 0) & !(u64::from(u32::MAX >> (32 - width)) << shift) | bits.keep_low(width, false) << shift
+        };
+        let placed = match width {
+            64 => bits,
+            _ if self.instruction.extension == Some(Extension::Sdwa) => {
+                let (shift, width) = self.selected_part(Field::DstSel);
+                match self.instruction.field(Field::DstUnused) {
+                    unused @ (0 | 1) => bits.keep_low(width, unused == 1) << shift,
+                    _ => inserted(shift, width),
+                }
+            }
+            16 if self.instruction.source_flag(Field::OpSel, 3) => inserted(16, 16),
+            16 if self.keeps_high_half() => inserted(0, 16),
+            _ => bits,
+        };
+        words(placed).for_each(|(at, word)| self.set_word(Field::Dst, at, word));
+    }
+
+    /// Whether a 16-bit result leaves the rest of its register alone. gfx9 does so only where it has `op_sel`.
+    fn keeps_high_half(&self) -> bool {
+        let has_op_sel = ["ma", "fma", "div_fixup", "min3", "med3", "add_i16", "sub_i16"].iter().any(|start| self.name.starts_with(start));
+        match self.instruction.generation() {
+            Generation::Gfx8 => false,
+            Generation::Gfx9 => has_op_sel && !self.name.starts_with("max_") && !self.name.contains("legacy"),
+            Generation::Gfx10 => true,
+        }
+    }
+}
+
+/// The one or two words of a value, each with its position.
+pub(crate) fn words(value: Term<'_>) -> impl Iterator<Item = (u16, Term<'_>)> {
+    let is_wide = value.ty() == Type::I64;
+    (0..).zip(std::iter::once(value.resize(Type::I32)).chain(is_wide.then(|| value.high())))
+}

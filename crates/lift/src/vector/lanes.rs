@@ -1,0 +1,102 @@
+//! Moves between lanes and between indexed registers.
+
+use crate::name::U32;
+use crate::operands::{Context, words};
+use rukh_ir::{Kind, Op, Reg, Term, Type};
+use rukh_isa::{Extension, Field};
+
+pub(super) fn lift(cx: &Context<'_, '_>, operation: &str) -> Option<()> {
+    let b = cx.b;
+    let vector_register = |field| cx.register(field, 0).filter(|reg| matches!(reg, Reg::Vector(_)) && cx.instruction.extension.is_none());
+    match operation {
+        "readlane" => cx.set_scalar(Field::Dst, cx.operand(Field::Src0, U32).read_lane(cx.scalar(Field::Src1, U32))),
+        // With no active lane the count wraps to lane 0.
+        "readfirstlane" => {
+            cx.set_scalar(Field::Dst, cx.operand(Field::Src0, U32).read_lane(cx.exec().unary(Op::TrailingZeros).resize(Type::I32)));
+        }
+        "writelane" => {
+            let mask = b.all_lanes().like(1) << cx.scalar(Field::Src1, U32).resize(b.header().mask_type());
+            b.write(vector_register(Field::Dst)?, mask.lane_bit().select(cx.scalar(Field::Src0, U32), cx.word(Field::Dst, 0)));
+        }
+        "swap" => {
+            let [first, second] = [Field::Dst, Field::Src0].map(|field| cx.word(field, 0));
+            vector_register(Field::Src0)?;
+            cx.set_word(Field::Dst, 0, second);
+            cx.set_word(Field::Src0, 0, first);
+        }
+        "permlane16" | "permlanex16" => {
+            let selectors = (b.lane_id() & 8).equals(0).select(cx.scalar(Field::Src1, U32), cx.scalar(Field::Src2, U32));
+            let row = b.lane_id() & !15 ^ if operation == "permlanex16" { 16 } else { 0 };
+            let from = row | selectors >> (b.lane_id() << 2) & 15;
+            let [any_lane, zero_fill] = [0, 1].map(|bit| cx.instruction.source_flag(Field::OpSel, bit));
+            let is_valid = is_active(cx, from) | u64::from(any_lane);
+            let otherwise = if zero_fill { b.word(0) } else { cx.word(Field::Dst, 0) };
+            cx.set_word(Field::Dst, 0, is_valid.select(cx.operand(Field::Src0, U32).shuffle(from), otherwise));
+        }
+        "movrels" | "movreld" | "movrelsd" => {
+            let read = |field| Some(b.push(Kind::ReadIndexed(vector_register(field)?), Type::I32, &[cx.m0()]));
+            let value = if operation == "movreld" { cx.source(0, U32) } else { read(Field::Src0)? };
+            if operation == "movrels" {
+                cx.set(U32, value);
+            } else {
+                let merged = cx.exec().lane_bit().select(value, read(Field::Dst)?);
+                b.effect(Kind::WriteIndexed(vector_register(Field::Dst)?), &[cx.m0(), merged]);
+            }
+        }
+        _ => return None,
+    }
+    Some(())
+}
+
+fn is_active<'b>(cx: &Context<'_, 'b>, lane: Term<'b>) -> Term<'b> {
+    cx.exec().lane_bit().to_word().shuffle(lane).is_nonzero()
+}
+
+/// Each lane reads the lane that it names, or 0 if that one is inactive.
+pub(crate) fn fetch_active<'b>(cx: &Context<'_, 'b>, value: Term<'b>, from: Term<'b>) -> Term<'b> {
+    cx.exec().lane_bit().select(value, 0).shuffle(from)
+}
+
+/// The first source as DPP moves it, and the lanes that get a result.
+pub(crate) fn dpp<'b>(cx: &Context<'_, 'b>, value: Term<'b>) -> (Term<'b>, Term<'b>) {
+    let (b, instruction) = (cx.b, cx.instruction);
+    let (control, is_dpp8) = (instruction.field(Field::DppControl), instruction.extension == Some(Extension::Dpp8));
+    let source_of = |lane: u32| if is_dpp8 { Some(Some(lane & !7 | control >> (3 * (lane & 7)) & 7)) } else { dpp_source(control, lane) };
+    if source_of(0).is_none() {
+        return (cx.refuse(value.ty()), cx.exec());
+    }
+    let from = b.table(Type::I32, |lane| source_of(lane).flatten().unwrap_or(lane).into());
+    let exists = b.table(Type::Bool, |lane| source_of(lane).flatten().is_some().into());
+    let is_valid = exists & (is_active(cx, from) | u64::from(instruction.field(Field::FetchInactive)));
+    let moved = words(value).map(|(_, word)| word.shuffle(from)).reduce(Term::pack).unwrap_or(value);
+
+    let in_mask = |field, bit: u32| is_dpp8 || instruction.field(field) >> bit & 1 != 0;
+    let is_chosen = b.table(Type::Bool, |lane| (in_mask(Field::RowMask, lane / 16) && in_mask(Field::BankMask, lane / 4 % 4)).into());
+    if is_dpp8 || instruction.flag(Field::BoundControl) {
+        (is_valid.select(moved, 0), is_chosen.ballot(cx.exec()))
+    } else {
+        (moved, (is_chosen & is_valid).ballot(cx.exec()))
+    }
+}
+
+/// The lane that `lane` reads, if it has one. The outer `None` is for a control that does not exist.
+fn dpp_source(control: u32, lane: u32) -> Option<Option<u32>> {
+    let (row, column, count) = (lane & !15, lane & 15, control & 15);
+    Some(match control {
+        0..=0xff => Some(lane & !3 | control >> (2 * (lane & 3)) & 3),
+        0x101..=0x10f => (column + count < 16).then_some(lane + count),
+        0x111..=0x11f => column.checked_sub(count).map(|column| row | column),
+        0x121..=0x12f => Some(row | column.wrapping_sub(count) & 15),
+        0x130 => (lane < 63).then_some(lane + 1),
+        0x134 => Some((lane + 1) % 64),
+        0x138 => lane.checked_sub(1),
+        0x13c => Some((lane + 63) % 64),
+        0x140 => Some(lane ^ 15),
+        0x141 => Some(lane ^ 7),
+        0x142 => row.checked_sub(1),
+        0x143 => (lane >= 32).then_some(31),
+        0x150..=0x15f => Some(row | count),
+        0x160..=0x16f => Some(lane ^ count),
+        _ => return None,
+    })
+}

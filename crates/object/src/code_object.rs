@@ -1,0 +1,185 @@
+//! One ELF code object: its image in memory, its symbols and its kernels.
+
+use crate::{Descriptor, Error, Frame, KernelInfo, Target, lines, metadata};
+use object::elf::{self, FileHeader64, ProgramHeader64};
+use object::read::elf::{FileHeader, ProgramHeader, SectionHeader, Sym};
+use object::{LittleEndian as LE, SymbolIndex};
+use std::collections::HashMap;
+use std::ops::Range;
+use std::sync::Arc;
+
+type Header = FileHeader64<LE>;
+
+/// Code addresses are kept in 32 bits. Data may lie above.
+const CODE_LIMIT: u64 = 1 << 31;
+const METADATA_NOTE: u32 = 32;
+
+/// Machine code, and where it lies in its object's image.
+#[derive(Clone)]
+pub struct Code {
+    pub address: u64,
+    pub bytes: Arc<[u8]>,
+}
+
+impl Code {
+    /// Empty outside the code.
+    pub fn from(&self, address: u64) -> &[u8] {
+        self.bytes.get(address.wrapping_sub(self.address) as usize..).unwrap_or_default()
+    }
+}
+
+#[derive(Clone, Copy, Debug)]
+pub struct Symbol {
+    pub address: u64,
+    pub size: u64,
+}
+
+pub struct CodeObject {
+    pub target: Target,
+    pub code: Code,
+    /// How much memory [`Self::load`] needs.
+    pub image_size: u64,
+    file: Vec<u8>,
+    /// Each segment's address, and its bytes in the file.
+    segments: Vec<(u64, Range<usize>)>,
+    symbols: HashMap<String, Symbol>,
+    kernels: HashMap<String, KernelInfo>,
+}
+
+fn header(bytes: &[u8]) -> Result<&Header, Error> {
+    match bytes {
+        _ if !bytes.starts_with(&elf::ELFMAG) => Err(Error::UnknownFormat),
+        _ if bytes.len() < size_of::<Header>() => Err(Error::Truncated("the ELF header")),
+        _ => Header::parse(bytes).ok().filter(|header| header.e_machine(LE) == elf::EM_AMDGPU).ok_or(Error::NotAmdGpu),
+    }
+}
+
+fn version(header: &Header) -> u32 {
+    u32::from(header.e_ident.abi_version) + 2
+}
+
+pub(crate) fn target_of(bytes: &[u8]) -> Result<Target, Error> {
+    header(bytes).map(|header| Target::from_elf_flags(header.e_flags(LE), version(header)))
+}
+
+/// The file ends with the last thing that its headers name.
+fn trim<'a>(header: &Header, bytes: &'a [u8]) -> Result<&'a [u8], Error> {
+    let segments = header.program_headers(LE, bytes).map_err(|_| Error::Truncated("the table of segments"))?;
+    let sections = header.section_headers(LE, bytes).map_err(|_| Error::Truncated("the table of sections"))?;
+    let tables = [(header.e_phoff(LE), size_of_val(segments) as u64), (header.e_shoff(LE), size_of_val(sections) as u64)];
+    let parts = segments.iter().map(|segment| segment.file_range(LE)).chain(sections.iter().filter_map(|section| section.file_range(LE)));
+    let end = parts.chain(tables).fold(size_of::<Header>() as u64, |end, (offset, size)| end.max(offset.saturating_add(size)));
+    bytes.get(..end as usize).ok_or(Error::Truncated("a segment or a section"))
+}
+
+impl CodeObject {
+    /// Copies what it needs, since a program may free or unload the bytes. They may run on past the object.
+    pub fn parse(bytes: &[u8]) -> Result<Self, Error> {
+        let header = header(bytes)?;
+        if !(3..=6).contains(&version(header)) {
+            return Err(Error::Version(version(header)));
+        }
+        if header.e_type(LE) != elf::ET_DYN {
+            return Err(Error::NotLinked);
+        }
+        let file = trim(header, bytes)?;
+        let code = Code { address: 0, bytes: Arc::default() };
+        let (segments, symbols, kernels) = Default::default();
+        let mut object = Self { target: target_of(file)?, code, image_size: 0, file: file.to_vec(), segments, symbols, kernels };
+        for segment in header.program_headers(LE, file)? {
+            if segment.p_type(LE) == elf::PT_LOAD {
+                object.add_segment(segment)?;
+            }
+            for note in segment.notes(LE, file)?.into_iter().flatten() {
+                let note = note?;
+                if note.name() == b"AMDGPU" && note.n_type(LE) == METADATA_NOTE {
+                    object.kernels.extend(metadata::kernels(note.desc())?.into_iter().map(|kernel| (kernel.name.clone(), kernel)));
+                }
+            }
+        }
+        for kind in [elf::SHT_SYMTAB, elf::SHT_DYNSYM] {
+            let table = header.sections(LE, file)?.symbols(LE, file, kind)?;
+            for symbol in table.iter().filter(|symbol| symbol.is_definition(LE)) {
+                let name = String::from_utf8_lossy(table.symbol_name(LE, symbol)?).into_owned();
+                object.symbols.insert(name, Symbol { address: symbol.st_value(LE), size: symbol.st_size(LE) });
+            }
+        }
+        Ok(object)
+    }
+
+    fn add_segment(&mut self, segment: &ProgramHeader64<LE>) -> Result<(), Error> {
+        let (address, (offset, size)) = (segment.p_vaddr(LE), segment.file_range(LE));
+        let end = address.saturating_add(segment.p_memsz(LE).max(size));
+        let range = offset as usize..(offset + size) as usize;
+        if segment.p_flags(LE) & elf::PF_X != 0 {
+            if end > CODE_LIMIT || !self.code.bytes.is_empty() {
+                return Err(Error::Inconsistent("its code is not one segment within the first 2 GiB".to_owned()));
+            }
+            self.code = Code { address, bytes: self.file[range.clone()].into() };
+        }
+        self.image_size = self.image_size.max(end);
+        self.segments.push((address, range));
+        Ok(())
+    }
+
+    /// Gives `write` each piece of an image that starts at `base`, with its offset. The rest of the image is zero.
+    pub fn load(&self, base: u64, mut write: impl FnMut(u64, &[u8])) -> Result<(), Error> {
+        self.segments.iter().for_each(|(address, range)| write(*address, &self.file[range.clone()]));
+        let file = &self.file[..];
+        let sections = header(file)?.sections(LE, file)?;
+        for section in sections.iter().filter(|section| section.sh_flags(LE) & u64::from(elf::SHF_ALLOC) != 0) {
+            let Some((relocations, symbols)) = section.rela(LE, file)? else { continue };
+            let symbols = sections.symbol_table_by_index(LE, file, symbols)?;
+            for relocation in relocations {
+                let symbol = match relocation.r_sym(LE, false) {
+                    0 => base,
+                    index => match symbols.symbol(SymbolIndex(index as usize))? {
+                        symbol if !symbol.is_undefined(LE) => base.wrapping_add(symbol.st_value(LE)),
+                        symbol if symbol.is_weak() => 0,
+                        symbol => return Err(Error::Undefined(String::from_utf8_lossy(symbols.symbol_name(LE, symbol)?).into_owned())),
+                    },
+                };
+                let value = symbol.wrapping_add_signed(relocation.r_addend.get(LE)).to_le_bytes();
+                // ABS32_LO and ABS32, ABS32_HI, ABS64 and RELATIVE64.
+                let bytes = match relocation.r_type(LE, false) {
+                    0 => continue,
+                    1 | 6 => &value[..4],
+                    2 => &value[4..],
+                    3 | 13 => &value[..],
+                    other => return Err(Error::Relocation(other)),
+                };
+                let at = relocation.r_offset.get(LE);
+                if at.saturating_add(bytes.len() as u64) > self.image_size {
+                    return Err(Error::Truncated("a relocation"));
+                }
+                write(at, bytes);
+            }
+        }
+        Ok(())
+    }
+
+    /// Only a symbol that lies within the image.
+    pub fn symbol(&self, name: &str) -> Option<Symbol> {
+        self.symbols.get(name).copied().filter(|symbol| symbol.address.saturating_add(symbol.size) <= self.image_size)
+    }
+
+    pub fn kernel(&self, name: &str) -> Option<&KernelInfo> {
+        self.kernels.get(name)
+    }
+
+    pub fn descriptor(&self, kernel: &KernelInfo) -> Result<Descriptor, Error> {
+        let address = self.symbol(&kernel.symbol).ok_or_else(|| Error::Undefined(kernel.symbol.clone()))?.address;
+        let mut holders = self.segments.iter().filter_map(|(start, range)| self.file[range.clone()].get(address.checked_sub(*start)? as usize..));
+        let bytes = holders.find_map(<[u8]>::first_chunk).ok_or(Error::Truncated("a kernel's descriptor"))?;
+        let descriptor = Descriptor::parse(bytes, address);
+        if self.code.from(descriptor.entry).is_empty() {
+            return Err(Error::Inconsistent(format!("the kernel `{}` starts outside the code", kernel.name)));
+        }
+        Ok(descriptor)
+    }
+
+    /// The source of the instruction at `address`, from the innermost inlined function out. Empty without `-g`.
+    pub fn frames(&self, address: u64) -> Vec<Frame> {
+        lines::frames(&self.file, address).unwrap_or_default()
+    }
+}

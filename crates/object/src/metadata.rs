@@ -1,0 +1,67 @@
+//! The MessagePack note that describes each kernel and its arguments.
+
+use crate::Error;
+use serde::Deserialize;
+
+/// HIP allows 4 KiB of arguments, and some compilers far more.
+const MOST_ARGUMENT_BYTES: u32 = 1 << 20;
+const DEEPEST_NESTING: usize = 32;
+
+#[derive(Deserialize)]
+struct Metadata {
+    #[serde(rename = "amdhsa.kernels", default)]
+    kernels: Vec<KernelInfo>,
+}
+
+#[derive(Clone, Debug, Deserialize)]
+pub struct KernelInfo {
+    #[serde(rename = ".name")]
+    pub name: String,
+    /// Of the descriptor.
+    #[serde(rename = ".symbol")]
+    pub symbol: String,
+    #[serde(rename = ".args", default)]
+    pub arguments: Vec<Argument>,
+    #[serde(rename = ".kernarg_segment_size")]
+    pub argument_bytes: u32,
+    #[serde(rename = ".max_flat_workgroup_size")]
+    pub max_threads: u32,
+    #[serde(rename = ".vgpr_count", default)]
+    pub vector_registers: u32,
+}
+
+#[derive(Clone, Debug, Deserialize)]
+pub struct Argument {
+    #[serde(rename = ".offset")]
+    pub offset: u32,
+    #[serde(rename = ".size")]
+    pub size: u32,
+    #[serde(rename = ".value_kind")]
+    pub kind: String,
+}
+
+impl Argument {
+    /// For an argument that the runtime supplies, what it is.
+    pub fn hidden(&self) -> Option<&str> {
+        self.kind.strip_prefix("hidden_")
+    }
+
+    pub fn range(&self) -> std::ops::Range<usize> {
+        self.offset as usize..self.offset as usize + self.size as usize
+    }
+}
+
+pub(crate) fn kernels(note: &[u8]) -> Result<Vec<KernelInfo>, Error> {
+    let mut reader = rmp_serde::Deserializer::from_read_ref(note);
+    reader.set_max_depth(DEEPEST_NESTING);
+    let Metadata { kernels } = Metadata::deserialize(&mut reader).map_err(|error| Error::Metadata(error.to_string()))?;
+    for KernelInfo { name, arguments, argument_bytes, .. } in &kernels {
+        if *argument_bytes > MOST_ARGUMENT_BYTES {
+            return Err(Error::Metadata(format!("`{name}` has {argument_bytes} bytes of arguments, and the limit is 1 MiB")));
+        }
+        if arguments.iter().any(|argument| argument.range().end > *argument_bytes as usize) {
+            return Err(Error::Metadata(format!("an argument of `{name}` lies past the end of them all")));
+        }
+    }
+    Ok(kernels)
+}
