@@ -1,0 +1,39 @@
+//! Bytes that start on a cache line.
+
+use std::ops::{Deref, DerefMut};
+
+const LINE: usize = 64;
+
+#[derive(Default)]
+pub struct AlignedBytes {
+    storage: Vec<u8>,
+    range: std::ops::Range<usize>,
+}
+
+impl AlignedBytes {
+    /// What it held is lost if it has to grow.
+    #[inline]
+    pub fn set_length(&mut self, length: usize) {
+        if self.range.start + length > self.storage.len() {
+            self.storage = vec![0; length + LINE];
+            self.range.start = self.storage.as_ptr().align_offset(LINE);
+        }
+        self.range.end = self.range.start + length;
+    }
+}
+
+impl Deref for AlignedBytes {
+    type Target = [u8];
+
+    #[inline]
+    fn deref(&self) -> &[u8] {
+        &self.storage[self.range.clone()]
+    }
+}
+
+impl DerefMut for AlignedBytes {
+    #[inline]
+    fn deref_mut(&mut self) -> &mut [u8] {
+        &mut self.storage[self.range.clone()]
+    }
+}

@@ -1,0 +1,122 @@
+//! A workgroup, and the turns that its waves take.
+
+use crate::{AlignedBytes, Fault, Outcome, Stop, WaveState};
+use rukh_ir::{Header, Input};
+use rukh_memory::View;
+
+/// A turn ends after so many barriers, or so many calls and returns of one wave.
+const BARRIERS_PER_TURN: u32 = 512;
+const JUMPS_PER_TURN: u32 = 4096;
+
+/// Compiled code reads these by their offsets.
+#[derive(Clone, Copy, Default)]
+#[repr(C)]
+pub struct Inputs {
+    pub launch_data: u64,
+    pub code_base: u64,
+    pub group_id: [u32; 3],
+    pub group_size: [u32; 3],
+    pub lds_bytes: u32,
+}
+
+impl Inputs {
+    pub fn get(&self, input: Input, wave: u32) -> u64 {
+        match input {
+            Input::LaunchData => self.launch_data,
+            Input::CodeBase => self.code_base,
+            Input::GroupId(axis) => self.group_id[usize::from(axis)].into(),
+            Input::GroupSize(axis) => self.group_size[usize::from(axis)].into(),
+            Input::WaveIndex => wave.into(),
+        }
+    }
+}
+
+/// What the waves of a workgroup have in common.
+#[repr(C)]
+pub struct Shared {
+    pub inputs: Inputs,
+    /// A wave has looked for something from outside the workgroup, so it may be waiting for it.
+    pub polled: bool,
+    pub header: Header,
+    pub lds: AlignedBytes,
+    /// For each wave, the first word of every lane, then the second, and so on.
+    pub private: AlignedBytes,
+    pub view: View,
+    /// What compiled code has learnt from `view`, for each of its accesses.
+    pub sites: Vec<[u64; 2]>,
+    /// How many steps the interpreter has spent on the workgroup.
+    pub work: u64,
+    /// Where compiled code leaves the reason that it stopped.
+    pub fault: Option<Box<Fault>>,
+}
+
+impl Shared {
+    #[inline]
+    pub fn private_bytes_per_wave(&self) -> usize {
+        self.header.private_bytes as usize * self.header.lanes as usize
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Progress {
+    Finished,
+    Paused,
+}
+
+/// Serves one workgroup of a launch after another.
+pub struct Workgroup {
+    pub shared: Shared,
+    pub waves: Vec<WaveState>,
+    active_waves: usize,
+}
+
+impl Workgroup {
+    /// Takes its buffers from `spare`, if there is one.
+    pub fn new(header: Header, view: View, code_base: u64, lds_bytes: u32, spare: Option<Self>) -> Self {
+        let (mut waves, mut lds, mut private) = spare.map(|spare| (spare.waves, spare.shared.lds, spare.shared.private)).unwrap_or_default();
+        let wave_count = header.max_waves as usize;
+        waves.resize_with(waves.len().max(wave_count), WaveState::default);
+        waves[..wave_count].iter_mut().zip(0..).for_each(|(wave, index)| wave.fit(&header, index));
+        lds.set_length(lds_bytes as usize);
+        private.set_length(header.private_bytes as usize * header.lanes as usize * wave_count);
+        let inputs = Inputs { launch_data: view.launch_data().start, code_base, lds_bytes, ..Inputs::default() };
+        let shared = Shared { inputs, polled: false, header, lds, private, view, sites: Vec::new(), work: 0, fault: None };
+        Self { shared, waves, active_waves: 0 }
+    }
+
+    /// Registers, LDS and private memory keep what the last workgroup left, as on hardware.
+    pub fn start(&mut self, id: [u32; 3], size: [u32; 3]) {
+        let shared = &mut self.shared;
+        (shared.inputs.group_id, shared.inputs.group_size, shared.work) = (id, size, 0);
+        self.active_waves = size.iter().product::<u32>().div_ceil(shared.header.lanes) as usize;
+        self.waves[..self.active_waves].iter_mut().for_each(WaveState::restart);
+    }
+
+    /// A barrier opens when every wave has reached one or has finished.
+    #[inline]
+    pub fn run_waves(&mut self, mut run: impl FnMut(&mut WaveState, &mut Shared) -> Outcome<Stop>) -> Outcome<Progress> {
+        let (waves, shared) = (&mut self.waves[..self.active_waves], &mut self.shared);
+        for _ in 0..BARRIERS_PER_TURN {
+            let (mut yielded, mut waiting) = (false, false);
+            for wave in waves.iter_mut() {
+                if wave.blocked.is_none() {
+                    let mut jumps = 0;
+                    wave.blocked = loop {
+                        match run(wave, shared)? {
+                            Stop::Jump if jumps < JUMPS_PER_TURN => jumps += 1,
+                            Stop::Jump | Stop::Yield => break None,
+                            stop => break Some(stop),
+                        }
+                    };
+                }
+                yielded |= wave.blocked.is_none();
+                waiting |= wave.blocked == Some(Stop::Barrier);
+            }
+            if yielded || !waiting {
+                return Ok(if yielded { Progress::Paused } else { Progress::Finished });
+            }
+            waves.iter_mut().for_each(|wave| wave.blocked = wave.blocked.filter(|&stop| stop == Stop::Finished));
+        }
+        Ok(Progress::Paused)
+    }
+}

@@ -1,0 +1,44 @@
+//! Waves, workgroups, and what an engine must do for them. Private to rukh.
+//!
+//! An engine runs a wave until it ends, meets a barrier, uses up its budget, calls, returns or faults, and leaves all
+//! that the wave needs in its [`WaveState`]. No stack is ever switched, so a workgroup can be put aside between any two
+//! runs, and taken up again on another thread.
+#![forbid(unsafe_code)]
+
+mod access;
+mod buffer;
+mod fault;
+mod group;
+mod wave;
+
+pub use access::LaneData;
+pub use buffer::AlignedBytes;
+pub use fault::{Cause, Fault};
+pub use group::{Inputs, Progress, Shared, Workgroup};
+use rukh_ir::Source;
+use std::sync::{Arc, LazyLock};
+use std::time::Instant;
+pub use wave::{Continuation, Stop, WaveState, register_offset};
+
+pub type Outcome<T> = Result<T, Box<Fault>>;
+
+pub trait Engine: Send + Sync {
+    /// Must be quick: an engine does its work when a wave first runs.
+    fn load(&self, source: Arc<dyn Source>) -> Box<dyn Program>;
+}
+
+/// A kernel as one engine runs it.
+pub trait Program: Send + Sync {
+    fn run_wave(&self, wave: &mut WaveState, shared: &mut Shared) -> Outcome<Stop>;
+
+    /// Runs a workgroup until it has finished, or has had a turn of bounded length.
+    fn run(&self, group: &mut Workgroup) -> Outcome<Progress> {
+        group.run_waves(|wave, shared| self.run_wave(wave, shared))
+    }
+}
+
+/// What a kernel reads as its clock.
+pub fn nanoseconds() -> u64 {
+    static START: LazyLock<Instant> = LazyLock::new(Instant::now);
+    START.elapsed().as_nanos() as u64
+}

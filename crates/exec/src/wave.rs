@@ -1,0 +1,89 @@
+//! The state of one wave between runs.
+
+use crate::AlignedBytes;
+use rukh_ir::{Entry, Header, Place, Reg};
+
+/// How a run of a wave ended.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Stop {
+    Finished,
+    Barrier,
+    /// It has used up its budget.
+    Yield,
+    /// A call or a return. The wave may go on at once, in either engine.
+    Jump,
+}
+
+/// A point in compiled code at which a wave was suspended.
+#[derive(Clone, Copy, Debug)]
+pub struct Continuation {
+    pub region: u32,
+    pub point: u32,
+}
+
+/// Where a register starts among [`WaveState::registers`], in words.
+#[inline]
+pub fn register_offset(reg: Reg, lanes: u32) -> usize {
+    const SCALARS: usize = Reg::SCALARS as usize;
+    match reg {
+        Reg::Scalar(number) => number.into(),
+        Reg::Exec => SCALARS,
+        Reg::Scc => SCALARS + 2,
+        Reg::Mode => SCALARS + 3,
+        Reg::Vector(number) => SCALARS + 16 + usize::from(number) * lanes as usize,
+    }
+}
+
+#[derive(Default)]
+pub struct WaveState {
+    pub index: u32,
+    /// `None` before the first instruction.
+    pub pc: Option<u64>,
+    pub registers: Vec<u32>,
+    /// While this is set, the wave's values are in `frame` in the compiled code's own layout, and the pc and the
+    /// registers are out of date.
+    pub continuation: Option<Continuation>,
+    pub frame: AlignedBytes,
+    /// The interpreter's guess at its block for the pc.
+    pub block_hint: u32,
+    /// The region that the wave would be in if it were compiled, and the workgroup's `work` when it came there.
+    pub interpreted_region: (u32, u64),
+    /// How the last run ended, unless the wave can go on.
+    pub(crate) blocked: Option<Stop>,
+}
+
+impl WaveState {
+    pub(crate) fn fit(&mut self, header: &Header, index: u32) {
+        let words = register_offset(Reg::Vector(header.vector_registers), header.lanes);
+        if self.registers.len() < words {
+            self.registers = vec![0; words];
+        }
+        self.index = index;
+    }
+
+    #[inline]
+    pub(crate) fn restart(&mut self) {
+        (self.pc, self.continuation, self.blocked, self.interpreted_region) = (None, None, None, (0, 0));
+    }
+
+    #[inline]
+    pub fn entry(&self) -> Entry {
+        self.pc.map_or(Entry::Launch, |pc| Entry::At(Place { pc, mode: self.scalar(Reg::Mode) as u32 }))
+    }
+
+    /// Any register but a vector one.
+    #[inline]
+    pub fn scalar(&self, reg: Reg) -> u64 {
+        let at = register_offset(reg, 0);
+        u64::from(self.registers[at]) | if reg == Reg::Exec { u64::from(self.registers[at + 1]) << 32 } else { 0 }
+    }
+
+    #[inline]
+    pub fn set_scalar(&mut self, reg: Reg, value: u64) {
+        let at = register_offset(reg, 0);
+        self.registers[at] = value as u32;
+        if reg == Reg::Exec {
+            self.registers[at + 1] = (value >> 32) as u32;
+        }
+    }
+}

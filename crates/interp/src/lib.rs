@@ -1,0 +1,96 @@
+//! Runs the wave IR at once, a whole wave per step. Private to rukh.
+//!
+//! Each basic block is lifted and planned when a wave first reaches it, once for whole waves and once for others.
+#![forbid(unsafe_code)]
+
+mod machine;
+mod plan;
+
+use machine::Machine;
+use parking_lot::RwLock;
+use plan::{Ending, Plan};
+use rukh_exec::{Engine, Fault, Outcome, Program, Shared, Stop, WaveState};
+use rukh_ir::{Entry, Exit, Extent, Reg, Source};
+use rustc_hash::FxHashMap;
+use std::cell::RefCell;
+use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
+use std::sync::Arc;
+
+/// A wave yields at the first backward branch after so many steps.
+const STEPS_PER_TURN: u64 = 20_000;
+
+pub struct Interpreter;
+
+impl Engine for Interpreter {
+    fn load(&self, source: Arc<dyn Source>) -> Box<dyn Program> {
+        let simd = pulp::Arch::new();
+        Box::new(Interpreted { source, simd, blocks: boxcar::Vec::new(), numbers: RwLock::default(), first: AtomicU32::new(0) })
+    }
+}
+
+/// An entry, and whether all lanes are active there.
+type Key = (Entry, bool);
+
+struct Block {
+    key: Key,
+    plan: Plan,
+    /// Guesses at the blocks that follow, which spare most look-ups their lock.
+    successors: [AtomicU32; 4],
+}
+
+struct Interpreted {
+    source: Arc<dyn Source>,
+    simd: pulp::Arch,
+    blocks: boxcar::Vec<Block>,
+    numbers: RwLock<FxHashMap<Key, u32>>,
+    first: AtomicU32,
+}
+
+impl Interpreted {
+    fn block(&self, wave: &WaveState, shared: &Shared, guesses: &[AtomicU32]) -> (u32, &Block) {
+        let (entry, whole) = (wave.entry(), shared.header.mask_type().all_ones());
+        let key = (entry, entry != Entry::Launch && wave.scalar(Reg::Exec) & whole == whole);
+        let with_block = |number: u32| Some((number, self.blocks.get(number as usize).filter(|block| block.key == key)?));
+        if let Some(found) = guesses.iter().find_map(|guess| with_block(guess.load(Relaxed))) {
+            return found;
+        }
+        let known = self.numbers.read().get(&key).copied();
+        let number = known.unwrap_or_else(|| {
+            let plan = Plan::new(&self.source.lift(entry, Extent::Block { full_wave: key.1 }));
+            let add = || self.blocks.push(Block { key, plan, successors: Default::default() }) as u32;
+            *self.numbers.write().entry(key).or_insert_with(add)
+        });
+        guesses.iter().fold(number, |newer, guess| guess.swap(newer, Relaxed));
+        (number, &self.blocks[number as usize])
+    }
+
+    fn run_blocks(&self, machine: &mut Machine, wave: &mut WaveState, shared: &mut Shared) -> Outcome<Stop> {
+        let (hint, limit) = (AtomicU32::new(wave.block_hint), shared.work + STEPS_PER_TURN);
+        let guess = if wave.pc.is_none() { &self.first } else { &hint };
+        let (_, mut block) = self.block(wave, shared, std::slice::from_ref(guess));
+        loop {
+            shared.work += block.plan.steps.len() as u64 + 1;
+            machine.run(self.simd, &block.plan, wave, shared)?;
+            let (exit, pc) = match block.plan.ending {
+                Ending::Leave(exit, pc) => (exit, machine.uniform(pc)),
+                Ending::Finish => return Ok(Stop::Finished),
+                Ending::Trap(trap, pc) => return Err(Fault::trap(trap, pc, wave.index)),
+            };
+            let goes_back = wave.pc.replace(pc).is_some_and(|before| pc <= before);
+            (wave.block_hint, block) = self.block(wave, shared, &block.successors);
+            match exit {
+                Exit::Barrier => return Ok(Stop::Barrier),
+                Exit::Jump => return Ok(Stop::Jump),
+                Exit::Branch if goes_back && shared.work >= limit => return Ok(Stop::Yield),
+                Exit::Branch => {}
+            }
+        }
+    }
+}
+
+impl Program for Interpreted {
+    fn run_wave(&self, wave: &mut WaveState, shared: &mut Shared) -> Outcome<Stop> {
+        thread_local!(static MACHINE: RefCell<Machine> = RefCell::default());
+        MACHINE.with_borrow_mut(|machine| self.run_blocks(machine, wave, shared))
+    }
+}

@@ -1,0 +1,202 @@
+//! The interface between compiled code and the runtime: how it is entered, how it ends, and what it may call.
+#![allow(unsafe_code, reason = "compiled code passes raw pointers")]
+
+use rukh_exec::{Fault, LaneData, Shared};
+use rukh_ir::{Access, Action, Atomic, Op, Space, Trap, Type, eval};
+
+/// `point` is 0 to start, or what a suspension returned, to go on from there. The result is a [`status`].
+pub(crate) type Region =
+    unsafe extern "C" fn(shared: *mut Shared, wave: u32, point: u32, frame: *mut u8, sites: *mut Site, lds: *mut u8, more: *mut More) -> u32;
+
+/// The arguments that few regions need.
+#[repr(C)]
+pub(crate) struct More {
+    pub registers: *mut u32,
+    pub private: *mut u8,
+    /// Where a jump leads.
+    pub pc: u64,
+}
+
+pub(crate) mod status {
+    pub const FINISHED: u32 = 0;
+    pub const JUMP: u32 = 1;
+    /// The reason is in `Shared::fault`.
+    pub const FAULT: u32 = 2;
+    /// From here on, even numbers are barriers and odd ones yields.
+    pub const FIRST_POINT: u32 = 4;
+}
+
+/// The lowest address that an access may start at, and how many from there on it may. At first there are none.
+pub(crate) type Site = [u64; 2];
+
+/// Room for one vector of any type.
+pub(crate) const VECTOR_BYTES: usize = 512;
+
+#[repr(C, align(64))]
+pub(crate) struct Vector([u8; VECTOR_BYTES]);
+
+impl Vector {
+    #[inline]
+    fn get(&self, ty: Type, lane: usize) -> u64 {
+        match ty {
+            Type::I64 => u64::from_ne_bytes(self.0.as_chunks().0[lane % 64]),
+            _ => u32::from_ne_bytes(self.0.as_chunks().0[lane % 64]).into(),
+        }
+    }
+
+    #[inline]
+    fn set(&mut self, ty: Type, lane: usize, value: u64) {
+        match ty {
+            Type::I64 => self.0.as_chunks_mut().0[lane % 64] = value.to_ne_bytes(),
+            _ => self.0.as_chunks_mut().0[lane % 64] = (value as u32).to_ne_bytes(),
+        }
+    }
+}
+
+/// On a region's stack: the operands and results of a call.
+#[repr(C)]
+pub(crate) struct Exchange {
+    pub index: Vector,
+    pub operands: [Vector; 4],
+    pub results: [Vector; 8],
+    pub mask: u64,
+    pub base: u64,
+    pub faulted: bool,
+}
+
+/// What a call needs to know of its access. Compiled code holds it as a constant of 32-bit words.
+#[derive(Clone, Copy)]
+#[repr(C)]
+pub(crate) struct Description {
+    space: u32,
+    action: u32,
+    size: u32,
+    count: u32,
+    scale: u32,
+    signed: u32,
+    pc: u32,
+    /// 0 where the address is all in the base.
+    index_bits: u32,
+    /// The number of its site, and how many bytes from its lowest address the access's own check covers.
+    site: u32,
+    span: u32,
+}
+
+const SPACES: [Space; 4] = [Space::Global, Space::Flat, Space::Lds, Space::Private];
+const TRAPS: [Trap; 2] = [Trap::Requested, Trap::Unsupported];
+/// After these come the atomics that combine by each operation.
+const ACTIONS: [Action; 9] = [
+    Action::Load,
+    Action::Store,
+    Action::Atomic(Atomic::Exchange),
+    Action::Atomic(Atomic::CompareExchange),
+    Action::Atomic(Atomic::ReverseSub),
+    Action::Atomic(Atomic::SaturatingSub),
+    Action::Atomic(Atomic::Increment),
+    Action::Atomic(Atomic::Decrement),
+    Action::Atomic(Atomic::ClearAndSet),
+];
+
+fn position<T: PartialEq>(all: &[T], one: T) -> u32 {
+    all.iter().position(|other| *other == one).expect("the list is complete") as u32
+}
+
+pub(crate) fn trap_number(trap: Trap) -> u32 {
+    position(&TRAPS, trap)
+}
+
+impl Description {
+    pub fn words(access: &Access, index: Option<Type>, site: u32, span: u32) -> [u32; 10] {
+        let action = match access.action {
+            Action::Atomic(Atomic::Combine(op)) => ACTIONS.len() as u32 + op as u32,
+            action => position(&ACTIONS, action),
+        };
+        let Access { space, size, count, scale, signed, pc, .. } = *access;
+        [position(&SPACES, space), action, size.into(), count.into(), scale, signed.into(), pc, index.map_or(0, Type::bits), site, span]
+    }
+
+    fn access(&self) -> Access {
+        let combining = || Action::Atomic(Atomic::Combine(Op::ALL[self.action as usize - ACTIONS.len()]));
+        let action = ACTIONS.get(self.action as usize).copied().unwrap_or_else(combining);
+        let plain = Access::new(SPACES[self.space as usize], action, self.size as u8, self.count as u8, self.pc);
+        Access { scale: self.scale * u32::from(self.index_bits != 0), signed: self.signed != 0, ..plain }
+    }
+}
+
+struct Exchanged<'a> {
+    exchange: &'a mut Exchange,
+    access: &'a Access,
+    index: Type,
+}
+
+impl LaneData for Exchanged<'_> {
+    #[inline(always)]
+    fn address(&self, lane: usize) -> u64 {
+        self.access.address(self.exchange.base, self.exchange.index.get(self.index, lane), self.index)
+    }
+
+    #[inline(always)]
+    fn operand(&self, number: usize, lane: usize) -> u64 {
+        self.exchange.operands[number].get(self.access.element_type(), lane)
+    }
+
+    #[inline(always)]
+    fn set_result(&mut self, number: usize, lane: usize, value: u64) {
+        self.exchange.results[number].set(self.access.element_type(), lane, value);
+    }
+}
+
+/// Does an access that compiled code could not prove safe, and teaches its site the allocation that it went to.
+unsafe extern "C" fn access(shared: &mut Shared, wave: u32, exchange: &mut Exchange, description: &Description, sites: *mut Site) {
+    let (access, mask) = (&description.access(), exchange.mask);
+    let mut data = Exchanged { exchange, access, index: if description.index_bits == 64 { Type::I64 } else { Type::I32 } };
+    shared.fault = shared.access(wave, access, mask, &mut data).err();
+    if description.span != 0
+        && mask != 0
+        && let Some(span) = shared.view.span(data.address(mask.ilog2() as usize))
+    {
+        let range = span.range();
+        // SAFETY: the region was given room for all of its sites.
+        unsafe { *sites.add(description.site as usize) = [range.start, (range.end - range.start + 1).saturating_sub(description.span.into())] };
+    }
+    exchange.faulted = shared.fault.is_some();
+}
+
+/// An operation that is too rare to be written out. Its operands and result are all widened to 64 bits.
+extern "C" fn evaluate(exchange: &mut Exchange, op: u32, bits: u32, lanes: u32) {
+    let (op, ty) = (Op::ALL[op as usize], if bits == 64 { Type::I64 } else { Type::I32 });
+    for lane in 0..lanes as usize {
+        let operands = [0, 1, 2].map(|number| exchange.operands[number].get(Type::I64, lane));
+        exchange.results[0].set(Type::I64, lane, eval(op, ty, operands));
+    }
+}
+
+extern "C" fn trap(shared: &mut Shared, wave: u32, trap: u32, pc: u32) {
+    shared.fault = Some(Fault::trap(TRAPS[trap as usize], pc, wave));
+}
+
+extern "C" fn clock() -> u64 {
+    rukh_exec::nanoseconds()
+}
+
+pub(crate) const DECLARATIONS: &str = "\
+declare void @rukh_access(ptr, i32, ptr, ptr, ptr) nounwind
+declare void @rukh_evaluate(ptr, i32, i32, i32) nounwind
+declare void @rukh_trap(ptr, i32, i32, i32) nounwind cold
+declare i64 @rukh_clock() nounwind
+";
+
+/// The address of a function that compiled code may call.
+pub(crate) fn resolve(name: &str) -> Option<u64> {
+    let function = match name {
+        "rukh_access" => access as *const (),
+        "rukh_evaluate" => evaluate as *const (),
+        "rukh_trap" => trap as *const (),
+        "rukh_clock" => clock as *const (),
+        "memcpy" => libc::memcpy as *const (),
+        "memmove" => libc::memmove as *const (),
+        "memset" => libc::memset as *const (),
+        _ => return None,
+    };
+    Some(function as u64)
+}

@@ -1,0 +1,163 @@
+//! Accesses. Each tries the fast ways that fit it, behind their bounds checks, and falls back on the runtime.
+//!
+//! A global access checks against its *site*: the allocation that the runtime last saw it go to. LDS and private
+//! memory have fixed bounds.
+
+use super::values::{Room, parameter};
+use super::writer::{BOOL, I32, I64, Operand, Ty, assign, put};
+use super::{Emitter, rows};
+use crate::calls::{Description, Exchange, Site};
+use rukh_exec::Shared;
+use rukh_ir::{Access, AccessArgs, Action, Atomic, Space, Value};
+use std::mem::offset_of;
+
+/// An access while it is written.
+pub(super) struct Job<'a> {
+    pub access: &'a Access,
+    pub args: AccessArgs<'a, Value>,
+    pub mask: Operand,
+    pub data: Vec<Operand>,
+    /// The elements that have users.
+    pub wanted: Vec<u8>,
+    /// The type of each of those.
+    pub result: Ty,
+    /// The label of the call to the runtime.
+    pub slow: String,
+    /// How many bytes the checks against the site cover.
+    span: u64,
+    site: u32,
+    join: String,
+    /// Each way's last block, and what it read.
+    arrivals: Vec<(String, Vec<Operand>)>,
+}
+
+impl Job<'_> {
+    /// What an element is in memory.
+    pub fn element(&self) -> Ty {
+        Ty::integer(8 * u32::from(self.access.size))
+    }
+
+    pub fn is_global(&self) -> bool {
+        matches!(self.access.space, Space::Global | Space::Flat)
+    }
+}
+
+/// An access of the job's span may start at `count` addresses from `lowest` on.
+pub(super) struct Bounds {
+    pub lowest: Operand,
+    pub count: Operand,
+}
+
+impl Emitter<'_> {
+    pub(super) fn access(&mut self, value: Value, access: &Access, args: &[Value]) {
+        let (args, users) = (access.split(args), self.storage.elements.get(&value).map_or(&[][..], Vec::as_slice));
+        let result = Ty { lanes: self.function[value].varying.then_some(self.out.lanes), ..Ty::of(access.element_type()) };
+        let (mask, data) = (self.get(args.mask), args.data.iter().map(|&data| self.get(data)).collect());
+        let (slow, join, wanted) = (self.out.fresh("slow"), self.out.fresh("join"), users.iter().map(|user| user.0).collect());
+        let mut job = Job { access, args, mask, data, wanted, result, slow, span: 0, site: self.sites, join, arrivals: Vec::new() };
+
+        let is_inline = match access.action {
+            Action::Atomic(atomic) => access.space == Space::Lds && matches!(atomic, Atomic::Combine(_) | Atomic::Exchange),
+            // The runtime's accesses are atomic, so LLVM can neither hoist nor split them.
+            Action::Load | Action::Store => !access.coherent,
+        };
+        let rows = rows::usable(access, self.out.lanes);
+        self.aside(|emitter| match rows {
+            _ if !is_inline => emitter.out.jump(&job.slow),
+            Some(rows) => emitter.by_rows(&mut job, rows),
+            None => emitter.by_index(&mut job),
+        });
+        self.out.start(&job.slow);
+        self.aside(|emitter| emitter.by_runtime(&mut job, rows.is_some(), is_inline));
+
+        self.out.start(&job.join);
+        let merged: Vec<_> = (0..users.len()).map(|at| {
+            let ways: Vec<_> = job.arrivals.iter().map(|(from, read)| format!("[{}, %{from}]", read[at].name)).collect();
+            assign!(self.out, result, "phi {result} {}", ways.join(", "))
+        }).collect();
+        users.iter().zip(merged).for_each(|(&(_, user), operand)| self.define(user, operand));
+    }
+
+    /// Ends a way, which read these elements.
+    pub(super) fn arrive(&mut self, job: &mut Job<'_>, read: &[Operand]) {
+        let widen = |element| {
+            let wide = self.out.convert("zext", element, job.result.element);
+            self.out.spread(&wide, job.result)
+        };
+        let read = read.iter().map(widen).collect();
+        job.arrivals.push((self.out.current.clone(), read));
+        self.out.jump(&job.join);
+    }
+
+    /// Only one span can be asked for in a job.
+    pub(super) fn bounds(&mut self, job: &mut Job<'_>, span: u64) -> Bounds {
+        if job.is_global() {
+            self.sites += 1;
+            job.span = span;
+            let [lowest, count] = [0, 8].map(|field| self.out.load_at(I64, &parameter("sites"), job.site as usize * size_of::<Site>() + field));
+            return Bounds { lowest, count };
+        }
+        let header = self.function.header;
+        let size = match if job.access.space == Space::Lds { header.lds_bytes } else { Some(header.private_bytes) } {
+            Some(bytes) => Operand::new(I32, bytes),
+            None => self.invariant(I32, &parameter("shared"), offset_of!(Shared, inputs.lds_bytes)),
+        };
+        let size = self.out.cast("zext", &size, I64);
+        Bounds { lowest: Operand::new(I64, 0), count: self.out.math("usub.sat", &[&size, &Operand::new(I64, span - 1)]) }
+    }
+
+    /// The host's pointer for a global or LDS address.
+    pub(super) fn pointer(&mut self, job: &Job<'_>, address: &Operand) -> Operand {
+        if job.is_global() { self.out.convert("inttoptr", address, "ptr") } else { self.out.index(&parameter("lds"), Ty::integer(8), address) }
+    }
+
+    fn by_runtime(&mut self, job: &mut Job<'_>, has_rows: bool, is_rare: bool) {
+        let (access, exchange) = (job.access, parameter("exchange"));
+        let (mut base, index) = (self.get(job.args.base), if has_rows { self.get_afresh(job.args.index) } else { self.get(job.args.index) });
+        let index_type = index.ty.lanes.map(|_| self.function[job.args.index].ty);
+        if index_type.is_some() {
+            self.spill(&index, Room::Index);
+        } else {
+            base = self.address(access, &base, &index);
+        }
+        job.data.iter().enumerate().for_each(|(number, data)| _ = self.spill(data, Room::Operand(number)));
+        let mask = self.out.cast("zext", &job.mask, I64);
+        self.out.store_at(&mask, &exchange, offset_of!(Exchange, mask));
+        self.out.store_at(&base, &exchange, offset_of!(Exchange, base));
+
+        let words = Description::words(access, index_type, job.site, job.span as u32);
+        let (name, words) = (self.out.fresh("@description"), Operand::vector(I32, words.iter()));
+        self.out.globals.insert(format!("{name} = private constant {words}"));
+        // A rare call keeps all registers, so that the code around it need not plan for it.
+        let callee = if is_rare { "preserve_allcc void @access" } else { "void @rukh_access" };
+        put!(self.out, "call {callee}(ptr %shared, i32 %wave, ptr %exchange, ptr {name}, ptr %sites)");
+        let faulted = self.out.load_at(Ty::integer(8), &exchange, offset_of!(Exchange, faulted));
+        let is_sound = self.out.with_constant("icmp eq", &faulted, 0);
+        self.out.continue_if(&is_sound, "fault", true);
+
+        let first = self.out.count_zeros("cttz", &job.mask);
+        let lane = if job.result.lanes.is_some() { Operand::new(I32, 0) } else { self.wrap_lane(&first) };
+        let read: Vec<_> = job.wanted.iter().map(|&element| {
+            let room = self.room(Room::Result(element.into()));
+            let pointer = self.out.index(&room, job.result.one(), &lane);
+            self.out.load(job.result, &pointer)
+        }).collect();
+        self.arrive(job, &read);
+    }
+
+    pub(super) fn address(&mut self, access: &Access, base: &Operand, index: &Operand) -> Operand {
+        let index = self.out.convert(if access.signed { "sext" } else { "zext" }, index, "i64");
+        let offset = self.out.with_constant("mul", &index, access.scale);
+        self.out.binary("add", base, &offset)
+    }
+
+    pub(super) fn all(&mut self, conditions: &[Operand]) -> Operand {
+        conditions.iter().fold(Operand::new(BOOL, "true"), |all, condition| self.out.binary("and", &all, condition))
+    }
+
+    /// Whether a condition holds in no lane of the job's mask.
+    pub(super) fn in_no_lane(&mut self, job: &Job<'_>, condition: &Operand) -> Operand {
+        let lanes = self.ballot(condition, &job.mask);
+        self.out.with_constant("icmp eq", &lanes, 0)
+    }
+}

@@ -1,0 +1,143 @@
+//! The function around the blocks, the edges between them, and the points at which a wave is suspended.
+
+use super::storage::Home;
+use super::values::{more, parameter, variable};
+use super::writer::{I32, Operand, put};
+use super::{Emitter, Simd, label};
+use crate::calls::{self, Exchange, More, status};
+use rukh_exec::Shared;
+use rukh_ir::{BlockId, End, Trap, Value};
+use std::fmt::Write;
+use std::mem::offset_of;
+
+/// How many times a wave may go round its loops before it yields.
+const BUDGET: u32 = 1 << 14;
+/// A wave that polls may be keeping the one it waits for from running.
+const POLL_COST: u32 = 1 << 6;
+
+impl Emitter<'_> {
+    pub(super) fn module(self) -> String {
+        let bits = if self.simd == Simd::Avx512 { 512 } else { 256 };
+        let mut text = String::from(calls::DECLARATIONS);
+        let _ = write!(
+            text,
+            "{globals}
+@frame_bytes = constant i32 {frame_bytes}
+@site_count = constant i32 {sites}
+!0 = !{{!\"branch_weights\", i32 100000, i32 1}}
+!1 = !{{}}
+attributes #0 = {{ nounwind \"min-legal-vector-width\"=\"{bits}\" \"prefer-vector-width\"=\"{bits}\" \"target-features\"=\"+fast-gather\" }}
+define internal preserve_allcc void @access(ptr %shared, i32 %wave, ptr %exchange, ptr %what, ptr %sites) noinline #0 {{
+  call void @rukh_access(ptr %shared, i32 %wave, ptr %exchange, ptr %what, ptr %sites)
+  ret void
+}}
+define i32 @region(ptr %shared, i32 %wave, i32 %point, ptr noalias align 64 %frame, ptr noalias %sites, ptr %lds, ptr noalias %more) #0 {{
+entry:
+  %exchange = alloca [{exchange} x i8], align 64
+  %budget = alloca i32
+  store i32 {BUDGET}, ptr %budget
+",
+            globals = self.out.globals.iter().map(String::as_str).collect::<Vec<_>>().join("\n"),
+            frame_bytes = self.storage.frame_bytes,
+            sites = self.sites,
+            exchange = size_of::<Exchange>(),
+        );
+        for value in self.function.values().filter(|value| self.storage.homes[value.index()] != Home::Nowhere) {
+            let has = [(false, self.storage.homes[value.index()] == Home::Variable), (true, self.function[value].kind.is_phi())];
+            for (incoming, _) in has.into_iter().filter(|&(_, has)| has) {
+                let _ = writeln!(text, "  {} = alloca {}", variable(value, incoming).name, self.ty(value));
+            }
+        }
+        let cases: String = self.points.iter().map(|(point, label)| format!(" i32 {point}, label %{label}")).collect();
+        let _ = writeln!(text, "  switch i32 %point, label %{} [{cases} ]", label(BlockId::ENTRY));
+        let _ = writeln!(text, "{}fault:\n  ret i32 {}\n}}", self.out.body, status::FAULT);
+        text
+    }
+
+    pub(super) fn block(&mut self, block: BlockId) {
+        self.out.start(&label(block));
+        self.at_hand.clear();
+        let storage = self.storage;
+        let needed = self.schedule.body(block).iter().filter(|value| storage.homes[value.index()] != Home::Nowhere);
+        needed.for_each(|&value| self.emit(value));
+
+        match self.function[block].end {
+            End::Goto(next) => self.edge(block, next),
+            End::Branch(condition, then, otherwise) => {
+                let (condition, other_edge) = (self.get(condition), self.out.fresh("else"));
+                self.out.continue_if(&condition, &other_edge, false);
+                self.aside(|emitter| emitter.edge(block, then));
+                self.out.start(&other_edge);
+                self.edge(block, otherwise);
+            }
+            End::Barrier(next) => self.suspend(false, label(next)),
+            End::Leave(_, pc) => {
+                let pc = self.get(pc);
+                self.out.store_at(&pc, &more(), offset_of!(More, pc));
+                put!(self.out, "ret i32 {}", status::JUMP);
+            }
+            End::Finish => put!(self.out, "ret i32 {}", status::FINISHED),
+            End::Trap(trap, pc) => self.trap(trap, pc),
+        }
+    }
+
+    pub(super) fn trap(&mut self, trap: Trap, pc: u32) {
+        put!(self.out, "call void @rukh_trap(ptr %shared, i32 %wave, i32 {}, i32 {pc})", calls::trap_number(trap));
+        self.out.jump("fault");
+    }
+
+    pub(super) fn poll(&mut self) {
+        self.out.store_at(&Operand::new(super::writer::Ty::integer(8), 1), &parameter("shared"), offset_of!(Shared, polled));
+        self.spend(POLL_COST);
+    }
+
+    /// Gives what is left of the budget.
+    fn spend(&mut self, amount: u32) -> Operand {
+        let before = self.out.load(I32, &parameter("budget"));
+        let left = self.out.with_constant("sub", &before, amount);
+        self.out.store(&left, &parameter("budget"));
+        left
+    }
+
+    fn suspend(&mut self, is_yield: bool, resume_at: String) {
+        let point = status::FIRST_POINT + 2 * self.points.len() as u32 + u32::from(is_yield);
+        self.points.push((point, resume_at));
+        put!(self.out, "ret i32 {point}");
+    }
+
+    fn phis(&self, block: BlockId) -> Vec<Value> {
+        let phis = self.schedule.body(block).iter().copied().take_while(|&value| self.function[value].kind.is_phi());
+        phis.filter(|phi| self.storage.homes[phi.index()] != Home::Nowhere).collect()
+    }
+
+    fn edge(&mut self, from: BlockId, to: BlockId) {
+        let phis = self.phis(to);
+        for &phi in &phis {
+            let (_, arg) = self.function.incoming(phi).find(|&(source, _)| source == from).expect("a phi has all its edges");
+            let value = self.get(arg);
+            let value = self.out.spread(&value, self.ty(phi));
+            self.out.store(&value, &variable(phi, true));
+        }
+        if !self.storage.yields(from, to) {
+            return self.out.jump(&label(to));
+        }
+        let (left, pause, resume) = (self.spend(1), self.out.fresh("yield"), self.out.fresh("resume"));
+        let has_budget = self.out.with_constant("icmp sgt", &left, 0);
+        put!(self.out, "br {has_budget}, label %{}, label %{pause}, !prof !0", label(to));
+
+        let live = self.storage.saved[&to].iter().map(|&value| (value, false));
+        let places: Vec<_> = live.chain(phis.into_iter().map(|phi| (phi, true))).collect();
+        self.out.start(&pause);
+        for &(value, incoming) in &places {
+            let held = self.out.load(self.ty(value), &variable(value, incoming));
+            self.out.store_at(&held, &parameter("frame"), self.storage.offsets[&(value, incoming)]);
+        }
+        self.suspend(true, resume.clone());
+        self.out.start(&resume);
+        for &(value, incoming) in &places {
+            let held = self.out.load_at(self.ty(value), &parameter("frame"), self.storage.offsets[&(value, incoming)]);
+            self.out.store(&held, &variable(value, incoming));
+        }
+        self.out.jump(&label(to));
+    }
+}

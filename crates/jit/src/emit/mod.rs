@@ -1,0 +1,76 @@
+//! Writes a region as LLVM's textual IR, in the spelling that versions 15 to 22 all accept.
+//!
+//! A barrier or a yield returns from the function, and a later call switches to the point after it. `storage` decides
+//! where the values that live across such a point are kept.
+
+mod access;
+mod control;
+mod indexed;
+mod ops;
+mod rows;
+mod storage;
+mod values;
+mod writer;
+
+use rukh_ir::{BlockId, Function, Schedule, Value};
+use rustc_hash::FxHashMap;
+use storage::Storage;
+use writer::{Operand, Writer};
+
+/// The vector instructions that code is compiled for.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Simd {
+    Avx2,
+    Avx512,
+}
+
+impl Simd {
+    /// The widest that this CPU has, or why it has none that will do.
+    pub fn of_host() -> Result<Self, &'static str> {
+        #[cfg(target_arch = "x86_64")]
+        {
+            macro_rules! has {
+                ($($feature:tt)*) => { $(is_x86_feature_detected!($feature))&&* };
+            }
+            if has!("avx2" "fma" "f16c" "bmi1" "bmi2" "lzcnt" "movbe") {
+                return Ok(if has!("avx512f" "avx512bw" "avx512cd" "avx512dq" "avx512vl") { Self::Avx512 } else { Self::Avx2 });
+            }
+        }
+        Err("the JIT needs an x86-64 CPU with AVX2 and FMA")
+    }
+
+    /// LLVM's name for it.
+    pub fn cpu(self) -> &'static str {
+        if self == Self::Avx512 { "x86-64-v4" } else { "x86-64-v3" }
+    }
+}
+
+/// The module for an optimised function.
+pub fn llvm_text(function: &Function, simd: Simd) -> String {
+    let schedule = Schedule::new(function);
+    let storage = Storage::new(function, &schedule);
+    let (at_hand, defined) = Default::default();
+    let out = Writer::new(function.header.lanes);
+    let mut emitter = Emitter { function, schedule: &schedule, storage: &storage, simd, out, at_hand, defined, sites: 0, points: Vec::new() };
+    schedule.flow.order.iter().for_each(|&block| emitter.block(block));
+    emitter.module()
+}
+
+struct Emitter<'f> {
+    function: &'f Function,
+    schedule: &'f Schedule,
+    storage: &'f Storage,
+    simd: Simd,
+    out: Writer,
+    /// The values that were computed or fetched on the way to here, within the current block.
+    at_hand: FxHashMap<Value, Operand>,
+    /// The values that need no storage.
+    defined: FxHashMap<Value, Operand>,
+    sites: u32,
+    /// Each point at which a wave can resume, with its label.
+    points: Vec<(u32, String)>,
+}
+
+fn label(block: BlockId) -> String {
+    block.to_string()
+}

@@ -1,0 +1,143 @@
+//! Accesses whose addresses lie in evenly spaced rows: one check for each row, and whole vectors at a time.
+
+use super::access::Job;
+use super::values::more;
+use super::writer::{I32, Operand, POINTER, Ty, assign};
+use super::Emitter;
+use crate::calls::More;
+use rukh_ir::{Access, Action, Rows, Space};
+use std::mem::offset_of;
+
+/// Up to this stride, reading everything and picking from it beats reading each lane by itself.
+const DENSE_STRIDE: u64 = 16;
+
+/// The rows of an access, if there is a way that uses them.
+pub(super) fn usable(access: &Access, wave: u32) -> Option<Rows> {
+    let rows = access.rows?;
+    let is_uniform = rows.stride == 0 && u32::from(rows.lanes) == wave;
+    let fits = match access.action {
+        _ if access.space == Space::Private => access.bytes() == 4,
+        Action::Load => true,
+        Action::Store => is_uniform || i64::from(rows.stride) == access.bytes() as i64,
+        Action::Atomic(_) => false,
+    };
+    fits.then_some(rows)
+}
+
+impl Emitter<'_> {
+    pub(super) fn by_rows(&mut self, job: &mut Job<'_>, rows: Rows) {
+        let reach = i64::from(rows.stride) * (i64::from(rows.lanes) - 1);
+        let span = reach.unsigned_abs() + job.access.bytes();
+        let (bounds, mut conditions) = (self.bounds(job, span), vec![self.get(job.args.rows[0])]);
+        let (header, mut starts) = (self.function.header, Vec::new());
+        let fixed_size = header.lds_bytes.filter(|_| job.access.space == Space::Lds && reach >= 0);
+        for &start in &job.args.rows[1..] {
+            let address = self.get(start);
+            if fixed_size.is_none_or(|size| self.function[start].upper_bound().saturating_add(span) > size.into()) {
+                let lowest = self.out.with_constant("add", &address, reach.min(0));
+                let distance = self.out.binary("sub", &lowest, &bounds.lowest);
+                conditions.push(self.out.binary("icmp ult", &distance, &bounds.count));
+            }
+            starts.push(address);
+        }
+        if job.access.space == Space::Private {
+            let misalignment = self.out.with_constant("and", &starts[0], 3);
+            conditions.push(self.out.with_constant("icmp eq", &misalignment, 0));
+        }
+        let holds = self.all(&conditions);
+        self.out.continue_if(&holds, &job.slow, true);
+
+        if job.access.space == Space::Private {
+            // The same word of all lanes lies together.
+            let private = self.invariant(POINTER, &more(), offset_of!(More, private));
+            let start = self.out.index(&private, Ty::integer(8).times(header.lanes), &starts[0]);
+            return self.transfer_rows(job, Rows { stride: 4, ..rows }, &[start]);
+        }
+        let starts: Vec<_> = starts.iter().map(|start| self.pointer(job, start)).collect();
+        self.transfer_rows(job, rows, &starts);
+    }
+
+    /// The rows are known to be within bounds, with their inactive lanes.
+    pub(super) fn transfer_rows(&mut self, job: &mut Job<'_>, rows: Rows, starts: &[Operand]) {
+        if job.access.action == Action::Store {
+            return if rows.stride == 0 { self.store_last_lane(job, &starts[0]) } else { self.store_rows(job, rows, starts) };
+        }
+        let by_row: Vec<_> = starts.iter().map(|start| self.load_row(job, rows, start)).collect();
+        let parts = |at: usize| by_row.iter().map(|row| row[at].clone()).collect::<Vec<_>>();
+        let read: Vec<_> = (0..job.wanted.len()).map(|at| self.out.concatenate(&parts(at))).collect();
+        self.arrive(job, &read);
+    }
+
+    fn load_row(&mut self, job: &Job<'_>, rows: Rows, start: &Operand) -> Vec<Operand> {
+        let (element, size, stride, lanes) = (job.element(), i64::from(job.access.size), i64::from(rows.stride), u32::from(rows.lanes));
+        let offset = |at: u8, lane: u32| i64::from(at) * size + i64::from(lane) * stride;
+        let is_dense = stride != 0 && stride % size == 0 && stride.unsigned_abs() <= DENSE_STRIDE;
+        let lowest = offset(0, lanes - 1).min(0);
+        let everything = is_dense.then(|| {
+            let count = (offset(0, lanes - 1).abs() / size) as u32 + u32::from(job.access.count);
+            self.out.load_at(element.times(count), start, lowest)
+        });
+        let ty = Ty { lanes: job.result.lanes.map(|_| lanes), ..element };
+        let read = job.wanted.iter().map(|&at| match &everything {
+            Some(everything) => self.out.shuffle(everything, None, (0..lanes).map(|lane| ((offset(at, lane) - lowest) / size) as u32)),
+            None if stride == 0 => {
+                let one = self.out.load_at(element, start, offset(at, 0));
+                self.out.spread(&one, ty)
+            }
+            None => (0..lanes).fold(Operand::new(ty, "poison"), |row, lane| {
+                let one = self.out.load_at(element, start, offset(at, lane));
+                assign!(self.out, ty, "insertelement {row}, {one}, i32 {lane}")
+            }),
+        });
+        read.collect()
+    }
+
+    fn store_last_lane(&mut self, job: &mut Job<'_>, start: &Operand) {
+        let (any, none) = (self.out.with_constant("icmp ne", &job.mask, 0), self.out.fresh("none"));
+        self.out.continue_if(&any, &none, false);
+        let above = self.out.count_zeros("ctlz", &job.mask);
+        let lane = self.out.with_constant("xor", &above, self.out.lanes - 1);
+        for (at, data) in job.data.iter().enumerate() {
+            let last = self.out.extract(data, &lane);
+            let last = self.out.cast("trunc", &last, job.element());
+            self.out.store_at(&last, start, at * usize::from(job.access.size));
+        }
+        self.arrive(job, &[]);
+        self.out.start(&none);
+        self.arrive(job, &[]);
+    }
+
+    /// Each lane's elements follow those of the lane before it.
+    fn store_rows(&mut self, job: &mut Job<'_>, rows: Rows, starts: &[Operand]) {
+        let (wave, count, lanes) = (self.out.lanes, u32::from(job.access.count), u32::from(rows.lanes));
+        let mut data: Vec<_> = job.data.iter().map(|data| {
+            let data = self.out.per_lane(data);
+            self.out.convert("trunc", &data, job.element().element)
+        }).collect();
+        data.resize(data.len().next_power_of_two(), data[0].clone());
+        let all = self.out.concatenate(&data);
+        let places = |row: usize| (0..lanes * count).map(move |at| (row as u32 * lanes + at / count, at % count));
+        let of_row = |row| self.out.shuffle(&all, None, places(row).map(|(lane, element)| element * wave + lane));
+        let by_row: Vec<_> = (0..starts.len()).map(of_row).collect();
+
+        let (is_full, partial) = (self.out.with_constant("icmp eq", &job.mask, -1), self.out.fresh("partial"));
+        self.out.continue_if(&is_full, &partial, false);
+        by_row.iter().zip(starts).for_each(|(row, start)| self.out.store(row, start));
+        self.arrive(job, &[]);
+
+        self.out.start(&partial);
+        let active = self.lane_bits(&job.mask);
+        for (row, (data, start)) in by_row.iter().zip(starts).enumerate() {
+            let active = self.out.shuffle(&active, None, places(row).map(|(lane, _)| lane));
+            if job.is_global() {
+                self.out.intrinsic("masked.store", &[data.ty, POINTER], None, &[data, start, &Operand::new(I32, 1), &active]);
+            } else {
+                // No other thread touches this memory, and a masked store is slow on many CPUs.
+                let old = self.out.load(data.ty, start);
+                let merged = self.out.select(&active, data, &old);
+                self.out.store(&merged, start);
+            }
+        }
+        self.arrive(job, &[]);
+    }
+}

@@ -1,0 +1,242 @@
+//! Makes, keeps and fetches values: everything but lanewise operations and accesses.
+
+use super::storage::{Home, is_cheap};
+use super::writer::{BOOL, I32, I64, Operand, POINTER, Ty, assign, put};
+use super::{Emitter, Simd};
+use crate::calls::{Exchange, More, VECTOR_BYTES};
+use rukh_exec::{Inputs, Shared, register_offset};
+use rukh_ir::{Input, Kind, Reg, Type, Value};
+use std::mem::offset_of;
+
+pub(super) fn parameter(name: &str) -> Operand {
+    Operand::new(POINTER, format_args!("%{name}"))
+}
+
+pub(super) fn more() -> Operand {
+    parameter("more")
+}
+
+/// The variable that holds a value, or what an edge brings to a phi.
+pub(super) fn variable(value: Value, incoming: bool) -> Operand {
+    parameter(&format!("{}.{}", if incoming { "incoming" } else { "kept" }, value.index()))
+}
+
+/// A vector's room in the [`Exchange`].
+#[derive(Clone, Copy)]
+pub(super) enum Room {
+    Index,
+    Operand(usize),
+    Result(usize),
+}
+
+impl Emitter<'_> {
+    pub(super) fn ty(&self, value: Value) -> Ty {
+        let inst = &self.function[value];
+        if inst.varying { Ty::of(inst.ty).times(self.out.lanes) } else { Ty::of(inst.ty) }
+    }
+
+    pub(super) fn room(&mut self, room: Room) -> Operand {
+        let offset = match room {
+            Room::Index => offset_of!(Exchange, index),
+            Room::Operand(number) => offset_of!(Exchange, operands) + number * VECTOR_BYTES,
+            Room::Result(number) => offset_of!(Exchange, results) + number * VECTOR_BYTES,
+        };
+        self.out.offset(&parameter("exchange"), offset)
+    }
+
+    /// Puts a value for each lane into the exchange, and gives its address.
+    pub(super) fn spill(&mut self, value: &Operand, room: Room) -> Operand {
+        let (value, room) = (self.out.per_lane(value), self.room(room));
+        self.out.store(&value, &room);
+        room
+    }
+
+    /// Writes code that does not dominate what follows it.
+    pub(super) fn aside<T>(&mut self, write: impl FnOnce(&mut Self) -> T) -> T {
+        let before = self.at_hand.clone();
+        let result = write(self);
+        self.at_hand = before;
+        result
+    }
+
+    pub(super) fn get(&mut self, value: Value) -> Operand {
+        if let Some(known) = self.at_hand.get(&value).or(self.defined.get(&value)) {
+            return known.clone();
+        }
+        let operand = match self.storage.homes[value.index()] {
+            Home::Variable => self.out.load(self.ty(value), &variable(value, false)),
+            Home::Frame => self.out.load_at(self.ty(value), &parameter("frame"), self.storage.offsets[&(value, false)]),
+            Home::Nowhere if is_cheap(self.function, value) => return self.make(value, Self::get),
+            Home::Nowhere | Home::Register => unreachable!("{value} is used where it does not exist"),
+        };
+        self.at_hand.insert(value, operand.clone());
+        operand
+    }
+
+    /// Makes a varying value again from the uniform ones and the tables that it comes from.
+    pub(super) fn get_afresh(&mut self, value: Value) -> Operand {
+        if !self.function[value].varying || self.at_hand.contains_key(&value) {
+            return self.get(value);
+        }
+        let operand = self.make(value, Self::get_afresh);
+        self.at_hand.insert(value, operand.clone());
+        operand
+    }
+
+    pub(super) fn define(&mut self, value: Value, operand: Operand) {
+        let operand = self.out.spread(&operand, self.ty(value));
+        match self.storage.homes[value.index()] {
+            Home::Variable => self.out.store(&operand, &variable(value, false)),
+            Home::Frame => self.out.store_at(&operand, &parameter("frame"), self.storage.offsets[&(value, false)]),
+            Home::Register | Home::Nowhere => return drop(self.defined.insert(value, operand)),
+        }
+        self.at_hand.insert(value, operand);
+    }
+
+    pub(super) fn emit(&mut self, value: Value) {
+        let inst = &self.function[value];
+        match (inst.kind, &inst.args[..]) {
+            (Kind::Access(access), args) => self.access(value, &access, args),
+            (Kind::Extract(_) | Kind::Marker(_), _) => {}
+            (Kind::Write(reg), &[written]) => self.write_register(reg, None, written),
+            (Kind::WriteIndexed(reg), &[index, written]) => self.write_register(reg, Some(index), written),
+            (Kind::Fence, _) => put!(self.out, "fence seq_cst"),
+            (Kind::Poll, _) => self.poll(),
+            (Kind::TrapIf(trap, pc), &[condition]) => {
+                let (condition, rest) = (self.get(condition), self.out.fresh("rest"));
+                self.out.continue_if(&condition, &rest, false);
+                self.trap(trap, pc);
+                self.out.start(&rest);
+            }
+            _ => {
+                let operand = self.make(value, Self::get);
+                self.define(value, operand);
+            }
+        }
+    }
+
+    fn make(&mut self, value: Value, get: fn(&mut Self, Value) -> Operand) -> Operand {
+        let (inst, ty) = (&self.function[value], self.ty(value));
+        if inst.kind.is_phi() {
+            return self.out.load(ty, &variable(value, true));
+        }
+        let args: Vec<_> = inst.args.iter().map(|&arg| get(self, arg)).collect();
+        match (inst.kind, &args[..]) {
+            (Kind::Const(bits), _) => Operand::new(ty, inst.ty.signed(bits)),
+            (Kind::Table(id), _) => Operand::vector(ty.one(), self.function.table(id).iter().map(|&bits| inst.ty.signed(bits))),
+            (Kind::Op(op), args) => self.operation(op, self.function.operand_type(value), args),
+            (Kind::Input(input), _) => self.input(input),
+            (Kind::Argument(offset), _) => {
+                let data = self.invariant(POINTER, &parameter("shared"), offset_of!(Shared, inputs.launch_data));
+                self.invariant(ty, &data, offset as usize)
+            }
+            (Kind::Clock, _) => assign!(self.out, I64, "call i64 @rukh_clock()"),
+            (Kind::LaneBit, [mask]) => self.lane_bits(mask),
+            (Kind::Ballot, [condition, mask]) => self.ballot(condition, mask),
+            (Kind::ReadLane, [from, lane]) => {
+                let lane = self.wrap_lane(lane);
+                self.out.extract(from, &lane)
+            }
+            (Kind::Shuffle, [from, lane]) => self.shuffle(from, lane, inst.args[1]),
+            (Kind::Deliver, [from, lane, mask]) => self.deliver(from, lane, mask),
+            (Kind::Read(reg), _) => self.read_register(reg, None, ty),
+            (Kind::ReadIndexed(reg), _) => self.read_register(reg, Some(inst.args[0]), ty),
+            (kind, _) => unreachable!("{kind:?} has no value"),
+        }
+    }
+
+    /// Reads what stays the same while the function runs.
+    pub(super) fn invariant(&mut self, ty: Ty, pointer: &Operand, offset: usize) -> Operand {
+        let pointer = self.out.offset(pointer, offset);
+        assign!(self.out, ty, "load {ty}, {pointer}, align 1, !invariant.load !1")
+    }
+
+    fn input(&mut self, input: Input) -> Operand {
+        let (ty, offset) = match input {
+            Input::WaveIndex => return Operand::new(I32, "%wave"),
+            Input::LaunchData => (I64, offset_of!(Inputs, launch_data)),
+            Input::CodeBase => (I64, offset_of!(Inputs, code_base)),
+            Input::GroupId(axis) => (I32, offset_of!(Inputs, group_id) + 4 * usize::from(axis)),
+            Input::GroupSize(axis) => (I32, offset_of!(Inputs, group_size) + 4 * usize::from(axis)),
+        };
+        self.invariant(ty, &parameter("shared"), offset_of!(Shared, inputs) + offset)
+    }
+
+    pub(super) fn lane_bits(&mut self, mask: &Operand) -> Operand {
+        let lanes = self.out.lanes;
+        if self.simd == Simd::Avx512 {
+            return self.out.cast("bitcast", mask, BOOL.times(lanes));
+        }
+        // AVX2 selects by the sign of each lane, so one shift makes a register's worth of a mask.
+        let halves: Vec<_> = (0..lanes / 32).map(|half| {
+            let shifted = self.out.with_constant("lshr", mask, 32 * half);
+            let word = self.out.cast("trunc", &shifted, I32);
+            self.out.binary("shl", &word, &Operand::vector(I32, (0..32).rev()))
+        }).collect();
+        let signs = self.out.concatenate(&halves);
+        self.out.with_constant("icmp slt", &signs, 0)
+    }
+
+    pub(super) fn ballot(&mut self, condition: &Operand, mask: &Operand) -> Operand {
+        let condition = self.out.per_lane(condition);
+        let bits = self.out.cast("bitcast", &condition, mask.ty);
+        self.out.binary("and", &bits, mask)
+    }
+
+    pub(super) fn wrap_lane(&mut self, lane: &Operand) -> Operand {
+        self.out.with_constant("and", lane, self.out.lanes - 1)
+    }
+
+    fn shuffle(&mut self, from: &Operand, lane: &Operand, lane_value: Value) -> Operand {
+        let (from, function) = (self.out.per_lane(from), self.function);
+        if let Kind::Table(id) = function[lane_value].kind {
+            return self.out.shuffle(&from, None, function.table(id).iter().map(|&lane| lane as u32 % function.header.lanes));
+        }
+        let (room, lane) = (self.spill(&from, Room::Operand(0)), self.wrap_lane(lane));
+        let lane = self.out.per_lane(&lane);
+        let pointers = self.out.index(&room, I32, &lane);
+        self.out.gather(I32, &pointers)
+    }
+
+    fn deliver(&mut self, from: &Operand, lane: &Operand, mask: &Operand) -> Operand {
+        let lane = self.wrap_lane(lane);
+        let rooms = [self.spill(from, Room::Operand(0)), self.spill(&lane, Room::Index)];
+        let results = self.spill(&Operand::new(I32, 0), Room::Result(0));
+        self.out.for_each_lane(mask, |out, at| {
+            let [value, lane] = rooms.map(|room| {
+                let pointer = out.index(&room, I32, at);
+                out.load(I32, &pointer)
+            });
+            let pointer = out.index(&results, I32, &lane);
+            out.store(&value, &pointer);
+        });
+        self.out.load(I32.times(self.out.lanes), &results)
+    }
+
+    /// An index past the last register leads to a room of the exchange.
+    fn register(&mut self, reg: Reg, index: Option<Value>) -> Operand {
+        let registers = self.invariant(POINTER, &more(), offset_of!(More, registers));
+        let first = self.out.offset(&registers, 4 * register_offset(reg, self.out.lanes));
+        let Some(index) = index.map(|index| self.get(index)) else { return first };
+        let exists = self.out.with_constant("icmp ult", &index, self.function.header.indexable_registers(reg));
+        let element = if matches!(reg, Reg::Vector(_)) { I32.times(self.out.lanes) } else { I32 };
+        let (indexed, zeros) = (self.out.index(&first, element, &index), self.spill(&Operand::new(I32, 0), Room::Index));
+        self.out.select(&exists, &indexed, &zeros)
+    }
+
+    fn read_register(&mut self, reg: Reg, index: Option<Value>, ty: Ty) -> Operand {
+        let pointer = self.register(reg, index);
+        let stored = self.out.load(if ty == BOOL { I32 } else { ty }, &pointer);
+        self.out.cast("trunc", &stored, ty)
+    }
+
+    fn write_register(&mut self, reg: Reg, index: Option<Value>, written: Value) {
+        let (pointer, value) = (self.register(reg, index), self.get(written));
+        let value = match reg {
+            Reg::Vector(_) => self.out.per_lane(&value),
+            _ if self.function[written].ty == Type::Bool => self.out.cast("zext", &value, I32),
+            _ => value,
+        };
+        self.out.store(&value, &pointer);
+    }
+}

@@ -1,0 +1,14 @@
+//! Compiles the wave IR to native vector code, and decides when that is worth it. Private to rukh.
+//!
+//! A *region* is all the code that an entry reaches without a call or a return. Each becomes one native function, in
+//! which a varying value is one LLVM vector as wide as the wave.
+
+mod background;
+mod calls;
+mod emit;
+mod loader;
+mod tiers;
+
+pub use background::Policy;
+pub use emit::{Simd, llvm_text};
+pub use tiers::Jit;

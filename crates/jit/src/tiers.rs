@@ -1,0 +1,143 @@
+//! Gives each run of a wave to compiled code where there is some, and else to another engine.
+
+use crate::background::{Background, Policy, Promise, Request};
+use crate::calls::status;
+use crate::loader::Loaded;
+use parking_lot::RwLock;
+use rukh_exec::{Continuation, Engine, Outcome, Program, Shared, Stop, WaveState};
+use rukh_ir::{Entry, Source};
+use rustc_hash::FxHashMap;
+use std::path::PathBuf;
+use std::sync::atomic::{AtomicU64, AtomicUsize, Ordering::Relaxed};
+use std::sync::{Arc, OnceLock};
+
+/// After so many interpreted steps in a region, the cache is asked for it.
+const WARM: u64 = 20_000;
+/// After so many, which take about as long as starting LLVM, it is compiled.
+const HOT: u64 = 1_000_000;
+/// A workgroup that has been interpreted for so long asks for code that starts where its waves are now.
+const LONG_RUNNING: u64 = 4_000_000;
+
+pub struct Jit {
+    fallback: Box<dyn Engine>,
+    policy: Policy,
+    background: Arc<Background>,
+}
+
+impl Jit {
+    /// `helper` is an executable that calls `rukh_llvm::serve`.
+    pub fn new(fallback: Box<dyn Engine>, policy: Policy, helper: PathBuf, cache: Option<PathBuf>) -> Self {
+        Self { fallback, policy, background: Arc::new(Background::new(helper, cache)) }
+    }
+}
+
+impl Engine for Jit {
+    fn load(&self, source: Arc<dyn Source>) -> Box<dyn Program> {
+        let (fallback, background) = (self.fallback.load(source.clone()), self.background.clone());
+        let (launch, others, numbers, sites) = (Region::new(Entry::Launch), boxcar::Vec::new(), RwLock::default(), AtomicUsize::new(0));
+        Box::new(Tiered { source, fallback, policy: self.policy, background, launch, others, numbers, sites })
+    }
+}
+
+struct Region {
+    entry: Entry,
+    steps: AtomicU64,
+    promise: Promise,
+    first_site: OnceLock<usize>,
+}
+
+impl Region {
+    fn new(entry: Entry) -> Self {
+        Self { entry, steps: AtomicU64::new(0), promise: Promise::default(), first_site: OnceLock::new() }
+    }
+
+    #[inline]
+    fn code(&self) -> Option<&Loaded> {
+        self.promise.get()?.as_ref()
+    }
+}
+
+struct Tiered {
+    source: Arc<dyn Source>,
+    fallback: Box<dyn Program>,
+    policy: Policy,
+    background: Arc<Background>,
+    /// Number 0. The others follow.
+    launch: Region,
+    others: boxcar::Vec<Region>,
+    numbers: RwLock<FxHashMap<Entry, u32>>,
+    /// How many sites the regions have taken.
+    sites: AtomicUsize,
+}
+
+impl Tiered {
+    #[inline]
+    fn region(&self, number: u32) -> &Region {
+        number.checked_sub(1).map_or(&self.launch, |other| &self.others[other as usize])
+    }
+
+    /// Makes the wave's pc the start of its region.
+    fn enter_region(&self, wave: &mut WaveState, shared: &Shared) {
+        let entry = wave.entry();
+        let known = self.numbers.read().get(&entry).copied();
+        let add = || self.others.push(Region::new(entry)) as u32 + 1;
+        wave.interpreted_region = (known.unwrap_or_else(|| *self.numbers.write().entry(entry).or_insert_with(add)), shared.work);
+    }
+
+    fn request(&self, region: &Region, may_compile: bool) {
+        self.background.submit(Request { source: self.source.clone(), entry: region.entry, may_compile, promise: region.promise.clone() });
+    }
+
+    #[inline]
+    fn run_compiled(&self, at: Continuation, code: &Loaded, wave: &mut WaveState, shared: &mut Shared) -> Outcome<Stop> {
+        let first_site = *self.region(at.region).first_site.get_or_init(|| self.sites.fetch_add(code.site_count, Relaxed));
+        let point = code.run(wave, shared, at.point, first_site);
+        wave.continuation = (point >= status::FIRST_POINT).then_some(Continuation { point, ..at });
+        match point {
+            status::FINISHED => Ok(Stop::Finished),
+            status::JUMP => {
+                self.enter_region(wave, shared);
+                Ok(Stop::Jump)
+            }
+            status::FAULT => Err(shared.fault.take().expect("compiled code names its fault")),
+            _ => Ok(if point % 2 == 0 { Stop::Barrier } else { Stop::Yield }),
+        }
+    }
+
+    #[cold]
+    fn run_without_code(&self, region: &Region, wave: &mut WaveState, shared: &mut Shared) -> Outcome<Stop> {
+        if self.policy == Policy::Always && region.promise.get().is_none() {
+            if region.steps.swap(HOT, Relaxed) < HOT {
+                self.request(region, true);
+            }
+            region.promise.wait();
+            return self.run_wave(wave, shared);
+        }
+        let before = shared.work;
+        let stop = self.fallback.run_wave(wave, shared)?;
+        if region.steps.load(Relaxed) < HOT {
+            let earlier = region.steps.fetch_add(shared.work - before, Relaxed);
+            let reaches = |threshold| earlier < threshold && earlier + shared.work - before >= threshold;
+            if reaches(HOT) || reaches(WARM) {
+                self.request(region, reaches(HOT));
+            }
+        }
+        let is_long_running = stop != Stop::Finished && shared.work - wave.interpreted_region.1 >= LONG_RUNNING;
+        if stop == Stop::Jump || is_long_running {
+            self.enter_region(wave, shared);
+        }
+        Ok(stop)
+    }
+}
+
+impl Program for Tiered {
+    #[inline]
+    fn run_wave(&self, wave: &mut WaveState, shared: &mut Shared) -> Outcome<Stop> {
+        let at = wave.continuation.unwrap_or(Continuation { region: wave.interpreted_region.0, point: 0 });
+        let region = self.region(at.region);
+        match region.code() {
+            Some(code) if at.point != 0 || region.entry == wave.entry() => self.run_compiled(at, code, wave, shared),
+            _ => self.run_without_code(region, wave, shared),
+        }
+    }
+}

@@ -1,0 +1,96 @@
+//! Compiled code on disk. An entry is a checksum and an object file, named by the hash of all that made it.
+
+use std::fs::{self, DirBuilder, File};
+use std::io::{self, Read, Write};
+use std::os::unix::fs::{DirBuilderExt, MetadataExt};
+use std::path::Path;
+use std::time::SystemTime;
+
+const MOST_BYTES: u64 = 512 << 20;
+const SUFFIX: &str = "rukh-code";
+
+pub(crate) fn entry_name(key: &blake3::Hash) -> String {
+    format!("{}.{SUFFIX}", &key.to_hex()[..40])
+}
+
+/// An entry is run as code, so it counts only if no one else could have written it.
+fn is_private(metadata: &fs::Metadata) -> bool {
+    #[allow(unsafe_code, reason = "std has no way to ask for the user")]
+    // SAFETY: geteuid only reads.
+    let user = unsafe { libc::geteuid() };
+    metadata.uid() == user && metadata.mode() & 0o022 == 0
+}
+
+/// The name is part of the checksum, so an entry is good under no other.
+fn checksum(path: &Path, object: &[u8]) -> blake3::Hash {
+    blake3::Hasher::new().update(path.file_name().unwrap_or_default().as_encoded_bytes()).update(object).finalize()
+}
+
+/// A damaged entry is a miss.
+pub(crate) fn load(path: &Path) -> Option<Vec<u8>> {
+    let (mut file, mut bytes) = (File::open(path).ok()?, Vec::new());
+    file.metadata().ok().filter(is_private)?;
+    file.read_to_end(&mut bytes).ok()?;
+    let (_, object) = bytes.split_first_chunk::<{ blake3::OUT_LEN }>().filter(|(sum, object)| checksum(path, object) == **sum)?;
+    // The oldest entries go first, so one that is used must look new.
+    let _ = file.set_modified(SystemTime::now());
+    Some(object.to_vec())
+}
+
+pub(crate) fn store(path: &Path, object: &[u8]) -> io::Result<()> {
+    let directory = path.parent().ok_or(io::ErrorKind::InvalidInput)?;
+    DirBuilder::new().recursive(true).mode(0o700).create(directory)?;
+    let mut file = tempfile::Builder::new().suffix(&format!(".{SUFFIX}")).tempfile_in(directory)?;
+    file.write_all(checksum(path, object).as_bytes())?;
+    file.write_all(object)?;
+    file.persist(path)?;
+    trim(directory, MOST_BYTES)
+}
+
+/// Removes the entries that were used longest ago, and no file that is not an entry.
+fn trim(directory: &Path, most_bytes: u64) -> io::Result<()> {
+    let entries = fs::read_dir(directory)?.flatten().filter(|entry| entry.path().extension().is_some_and(|suffix| suffix == SUFFIX));
+    let described = entries.filter_map(|entry| entry.metadata().and_then(|file| Ok((file.modified()?, file.len(), entry.path()))).ok());
+    let (mut entries, mut kept): (Vec<_>, u64) = (described.collect(), 0);
+    entries.sort();
+    for (_, size, path) in entries.into_iter().rev() {
+        kept += size;
+        if kept > most_bytes {
+            let _ = fs::remove_file(path);
+        }
+    }
+    Ok(())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use std::os::unix::fs::PermissionsExt;
+    use std::time::Duration;
+
+    fn entry(directory: &Path, key: &str) -> std::path::PathBuf {
+        let path = directory.join(entry_name(&blake3::hash(key.as_bytes())));
+        store(&path, key.as_bytes()).unwrap();
+        path
+    }
+
+    #[test]
+    fn an_entry_that_is_damaged_misplaced_or_open_to_others_is_a_miss() {
+        let directory = tempfile::tempdir().unwrap();
+        let [whole, cut, misplaced, open] = ["whole", "cut", "misplaced", "open"].map(|key| entry(directory.path(), key));
+        File::options().write(true).open(&cut).unwrap().set_len(34).unwrap();
+        fs::copy(&whole, &misplaced).unwrap();
+        fs::set_permissions(&open, fs::Permissions::from_mode(0o666)).unwrap();
+        assert_eq!([whole, cut, misplaced, open].map(|path| load(&path)), [Some(b"whole".to_vec()), None, None, None]);
+    }
+
+    #[test]
+    fn trimming_keeps_the_latest_entries_and_other_files() {
+        let directory = tempfile::tempdir().unwrap();
+        let (old, new, other) = (entry(directory.path(), "old"), entry(directory.path(), "new"), directory.path().join("notes"));
+        fs::write(&other, [0; 100]).unwrap();
+        File::open(&old).unwrap().set_modified(SystemTime::now() - Duration::from_secs(60)).unwrap();
+        trim(directory.path(), 40).unwrap();
+        assert_eq!([old, new, other].map(|path| path.exists()), [false, true, true]);
+    }
+}

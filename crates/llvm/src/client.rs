@@ -1,0 +1,72 @@
+//! The program's side: looks in the cache, and talks to the helper.
+
+use crate::{Llvm, cache, library, protocol};
+use std::io;
+use std::os::unix::fs::MetadataExt;
+use std::os::unix::net::UnixStream;
+use std::path::PathBuf;
+use std::process::{Command, Stdio};
+
+pub struct Compiler {
+    llvm: Llvm,
+    helper: PathBuf,
+    cache: Option<PathBuf>,
+    connection: Option<UnixStream>,
+}
+
+impl Compiler {
+    /// Starts nothing yet.
+    pub fn new(llvm: Llvm, helper: PathBuf, cache: Option<PathBuf>) -> Self {
+        Self { llvm, helper, cache: cache.and_then(|cache| std::path::absolute(cache).ok()), connection: None }
+    }
+
+    fn entry(&self, cpu: &str, ir: &str) -> Option<PathBuf> {
+        let library = self.llvm.path().metadata().ok()?;
+        let maker = format!("{:?} {} {} {cpu} {}\n", self.llvm.path(), library.len(), library.mtime(), library::PASSES);
+        let key = blake3::Hasher::new().update(maker.as_bytes()).update(ir.as_bytes()).finalize();
+        Some(self.cache.as_ref()?.join(cache::entry_name(&key)))
+    }
+
+    /// The object file for textual IR, if it has been compiled before.
+    pub fn cached(&self, cpu: &str, ir: &str) -> Option<Vec<u8>> {
+        cache::load(&self.entry(cpu, ir)?)
+    }
+
+    pub fn compile(&mut self, cpu: &str, ir: &str) -> Result<Vec<u8>, String> {
+        let entry = self.entry(cpu, ir).unwrap_or_default();
+        let request = [cpu.as_bytes(), entry.as_os_str().as_encoded_bytes(), ir.as_bytes()];
+        // A helper that was killed while idle deserves a successor; one that died of this request does not.
+        let was_idle = self.connection.is_some();
+        let reply = self.ask(&request).or_else(|error| if was_idle { self.ask(&request) } else { Err(error) });
+        match reply {
+            Ok([error, object]) if error.is_empty() => Ok(object),
+            Ok([error, _]) => Err(String::from_utf8_lossy(&error).into_owned()),
+            Err(error) if error.kind() == io::ErrorKind::UnexpectedEof => Err("LLVM's process died".to_owned()),
+            Err(error) => Err(format!("cannot run {}: {error}", self.helper.display())),
+        }
+    }
+
+    /// Lets the helper end, and its memory go. The next compile starts another.
+    pub fn rest(&mut self) {
+        self.connection = None;
+    }
+
+    fn ask(&mut self, request: &[&[u8]]) -> io::Result<[Vec<u8>; 2]> {
+        let mut connection = self.connection.take().map_or_else(|| self.start(), Ok)?;
+        protocol::send(&mut connection, request)?;
+        let reply = protocol::receive(&mut connection)?;
+        self.connection = Some(connection);
+        Ok(reply)
+    }
+
+    fn start(&self) -> io::Result<UnixStream> {
+        let (ours, theirs) = UnixStream::pair()?;
+        let mut command = Command::new(&self.helper);
+        command.args(&self.llvm.0).env_remove("LD_PRELOAD").env_remove("LD_AUDIT");
+        // Whoever reads the program's output must not have to wait for the helper.
+        command.stdin(std::os::fd::OwnedFd::from(theirs)).stdout(Stdio::null()).stderr(Stdio::null());
+        // The helper detaches at once. The program may collect its exit status first, which does no harm.
+        let _ = command.spawn()?.wait();
+        Ok(ours)
+    }
+}

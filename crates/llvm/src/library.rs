@@ -1,0 +1,137 @@
+//! LLVM's C interface, loaded at run time. The declarations follow `llvm-c`, and hold from version 15 on.
+#![allow(unsafe_code, reason = "it calls a C library")]
+
+use std::ffi::{CStr, CString, c_char, c_int, c_void};
+use std::path::Path;
+use std::ptr::null_mut;
+
+/// The IR comes well optimised and already vectorised, so LLVM's long pipelines would cost time and find little.
+pub(crate) const PASSES: &str = "function(mem2reg,early-cse<memssa>,instcombine,simplifycfg,loop-mssa(licm),instcombine)";
+const TRIPLE: &CStr = c"x86_64-unknown-linux-gnu";
+const DEFAULT_OPTIMISATION: c_int = 2;
+const POSITION_INDEPENDENT: c_int = 2;
+const SMALL_CODE: c_int = 3;
+const OBJECT_FILE: c_int = 1;
+const RETURN_STATUS: c_int = 2;
+
+type Handle = *mut c_void;
+type Message = *mut *mut c_char;
+
+macro_rules! interface {
+    ($($name:ident($($argument:ty),*) $(-> $result:ty)?;)*) => {
+        #[allow(non_snake_case)]
+        pub(crate) struct Library {
+            $($name: unsafe extern "C" fn($($argument),*) $(-> $result)?,)*
+            passes: CString,
+        }
+
+        impl Library {
+            fn bind(library: &'static libloading::Library, passes: CString) -> Result<Self, libloading::Error> {
+                // SAFETY: each type is that of the function in LLVM's headers, and the library is never unloaded.
+                unsafe { Ok(Self { $($name: *library.get(stringify!($name).as_bytes())?,)* passes }) }
+            }
+        }
+    };
+}
+
+interface! {
+    LLVMInitializeX86TargetInfo();
+    LLVMInitializeX86Target();
+    LLVMInitializeX86TargetMC();
+    LLVMInitializeX86AsmPrinter();
+    LLVMContextCreate() -> Handle;
+    LLVMContextDispose(Handle);
+    LLVMCreateMemoryBufferWithMemoryRangeCopy(*const u8, usize, *const c_char) -> Handle;
+    LLVMParseIRInContext(Handle, Handle, *mut Handle, Message) -> c_int;
+    LLVMVerifyModule(Handle, c_int, Message) -> c_int;
+    LLVMGetTargetFromTriple(*const c_char, *mut Handle, Message) -> c_int;
+    LLVMCreateTargetMachine(Handle, *const c_char, *const c_char, *const c_char, c_int, c_int, c_int) -> Handle;
+    LLVMDisposeTargetMachine(Handle);
+    LLVMCreateTargetDataLayout(Handle) -> Handle;
+    LLVMSetModuleDataLayout(Handle, Handle);
+    LLVMDisposeTargetData(Handle);
+    LLVMSetTarget(Handle, *const c_char);
+    LLVMCreatePassBuilderOptions() -> Handle;
+    LLVMDisposePassBuilderOptions(Handle);
+    LLVMRunPasses(Handle, *const c_char, Handle, Handle) -> Handle;
+    LLVMGetErrorMessage(Handle) -> *mut c_char;
+    LLVMTargetMachineEmitToMemoryBuffer(Handle, Handle, c_int, Message, *mut Handle) -> c_int;
+    LLVMGetBufferStart(Handle) -> *const u8;
+    LLVMGetBufferSize(Handle) -> usize;
+    LLVMDisposeMemoryBuffer(Handle);
+}
+
+impl Library {
+    pub fn load(path: &Path) -> Result<Self, String> {
+        // SAFETY: the user or the system vouches for the library, and this process does nothing but run it.
+        let library = unsafe { libloading::Library::new(path) }.map_err(|error| error.to_string())?;
+        let (library, mut major) = (&*Box::leak(Box::new(library)), 15);
+        // SAFETY: the function came with version 16, and has had this type since. It skips null pointers.
+        unsafe {
+            if let Ok(version) = library.get::<unsafe extern "C" fn(*mut u32, *mut u32, *mut u32)>(b"LLVMGetVersion") {
+                version(&mut major, null_mut(), null_mut());
+            }
+        }
+        // From version 18 on, the pass aborts if one round was not enough, unless told not to look.
+        let passes = PASSES.replace("instcombine", if major >= 18 { "instcombine<no-verify-fixpoint>" } else { "instcombine" });
+        let llvm = Self::bind(library, CString::new(passes).unwrap_or_default()).map_err(|error| error.to_string())?;
+        let initializers =
+            [llvm.LLVMInitializeX86TargetInfo, llvm.LLVMInitializeX86Target, llvm.LLVMInitializeX86TargetMC, llvm.LLVMInitializeX86AsmPrinter];
+        // SAFETY: they take nothing, and may be called at any time.
+        initializers.into_iter().for_each(|initialize| unsafe { initialize() });
+        Ok(llvm)
+    }
+
+    pub fn compile(&self, cpu: &[u8], ir: &[u8]) -> Result<Vec<u8>, String> {
+        let cpu = CString::new(cpu).map_err(|error| error.to_string())?;
+        let mut target = null_mut();
+        // SAFETY: each handle is used between the calls that make and dispose of it. The context owns the module.
+        unsafe {
+            check(|message| (self.LLVMGetTargetFromTriple)(TRIPLE.as_ptr(), &mut target, message))?;
+            let machine =
+                (self.LLVMCreateTargetMachine)(target, TRIPLE.as_ptr(), cpu.as_ptr(), c"".as_ptr(), DEFAULT_OPTIMISATION, POSITION_INDEPENDENT, SMALL_CODE);
+            let context = (self.LLVMContextCreate)();
+            let object = self.compile_in(context, machine, ir);
+            (self.LLVMContextDispose)(context);
+            (self.LLVMDisposeTargetMachine)(machine);
+            object
+        }
+    }
+
+    unsafe fn compile_in(&self, context: Handle, machine: Handle, ir: &[u8]) -> Result<Vec<u8>, String> {
+        let (mut module, mut buffer) = (null_mut(), null_mut());
+        // SAFETY: the caller's handles are live. Parsing consumes the text's buffer.
+        unsafe {
+            let text = (self.LLVMCreateMemoryBufferWithMemoryRangeCopy)(ir.as_ptr(), ir.len(), c"kernel".as_ptr());
+            check(|message| (self.LLVMParseIRInContext)(context, text, &mut module, message))?;
+            check(|message| (self.LLVMVerifyModule)(module, RETURN_STATUS, message))?;
+            let layout = (self.LLVMCreateTargetDataLayout)(machine);
+            (self.LLVMSetModuleDataLayout)(module, layout);
+            (self.LLVMDisposeTargetData)(layout);
+            (self.LLVMSetTarget)(module, TRIPLE.as_ptr());
+
+            let options = (self.LLVMCreatePassBuilderOptions)();
+            let error = (self.LLVMRunPasses)(module, self.passes.as_ptr(), machine, options);
+            (self.LLVMDisposePassBuilderOptions)(options);
+            if !error.is_null() {
+                return Err(CStr::from_ptr((self.LLVMGetErrorMessage)(error)).to_string_lossy().into_owned());
+            }
+
+            check(|message| (self.LLVMTargetMachineEmitToMemoryBuffer)(machine, module, OBJECT_FILE, message, &mut buffer))?;
+            let object = std::slice::from_raw_parts((self.LLVMGetBufferStart)(buffer), (self.LLVMGetBufferSize)(buffer)).to_vec();
+            (self.LLVMDisposeMemoryBuffer)(buffer);
+            Ok(object)
+        }
+    }
+}
+
+/// For a call that returns true on failure, and then leaves a message.
+unsafe fn check(call: impl FnOnce(Message) -> c_int) -> Result<(), String> {
+    let mut message = null_mut();
+    match call(&mut message) {
+        0 => Ok(()),
+        _ if message.is_null() => Err("LLVM gave no reason".to_owned()),
+        // SAFETY: the call left a C string.
+        _ => Err(unsafe { CStr::from_ptr(message) }.to_string_lossy().lines().take(2).collect::<Vec<_>>().join(" ")),
+    }
+}

@@ -1,0 +1,80 @@
+//! Ranges that a copy or a fill works on.
+
+use crate::Allocation;
+use std::sync::Arc;
+
+#[derive(Clone)]
+enum Owner {
+    Allocation(Arc<Allocation>),
+    Snapshot(#[allow(dead_code, reason = "it keeps the bytes alive")] Arc<[u8]>),
+    Program,
+}
+
+/// A range of memory that stays valid while this is held.
+#[derive(Clone)]
+pub struct Bytes {
+    start: u64,
+    length: usize,
+    owner: Owner,
+}
+
+impl Bytes {
+    /// `None` unless the whole range lies within the allocation.
+    pub fn within(allocation: Arc<Allocation>, start: u64, length: usize) -> Option<Self> {
+        let fits = start >= allocation.record.start && start.checked_add(length as u64)? <= allocation.record.end();
+        fits.then_some(Self { start, length, owner: Owner::Allocation(allocation) })
+    }
+
+    /// # Safety
+    /// The program's memory must stay valid, for what is done with it, until this and its clones are dropped.
+    pub unsafe fn of_program(start: u64, length: usize) -> Self {
+        Self { start, length, owner: Owner::Program }
+    }
+
+    pub fn length(&self) -> usize {
+        self.length
+    }
+
+    /// `None` for memory that no device knows.
+    pub fn allocation(&self) -> Option<&Allocation> {
+        if let Owner::Allocation(allocation) = &self.owner { Some(allocation) } else { None }
+    }
+
+    /// A copy of the bytes as they are now, to be read later.
+    pub fn snapshot(&self) -> Self {
+        // SAFETY: the owner keeps the range valid.
+        let copy: Arc<[u8]> = unsafe { std::slice::from_raw_parts(self.start as *const u8, self.length) }.into();
+        Self { start: copy.as_ptr() as u64, length: self.length, owner: Owner::Snapshot(copy) }
+    }
+
+    fn pointer(&self, offset: usize, length: usize) -> *mut u8 {
+        assert!(offset <= self.length && length <= self.length - offset, "a transfer leaves its range");
+        (self.start + offset as u64) as *mut u8
+    }
+
+    fn pointer_to_write(&self, offset: usize, length: usize) -> *mut u8 {
+        assert!(!matches!(self.owner, Owner::Snapshot(_)), "a snapshot is only read");
+        self.pointer(offset, length)
+    }
+
+    pub fn write(&self, offset: usize, bytes: &[u8]) {
+        // SAFETY: the range was checked, and the owner keeps it valid.
+        unsafe { self.pointer_to_write(offset, bytes.len()).copy_from(bytes.as_ptr(), bytes.len()) };
+    }
+
+    /// The two ranges may overlap.
+    pub fn copy_from(&self, offset: usize, source: &Self, source_offset: usize, length: usize) {
+        // SAFETY: both ranges were checked, and their owners keep them valid.
+        unsafe { self.pointer_to_write(offset, length).copy_from(source.pointer(source_offset, length), length) };
+    }
+
+    /// Repeats the four bytes of `pattern`.
+    pub fn fill(&self, offset: usize, length: usize, pattern: [u8; 4]) {
+        if pattern == [pattern[0]; 4] {
+            // SAFETY: the range was checked, and the owner keeps it valid.
+            return unsafe { self.pointer_to_write(offset, length).write_bytes(pattern[0], length) };
+        }
+        let block: [u8; 4096] = std::array::from_fn(|at| pattern[at % 4]);
+        (0..length).step_by(block.len()).for_each(|at| self.write(offset + at, &block[..block.len().min(length - at)]));
+    }
+}

@@ -1,0 +1,17 @@
+//! Allocations, and the table of what a device may touch. Private to rukh.
+//!
+//! A device address is a host address. Whoever uses an allocation holds it by an `Arc`, so freeing it takes it out of
+//! the table at once but gives its pages back only when the last user has finished.
+#![allow(unsafe_code, reason = "device memory is raw memory that kernels and the program share")]
+
+mod allocation;
+mod bytes;
+mod pages;
+mod space;
+mod view;
+
+pub use allocation::{Allocation, Budget, Kind, Record};
+pub use bytes::Bytes;
+pub use pages::{PAGE, host_memory};
+pub use space::{AddressSpace, Neighbour, OutOfMemory};
+pub use view::{Span, View};

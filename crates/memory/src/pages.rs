@@ -1,0 +1,71 @@
+//! Pages from the operating system.
+
+use std::fs;
+use std::path::Path;
+
+/// The unit in which a device's access is granted.
+pub const PAGE: u64 = 4096;
+const HUGE_PAGE: u64 = 2 << 20;
+/// Larger allocations are often pools that a program touches sparsely, where huge pages would commit too much.
+const MOST_FOR_HUGE_PAGES: u64 = 256 << 20;
+
+/// Zeroed pages that are committed when touched. An unused page lies on either side, so that a near miss hits nothing.
+pub(crate) struct Pages {
+    mapping: u64,
+    length: u64,
+    pub start: u64,
+}
+
+impl Pages {
+    pub fn new(size: u64) -> Option<Self> {
+        let is_huge = (2 * HUGE_PAGE..=MOST_FOR_HUGE_PAGES).contains(&size);
+        let alignment = if is_huge { HUGE_PAGE } else { PAGE };
+        let length = size.checked_next_multiple_of(PAGE)?.checked_add(alignment + PAGE)?;
+        let flags = libc::MAP_PRIVATE | libc::MAP_ANONYMOUS | libc::MAP_NORESERVE;
+        // SAFETY: a new anonymous mapping touches nothing that exists.
+        let mapping = unsafe { libc::mmap(std::ptr::null_mut(), length as usize, libc::PROT_READ | libc::PROT_WRITE, flags, -1, 0) };
+        if mapping == libc::MAP_FAILED {
+            return None;
+        }
+        let pages = Self { mapping: mapping as u64, length, start: (mapping as u64 + PAGE).next_multiple_of(alignment) };
+        if is_huge {
+            pages.advise(libc::MADV_HUGEPAGE);
+        }
+        Some(pages)
+    }
+
+    pub fn length(&self) -> u64 {
+        self.length
+    }
+
+    /// Gives the memory back and keeps the addresses.
+    pub fn discard(&self) {
+        self.advise(libc::MADV_DONTNEED);
+    }
+
+    fn advise(&self, advice: libc::c_int) {
+        // SAFETY: the mapping is this value's own, and stays readable and writable.
+        unsafe { libc::madvise(self.mapping as *mut _, self.length as usize, advice) };
+    }
+}
+
+impl Drop for Pages {
+    fn drop(&mut self) {
+        // SAFETY: the mapping is this value's own, and every user of it held the value.
+        unsafe { libc::munmap(self.mapping as *mut _, self.length as usize) };
+    }
+}
+
+/// The memory of the host, or of this process's control group where that is less.
+pub fn host_memory() -> u64 {
+    // SAFETY: sysconf only reads.
+    let physical = unsafe { libc::sysconf(libc::_SC_PHYS_PAGES) as u64 * libc::sysconf(libc::_SC_PAGESIZE) as u64 };
+    let groups = fs::read_to_string("/proc/self/cgroup").unwrap_or_default();
+    let limits = groups.lines().filter_map(|line| match line.split_once(':')?.1.split_once(':')? {
+        ("", path) => Some((Path::new("/sys/fs/cgroup"), path, "memory.max")),
+        ("memory", path) => Some((Path::new("/sys/fs/cgroup/memory"), path, "memory.limit_in_bytes")),
+        _ => None,
+    });
+    let files = limits.flat_map(|(root, path, name)| Path::new(path.trim_start_matches('/')).ancestors().map(move |group| root.join(group).join(name)));
+    files.filter_map(|file| fs::read_to_string(file).ok()?.trim().parse().ok()).fold(physical, u64::min)
+}

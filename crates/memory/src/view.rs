@@ -1,0 +1,139 @@
+//! A running kernel's way into memory.
+
+use crate::{AddressSpace, Allocation};
+use std::collections::BTreeMap;
+use std::marker::PhantomData;
+use std::ops::Range;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicU8, AtomicU16, AtomicU32, AtomicU64, Ordering};
+
+/// Holds every allocation that it has given out, so each [`Span`]'s extent stays mapped until the view is dropped.
+pub struct View {
+    space: Arc<AddressSpace>,
+    /// A bit for each device whose memory is within reach.
+    devices: u64,
+    launch_data: Arc<[AtomicU64]>,
+    held: BTreeMap<u64, Arc<Allocation>>,
+    /// The latest first.
+    recent: [(u64, u64); 4],
+}
+
+/// Addresses that a kernel may touch.
+#[derive(Clone, Copy)]
+pub struct Span<'v> {
+    start: u64,
+    end: u64,
+    view: PhantomData<&'v mut View>,
+}
+
+impl View {
+    /// `launch_data` is within reach too, without an entry in the table.
+    pub fn new(space: Arc<AddressSpace>, devices: u64, launch_data: Arc<[AtomicU64]>) -> Self {
+        Self { space, devices, launch_data, held: BTreeMap::new(), recent: [(0, 0); 4] }
+    }
+
+    pub fn launch_data(&self) -> Range<u64> {
+        let range = self.launch_data.as_ptr_range();
+        range.start as u64..range.end as u64
+    }
+
+    /// The span that holds `address`.
+    #[inline]
+    pub fn span(&mut self, address: u64) -> Option<Span<'_>> {
+        let known = self.recent.iter().copied().find(|&(start, end)| (start..end).contains(&address));
+        let (start, end) = known.or_else(|| self.look_up(address))?;
+        Some(Span { start, end, view: PhantomData })
+    }
+
+    #[cold]
+    fn look_up(&mut self, address: u64) -> Option<(u64, u64)> {
+        let held = self.held.range(..=address).next_back().map(|(_, allocation)| allocation.record.pages());
+        let range = match held.into_iter().chain([self.launch_data()]).find(|range| range.contains(&address)) {
+            Some(range) => range,
+            None => {
+                let allocation = self.space.find(address)?;
+                let record = allocation.record;
+                (!record.is_on_device() || self.devices >> record.device & 1 != 0).then_some(())?;
+                self.held.insert(record.start, allocation);
+                record.pages()
+            }
+        };
+        self.recent.rotate_right(1);
+        self.recent[0] = (range.start, range.end);
+        Some(self.recent[0])
+    }
+}
+
+/// Runs `$body` with `$atomic` as a cell of `$size` bytes at `$address`, and `$integer` as its type.
+macro_rules! with_cell {
+    ($address:expr, $size:expr, |$atomic:ident: $integer:ident| $body:expr) => {
+        match $size {
+            1 => with_cell!(@ $address, AtomicU8, u8, $atomic, $integer, $body),
+            2 => with_cell!(@ $address, AtomicU16, u16, $atomic, $integer, $body),
+            4 => with_cell!(@ $address, AtomicU32, u32, $atomic, $integer, $body),
+            _ => with_cell!(@ $address, AtomicU64, u64, $atomic, $integer, $body),
+        }
+    };
+    (@ $address:expr, $cell:ty, $ty:ty, $atomic:ident, $integer:ident, $body:expr) => {{
+        type $integer = $ty;
+        // SAFETY: the caller has checked that the address is aligned and within a span, which its view keeps mapped.
+        let $atomic = unsafe { <$cell>::from_ptr($address as *mut $integer) };
+        $body
+    }};
+}
+
+/// Sizes are 1, 2, 4 or 8. An aligned access is indivisible; any other goes byte by byte. Outside the span, each
+/// method gives `None`.
+#[allow(clippy::useless_conversion, clippy::unnecessary_cast, reason = "one macro serves all sizes")]
+impl Span<'_> {
+    pub fn range(self) -> Range<u64> {
+        self.start..self.end
+    }
+
+    #[inline]
+    pub fn holds(self, address: u64, size: u64) -> bool {
+        address >= self.start && address <= self.end && size <= self.end - address
+    }
+
+    #[inline]
+    fn is_cell(self, address: u64, size: u8) -> Option<bool> {
+        (matches!(size, 1 | 2 | 4 | 8) && self.holds(address, size.into())).then_some(address & (u64::from(size) - 1) == 0)
+    }
+
+    #[inline]
+    pub fn read(self, address: u64, size: u8) -> Option<u64> {
+        Some(match self.is_cell(address, size)? {
+            true => with_cell!(address, size, |cell: T| cell.load(Ordering::Acquire).into()),
+            false => self.read_bytes(address, size)?,
+        })
+    }
+
+    #[cold]
+    fn read_bytes(self, address: u64, size: u8) -> Option<u64> {
+        (0..u64::from(size)).map(|at| Some(self.read(address + at, 1)? << (8 * at))).sum()
+    }
+
+    #[inline]
+    pub fn write(self, address: u64, size: u8, value: u64) -> Option<()> {
+        match self.is_cell(address, size)? {
+            true => with_cell!(address, size, |cell: T| cell.store(value as T, Ordering::Release)),
+            false => self.write_bytes(address, size, value)?,
+        }
+        Some(())
+    }
+
+    #[cold]
+    fn write_bytes(self, address: u64, size: u8, value: u64) -> Option<()> {
+        (0..u64::from(size)).try_for_each(|at| self.write(address + at, 1, value >> (8 * at)))
+    }
+
+    /// Replaces a value by what `change` makes of it, which may be asked more than once.
+    #[inline]
+    pub fn update(self, address: u64, size: u8, mut change: impl FnMut(u64) -> u64) -> Option<()> {
+        if !self.is_cell(address, size)? {
+            return self.write(address, size, change(self.read(address, size)?));
+        }
+        with_cell!(address, size, |cell: T| _ = cell.fetch_update(Ordering::SeqCst, Ordering::SeqCst, |old| Some(change(old.into()) as T)));
+        Some(())
+    }
+}

@@ -1,0 +1,136 @@
+//! What a user can choose: the `RUKH_*` variables and the device models. Private to rukh.
+//!
+//! The command line turns its flags into these variables, and the library in the program reads them.
+#![forbid(unsafe_code)]
+
+mod models;
+
+pub use models::{MODELS, Model};
+use std::env;
+use std::path::PathBuf;
+use std::str::FromStr;
+
+pub mod variable {
+    pub const GPU: &str = "RUKH_GPU";
+    pub const MEMORY: &str = "RUKH_MEMORY";
+    pub const THREADS: &str = "RUKH_THREADS";
+    pub const ENGINE: &str = "RUKH_ENGINE";
+    pub const REPORT: &str = "RUKH_REPORT";
+    pub const ERROR_EXITCODE: &str = "RUKH_ERROR_EXITCODE";
+    pub const LLVM: &str = "RUKH_LLVM";
+    pub const CACHE_DIR: &str = "RUKH_CACHE_DIR";
+    /// Not for users: a file for each enclosing `rukh run`, which gets a byte for each finding.
+    pub const TALLIES: &str = "_RUKH_TALLIES";
+}
+
+pub const MOST_DEVICES: usize = 64;
+pub const MOST_THREADS: usize = 4096;
+const LEAST_MEMORY: u64 = 1 << 20;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum EngineChoice {
+    Auto,
+    Interp,
+    Jit,
+}
+
+impl FromStr for EngineChoice {
+    type Err = String;
+
+    fn from_str(text: &str) -> Result<Self, String> {
+        match text.trim() {
+            "auto" => Ok(Self::Auto),
+            "interp" => Ok(Self::Interp),
+            "jit" => Ok(Self::Jit),
+            _ => Err("the engines are auto, interp and jit".to_owned()),
+        }
+    }
+}
+
+#[derive(Clone, Debug)]
+pub struct Settings {
+    /// Empty: one device that the program has code for.
+    pub gpus: Vec<&'static Model>,
+    /// Of each device.
+    pub memory: Option<u64>,
+    pub threads: Option<usize>,
+    pub engine: EngineChoice,
+}
+
+impl Settings {
+    pub fn from_environment() -> Result<Self, String> {
+        Ok(Self {
+            gpus: read(variable::GPU, parse_gpus)?.unwrap_or_default(),
+            memory: read(variable::MEMORY, parse_size)?,
+            threads: read(variable::THREADS, parse_threads)?,
+            engine: read(variable::ENGINE, str::parse)?.unwrap_or(EngineChoice::Auto),
+        })
+    }
+}
+
+/// An empty variable counts as none.
+pub fn read<T>(name: &str, parse: impl Fn(&str) -> Result<T, String>) -> Result<Option<T>, String> {
+    let Some(text) = env::var_os(name).filter(|text| !text.is_empty()) else { return Ok(None) };
+    parse(&text.to_string_lossy()).map(Some).map_err(|reason| format!("{name} is {text:?}: {reason}"))
+}
+
+pub fn path(name: &str) -> Option<PathBuf> {
+    env::var_os(name).filter(|path| !path.is_empty()).map(PathBuf::from)
+}
+
+/// rukh's folder under an XDG base directory.
+pub fn user_directory(variable: &str, under_home: &str) -> Option<PathBuf> {
+    let absolute = |name| path(name).filter(|path| path.is_absolute());
+    Some(absolute(variable).or_else(|| Some(absolute("HOME")?.join(under_home)))?.join("rukh"))
+}
+
+pub fn cache_directory() -> Option<PathBuf> {
+    path(variable::CACHE_DIR).or_else(|| user_directory("XDG_CACHE_HOME", ".cache"))
+}
+
+pub fn parse_gpus(text: &str) -> Result<Vec<&'static Model>, String> {
+    let find = |name: &str| Model::find(name.trim()).ok_or_else(|| format!("there is no model {:?}; `rukh gpus` lists them", name.trim()));
+    let models: Vec<_> = text.split(',').map(find).collect::<Result<_, _>>()?;
+    if models.len() > MOST_DEVICES { Err(format!("the limit is {MOST_DEVICES} devices")) } else { Ok(models) }
+}
+
+/// A size such as `8G`, `1.5 GiB` or `512M`, in powers of 1024.
+pub fn parse_size(text: &str) -> Result<u64, String> {
+    let text = text.trim().to_ascii_lowercase();
+    let (number, unit) = text.split_at(text.find(|c: char| c.is_alphabetic()).unwrap_or(text.len()));
+    let power = ["", "k", "m", "g", "t"].iter().position(|prefix| matches!(unit.strip_prefix(prefix), Some("" | "b" | "ib")));
+    let bytes = number.trim().parse::<f64>().ok().zip(power).map(|(number, power)| number * 1024f64.powi(power as i32));
+    match bytes.ok_or("expected a size such as 8G or 512M")? {
+        bytes if bytes < LEAST_MEMORY as f64 => Err("a device needs at least 1M".to_owned()),
+        bytes if bytes > 2f64.powi(46) => Err("the limit is 64T".to_owned()),
+        bytes => Ok(bytes as u64),
+    }
+}
+
+pub fn parse_threads(text: &str) -> Result<usize, String> {
+    let count = text.trim().parse().ok().filter(|count| (1..=MOST_THREADS).contains(count));
+    count.ok_or_else(|| format!("expected a number from 1 to {MOST_THREADS}"))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn sizes_are_read_as_people_write_them() {
+        for text in ["1536M", "1.5G", " 1.5 GiB\r", "1536mb", "1572864k", "1610612736"] {
+            assert_eq!(parse_size(text), Ok(3 << 29), "{text}");
+        }
+        for text in ["", "G", "8", "-1G", "8X", "1e9", "nan", "inf", "99999T"] {
+            assert!(parse_size(text).is_err(), "{text}");
+        }
+    }
+
+    #[test]
+    fn devices_are_named_by_processor_or_by_card() {
+        let cards = |text| parse_gpus(text).map(|models| models.iter().map(|model| model.id).collect::<Vec<_>>());
+        assert_eq!(cards("gfx803, RX560,gfx90a"), Ok(vec!["rx580", "rx560", "mi210"]));
+        assert!(cards("gfx803,").is_err());
+        assert!(cards("gfx9999").unwrap_err().contains("gfx9999"));
+    }
+}

@@ -1,0 +1,66 @@
+//! The cards that rukh can present, with the figures that AMD publishes for them.
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Model {
+    /// Its name for `--gpu`. A processor's name stands for the first model that has it.
+    pub id: &'static str,
+    pub processor: &'static str,
+    pub card: &'static str,
+    pub compute_units: u32,
+    /// The boost clock.
+    pub clock_mhz: u32,
+    /// As AMD's driver gives it, which for GDDR is a fraction of the data rate.
+    pub memory_clock_mhz: u32,
+    pub bus_bits: u32,
+    pub memory_gib: u64,
+    pub l2_kib: u32,
+    /// It shares the host's memory.
+    pub is_integrated: bool,
+}
+
+macro_rules! models {
+    ($($id:literal $processor:literal $card:literal $units:literal $clock:literal $memory_clock:literal $bus:literal $memory:literal $l2:literal $integrated:literal)*) => {
+        &[$(Model {
+            id: $id, processor: $processor, card: $card, compute_units: $units, clock_mhz: $clock,
+            memory_clock_mhz: $memory_clock, bus_bits: $bus, memory_gib: $memory, l2_kib: $l2, is_integrated: $integrated,
+        },)*]
+    };
+}
+
+pub const MODELS: &[Model] = models! {
+    "carrizo"   "gfx801"  "Radeon R7 (Carrizo APU)"         8  800  1067  128  2  512 true
+    "r9-380"    "gfx802"  "Radeon R9 380"                  28  970  1425  256  4  512 false
+    "rx580"     "gfx803"  "Radeon RX 580"                  36 1340  2000  256  8 2048 false
+    "rx560"     "gfx803"  "Radeon RX 560"                  16 1275  1750  128  4 1024 false
+    "w7100"     "gfx805"  "FirePro W7100"                  28  920  1250  256  8  512 false
+    "vega-fe"   "gfx900"  "Radeon Vega Frontier Edition"   64 1600   945 2048 16 4096 false
+    "raven"     "gfx902"  "Radeon Vega 11 (Raven APU)"     11 1250  1467  128  2 1024 true
+    "pro-vega20" "gfx904" "Radeon Pro Vega 20"             20 1283   740 1024  4 1024 false
+    "radeon7"   "gfx906"  "Radeon VII"                     60 1750  1000 4096 16 4096 false
+    "mi100"     "gfx908"  "Instinct MI100"                120 1502  1200 4096 32 8192 false
+    "raven2"    "gfx909"  "Radeon Vega 3 (Raven2 APU)"      3 1200  1200  128  2  128 true
+    "mi210"     "gfx90a"  "Instinct MI210"                104 1700  1600 4096 64 8192 false
+    "renoir"    "gfx90c"  "Radeon Vega 8 (Renoir APU)"      8 2100  1600  128  2 1024 true
+    "rx5700xt"  "gfx1010" "Radeon RX 5700 XT"              40 1905   875  256  8 4096 false
+    "v520"      "gfx1011" "Radeon Pro V520"                36 1600  1000 2048  8 4096 false
+    "rx5500xt"  "gfx1012" "Radeon RX 5500 XT"              22 1845   875  128  8 2048 false
+    "bc250"     "gfx1013" "BC-250"                         24 2000   875  256  8 4096 true
+    "rx6800"    "gfx1030" "Radeon RX 6800"                 60 2105  1000  256 16 4096 false
+    "rx6700xt"  "gfx1031" "Radeon RX 6700 XT"              40 2581  1000  192 12 3072 false
+    "rx6600xt"  "gfx1032" "Radeon RX 6600 XT"              32 2589  1000  128  8 2048 false
+    "steamdeck" "gfx1033" "Steam Deck APU"                  8 1600   687  128  1 1024 true
+    "rx6500xt"  "gfx1034" "Radeon RX 6500 XT"              16 2815  1124   64  4 1024 false
+    "680m"      "gfx1035" "Radeon 680M (Rembrandt APU)"    12 2200  2400  128  2 2048 true
+    "raphael"   "gfx1036" "Radeon Graphics (Raphael APU)"   2 2200  2600  128  2  256 true
+};
+
+impl Model {
+    pub fn find(name: &str) -> Option<&'static Self> {
+        MODELS.iter().find(|model| [model.id, model.processor].iter().any(|known| known.eq_ignore_ascii_case(name)))
+    }
+
+    /// What its compiler uses unless told otherwise.
+    pub fn wave_size(&self) -> u32 {
+        if self.processor.len() > "gfx900".len() { 32 } else { 64 }
+    }
+}
