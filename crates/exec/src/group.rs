@@ -84,6 +84,12 @@ impl Workgroup {
         Self { shared, waves, active_waves: 0 }
     }
 
+    /// Lets go of the memory that it has used.
+    pub fn retire(&mut self) {
+        self.shared.sites.fill([0; 2]);
+        self.shared.view.release();
+    }
+
     /// Registers, LDS and private memory keep what the last workgroup left, as on hardware.
     pub fn start(&mut self, id: [u32; 3], size: [u32; 3]) {
         let shared = &mut self.shared;

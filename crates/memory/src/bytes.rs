@@ -31,8 +31,8 @@ impl Bytes {
         Self { start, length, owner: Owner::Program }
     }
 
-    pub fn length(&self) -> usize {
-        self.length
+    pub fn overlaps(&self, other: &Self) -> bool {
+        self.start < other.start + other.length as u64 && other.start < self.start + self.length as u64
     }
 
     /// `None` for memory that no device knows.

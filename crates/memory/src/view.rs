@@ -7,7 +7,7 @@ use std::ops::Range;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU8, AtomicU16, AtomicU32, AtomicU64, Ordering};
 
-/// Holds every allocation that it has given out, so each [`Span`]'s extent stays mapped until the view is dropped.
+/// Holds every allocation that it has given out, so each [`Span`]'s extent stays mapped until the view is released.
 pub struct View {
     space: Arc<AddressSpace>,
     /// A bit for each device whose memory is within reach.
@@ -30,6 +30,11 @@ impl View {
     /// `launch_data` is within reach too, without an entry in the table.
     pub fn new(space: Arc<AddressSpace>, devices: u64, launch_data: Arc<[AtomicU64]>) -> Self {
         Self { space, devices, launch_data, held: BTreeMap::new(), recent: [(0, 0); 4] }
+    }
+
+    /// Lets go of all allocations. No extent that it gave out may be used after this.
+    pub fn release(&mut self) {
+        (self.held, self.recent) = Default::default();
     }
 
     pub fn launch_data(&self) -> Range<u64> {

@@ -1,0 +1,48 @@
+//! Handles are numbers that are looked up, so a stale or invented one is an error and no crash.
+
+use parking_lot::RwLock;
+use std::collections::BTreeMap;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
+
+/// What C sees as a pointer to an opaque type.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+#[repr(transparent)]
+pub struct Handle(pub usize);
+
+impl Handle {
+    pub const NULL: Self = Self(0);
+}
+
+pub struct Handles<T>(RwLock<BTreeMap<Handle, Arc<T>>>);
+
+impl<T> Handles<T> {
+    pub const fn new() -> Self {
+        Self(RwLock::new(BTreeMap::new()))
+    }
+
+    /// No handle is given twice, of any kind.
+    pub fn add(&self, value: Arc<T>) -> Handle {
+        static NEXT: AtomicUsize = AtomicUsize::new(0x10_0000);
+        let handle = Handle(NEXT.fetch_add(16, Relaxed));
+        self.0.write().insert(handle, value);
+        handle
+    }
+
+    pub fn get(&self, handle: Handle) -> Option<Arc<T>> {
+        self.0.read().get(&handle).cloned()
+    }
+
+    pub fn remove(&self, handle: Handle) -> Option<Arc<T>> {
+        self.0.write().remove(&handle)
+    }
+
+    pub fn remove_all(&self, is_chosen: impl Fn(&T) -> bool) {
+        self.0.write().retain(|_, value| !is_chosen(value));
+    }
+
+    /// In the order of their making.
+    pub fn all(&self) -> Vec<Arc<T>> {
+        self.0.read().values().cloned().collect()
+    }
+}

@@ -1,0 +1,156 @@
+//! The binaries, kernels and variables that a program registers as it loads. Registering reads none of them.
+
+use super::error::{Error, Status};
+use super::{current_device, memory, platform};
+use crate::handles::{Handle, Handles};
+use crate::host::readable_from;
+use crate::pointers::{In, Out};
+use crate::startup::SPACE;
+use parking_lot::{Mutex, RwLock};
+use rukh_device::{Device, Kernel, LoadError, Module};
+use rukh_memory::{Budget, Kind};
+use rukh_object::Target;
+use rustc_hash::FxHashMap;
+use std::ffi::c_char;
+use std::sync::{Arc, LazyLock};
+
+const WRAPPER_MAGIC: u32 = 0x4849_5046;
+/// The owner of what no device's reset may free.
+const NO_DEVICE: usize = usize::MAX;
+
+#[derive(Clone, Copy)]
+#[repr(C)]
+struct Wrapper {
+    magic: u32,
+    version: u32,
+    image: u64,
+}
+
+#[derive(Default)]
+struct Binary {
+    /// 0 if the wrapper was not one.
+    image: u64,
+    /// By device. A failure is kept too, so that it is explained once.
+    modules: Mutex<FxHashMap<usize, Result<Arc<Module>, Error>>>,
+    /// The name and the address of each managed variable.
+    managed: Mutex<Vec<(String, u64)>>,
+    /// The keys of its entries in `SYMBOLS`.
+    symbols: Mutex<Vec<u64>>,
+}
+
+struct Symbol {
+    binary: Arc<Binary>,
+    name: String,
+    /// Where a managed variable is, and its size.
+    managed: Option<(u64, u64)>,
+}
+
+static BINARIES: Handles<Binary> = Handles::new();
+/// By the address that stands for each on the host.
+static SYMBOLS: LazyLock<RwLock<FxHashMap<u64, Arc<Symbol>>>> = LazyLock::new(RwLock::default);
+
+impl Binary {
+    fn bytes(&self) -> &[u8] {
+        // SAFETY: the image is part of the program or a library, which unregisters it before it goes.
+        unsafe { readable_from(self.image) }
+    }
+
+    fn module(&self, device: &Arc<Device>, kernel: Option<&str>) -> Result<Arc<Module>, Error> {
+        let mut modules = self.modules.lock();
+        if let Some(known) = modules.get(&device.index) {
+            return known.clone();
+        }
+        let loaded = Module::load(platform()?, device, self.bytes()).map_err(|error| explain(&error, device, kernel)).map(Arc::new);
+        for (name, address) in self.managed.lock().iter() {
+            // On the device, a managed variable is a pointer to it.
+            if let Some((pointer, _)) = loaded.as_ref().ok().and_then(|module| module.variable(name)) {
+                memory::resolve(pointer, 8)?.write(0, &address.to_le_bytes());
+            }
+        }
+        if loaded.as_ref().err() != Some(&Error::OutOfMemory) {
+            modules.insert(device.index, loaded.clone());
+        }
+        loaded
+    }
+}
+
+pub fn explain(error: &LoadError, device: &Device, kernel: Option<&str>) -> Error {
+    error.report(device, kernel);
+    error.into()
+}
+
+/// The targets of each binary that can be read.
+pub fn targets() -> Vec<Vec<Target>> {
+    let of = |binary: &Arc<Binary>| Some(rukh_object::entries(binary.bytes()).ok()?.into_iter().map(|entry| entry.target).collect());
+    BINARIES.all().iter().filter_map(of).collect()
+}
+
+/// Its variables start afresh when they are next used.
+pub fn unload(device: &Device) {
+    BINARIES.all().iter().for_each(|binary| drop(binary.modules.lock().remove(&device.index)));
+}
+
+pub fn kernel(stub: u64, device: &Arc<Device>) -> Result<Arc<Kernel>, Error> {
+    let symbol = SYMBOLS.read().get(&stub).cloned().ok_or(Error::InvalidDeviceFunction)?;
+    let kernel = symbol.binary.module(device, Some(&symbol.name))?.kernel(&symbol.name);
+    kernel.map_err(|error| explain(&error, device, None))?.ok_or(Error::InvalidDeviceFunction)
+}
+
+/// The address and size on the current device.
+pub fn variable(shadow: u64) -> Result<(u64, u64), Error> {
+    let (device, symbol) = (current_device()?, SYMBOLS.read().get(&shadow).cloned().ok_or(Error::InvalidSymbol)?);
+    symbol.managed.map_or_else(|| symbol.binary.module(device, None)?.variable(&symbol.name).ok_or(Error::InvalidSymbol), Ok)
+}
+
+fn register(binary: Handle, key: u64, name: In<c_char>, managed: Option<(u64, u64)>) -> Status {
+    let (binary, name) = (BINARIES.get(binary).ok_or(Error::InvalidHandle)?, name.text()?.into_owned());
+    binary.symbols.lock().push(key);
+    binary.managed.lock().extend(managed.map(|(address, _)| (name.clone(), address)));
+    SYMBOLS.write().entry(key).or_insert_with(|| Arc::new(Symbol { binary, name, managed }));
+    Ok(())
+}
+
+#[unsafe(export_name = "rukh_hip5___hipRegisterFatBinary")]
+extern "C" fn __hipRegisterFatBinary(wrapper: In<Wrapper>) -> Handle {
+    let wrapper = wrapper.at(0).ok().filter(|wrapper| wrapper.magic == WRAPPER_MAGIC && wrapper.version == 1);
+    BINARIES.add(Arc::new(Binary { image: wrapper.map_or(0, |wrapper| wrapper.image), ..Binary::default() }))
+}
+
+// Compiled code ignores the results of these, and passes more arguments than they need.
+export!(
+    fn __hipUnregisterFatBinary(binary: Handle) -> Status {
+        let binary = BINARIES.remove(binary).ok_or(Error::InvalidHandle)?;
+        let mut symbols = SYMBOLS.write();
+        for key in binary.symbols.lock().drain(..) {
+            if symbols.get(&key).is_some_and(|symbol| Arc::ptr_eq(&symbol.binary, &binary)) {
+                symbols.remove(&key);
+            }
+        }
+        Ok(())
+    }
+
+    fn __hipRegisterFunction(binary: Handle, stub: u64, _function: u64, name: In<c_char>) -> Status {
+        register(binary, stub, name, None)
+    }
+
+    fn __hipRegisterVar(binary: Handle, shadow: u64, _variable: u64, name: In<c_char>) -> Status {
+        register(binary, shadow, name, None)
+    }
+
+    fn __hipRegisterManagedVar(binary: Handle, pointer: Out<u64>, initial: u64, name: In<c_char>, size: usize) -> Status {
+        let unlimited = Budget::new(u64::MAX);
+        let allocation = SPACE.allocate(size.max(1) as u64, Kind::Managed, NO_DEVICE, 0, &unlimited).map_err(|_| Error::OutOfMemory)?;
+        let address = allocation.record.start;
+        memory::resolve(address, size)?.copy_from(0, &memory::resolve(initial, size)?, 0, size);
+        pointer.set(address)?;
+        register(binary, address, name, Some((address, size as u64)))
+    }
+
+    fn hipGetSymbolAddress(address: Out<u64>, symbol: u64) -> Status {
+        Ok(address.set(variable(symbol)?.0)?)
+    }
+
+    fn hipGetSymbolSize(size: Out<u64>, symbol: u64) -> Status {
+        Ok(size.set(variable(symbol)?.1)?)
+    }
+);

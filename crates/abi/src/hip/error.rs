@@ -1,0 +1,176 @@
+//! Error codes, their texts, and each thread's last one.
+
+use crate::pointers::{In, Null};
+use rukh_device::{Failure, LaunchError, LoadError};
+use std::cell::Cell;
+use std::ffi::{c_char, c_int};
+use std::panic::{AssertUnwindSafe, catch_unwind};
+
+pub type Status = Result<(), Error>;
+
+macro_rules! errors {
+    ($($name:ident = $code:literal, $text:literal;)*) => {
+        #[derive(Clone, Copy, Debug, PartialEq, Eq)]
+        #[repr(C)]
+        #[allow(dead_code, reason = "a program may ask for the text of any")]
+        pub enum Error { Success = 0, $($name = $code,)* }
+
+        /// The name and the description of a code, as C strings.
+        fn texts(code: c_int) -> [&'static str; 2] {
+            match code {
+                0 => ["hipSuccess\0", "no error\0"],
+                $($code => [concat!("hipError", stringify!($name), "\0"), concat!($text, "\0")],)*
+                _ => texts(Error::Unknown as c_int),
+            }
+        }
+    };
+}
+
+errors! {
+    InvalidValue = 1, "an argument is not valid";
+    OutOfMemory = 2, "out of memory";
+    NotInitialized = 3, "the runtime could not be set up";
+    Deinitialized = 4, "the runtime is shutting down";
+    ProfilerDisabled = 5, "the profiler is disabled";
+    ProfilerNotInitialized = 6, "the profiler is not set up";
+    ProfilerAlreadyStarted = 7, "the profiler has already started";
+    ProfilerAlreadyStopped = 8, "the profiler has already stopped";
+    InvalidConfiguration = 9, "the launch's grid or block is not valid";
+    InvalidPitchValue = 12, "a pitch is not valid";
+    InvalidSymbol = 13, "there is no such device symbol";
+    InvalidDevicePointer = 17, "a device pointer is not valid";
+    InvalidMemcpyDirection = 21, "the copy's direction is not valid";
+    InsufficientDriver = 35, "the driver is too old";
+    MissingConfiguration = 52, "the launch has no configuration";
+    PriorLaunchFailure = 53, "an earlier launch failed";
+    InvalidDeviceFunction = 98, "there is no such kernel";
+    NoDevice = 100, "there is no device";
+    InvalidDevice = 101, "there is no device with that number";
+    InvalidImage = 200, "the code object is not valid";
+    InvalidContext = 201, "the context is not valid";
+    ContextAlreadyCurrent = 202, "the context is already current";
+    MapFailed = 205, "mapping failed";
+    UnmapFailed = 206, "unmapping failed";
+    ArrayIsMapped = 207, "the array is mapped";
+    AlreadyMapped = 208, "it is already mapped";
+    NoBinaryForGpu = 209, "the program has no code for the device";
+    AlreadyAcquired = 210, "it is already acquired";
+    NotMapped = 211, "it is not mapped";
+    NotMappedAsArray = 212, "it is not mapped as an array";
+    NotMappedAsPointer = 213, "it is not mapped as a pointer";
+    ECCNotCorrectable = 214, "a memory error could not be corrected";
+    UnsupportedLimit = 215, "there is no such limit";
+    ContextAlreadyInUse = 216, "the context is in use";
+    PeerAccessUnsupported = 217, "the devices cannot reach each other";
+    InvalidKernelFile = 218, "the kernel's file is not valid";
+    InvalidGraphicsContext = 219, "the graphics context is not valid";
+    InvalidSource = 300, "the source is not valid";
+    FileNotFound = 301, "the file was not found";
+    SharedObjectSymbolNotFound = 302, "a symbol of a shared object was not found";
+    SharedObjectInitFailed = 303, "a shared object could not be set up";
+    OperatingSystem = 304, "a call to the operating system failed";
+    InvalidHandle = 400, "a handle is not valid";
+    IllegalState = 401, "that cannot be done in this state";
+    NotFound = 500, "there is no symbol of that name";
+    NotReady = 600, "the work has not finished";
+    IllegalAddress = 700, "a kernel touched memory that it cannot reach";
+    LaunchOutOfResources = 701, "the launch needs more than the device has";
+    LaunchTimeOut = 702, "the kernel ran for too long";
+    PeerAccessAlreadyEnabled = 704, "peer access is already enabled";
+    PeerAccessNotEnabled = 705, "peer access is not enabled";
+    SetOnActiveProcess = 708, "that cannot be set while the device is in use";
+    ContextIsDestroyed = 709, "the context has been destroyed";
+    Assert = 710, "a kernel's assertion failed";
+    HostMemoryAlreadyRegistered = 712, "the memory is already registered";
+    HostMemoryNotRegistered = 713, "the memory is not registered";
+    LaunchFailure = 719, "the kernel could not run to its end";
+    CooperativeLaunchTooLarge = 720, "the cooperative launch has too many blocks";
+    NotSupported = 801, "the operation is not supported";
+    StreamCaptureUnsupported = 900, "that cannot be captured";
+    StreamCaptureInvalidated = 901, "the capture failed earlier";
+    StreamCaptureMerge = 902, "two captures would merge";
+    StreamCaptureUnmatched = 903, "the capture did not begin in this stream";
+    StreamCaptureUnjoined = 904, "the capture has work that was not joined";
+    StreamCaptureIsolation = 905, "the capture would depend on work outside it";
+    StreamCaptureImplicit = 906, "the capture would depend on the null stream";
+    CapturedEvent = 907, "the event was recorded in a capture";
+    StreamCaptureWrongThread = 908, "the capture began in another thread";
+    GraphExecUpdateFailure = 910, "the graph could not be updated";
+    Unknown = 999, "an unknown error";
+    RuntimeMemory = 1052, "a memory call of the runtime failed";
+    RuntimeOther = 1053, "a call of the runtime failed";
+}
+
+impl From<Null> for Error {
+    fn from(_: Null) -> Self {
+        Self::InvalidValue
+    }
+}
+
+impl From<Failure> for Error {
+    fn from(failure: Failure) -> Self {
+        match failure {
+            Failure::IllegalAddress => Self::IllegalAddress,
+            Failure::Trap | Failure::Other => Self::LaunchFailure,
+        }
+    }
+}
+
+impl From<&LoadError> for Error {
+    fn from(error: &LoadError) -> Self {
+        match error {
+            LoadError::Damaged(_) => Self::InvalidImage,
+            LoadError::NoBinary { .. } => Self::NoBinaryForGpu,
+            LoadError::OutOfMemory(_) => Self::OutOfMemory,
+        }
+    }
+}
+
+impl From<LaunchError> for Error {
+    fn from(error: LaunchError) -> Self {
+        match error {
+            LaunchError::Shape => Self::InvalidConfiguration,
+            LaunchError::Bounds { .. } => Self::LaunchFailure,
+            LaunchError::Lds(_) => Self::InvalidValue,
+            LaunchError::Private(_) => Self::LaunchOutOfResources,
+        }
+    }
+}
+
+thread_local!(static LAST: Cell<Error> = const { Cell::new(Error::Success) });
+
+/// In this version of HIP every call overwrites the last error.
+pub fn guard(body: impl FnOnce() -> Status) -> Error {
+    let code = catch_unwind(AssertUnwindSafe(body)).unwrap_or(Err(Error::Unknown)).err().unwrap_or(Error::Success);
+    LAST.set(code);
+    code
+}
+
+#[unsafe(export_name = "rukh_hip5_hipGetLastError")]
+extern "C" fn hipGetLastError() -> Error {
+    LAST.replace(Error::Success)
+}
+
+#[unsafe(export_name = "rukh_hip5_hipPeekAtLastError")]
+extern "C" fn hipPeekAtLastError() -> Error {
+    LAST.get()
+}
+
+#[unsafe(export_name = "rukh_hip5_hipGetErrorName")]
+extern "C" fn hipGetErrorName(code: c_int) -> *const c_char {
+    texts(code)[0].as_ptr().cast()
+}
+
+#[unsafe(export_name = "rukh_hip5_hipGetErrorString")]
+extern "C" fn hipGetErrorString(code: c_int) -> *const c_char {
+    texts(code)[1].as_ptr().cast()
+}
+
+/// The shim sends every function that does not exist yet here, with its name.
+#[unsafe(export_name = "rukh_hip5_missing")]
+extern "C" fn missing(name: In<c_char>) -> c_int {
+    const HIPRTC_INTERNAL_ERROR: c_int = 11;
+    let name = name.text().unwrap_or_default();
+    rukh_report::note(&format!("{} is not supported yet", rukh_object::demangle(&name)));
+    if name.starts_with("hiprtc") { HIPRTC_INTERNAL_ERROR } else { guard(|| Err(Error::NotSupported)) as c_int }
+}

@@ -1,0 +1,87 @@
+//! Modules that a program loads itself.
+
+use super::binaries::explain;
+use super::error::{Error, Status};
+use super::{current_device, platform};
+use crate::handles::{Handle, Handles};
+use crate::host::readable_from;
+use crate::pointers::{In, Out};
+use parking_lot::Mutex;
+use rukh_device::{Device, Kernel, Module};
+use std::collections::HashMap;
+use std::ffi::{OsStr, c_char};
+use std::os::unix::ffi::OsStrExt;
+use std::path::Path;
+use std::sync::Arc;
+
+struct Loaded {
+    module: Module,
+    /// Asking twice for a kernel gives the same handle.
+    functions: Mutex<HashMap<String, Handle>>,
+}
+
+impl Drop for Loaded {
+    fn drop(&mut self) {
+        self.functions.get_mut().values().for_each(|&function| drop(FUNCTIONS.remove(function)));
+    }
+}
+
+static MODULES: Handles<Loaded> = Handles::new();
+static FUNCTIONS: Handles<Kernel> = Handles::new();
+
+pub fn function(handle: Handle) -> Result<Arc<Kernel>, Error> {
+    FUNCTIONS.get(handle).ok_or(Error::InvalidHandle)
+}
+
+pub fn unload(device: &Device) {
+    MODULES.remove_all(|loaded| loaded.module.device.index == device.index);
+}
+
+fn load(handle: &Out<Handle>, image: &[u8]) -> Status {
+    handle.require()?;
+    let device = current_device()?;
+    let module = Module::load(platform()?, device, image).map_err(|error| explain(&error, device, None))?;
+    Ok(handle.set(MODULES.add(Arc::new(Loaded { module, functions: Mutex::default() })))?)
+}
+
+fn load_from_memory(handle: &Out<Handle>, image: u64) -> Status {
+    super::require(image != 0)?;
+    // SAFETY: the program keeps the image during the call, and the module copies what it needs.
+    load(handle, unsafe { readable_from(image) })
+}
+
+export!(
+    fn hipModuleLoad(module: Out<Handle>, path: In<c_char>) -> Status {
+        let path = Path::new(OsStr::from_bytes(path.bytes()?));
+        let read = path.metadata().and_then(|file| if file.is_file() { std::fs::read(path) } else { Err(std::io::Error::other("it is not a file")) });
+        let image = read.inspect_err(|error| rukh_report::error(&format!("cannot load the module {}: {error}", path.display())));
+        load(&module, &image.map_err(|_| Error::FileNotFound)?)
+    }
+
+    fn hipModuleLoadData(module: Out<Handle>, image: u64) -> Status {
+        load_from_memory(&module, image)
+    }
+
+    /// AMD's runtime ignores the options too.
+    fn hipModuleLoadDataEx(module: Out<Handle>, image: u64) -> Status {
+        load_from_memory(&module, image)
+    }
+
+    fn hipModuleUnload(module: Handle) -> Status {
+        MODULES.remove(module).map(drop).ok_or(Error::InvalidHandle)
+    }
+
+    fn hipModuleGetFunction(function: Out<Handle>, module: Handle, name: In<c_char>) -> Status {
+        let (loaded, name) = (MODULES.get(module).ok_or(Error::InvalidHandle)?, name.text()?);
+        let kernel = loaded.module.kernel(&name).map_err(|error| explain(&error, &loaded.module.device, None))?.ok_or(Error::NotFound)?;
+        let handle = *loaded.functions.lock().entry(name.into_owned()).or_insert_with(|| FUNCTIONS.add(kernel));
+        Ok(function.set(handle)?)
+    }
+
+    fn hipModuleGetGlobal(address: Out<u64>, size: Out<u64>, module: Handle, name: In<c_char>) -> Status {
+        let variable = MODULES.get(module).ok_or(Error::InvalidHandle)?.module.variable(&name.text()?).ok_or(Error::NotFound)?;
+        address.offer(variable.0);
+        size.offer(variable.1);
+        Ok(())
+    }
+);

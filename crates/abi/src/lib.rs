@@ -1,0 +1,17 @@
+//! `librukh.so`: the C faces of AMD's libraries, over one shared state. Its Rust API is private to rukh.
+//!
+//! Each face checks its arguments, converts them and calls down. It exports private names such as
+//! `rukh_hip5_hipMalloc`; the shims that `crates/rukh/build` generates give them their sonames and symbol versions.
+#![allow(unsafe_code, reason = "the faces take raw pointers from C")]
+
+mod handles;
+mod hip;
+mod host;
+mod pointers;
+mod startup;
+
+/// The `main` of LLVM's helper process, whose executable is a shim too.
+#[unsafe(no_mangle)]
+extern "C" fn rukh_llvm_helper_main() -> std::ffi::c_int {
+    rukh_llvm::serve().is_err().into()
+}

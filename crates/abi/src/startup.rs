@@ -1,0 +1,53 @@
+//! Makes the platform when it is first needed. This is the one place that picks engines.
+
+use crate::host;
+use rukh_device::{Config, Platform};
+use rukh_exec::Engine;
+use rukh_interp::Interpreter;
+use rukh_jit::{Jit, Policy, Simd};
+use rukh_memory::AddressSpace;
+use rukh_object::Target;
+use rukh_settings::{EngineChoice, Settings};
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+use std::sync::{Arc, LazyLock, OnceLock};
+
+/// It exists before the devices do, since a program's managed variables are made while it loads.
+pub static SPACE: LazyLock<Arc<AddressSpace>> = LazyLock::new(Arc::default);
+
+/// Never dropped, so that it serves static destructors and nothing waits at exit.
+static PLATFORM: OnceLock<Option<Platform>> = OnceLock::new();
+static IS_FORKED: AtomicBool = AtomicBool::new(false);
+
+/// `None`, after a message, if it cannot be had. `binaries` gives the targets of each of the program's binaries.
+pub fn platform(binaries: fn() -> Vec<Vec<Target>>) -> Option<&'static Platform> {
+    if IS_FORKED.load(Relaxed) {
+        rukh_report::error("a process that was forked after its parent used a device cannot use one itself");
+        return None;
+    }
+    PLATFORM.get_or_init(|| start(&binaries()).inspect_err(|reason| rukh_report::error(reason)).ok()).as_ref()
+}
+
+fn start(binaries: &[Vec<Target>]) -> Result<Platform, String> {
+    extern "C" fn mark_forked() {
+        IS_FORKED.store(true, Relaxed);
+    }
+    // SAFETY: the handler only stores a flag, and this library is never unloaded.
+    unsafe { libc::pthread_atfork(None, None, Some(mark_forked)) };
+    let settings = Settings::from_environment()?;
+    let engine = engine(settings.engine)?;
+    Platform::new(Config { settings, engine, space: SPACE.clone(), prepare_thread: host::prepare_thread }, binaries)
+}
+
+fn engine(choice: EngineChoice) -> Result<Box<dyn Engine>, String> {
+    let policy = match choice {
+        EngineChoice::Interp => return Ok(Box::new(Interpreter)),
+        EngineChoice::Auto => Policy::WhenHot,
+        EngineChoice::Jit => {
+            Simd::of_host()?;
+            rukh_llvm::Llvm::find().map_err(|error| format!("the JIT was asked for, but {error}"))?;
+            Policy::Always
+        }
+    };
+    let helper = host::own_directory().unwrap_or_default().join(rukh_llvm::HELPER_NAME);
+    Ok(Box::new(Jit::new(Box::new(Interpreter), policy, helper, rukh_settings::cache_directory())))
+}

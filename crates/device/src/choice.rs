@@ -1,0 +1,123 @@
+//! Which devices a program sees, and which of its code each one runs.
+
+use rukh_isa::InstructionSet;
+use rukh_object::Target;
+use rukh_settings::{MODELS, Model};
+use std::cmp::Reverse;
+
+/// Where a program has code for several, these come first: more clients accept them than any other.
+const PREFERRED: [&str; 3] = ["gfx90a", "gfx906", "gfx900"];
+pub(crate) const OVERRIDE: &str = "HSA_OVERRIDE_GFX_VERSION";
+
+/// How many of the binaries have code for a device.
+fn coverage(binaries: &[Vec<Target>], device: &Target) -> usize {
+    binaries.iter().filter(|targets| targets.iter().any(|code| code.runs_on(device))).count()
+}
+
+/// The model that most binaries have code for. Among equals, a preferred one, or else the largest of the newest family.
+pub(crate) fn default_model(binaries: &[Vec<Target>]) -> &'static Model {
+    let merit = |model: &&Model| {
+        let target = Target::plain(model.processor);
+        let covered = coverage(binaries, &target);
+        let preference = PREFERRED.iter().rev().position(|&name| name == model.processor).filter(|_| covered > 0);
+        Reverse((covered, preference, target.version().map(|[major, minor, _]| (major, minor)), model.compute_units))
+    };
+    MODELS.iter().min_by_key(merit).unwrap_or(&MODELS[0])
+}
+
+pub(crate) fn parse_override(text: &str) -> Result<Target, String> {
+    let numbers: Option<Vec<u32>> = text.trim().split('.').map(|part| part.parse().ok()).collect();
+    match numbers.as_deref() {
+        Some(&[major, minor @ 0..16, stepping @ 0..16]) => Ok(Target::from_version([major, minor, stepping])),
+        _ => Err("expected a version such as 10.3.0".to_owned()),
+    }
+}
+
+/// Keeps the devices that a list of indices names, in its order. As in ROCm, the list ends at its first bad entry.
+pub(crate) fn visible<T: Clone>(devices: Vec<T>, list: Option<&str>) -> Vec<T> {
+    let Some(list) = list else { return devices };
+    let mut indices = Vec::new();
+    for index in list.split(',').map_while(|entry| entry.trim().parse::<usize>().ok().filter(|&index| index < devices.len())) {
+        if !indices.contains(&index) {
+            indices.push(index);
+        }
+    }
+    indices.into_iter().map(|index| devices[index].clone()).collect()
+}
+
+/// The best code for a device by ROCm's rule: its own before generic, and with xnack off where there is a choice.
+pub(crate) fn best_match(held: &[Target], device: &Target) -> Option<usize> {
+    let fitting = (0..held.len()).filter(|&at| held[at].runs_on(device));
+    fitting.min_by_key(|&at| (held[at].is_generic(), held[at].xnack == Some(true), held[at].sramecc == Some(false)))
+}
+
+/// Another processor with the same instructions, for which more of the binaries have code.
+pub(crate) fn better_sibling(binaries: &[Vec<Target>], device: &Target) -> Option<Target> {
+    let set = InstructionSet::of(&device.processor)?;
+    let held = binaries.iter().flatten().filter(|code| !code.is_generic() && InstructionSet::of(&code.processor) == Some(set));
+    let best = held.map(|code| Target::plain(&code.processor)).min_by_key(|sibling| (Reverse(coverage(binaries, sibling)), sibling.version()))?;
+    (coverage(binaries, &best) > coverage(binaries, device)).then_some(best)
+}
+
+pub(crate) fn note_sibling(device: &Target, sibling: &Target) {
+    let [major, minor, stepping] = sibling.version().unwrap_or_default();
+    rukh_report::note(&format!(
+        "the program has no code for {0}, so its {1} code runs, which uses the same instructions. A real {0} card needs \
+         {OVERRIDE}={major}.{minor}.{stepping}",
+        device.processor, sibling.processor
+    ));
+}
+
+/// The device's features as it reports them: what the code needs, or else the card's usual settings.
+pub(crate) fn with_features(device: &Target, code: Option<&Target>) -> Target {
+    let has_sramecc = ["gfx906", "gfx908", "gfx90a"].contains(&&*device.processor);
+    let has_xnack = matches!(device.version(), Some([8, 0, 1] | [9, ..] | [10, 1, _]));
+    Target {
+        processor: device.processor.clone(),
+        sramecc: has_sramecc.then(|| code.and_then(|code| code.sramecc).unwrap_or(true)),
+        xnack: has_xnack.then(|| code.and_then(|code| code.xnack).unwrap_or(false)),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn binaries(lists: &[&str]) -> Vec<Vec<Target>> {
+        lists.iter().map(|list| list.split(' ').map(|id| Target::parse(id).unwrap()).collect()).collect()
+    }
+
+    #[test]
+    fn the_default_is_a_target_that_all_binaries_share() {
+        let chosen = |lists| default_model(&binaries(lists)).processor;
+        assert_eq!(chosen(&[]), "gfx1030");
+        assert_eq!(chosen(&["gfx1100"]), "gfx1030");
+        assert_eq!(chosen(&["gfx900 gfx906 gfx908 gfx90a:xnack- gfx1030"]), "gfx90a");
+        assert_eq!(chosen(&["gfx900 gfx906 gfx1030", "gfx900 gfx1030"]), "gfx900");
+        assert_eq!(chosen(&["gfx803 gfx908 gfx1010 gfx1031"]), "gfx1031");
+        assert_eq!(chosen(&["gfx10-3-generic"]), "gfx1030");
+        assert_eq!(chosen(&["gfx803 gfx1100"]), "gfx803");
+    }
+
+    #[test]
+    fn own_code_comes_before_generic_code() {
+        let held = &binaries(&["gfx9-generic gfx906:xnack+ gfx906:xnack-"])[0];
+        let best = |device| best_match(held, &Target::parse(device).unwrap());
+        assert_eq!([best("gfx906"), best("gfx906:xnack+"), best("gfx902"), best("gfx908")], [Some(2), Some(1), Some(0), None]);
+    }
+
+    #[test]
+    fn a_sibling_has_the_same_instructions() {
+        let sibling = |lists, device| better_sibling(&binaries(lists), &Target::plain(device)).map(|target| target.processor);
+        assert_eq!(sibling(&["gfx900 gfx1032 gfx1030"], "gfx1031").as_deref(), Some("gfx1030"));
+        assert_eq!(sibling(&["gfx900"], "gfx90c").as_deref(), Some("gfx900"));
+        assert_eq!(sibling(&["gfx1030 gfx1031"], "gfx1031"), None);
+        assert_eq!(sibling(&["gfx900"], "gfx906"), None);
+    }
+
+    #[test]
+    fn a_list_of_visible_devices_ends_at_its_first_bad_entry() {
+        let seen = |list| visible(vec!['a', 'b', 'c'], list).into_iter().collect::<String>();
+        assert_eq!([None, Some("2, 0"), Some("1,1,7,0"), Some("-1"), Some("")].map(seen), ["abc", "ca", "b", "", ""]);
+    }
+}

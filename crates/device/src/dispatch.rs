@@ -1,0 +1,218 @@
+//! A launch while it runs: hands its workgroups to the workers, and keeps those that are put aside.
+
+use crate::module::Variant;
+use crate::{Device, Kernel, finding};
+use parking_lot::Mutex;
+use rukh_exec::{Progress, Workgroup};
+use rukh_memory::{AddressSpace, View};
+use std::collections::VecDeque;
+use std::ops::Range;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, AtomicU64, AtomicUsize, Ordering::Relaxed};
+use std::time::{Duration, Instant};
+
+/// How long a worker stays with one workgroup or launch while others wait.
+const SLICE: Duration = Duration::from_millis(2);
+/// Workers take runs of workgroups, so that each walks its own stretch of memory and they rarely meet at the counter.
+const LONGEST_RUN: u64 = 256;
+/// How many threads a compute unit keeps alive at most.
+const THREADS_PER_UNIT: u64 = 2560;
+
+pub(crate) struct Worker<'s> {
+    worker_count: u64,
+    job_count: &'s AtomicUsize,
+    /// Kept for its buffers.
+    spare: Option<Workgroup>,
+}
+
+impl<'s> Worker<'s> {
+    pub fn new(worker_count: usize, job_count: &'s AtomicUsize) -> Self {
+        Self { worker_count: worker_count as u64, job_count, spare: None }
+    }
+
+    fn has_other_jobs(&self) -> bool {
+        self.job_count.load(Relaxed) > 1
+    }
+}
+
+pub(crate) struct Grid {
+    /// In threads. The last workgroup along an axis may be short.
+    pub threads: [u32; 3],
+    pub block: [u32; 3],
+}
+
+impl Grid {
+    pub fn groups(&self) -> [u32; 3] {
+        [0, 1, 2].map(|axis| self.threads[axis].div_ceil(self.block[axis]))
+    }
+
+    pub fn group_count(&self) -> Option<u64> {
+        self.groups().into_iter().try_fold(1u64, |count, along| count.checked_mul(along.into())).filter(|&count| count < 1 << 62)
+    }
+
+    /// The ids and sizes of the workgroups from number `first` on.
+    fn walk(&self, first: u64) -> impl Iterator<Item = ([u32; 3], [u32; 3])> {
+        let groups = self.groups();
+        let [x, y, _] = groups.map(u64::from);
+        let next = move |&[x, y, z]: &[u32; 3]| match (x + 1 < groups[0], y + 1 < groups[1]) {
+            (true, _) => Some([x + 1, y, z]),
+            (false, true) => Some([0, y + 1, z]),
+            (false, false) => (z + 1 < groups[2]).then(|| [0, 0, z + 1]),
+        };
+        let ids = std::iter::successors(Some([first % x, first / x % y, first / x / y].map(|id| id as u32)), next);
+        ids.map(|id| (id, [0, 1, 2].map(|axis| self.block[axis].min(self.threads[axis] - id[axis] * self.block[axis]))))
+    }
+}
+
+/// Work that was put aside.
+#[derive(Default)]
+struct Aside {
+    groups: VecDeque<Workgroup>,
+    /// Workgroups that a worker had taken but not started, by number.
+    unstarted: Vec<Range<u64>>,
+    /// The last to come was waiting for something, which a workgroup that has not started may have to do.
+    wants_newcomer: bool,
+}
+
+pub(crate) struct Dispatch {
+    pub device: Arc<Device>,
+    pub kernel: Arc<Kernel>,
+    pub space: Arc<AddressSpace>,
+    variant: Arc<Variant>,
+    data: Arc<[AtomicU64]>,
+    reach: u64,
+    lds_bytes: u32,
+    grid: Grid,
+    count: u64,
+    next: AtomicU64,
+    has_aside: AtomicBool,
+    aside: Mutex<Aside>,
+}
+
+enum Task {
+    Start(Range<u64>),
+    Resume(Workgroup),
+}
+
+impl Dispatch {
+    pub fn new(space: Arc<AddressSpace>, kernel: Arc<Kernel>, variant: Arc<Variant>, data: Arc<[AtomicU64]>, grid: Grid, lds_bytes: u32) -> Self {
+        let (device, (next, has_aside, aside)) = (kernel.device.clone(), Default::default());
+        let (reach, count) = (device.reach(), grid.group_count().unwrap_or(0));
+        Self { device, kernel, space, variant, data, reach, lds_bytes, grid, count, next, has_aside, aside }
+    }
+
+    pub fn has_work(&self) -> bool {
+        self.next.load(Relaxed) < self.count || self.has_aside.load(Relaxed)
+    }
+
+    pub fn is_worth_sharing(&self) -> bool {
+        self.next.load(Relaxed) + 1 < self.count || self.has_aside.load(Relaxed)
+    }
+
+    /// Returns when nothing is left to take, or other jobs should have a turn.
+    pub fn run_slice(&self, worker: &mut Worker<'_>) {
+        let (mut idle, mut run_length, mut slice) = (None, 1, Slice::default());
+        while !self.device.is_halted() {
+            let goes_on = match self.take(run_length, worker) {
+                None => break,
+                Some(Task::Resume(group)) => self.finish(group, 0..0, worker).map(|group| idle = Some(group)).is_some(),
+                Some(Task::Start(numbers)) => {
+                    let group = idle.take().unwrap_or_else(|| self.new_group(worker.spare.take()));
+                    idle = self.run_groups(group, numbers, worker);
+                    // Workgroups that wait for their neighbours must start in order.
+                    let is_independent = idle.as_ref().is_some_and(|group| !group.shared.polled);
+                    run_length = if is_independent { LONGEST_RUN.min(4 * run_length) } else { 1 };
+                    idle.is_some()
+                }
+            };
+            if worker.has_other_jobs() && (!goes_on || slice.is_over()) {
+                break;
+            }
+        }
+        if let Some(mut group) = idle {
+            group.retire();
+            worker.spare = Some(group);
+        }
+    }
+
+    fn new_group(&self, spare: Option<Workgroup>) -> Workgroup {
+        let view = View::new(self.space.clone(), self.reach, self.data.clone());
+        Workgroup::new(self.variant.header, view, self.kernel.code_base(), self.lds_bytes, spare)
+    }
+
+    fn take(&self, run_length: u64, worker: &Worker<'_>) -> Option<Task> {
+        if !self.has_aside.load(Relaxed) {
+            return self.claim(run_length, worker).map(Task::Start);
+        }
+        let aside = &mut *self.aside.lock();
+        let threads = u64::from(self.grid.block.iter().product::<u32>().next_multiple_of(64));
+        let has_room = (aside.groups.len() as u64) < u64::from(self.device.model.compute_units) * (THREADS_PER_UNIT / threads);
+        let newcomer = (aside.groups.is_empty() || std::mem::take(&mut aside.wants_newcomer) && has_room).then(|| {
+            let earliest = aside.unstarted.iter_mut().min_by_key(|numbers| numbers.start).and_then(Iterator::next);
+            aside.unstarted.retain(|numbers| !numbers.is_empty());
+            earliest.map(|number| number..number + 1).or_else(|| self.claim(1, worker))
+        });
+        let task = newcomer.flatten().map(Task::Start).or_else(|| aside.groups.pop_front().map(Task::Resume));
+        self.has_aside.store(!aside.groups.is_empty() || !aside.unstarted.is_empty(), Relaxed);
+        task
+    }
+
+    /// Runs get shorter towards the end, so that the workers finish together.
+    fn claim(&self, run_length: u64, worker: &Worker<'_>) -> Option<Range<u64>> {
+        let left = self.count.checked_sub(self.next.load(Relaxed)).filter(|&left| left > 0)?;
+        let length = (left / (4 * worker.worker_count)).clamp(1, run_length);
+        let first = self.next.fetch_add(length, Relaxed);
+        (first < self.count).then(|| first..self.count.min(first + length))
+    }
+
+    /// Gives the workgroup back if all have finished.
+    fn run_groups(&self, mut group: Workgroup, numbers: Range<u64>, worker: &Worker<'_>) -> Option<Workgroup> {
+        for (number, (id, size)) in numbers.clone().zip(self.grid.walk(numbers.start)) {
+            group.start(id, size);
+            if self.turn(&mut group)? == Progress::Paused {
+                group = self.finish(group, number + 1..numbers.end, worker)?;
+            }
+        }
+        Some(group)
+    }
+
+    /// `None` if the device has stopped.
+    fn turn(&self, group: &mut Workgroup) -> Option<Progress> {
+        let outcome = self.variant.program.run(group).inspect_err(|fault| finding::report(self, &group.shared.inputs, fault));
+        outcome.ok().filter(|_| !self.device.is_halted())
+    }
+
+    /// Runs a paused workgroup to its end, unless it has to make way. Then it is put aside, and `rest` with it.
+    fn finish(&self, mut group: Workgroup, rest: Range<u64>, worker: &Worker<'_>) -> Option<Workgroup> {
+        let mut slice = Slice::default();
+        loop {
+            group.shared.polled = false;
+            if self.turn(&mut group)? == Progress::Finished {
+                return Some(group);
+            }
+            let (is_waiting, others_are_paused) = (group.shared.polled, worker.has_other_jobs() || self.has_aside.load(Relaxed));
+            if is_waiting {
+                // What it waits for may be up to a host thread that wants this core.
+                std::thread::yield_now();
+            }
+            if is_waiting && (others_are_paused || self.has_work() || !rest.is_empty()) || others_are_paused && slice.is_over() {
+                let aside = &mut *self.aside.lock();
+                aside.groups.push_back(group);
+                aside.unstarted.extend((!rest.is_empty()).then_some(rest));
+                aside.wants_newcomer |= is_waiting;
+                self.has_aside.store(true, Relaxed);
+                return None;
+            }
+        }
+    }
+}
+
+/// Starts when it is first asked, so that work which nothing competes with never reads the clock.
+#[derive(Default)]
+struct Slice(Option<Instant>);
+
+impl Slice {
+    fn is_over(&mut self) -> bool {
+        self.0.get_or_insert_with(Instant::now).elapsed() >= SLICE
+    }
+}

@@ -1,0 +1,24 @@
+//! A software GPU: its model, queues, events, dispatch and workers. Private to rukh.
+//!
+//! It knows no C types, and runs kernels on whichever [`Engine`](rukh_exec::Engine) it is given.
+#![forbid(unsafe_code)]
+
+mod choice;
+mod device;
+mod dispatch;
+mod finding;
+mod launch;
+mod module;
+mod platform;
+mod scheduler;
+mod stream;
+mod transfer;
+
+pub use device::{Device, Failure};
+pub use launch::{Launch, LaunchError, MAX_LDS_BYTES};
+pub use module::{Kernel, LoadError, Module};
+pub use platform::{Config, Platform};
+pub use rukh_lift::MAX_THREADS;
+pub use scheduler::Work;
+pub use stream::{Event, Point, Stream};
+pub use transfer::{Rectangle, Transfer};

@@ -1,0 +1,165 @@
+//! A code object on a device, and its kernels.
+
+use crate::{Device, Platform, choice};
+use parking_lot::Mutex;
+use rukh_exec::{Engine, Program};
+use rukh_ir::{Header, Source};
+use rukh_isa::{InstructionSet, Machine};
+use rukh_lift::{Lifter, Shape};
+use rukh_memory::{AddressSpace, Allocation, Bytes, Kind};
+use rukh_object::{CodeObject, KernelInfo, Target};
+use rukh_report::Finding;
+use std::collections::HashMap;
+use std::sync::Arc;
+use std::sync::atomic::Ordering::Relaxed;
+
+/// A kernel that is launched in more shapes than this gets one version for all the others.
+const MOST_SHAPES: usize = 4;
+
+#[derive(Clone, Debug, thiserror::Error)]
+pub enum LoadError {
+    #[error("cannot load a code object: {0}")]
+    Damaged(#[from] rukh_object::Error),
+    #[error("the program has no code for {}", .device.processor)]
+    NoBinary { device: Target, held: Vec<Target> },
+    #[error("the device has no room for a code object of {0} bytes")]
+    OutOfMemory(u64),
+}
+
+impl LoadError {
+    /// Tells the user what an error code cannot.
+    pub fn report(&self, device: &Device, kernel: Option<&str>) {
+        let Self::NoBinary { held, .. } = self else { return rukh_report::error(&self.to_string()) };
+        let targets: Vec<_> = held.iter().map(Target::to_string).collect();
+        let runnable = held.iter().find_map(|code| rukh_settings::MODELS.iter().find(|model| code.runs_on(&Target::plain(model.processor))));
+        let rebuild = format!("build it with --offload-arch={}", device.model.processor);
+        Finding {
+            kind: rukh_report::Kind::NoBinary,
+            message: format!("{self}; it holds {}", if targets.is_empty() { "none".to_owned() } else { targets.join(", ") }),
+            kernel: kernel.map(rukh_object::demangle),
+            device: Some(device.index),
+            targets: Some(targets),
+            help: Some(match runnable {
+                Some(model) => format!("run it with --gpu {}, or {rebuild}", model.processor),
+                None => format!("rukh runs the processors that `rukh gpus` lists; {rebuild}"),
+            }),
+            ..Finding::default()
+        }
+        .report();
+    }
+}
+
+/// What a module's kernels need for as long as they may run.
+struct Loaded {
+    object: CodeObject,
+    image: Arc<Allocation>,
+    space: Arc<AddressSpace>,
+}
+
+impl Drop for Loaded {
+    fn drop(&mut self) {
+        self.space.free(self.image.record.start, |_| true);
+    }
+}
+
+pub struct Module {
+    pub device: Arc<Device>,
+    set: InstructionSet,
+    loaded: Arc<Loaded>,
+    kernels: Mutex<HashMap<String, Arc<Kernel>>>,
+}
+
+impl Module {
+    /// Loads the device's code from a bundle or a bare code object. No instruction is decoded yet.
+    pub fn load(platform: &Platform, device: &Arc<Device>, image: &[u8]) -> Result<Self, LoadError> {
+        let mut entries = rukh_object::entries(image)?;
+        let held: Vec<_> = entries.iter().map(|entry| entry.target.clone()).collect();
+        let chosen = choose(device, &held).and_then(|at| Some((at, InstructionSet::of(&held[at].processor)?)));
+        let (at, set) = chosen.ok_or_else(|| LoadError::NoBinary { device: device.target(), held })?;
+        let object = CodeObject::parse(entries.swap_remove(at).bytes)?;
+
+        let (size, space) = (object.image_size.max(1), platform.space.clone());
+        let image = space.allocate(size, Kind::Image, device.index, 0, &device.memory).map_err(|_| LoadError::OutOfMemory(size))?;
+        let (start, loaded) = (image.record.start, Arc::new(Loaded { object, image: image.clone(), space }));
+        let bytes = Bytes::within(image, start, size as usize).expect("an allocation holds itself");
+        loaded.object.load(start, |offset, part| bytes.write(offset as usize, part))?;
+        device.has_loaded_code.store(true, Relaxed);
+        Ok(Self { device: device.clone(), set, loaded, kernels: Mutex::default() })
+    }
+
+    pub fn kernel(&self, name: &str) -> Result<Option<Arc<Kernel>>, LoadError> {
+        let (mut kernels, object) = (self.kernels.lock(), &self.loaded.object);
+        let (None, Some(info)) = (kernels.get(name), object.kernel(name)) else { return Ok(kernels.get(name).cloned()) };
+        let descriptor = object.descriptor(info)?;
+        let machine = Machine { set: self.set, wave64: !descriptor.wave32 };
+        let code = rukh_lift::Kernel { name: rukh_object::demangle(name), machine, code: object.code.clone(), descriptor, argument_bytes: info.argument_bytes };
+        let kernel = Kernel { device: self.device.clone(), info: info.clone(), code, loaded: self.loaded.clone(), variants: Mutex::default() };
+        Ok(Some(kernels.entry(name.to_owned()).or_insert(Arc::new(kernel)).clone()))
+    }
+
+    /// The address and size of a variable.
+    pub fn variable(&self, name: &str) -> Option<(u64, u64)> {
+        self.loaded.object.symbol(name).map(|symbol| (self.loaded.image.record.start + symbol.address, symbol.size))
+    }
+}
+
+/// A device that has run nothing yet can still become a sibling.
+fn choose(device: &Device, held: &[Target]) -> Option<usize> {
+    let mut presented = device.target.lock();
+    // rukh runs code the same whichever features it was built for.
+    let own = Target::plain(&presented.processor);
+    choice::best_match(held, &presented).or_else(|| choice::best_match(held, &own)).or_else(|| {
+        let sibling = choice::better_sibling(&[held.to_vec()], &own)?;
+        choice::note_sibling(&own, &sibling);
+        let at = choice::best_match(held, &sibling)?;
+        if !device.has_loaded_code.load(Relaxed) {
+            *presented = choice::with_features(&sibling, Some(&held[at]));
+        }
+        Some(at)
+    })
+}
+
+/// A kernel for one shape of launch.
+pub(crate) struct Variant {
+    shape: Shape,
+    pub header: Header,
+    pub program: Box<dyn Program>,
+}
+
+pub struct Kernel {
+    pub device: Arc<Device>,
+    pub info: KernelInfo,
+    pub(crate) code: rukh_lift::Kernel,
+    loaded: Arc<Loaded>,
+    variants: Mutex<Vec<Arc<Variant>>>,
+}
+
+impl Kernel {
+    pub fn lds_bytes(&self) -> u32 {
+        self.code.descriptor.lds_bytes
+    }
+
+    pub fn private_bytes(&self) -> u32 {
+        self.code.descriptor.private_bytes
+    }
+
+    pub(crate) fn object(&self) -> &CodeObject {
+        &self.loaded.object
+    }
+
+    pub(crate) fn code_base(&self) -> u64 {
+        self.loaded.image.record.start
+    }
+
+    pub(crate) fn variant(&self, engine: &dyn Engine, shape: Shape) -> Arc<Variant> {
+        let mut variants = self.variants.lock();
+        let find = |shape| variants.iter().find(|variant| variant.shape == shape).cloned();
+        let shape = if variants.len() < MOST_SHAPES || find(shape).is_some() { shape } else { Shape { block: None, lds_bytes: None, ..shape } };
+        find(shape).unwrap_or_else(|| {
+            let source = Arc::new(Lifter { kernel: self.code.clone(), shape });
+            let variant = Arc::new(Variant { shape, header: source.header(), program: engine.load(source) });
+            variants.push(variant.clone());
+            variant
+        })
+    }
+}

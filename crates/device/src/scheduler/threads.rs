@@ -1,0 +1,152 @@
+//! The workers that run jobs, and the threads that run callbacks.
+
+use super::{Job, Running, Scheduler, State, spin_until};
+use crate::dispatch::Worker;
+use crate::{Device, Failure};
+use parking_lot::MutexGuard;
+use rukh_report::Finding;
+use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::sync::Arc;
+use std::sync::atomic::Ordering::Relaxed;
+
+/// Compiled code keeps a kernel's spilled registers on the stack.
+const STACK_BYTES: usize = 16 << 20;
+
+#[derive(Default)]
+pub(super) struct Census {
+    workers: usize,
+    /// A worker is awake and about to look for work, so no other needs waking. At most one spins.
+    has_lookout: bool,
+    /// Those that are not inside a callback.
+    free_callback_threads: usize,
+}
+
+impl Job {
+    fn has_work(&self) -> bool {
+        match self {
+            Job::Dispatch(dispatch) => dispatch.has_work(),
+            Job::Transfer(transfer) => transfer.has_work(),
+        }
+    }
+
+    /// Whether a second worker would find something to do.
+    fn is_worth_sharing(&self) -> bool {
+        match self {
+            Job::Dispatch(dispatch) => dispatch.is_worth_sharing(),
+            Job::Transfer(transfer) => transfer.is_worth_sharing(),
+        }
+    }
+}
+
+fn fail_internally(device: &Device, message: String) {
+    device.fail(Failure::Other, || Finding { message, device: Some(device.index), ..Finding::default() }.report());
+}
+
+impl Scheduler {
+    fn spawn(self: &Arc<Self>, name: &str, run: fn(&Arc<Self>)) -> std::io::Result<()> {
+        let scheduler = self.clone();
+        let thread = std::thread::Builder::new().name(name.to_owned()).stack_size(STACK_BYTES);
+        let body = move || {
+            (scheduler.prepare_thread)();
+            run(&scheduler);
+        };
+        thread.spawn(body).map(drop)
+    }
+
+    /// Sees to it that one more worker looks at the jobs.
+    pub(super) fn call_worker(self: &Arc<Self>, state: &mut State) {
+        self.news.fetch_add(1, Relaxed);
+        if state.threads.has_lookout || self.work_appeared.notify_one() || state.threads.workers == self.most_workers {
+            return;
+        }
+        match self.spawn("rukh-worker", Self::work) {
+            Ok(()) => state.threads.workers += 1,
+            Err(error) if state.threads.workers == 0 => {
+                while let Some(Running { stream, .. }) = state.jobs.pop_front() {
+                    fail_internally(&stream.device, format!("cannot start a thread: {error}"));
+                    self.complete(state, &stream);
+                }
+            }
+            Err(_) => {}
+        }
+    }
+
+    fn work(self: &Arc<Self>) {
+        let mut worker = Worker::new(self.most_workers, &self.job_count);
+        let mut state = self.state.lock();
+        loop {
+            let has_work = |running: &Running| running.workers == 0 || running.job.has_work() && !running.stream.device.is_halted();
+            let Some(mut running) = state.jobs.iter().position(has_work).and_then(|at| state.jobs.remove(at)) else {
+                self.rest(&mut state);
+                continue;
+            };
+            running.workers += 1;
+            let (job, stream) = (running.job.clone(), running.stream.clone());
+            state.jobs.push_back(running);
+            if job.is_worth_sharing() || state.jobs.iter().any(|running| running.workers == 0) {
+                self.call_worker(&mut state);
+            }
+
+            let slice = AssertUnwindSafe(|| match &*job {
+                Job::Dispatch(dispatch) => dispatch.run_slice(&mut worker),
+                Job::Transfer(transfer) => transfer.run(),
+            });
+            MutexGuard::unlocked(&mut state, || {
+                catch_unwind(slice).unwrap_or_else(|_| fail_internally(&stream.device, "rukh's own code failed".to_owned()));
+            });
+
+            let Some(at) = state.jobs.iter().position(|running| Arc::ptr_eq(&running.job, &job)) else { continue };
+            state.jobs[at].workers -= 1;
+            if state.jobs[at].workers == 0 && (!job.has_work() || stream.device.is_halted()) {
+                state.jobs.remove(at);
+                self.job_count.store(state.jobs.len(), Relaxed);
+                // This worker takes what comes next, and calls another if there is more.
+                let had_lookout = std::mem::replace(&mut state.threads.has_lookout, true);
+                self.complete(&mut state, &stream);
+                state.threads.has_lookout = had_lookout;
+            }
+        }
+    }
+
+    /// Returns when there may be work.
+    fn rest(&self, state: &mut MutexGuard<'_, State>) {
+        let seen = self.news.load(Relaxed);
+        if !std::mem::replace(&mut state.threads.has_lookout, true) {
+            MutexGuard::unlocked(state, || spin_until(|| self.news.load(Relaxed) != seen));
+            state.threads.has_lookout = false;
+        }
+        if self.news.load(Relaxed) == seen {
+            self.work_appeared.wait(state);
+        }
+    }
+
+    /// A callback may block, so each that is ready gets a thread.
+    pub(super) fn call_callback_thread(self: &Arc<Self>, state: &mut State) {
+        self.callback_appeared.notify_one();
+        if state.threads.free_callback_threads >= state.callbacks.len() {
+            return;
+        }
+        match self.spawn("rukh-callback", Self::run_callbacks) {
+            Ok(()) => state.threads.free_callback_threads += 1,
+            Err(error) => {
+                let Some((_, stream)) = state.callbacks.pop_back() else { return };
+                fail_internally(&stream.device, format!("cannot start a thread: {error}"));
+                self.complete(state, &stream);
+            }
+        }
+    }
+
+    fn run_callbacks(self: &Arc<Self>) {
+        let mut state = self.state.lock();
+        loop {
+            let Some((callback, stream)) = state.callbacks.pop_front() else {
+                self.callback_appeared.wait(&mut state);
+                continue;
+            };
+            state.threads.free_callback_threads -= 1;
+            MutexGuard::unlocked(&mut state, || callback(stream.device.status()));
+            state.threads.free_callback_threads += 1;
+            self.complete(&mut state, &stream);
+        }
+    }
+}

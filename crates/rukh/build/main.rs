@@ -1,0 +1,67 @@
+//! Builds the files that `rukh` carries inside itself, since `cargo install` copies only executables.
+#![allow(clippy::print_stdout, reason = "a build script talks to cargo on its standard output")]
+
+mod shims;
+
+use anyhow::{Context, Result, ensure};
+use std::hash::{DefaultHasher, Hash, Hasher};
+use std::path::{Path, PathBuf};
+use std::process::Command;
+use std::{env, fs};
+
+fn main() -> Result<()> {
+    let (out, crates) = (PathBuf::from(env::var_os("OUT_DIR").context("no OUT_DIR")?), Path::new(env!("CARGO_MANIFEST_DIR")).join(".."));
+    ensure!(env::var("CARGO_CFG_TARGET_OS")? == "linux", "rukh runs on Linux only");
+    build_library(&crates, &out)?;
+    build_audit(&crates, &out)?;
+    let symbols = crates.join("abi/libamdhip64.so.5.symbols");
+    watch(&symbols);
+    shims::library(&out, "libamdhip64.so.5", "rukh_hip5_", &fs::read_to_string(symbols)?)?;
+    shims::executable(&out, "rukh-llvm-helper", "rukh_llvm_helper_main")?;
+
+    let (mut hasher, mut list) = (DefaultHasher::new(), String::new());
+    for name in ["librukh.so", "librukh-audit.so", "libamdhip64.so.5", "rukh-llvm-helper"] {
+        fs::read(out.join(name))?.hash(&mut hasher);
+        list += &format!("({name:?}, include_bytes!({:?})),", out.join(name));
+    }
+    let source = format!("const FILES: &[(&str, &[u8])] = &[{list}];\nconst BUILD: &str = \"{:016x}\";\n", hasher.finish());
+    Ok(fs::write(out.join("files.rs"), source)?)
+}
+
+fn watch(path: &Path) {
+    println!("cargo::rerun-if-changed={}", path.display());
+}
+
+fn run(command: &mut Command) -> Result<()> {
+    let status = command.stdout(std::io::stderr()).status().with_context(|| format!("cannot run {:?}", command.get_program()))?;
+    ensure!(status.success(), "{command:?} failed");
+    Ok(())
+}
+
+/// By a cargo of its own, since a package cannot depend on a `cdylib`.
+fn build_library(crates: &Path, out: &Path) -> Result<()> {
+    // The outer build holds the lock of its directory. One beside it serves all profiles.
+    let (directory, target) = (out.ancestors().nth(4).context("OUT_DIR is too shallow")?.join("carried"), env::var("TARGET")?);
+    let mut cargo = Command::new(env::var_os("CARGO").context("no CARGO")?);
+    cargo.args(["build", "--profile", "runtime", "--package", "rukh-abi", "--target", &target]);
+    cargo.arg("--manifest-path").arg(crates.join("abi/Cargo.toml")).arg("--target-dir").arg(&directory);
+    run(cargo.env("CARGO_BUILD_BUILD_DIR", &directory).env_remove("RUSTC_WORKSPACE_WRAPPER").env_remove("CLIPPY_ARGS"))?;
+
+    let built = directory.join(target).join("runtime");
+    fs::copy(built.join("librukh.so"), out.join("librukh.so"))?;
+    let rule = fs::read_to_string(built.join("librukh.d"))?.replace("\\ ", "\0");
+    let sources = rule.split_once(": ").context("librukh.d has no rule")?.1.split_whitespace();
+    sources.for_each(|source| watch(Path::new(&source.replace('\0', " "))));
+    ["../Cargo.toml", "../Cargo.lock"].into_iter().for_each(|file| watch(&crates.join(file)));
+    Ok(())
+}
+
+/// By rustc itself, since one package of a workspace cannot choose how it panics.
+fn build_audit(crates: &Path, out: &Path) -> Result<()> {
+    let source = crates.join("audit/src/lib.rs");
+    watch(&source);
+    let mut rustc = Command::new(env::var_os("RUSTC").context("no RUSTC")?);
+    rustc.args(["--edition=2024", "--crate-type=cdylib", "--crate-name=rukh_audit", "--target", &env::var("TARGET")?]);
+    rustc.args(["-Copt-level=2", "-Cpanic=abort", "-Cstrip=symbols", "-Clink-arg=-nostartfiles", "-Clink-arg=-Wl,--no-undefined"]);
+    run(rustc.arg(source).arg("-o").arg(out.join("librukh-audit.so")))
+}

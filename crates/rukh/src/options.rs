@@ -1,0 +1,74 @@
+//! The flags of a run, and the environment that carries them to the program.
+
+use crate::carried;
+use anyhow::{Context, Result, anyhow};
+use clap::Args;
+use rukh_settings::{EngineChoice, variable};
+use std::env;
+use std::ffi::OsString;
+use std::path::{Path, PathBuf};
+
+const FINDINGS_STATUS: u8 = 99;
+
+/// Checks a value and keeps its text, which the library reads again. An empty one, as of an empty variable, is none.
+fn checked<T: 'static>(parse: fn(&str) -> Result<T, String>) -> impl Fn(&str) -> Result<String, String> + Clone {
+    move |text| if text.is_empty() { Ok(String::new()) } else { parse(text).map(|_| text.to_owned()) }
+}
+
+fn parse_status(text: &str) -> Result<u8, String> {
+    if text.is_empty() { Ok(FINDINGS_STATUS) } else { text.trim().parse().map_err(|_| "expected a number from 0 to 255".to_owned()) }
+}
+
+#[derive(Args)]
+pub struct Options {
+    /// The devices to present, by processor or by model [default: one that the program has code for]
+    #[arg(long, env = variable::GPU, value_name = "GPU,...", value_parser = checked(rukh_settings::parse_gpus))]
+    gpu: Option<String>,
+    /// The memory of each device, such as 8G [default: the model's, and at most half of the host's in all]
+    #[arg(long, env = variable::MEMORY, value_name = "SIZE", value_parser = checked(rukh_settings::parse_size))]
+    memory: Option<String>,
+    /// How many threads run kernels [default: one for each core]
+    #[arg(long, env = variable::THREADS, value_name = "N", value_parser = checked(rukh_settings::parse_threads))]
+    threads: Option<String>,
+    /// `auto` interprets at once and compiles what is hot, `interp` never compiles, `jit` compiles first [default: auto]
+    #[arg(long, env = variable::ENGINE, value_name = "auto|interp|jit", value_parser = checked(str::parse::<EngineChoice>))]
+    pub engine: Option<String>,
+    /// Writes each finding to this file as a line of JSON
+    #[arg(long, env = variable::REPORT, value_name = "FILE")]
+    report: Option<OsString>,
+    /// The exit status if there was a finding; 0 keeps the program's
+    #[arg(long, env = variable::ERROR_EXITCODE, value_name = "N", default_value_t = FINDINGS_STATUS, value_parser = parse_status)]
+    pub error_exitcode: u8,
+}
+
+impl Options {
+    pub fn engine(&self) -> EngineChoice {
+        self.engine.as_deref().and_then(|name| name.parse().ok()).unwrap_or(EngineChoice::Auto)
+    }
+
+    /// Absolute, since the program may change its directory.
+    pub fn report(&self) -> Result<Option<PathBuf>> {
+        self.report.as_ref().filter(|path| !path.is_empty()).map(std::path::absolute).transpose().context("cannot find the report's directory")
+    }
+
+    pub fn environment(&self) -> Result<Vec<(&'static str, OsString)>> {
+        if self.engine() == EngineChoice::Jit {
+            rukh_llvm::Llvm::find().map_err(|error| anyhow!("--engine jit needs LLVM, but {error}"))?;
+        }
+        let libraries = carried::lay_out()?;
+        let mut all = vec![put_first("LD_LIBRARY_PATH", &libraries), put_first("LD_AUDIT", &libraries.join("librukh-audit.so"))];
+        let texts = [(variable::GPU, &self.gpu), (variable::MEMORY, &self.memory), (variable::THREADS, &self.threads), (variable::ENGINE, &self.engine)];
+        all.extend(texts.into_iter().filter_map(|(name, text)| Some((name, text.as_ref()?.into()))));
+        all.extend(self.report()?.map(|path| (variable::REPORT, path.into())));
+        Ok(all)
+    }
+}
+
+/// A variable that lists paths, with this one at its head and nowhere else.
+pub fn put_first(name: &'static str, first: &Path) -> (&'static str, OsString) {
+    let (mut list, old) = (first.as_os_str().to_owned(), env::var_os(name).unwrap_or_default());
+    for other in env::split_paths(&old).filter(|other| other != first && !old.is_empty()) {
+        list.extend([":".as_ref(), other.as_os_str()]);
+    }
+    (name, list)
+}
