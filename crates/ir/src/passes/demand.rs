@@ -6,7 +6,7 @@
 use super::bdd::{ALWAYS, Formula, NEVER};
 use super::masks::{LARGEST_FORMULA, Masks, is_logic};
 use super::rebuild::{Rebuild, Terms, rebuild};
-use crate::{Flow, Function, Kind, Op, Term, Value};
+use crate::{Flow, Function, Kind, Op, Term, Type, Value};
 use rustc_hash::FxHashMap;
 use std::collections::BTreeSet;
 
@@ -57,11 +57,21 @@ impl Demand<'_> {
                 let more = self.of_operand(user, at);
                 let all = self.masks.formulas.or(self.lanes[arg.index()], more);
                 if all != self.lanes[arg.index()] {
-                    self.lanes[arg.index()] = if self.masks.formulas.is_larger_than(all, LARGEST_FORMULA) { ALWAYS } else { all };
+                    self.lanes[arg.index()] = self.bounded(all, arg);
                     pending.insert(arg);
                 }
             }
         }
+    }
+
+    /// Too large a formula first loses what was computed after the value, which seldom helps to simplify it.
+    fn bounded(&mut self, mut lanes: Formula, value: Value) -> Formula {
+        for first in [self.masks.variable(value), 0] {
+            if self.masks.formulas.is_larger_than(lanes, LARGEST_FORMULA) {
+                lanes = self.masks.formulas.forget_from(lanes, first);
+            }
+        }
+        lanes
     }
 
     /// The lanes in which `user` reads its operand number `at`.
@@ -72,7 +82,7 @@ impl Demand<'_> {
             Kind::Ballot => self.masks.of(inst.args[1]),
             Kind::Deliver => self.masks.of(inst.args[2]),
             Kind::Shuffle if at == 1 => wanted,
-            Kind::Op(Op::Select) if at > 0 && self.function[inst.args[0]].kind == Kind::LaneBit => {
+            Kind::Op(Op::Select) if at > 0 => {
                 let condition = self.masks.of(inst.args[0]);
                 let [then, otherwise] = if at == 1 { [wanted, NEVER] } else { [NEVER, wanted] };
                 self.masks.formulas.choose(condition, then, otherwise)
@@ -129,10 +139,9 @@ impl Demand<'_> {
         rebuild.get(value)
     }
 
-    /// The value of a mask's bit, if it is the same in all `lanes`.
+    /// The value of a condition, if it is the same in all `lanes`.
     fn decided(&mut self, condition: Value, lanes: Formula) -> Option<bool> {
-        let [mask] = self.function.args_of(condition, Kind::LaneBit)?;
-        let mask = self.masks.of(mask);
+        let mask = (self.function[condition].ty == Type::Bool).then(|| self.masks.of(condition))?;
         let both = self.masks.formulas.and(lanes, mask);
         (both == lanes || both == NEVER).then_some(both == lanes)
     }

@@ -69,9 +69,14 @@ impl<'f> Masks<'f> {
         Variable::from(self.flow.rank(block)) << 32
     }
 
-    /// A formula that says nothing of the value. The block's edges take the variables below those of its values.
+    /// A block's edges take the variables below those of its values.
+    pub fn variable(&self, value: Value) -> Variable {
+        self.first_variable(self.earliest[value.index()]) | 1 << 31 | Variable::from(value.0)
+    }
+
+    /// A formula that says nothing of the value.
     fn opaque(&mut self, value: Value) -> Formula {
-        self.formulas.variable(self.first_variable(self.earliest[value.index()]) | 1 << 31 | Variable::from(value.0))
+        self.formulas.variable(self.variable(value))
     }
 
     /// The formula of a mask or a boolean.
@@ -93,8 +98,6 @@ impl<'f> Masks<'f> {
             (Kind::Const(0), _) => Some(NEVER),
             (Kind::Const(bits), _) => (bits == inst.ty.all_ones()).then_some(ALWAYS),
             (Kind::LaneBit, &[mask]) => Some(self.of(mask)),
-            // Passes change varying booleans in lanes that nothing reads, so those stay variables.
-            _ if inst.varying => None,
             (Kind::Ballot | Kind::Op(Op::And), &[a, b]) => Some(self.combine(Formulas::and, a, b)),
             (Kind::Op(Op::Or), &[a, b]) => Some(self.combine(Formulas::or, a, b)),
             (Kind::Op(Op::Xor), &[a, b]) => Some(self.combine(Formulas::xor, a, b)),

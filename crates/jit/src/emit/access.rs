@@ -68,7 +68,7 @@ impl Emitter<'_> {
             None => emitter.by_index(&mut job),
         });
         self.out.start(&job.slow);
-        self.aside(|emitter| emitter.by_runtime(&mut job, rows.is_some(), is_inline));
+        self.aside(|emitter| emitter.by_runtime(&mut job, rows.is_some()));
 
         self.out.start(&job.join);
         let merged: Vec<_> = (0..users.len()).map(|at| {
@@ -111,7 +111,7 @@ impl Emitter<'_> {
         if job.is_global() { self.out.convert("inttoptr", address, "ptr") } else { self.out.index(&parameter("lds"), Ty::integer(8), address) }
     }
 
-    fn by_runtime(&mut self, job: &mut Job<'_>, has_rows: bool, is_rare: bool) {
+    fn by_runtime(&mut self, job: &mut Job<'_>, has_rows: bool) {
         let (access, exchange) = (job.access, parameter("exchange"));
         let (mut base, index) = (self.get(job.args.base), if has_rows { self.get_afresh(job.args.index) } else { self.get(job.args.index) });
         let index_type = index.ty.lanes.map(|_| self.function[job.args.index].ty);
@@ -128,9 +128,7 @@ impl Emitter<'_> {
         let words = Description::words(access, index_type, job.site, job.span as u32);
         let (name, words) = (self.out.fresh("@description"), Operand::vector(I32, words.iter()));
         self.out.globals.insert(format!("{name} = private constant {words}"));
-        // A rare call keeps all registers, so that the code around it need not plan for it.
-        let callee = if is_rare { "preserve_allcc void @access" } else { "void @rukh_access" };
-        put!(self.out, "call {callee}(ptr %shared, i32 %wave, ptr %exchange, ptr {name}, ptr %sites)");
+        put!(self.out, "call void @rukh_access(ptr %shared, i32 %wave, ptr %exchange, ptr {name}, ptr %sites)");
         let faulted = self.out.load_at(Ty::integer(8), &exchange, offset_of!(Exchange, faulted));
         let is_sound = self.out.with_constant("icmp eq", &faulted, 0);
         self.out.continue_if(&is_sound, "fault", true);

@@ -27,10 +27,6 @@ impl Emitter<'_> {
 !0 = !{{!\"branch_weights\", i32 100000, i32 1}}
 !1 = !{{}}
 attributes #0 = {{ nounwind \"min-legal-vector-width\"=\"{bits}\" \"prefer-vector-width\"=\"{bits}\" \"target-features\"=\"+fast-gather\" }}
-define internal preserve_allcc void @access(ptr %shared, i32 %wave, ptr %exchange, ptr %what, ptr %sites) noinline #0 {{
-  call void @rukh_access(ptr %shared, i32 %wave, ptr %exchange, ptr %what, ptr %sites)
-  ret void
-}}
 define i32 @region(ptr %shared, i32 %wave, i32 %point, ptr noalias align 64 %frame, ptr noalias %sites, ptr %lds, ptr noalias %more) #0 {{
 entry:
   %exchange = alloca [{exchange} x i8], align 64
