@@ -1,5 +1,7 @@
 //! What the library needs to know of, and do to, the process that it is in.
 
+use object::read::elf::ElfFile64;
+use object::{Object, ObjectSection, ReadCache};
 use std::ffi::{CStr, OsStr, c_int, c_void};
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
@@ -40,6 +42,15 @@ pub unsafe fn readable_from(address: u64) -> &'static [u8] {
         Some(end) => unsafe { std::slice::from_raw_parts(address as *const u8, (end - address) as usize) },
         None => &[],
     }
+}
+
+/// A section of the main program, as it is in memory.
+pub fn program_section(name: &str) -> Option<&'static [u8]> {
+    let file = ReadCache::new(std::fs::File::open("/proc/self/exe").ok()?);
+    let program = ElfFile64::<object::Endianness, _>::parse(&file).ok()?;
+    let section = program.section_by_name(name)?;
+    // SAFETY: getauxval only reads. The entry point shows how far the program was moved, and it is never unloaded.
+    unsafe { readable_from(libc::getauxval(libc::AT_ENTRY).wrapping_sub(program.entry()).wrapping_add(section.address())) }.get(..section.size() as usize)
 }
 
 /// For an address within the program or one of its libraries.

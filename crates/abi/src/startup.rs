@@ -1,12 +1,11 @@
 //! Makes the platform when it is first needed. This is the one place that picks engines.
 
 use crate::host;
-use rukh_device::{Config, Platform};
+use rukh_device::{Binaries, Config, Platform};
 use rukh_exec::Engine;
 use rukh_interp::Interpreter;
 use rukh_jit::{Jit, Policy, Simd};
 use rukh_memory::AddressSpace;
-use rukh_object::Target;
 use rukh_settings::{EngineChoice, Settings};
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::sync::{Arc, LazyLock, OnceLock};
@@ -18,16 +17,16 @@ pub static SPACE: LazyLock<Arc<AddressSpace>> = LazyLock::new(Arc::default);
 static PLATFORM: OnceLock<Option<Platform>> = OnceLock::new();
 static IS_FORKED: AtomicBool = AtomicBool::new(false);
 
-/// `None`, after a message, if it cannot be had. `binaries` gives the targets of each of the program's binaries.
-pub fn platform(binaries: fn() -> Vec<Vec<Target>>) -> Option<&'static Platform> {
+/// `None`, after a message, if it cannot be had.
+pub fn platform(binaries: Binaries) -> Option<&'static Platform> {
     if IS_FORKED.load(Relaxed) {
         rukh_report::error("a process that was forked after its parent used a device cannot use one itself");
         return None;
     }
-    PLATFORM.get_or_init(|| start(&binaries()).inspect_err(|reason| rukh_report::error(reason)).ok()).as_ref()
+    PLATFORM.get_or_init(|| start(binaries).inspect_err(|reason| rukh_report::error(reason)).ok()).as_ref()
 }
 
-fn start(binaries: &[Vec<Target>]) -> Result<Platform, String> {
+fn start(binaries: Binaries) -> Result<Platform, String> {
     extern "C" fn mark_forked() {
         IS_FORKED.store(true, Relaxed);
     }
@@ -35,7 +34,7 @@ fn start(binaries: &[Vec<Target>]) -> Result<Platform, String> {
     unsafe { libc::pthread_atfork(None, None, Some(mark_forked)) };
     let settings = Settings::from_environment()?;
     let engine = engine(settings.engine)?;
-    Platform::new(Config { settings, engine, space: SPACE.clone(), prepare_thread: host::prepare_thread }, binaries)
+    Platform::new(Config { settings, engine, space: SPACE.clone(), binaries, prepare_thread: host::prepare_thread })
 }
 
 fn engine(choice: EngineChoice) -> Result<Box<dyn Engine>, String> {

@@ -59,15 +59,6 @@ pub(crate) fn better_sibling(binaries: &[Vec<Target>], device: &Target) -> Optio
     (coverage(binaries, &best) > coverage(binaries, device)).then_some(best)
 }
 
-pub(crate) fn note_sibling(device: &Target, sibling: &Target) {
-    let [major, minor, stepping] = sibling.version().unwrap_or_default();
-    rukh_report::note(&format!(
-        "the program has no code for {0}, so its {1} code runs, which uses the same instructions. A real {0} card needs \
-         {OVERRIDE}={major}.{minor}.{stepping}",
-        device.processor, sibling.processor
-    ));
-}
-
 /// The device's features as it reports them: what the code needs, or else the card's usual settings.
 pub(crate) fn with_features(device: &Target, code: Option<&Target>) -> Target {
     let has_sramecc = ["gfx906", "gfx908", "gfx90a"].contains(&&*device.processor);

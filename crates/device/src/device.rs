@@ -1,9 +1,8 @@
 //! One device, and whether it has failed.
 
+use crate::identity::{Identity, Presentation};
 use parking_lot::Mutex;
 use rukh_memory::Budget;
-use rukh_object::Target;
-use rukh_settings::Model;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::Relaxed};
 
@@ -18,11 +17,8 @@ pub enum Failure {
 
 pub struct Device {
     pub index: usize,
-    pub model: &'static Model,
     pub memory: Arc<Budget>,
-    /// The processor whose code it runs, and how it presents itself.
-    pub(crate) target: Mutex<Target>,
-    pub(crate) has_loaded_code: AtomicBool,
+    pub(crate) presentation: Mutex<Presentation>,
     /// A bit for each device whose memory its kernels can reach.
     reach: AtomicU64,
     failure: Mutex<Option<Failure>>,
@@ -33,14 +29,14 @@ pub struct Device {
 }
 
 impl Device {
-    pub(crate) fn new(index: usize, model: &'static Model, target: Target, memory: u64) -> Self {
-        let (has_loaded_code, failure, is_halted, is_known_failed) = Default::default();
-        let (memory, target, reach) = (Budget::new(memory), Mutex::new(target), AtomicU64::new(1 << index));
-        Self { index, model, memory, target, has_loaded_code, reach, failure, is_halted, is_known_failed }
+    pub(crate) fn new(index: usize, presentation: Presentation, memory: u64) -> Self {
+        let (failure, is_halted, is_known_failed) = Default::default();
+        let (memory, presentation, reach) = (Budget::new(memory), Mutex::new(presentation), AtomicU64::new(1 << index));
+        Self { index, memory, presentation, reach, failure, is_halted, is_known_failed }
     }
 
-    pub fn target(&self) -> Target {
-        self.target.lock().clone()
+    pub fn identity(&self) -> Identity {
+        self.presentation.lock().identity(None)
     }
 
     pub(crate) fn reach(&self) -> u64 {

@@ -146,7 +146,7 @@ impl Dispatch {
         }
         let aside = &mut *self.aside.lock();
         let threads = u64::from(self.grid.block.iter().product::<u32>().next_multiple_of(64));
-        let has_room = (aside.groups.len() as u64) < u64::from(self.device.model.compute_units) * (THREADS_PER_UNIT / threads);
+        let has_room = (aside.groups.len() as u64) < u64::from(self.device.identity().model.compute_units) * (THREADS_PER_UNIT / threads);
         let newcomer = (aside.groups.is_empty() || std::mem::take(&mut aside.wants_newcomer) && has_room).then(|| {
             let earliest = aside.unstarted.iter_mut().min_by_key(|numbers| numbers.start).and_then(Iterator::next);
             aside.unstarted.retain(|numbers| !numbers.is_empty());

@@ -2,6 +2,7 @@
 
 use crate::Failure;
 use crate::dispatch::Dispatch;
+use crate::launch::MISSING_SERVICES;
 use rukh_exec::{Cause, Fault, Inputs};
 use rukh_ir::{Action, Trap};
 use rukh_isa::DecodeError;
@@ -15,6 +16,7 @@ const NEAR_NULL: u64 = 256 * PAGE;
 /// Fails the device, and reports the fault if it is the first.
 pub(crate) fn report(dispatch: &Dispatch, inputs: &Inputs, fault: &Fault) {
     let failure = match fault.cause {
+        _ if wants_service(fault) => Failure::Other,
         Cause::Unmapped { .. } | Cause::StackOverflow { .. } => Failure::IllegalAddress,
         Cause::Trap(Trap::Requested) => Failure::Trap,
         Cause::Trap(Trap::Unsupported) => Failure::Other,
@@ -22,16 +24,21 @@ pub(crate) fn report(dispatch: &Dispatch, inputs: &Inputs, fault: &Fault) {
     dispatch.device.fail(failure, || describe(dispatch, inputs, fault).report());
 }
 
+fn wants_service(fault: &Fault) -> bool {
+    matches!(fault.cause, Cause::Unmapped { address, .. } if address >> 32 == MISSING_SERVICES >> 32)
+}
+
 fn describe(dispatch: &Dispatch, inputs: &Inputs, fault: &Fault) -> Finding {
     let code = &dispatch.kernel.code;
     let instruction = code.decode(fault.pc.into());
     let plain = |kind, message: String| Finding { kind, message, ..Finding::default() };
     let mut finding = match (fault.cause, &instruction) {
+        _ if wants_service(fault) => plain(Kind::Unsupported, "`printf`, `assert` and `malloc` in a kernel do not work yet".to_owned()),
         (Cause::Unmapped { action, address, bytes }, _) => unmapped(dispatch, action, address, bytes),
         (Cause::StackOverflow { offset }, _) => {
             plain(Kind::StackOverflow, format!("an access at byte {offset} of a thread's private memory, which is past its end"))
         }
-        (Cause::Trap(Trap::Requested), _) => plain(Kind::Trap, "the kernel stopped itself, as by `abort` or a failed `assert`".to_owned()),
+        (Cause::Trap(Trap::Requested), _) => plain(Kind::Trap, "the kernel stopped itself, as by `abort`".to_owned()),
         (_, Ok(instruction)) => plain(Kind::Unsupported, format!("rukh cannot run `{instruction}` yet")),
         (_, Err(DecodeError::Truncated)) => plain(Kind::Unsupported, "the kernel jumped to where there is no code".to_owned()),
         (_, Err(error)) => plain(Kind::Unsupported, format!("rukh cannot run the instruction at {:#x}: {error}", fault.pc)),
@@ -77,7 +84,8 @@ fn unmapped(dispatch: &Dispatch, action: Action, address: u64, bytes: u64) -> Fi
             Some(offset) => format!("{offset} bytes into"),
         };
         let which = if is_freed { "a freed allocation" } else { "the nearest allocation" };
-        finding.notes.push(format!("the address is {position} {which}: {} bytes of {kind} memory at {:#x}", record.size, record.start));
+        let note = format!("the address is {position} {which}: {} bytes of {kind} memory at {:#x}", record.size, record.start);
+        finding.notes.extend((address >= NEAR_NULL).then_some(note));
         finding.allocation = Some(Allocation { address: format!("{:#x}", record.start), size: record.size, kind, freed: is_freed });
         if is_freed {
             (finding.kind, reason) = (Kind::UseAfterFree, "which has been freed");

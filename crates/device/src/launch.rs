@@ -14,6 +14,9 @@ const MAX_PRIVATE_BYTES: u32 = 256 << 10;
 /// What a kernel gets beyond its own needs if the compiler could not bound its stack.
 const DYNAMIC_STACK_BYTES: u32 = 16 << 10;
 
+/// Where a kernel looks for the host's services. No memory is there, and a fault there is known for what it is.
+pub(crate) const MISSING_SERVICES: u64 = 3 << 48;
+
 #[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
 pub enum LaunchError {
     #[error("a size is 0, the block has more than {MAX_THREADS} threads, or the grid is too large")]
@@ -109,6 +112,7 @@ impl Launch {
                 ("shared_base", _) => Space::LDS_APERTURE.into(),
                 ("private_base", _) => Space::PRIVATE_APERTURE.into(),
                 ("queue_ptr", _) => address + u64::from(QUEUE),
+                ("hostcall_buffer" | "printf_buffer" | "heap_v1", _) => MISSING_SERVICES,
                 _ => 0,
             };
             put(ARGUMENTS + argument.offset, argument.size, value);

@@ -7,6 +7,7 @@ mod choice;
 mod device;
 mod dispatch;
 mod finding;
+mod identity;
 mod launch;
 mod module;
 mod platform;
@@ -15,6 +16,7 @@ mod stream;
 mod transfer;
 
 pub use device::{Device, Failure};
+pub use identity::{Binaries, Identity};
 pub use launch::{Launch, LaunchError, MAX_LDS_BYTES};
 pub use module::{Kernel, LoadError, Module};
 pub use platform::{Config, Platform};

@@ -1,6 +1,6 @@
 //! A code object on a device, and its kernels.
 
-use crate::{Device, Platform, choice};
+use crate::{Device, Platform};
 use parking_lot::Mutex;
 use rukh_exec::{Engine, Program};
 use rukh_ir::{Header, Source};
@@ -11,7 +11,6 @@ use rukh_object::{CodeObject, KernelInfo, Target};
 use rukh_report::Finding;
 use std::collections::HashMap;
 use std::sync::Arc;
-use std::sync::atomic::Ordering::Relaxed;
 
 /// A kernel that is launched in more shapes than this gets one version for all the others.
 const MOST_SHAPES: usize = 4;
@@ -32,7 +31,7 @@ impl LoadError {
         let Self::NoBinary { held, .. } = self else { return rukh_report::error(&self.to_string()) };
         let targets: Vec<_> = held.iter().map(Target::to_string).collect();
         let runnable = held.iter().find_map(|code| rukh_settings::MODELS.iter().find(|model| code.runs_on(&Target::plain(model.processor))));
-        let rebuild = format!("build it with --offload-arch={}", device.model.processor);
+        let rebuild = format!("build it with --offload-arch={}", device.identity().model.processor);
         Finding {
             kind: rukh_report::Kind::NoBinary,
             message: format!("{self}; it holds {}", if targets.is_empty() { "none".to_owned() } else { targets.join(", ") }),
@@ -74,8 +73,8 @@ impl Module {
     pub fn load(platform: &Platform, device: &Arc<Device>, image: &[u8]) -> Result<Self, LoadError> {
         let mut entries = rukh_object::entries(image)?;
         let held: Vec<_> = entries.iter().map(|entry| entry.target.clone()).collect();
-        let chosen = choose(device, &held).and_then(|at| Some((at, InstructionSet::of(&held[at].processor)?)));
-        let (at, set) = chosen.ok_or_else(|| LoadError::NoBinary { device: device.target(), held })?;
+        let chosen = device.presentation.lock().choose(&held).and_then(|at| Some((at, InstructionSet::of(&held[at].processor)?)));
+        let (at, set) = chosen.ok_or_else(|| LoadError::NoBinary { device: device.identity().target, held })?;
         let object = CodeObject::parse(entries.swap_remove(at).bytes)?;
 
         let (size, space) = (object.image_size.max(1), platform.space.clone());
@@ -83,7 +82,6 @@ impl Module {
         let (start, loaded) = (image.record.start, Arc::new(Loaded { object, image: image.clone(), space }));
         let bytes = Bytes::within(image, start, size as usize).expect("an allocation holds itself");
         loaded.object.load(start, |offset, part| bytes.write(offset as usize, part))?;
-        device.has_loaded_code.store(true, Relaxed);
         Ok(Self { device: device.clone(), set, loaded, kernels: Mutex::default() })
     }
 
@@ -101,22 +99,6 @@ impl Module {
     pub fn variable(&self, name: &str) -> Option<(u64, u64)> {
         self.loaded.object.symbol(name).map(|symbol| (self.loaded.image.record.start + symbol.address, symbol.size))
     }
-}
-
-/// A device that has run nothing yet can still become a sibling.
-fn choose(device: &Device, held: &[Target]) -> Option<usize> {
-    let mut presented = device.target.lock();
-    // rukh runs code the same whichever features it was built for.
-    let own = Target::plain(&presented.processor);
-    choice::best_match(held, &presented).or_else(|| choice::best_match(held, &own)).or_else(|| {
-        let sibling = choice::better_sibling(&[held.to_vec()], &own)?;
-        choice::note_sibling(&own, &sibling);
-        let at = choice::best_match(held, &sibling)?;
-        if !device.has_loaded_code.load(Relaxed) {
-            *presented = choice::with_features(&sibling, Some(&held[at]));
-        }
-        Some(at)
-    })
 }
 
 /// A kernel for one shape of launch.

@@ -1,17 +1,18 @@
 //! All the devices of a process, and what they share.
 
+use crate::identity::{Binaries, Presentation};
 use crate::scheduler::{Scheduler, Work};
 use crate::{Device, Failure, Point, Stream, choice};
 use rukh_exec::Engine;
 use rukh_memory::{AddressSpace, Budget, host_memory};
-use rukh_object::Target;
-use rukh_settings::{Model, Settings};
+use rukh_settings::Settings;
 use std::sync::Arc;
 
 pub struct Config {
     pub settings: Settings,
     pub engine: Box<dyn Engine>,
     pub space: Arc<AddressSpace>,
+    pub binaries: Binaries,
     /// Runs first on each thread that the platform starts.
     pub prepare_thread: fn(),
 }
@@ -27,29 +28,22 @@ pub struct Platform {
 }
 
 impl Platform {
-    /// `binaries` lists the targets of each binary that the program has registered so far.
-    pub fn new(config: Config, binaries: &[Vec<Target>]) -> Result<Self, String> {
-        let Config { settings, engine, space, prepare_thread } = config;
+    pub fn new(config: Config) -> Result<Self, String> {
+        let Config { settings, engine, space, binaries, prepare_thread } = config;
         let overridden = rukh_settings::read(choice::OVERRIDE, choice::parse_override)?;
-        let default = || overridden.as_ref().and_then(|target| Model::find(&target.processor)).unwrap_or_else(|| choice::default_model(binaries));
-        let models = if settings.gpus.is_empty() { vec![default()] } else { settings.gpus };
+        let models = if settings.gpus.is_empty() { vec![None] } else { settings.gpus.into_iter().map(Some).collect() };
         let list = |name| std::env::var(name).ok();
         let models = choice::visible(models, list("ROCR_VISIBLE_DEVICES").as_deref());
         let models = choice::visible(models, list("HIP_VISIBLE_DEVICES").or_else(|| list("CUDA_VISIBLE_DEVICES")).as_deref());
+        let presentations: Vec<_> = models.into_iter().map(|model| Presentation::new(model, overridden.clone(), binaries)).collect();
 
-        let (host, all_gib) = (host_memory(), models.iter().map(|model| model.memory_gib).sum::<u64>());
-        let device = |(index, &model): (usize, &&'static Model)| {
-            let mut target = overridden.clone().unwrap_or_else(|| Target::plain(model.processor));
-            if let Some(sibling) = choice::better_sibling(binaries, &target) {
-                choice::note_sibling(&target, &sibling);
-                target = sibling;
-            }
-            let code = binaries.iter().find_map(|held| Some(&held[choice::best_match(held, &target)?]));
-            // Together the devices take at most half of the host.
-            let share = (host / 2 / all_gib).min(1 << 30) * model.memory_gib >> 20 << 20;
-            Arc::new(Device::new(index, model, choice::with_features(&target, code), settings.memory.unwrap_or(share)))
-        };
-        let devices: Vec<_> = models.iter().enumerate().map(device).collect();
+        let sizes: Vec<u64> = presentations.iter().map(|presentation| presentation.likely_model().memory_gib).collect();
+        let host = host_memory();
+        // Together the devices take at most half of the host, in whole mebibytes.
+        let per_gib = (host / 2 / sizes.iter().sum::<u64>().max(1)).min(1 << 30);
+        let memory = |index: usize| settings.memory.unwrap_or((per_gib * sizes[index]) >> 20 << 20);
+        let devices = presentations.into_iter().enumerate().map(|(index, presentation)| Device::new(index, presentation, memory(index)));
+        let devices: Vec<_> = devices.map(Arc::new).collect();
         let null_streams = devices.iter().map(|device| Stream::null(device.clone())).collect();
         let threads = settings.threads.or_else(|| Some(std::thread::available_parallelism().ok()?.get())).unwrap_or(1);
         Ok(Self { devices, space, host_memory: Budget::new(host), engine, null_streams, scheduler: Scheduler::new(threads, prepare_thread) })

@@ -55,6 +55,10 @@ impl Region {
     fn code(&self) -> Option<&Loaded> {
         self.promise.get()?.as_ref()
     }
+
+    fn has_failed(&self) -> bool {
+        matches!(self.promise.get(), Some(None))
+    }
 }
 
 struct Tiered {
@@ -106,6 +110,10 @@ impl Tiered {
 
     #[cold]
     fn run_without_code(&self, region: &Region, wave: &mut WaveState, shared: &mut Shared) -> Outcome<Stop> {
+        if self.policy == Policy::Always && region.entry != wave.entry() && !region.has_failed() {
+            self.enter_region(wave, shared);
+            return self.run_wave(wave, shared);
+        }
         if self.policy == Policy::Always && region.promise.get().is_none() {
             if region.steps.swap(HOT, Relaxed) < HOT {
                 self.request(region, true);

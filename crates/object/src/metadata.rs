@@ -6,6 +6,7 @@ use serde::Deserialize;
 /// HIP allows 4 KiB of arguments, and some compilers far more.
 const MOST_ARGUMENT_BYTES: u32 = 1 << 20;
 const DEEPEST_NESTING: usize = 32;
+const EXPLICIT_KINDS: [&str; 7] = ["by_value", "global_buffer", "dynamic_shared_pointer", "sampler", "image", "pipe", "queue"];
 
 #[derive(Deserialize)]
 struct Metadata {
@@ -58,6 +59,10 @@ pub(crate) fn kernels(note: &[u8]) -> Result<Vec<KernelInfo>, Error> {
     for KernelInfo { name, arguments, argument_bytes, .. } in &kernels {
         if *argument_bytes > MOST_ARGUMENT_BYTES {
             return Err(Error::Metadata(format!("`{name}` has {argument_bytes} bytes of arguments, and the limit is 1 MiB")));
+        }
+        let is_known = |argument: &&Argument| argument.hidden().is_some() || EXPLICIT_KINDS.contains(&&*argument.kind);
+        if let Some(Argument { kind, .. }) = arguments.iter().find(|argument| !is_known(argument)) {
+            return Err(Error::Metadata(format!("an argument of `{name}` is of the unknown kind `{kind}`")));
         }
         if arguments.iter().any(|argument| argument.range().end > *argument_bytes as usize) {
             return Err(Error::Metadata(format!("an argument of `{name}` lies past the end of them all")));

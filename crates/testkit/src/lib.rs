@@ -2,6 +2,7 @@
 //!
 //! Everything here panics on failure: a missing tool fails the test that needs it.
 
+pub mod encodings;
 pub mod llvm_mc;
 
 use std::io::{Seek, Write};

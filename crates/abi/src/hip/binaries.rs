@@ -3,7 +3,7 @@
 use super::error::{Error, Status};
 use super::{current_device, memory, platform};
 use crate::handles::{Handle, Handles};
-use crate::host::readable_from;
+use crate::host::{program_section, readable_from};
 use crate::pointers::{In, Out};
 use crate::startup::SPACE;
 use parking_lot::{Mutex, RwLock};
@@ -14,17 +14,13 @@ use rustc_hash::FxHashMap;
 use std::ffi::c_char;
 use std::sync::{Arc, LazyLock};
 
-const WRAPPER_MAGIC: u32 = 0x4849_5046;
+/// The magic number and the version.
+const WRAPPER_SIGNATURE: &[u8] = b"FPIH\x01\0\0\0";
 /// The owner of what no device's reset may free.
 const NO_DEVICE: usize = usize::MAX;
 
-#[derive(Clone, Copy)]
-#[repr(C)]
-struct Wrapper {
-    magic: u32,
-    version: u32,
-    image: u64,
-}
+/// A signature, the address of the image, and a word that is not used.
+type Wrapper = [u8; 24];
 
 #[derive(Default)]
 struct Binary {
@@ -50,6 +46,11 @@ static BINARIES: Handles<Binary> = Handles::new();
 static SYMBOLS: LazyLock<RwLock<FxHashMap<u64, Arc<Symbol>>>> = LazyLock::new(RwLock::default);
 
 impl Binary {
+    fn new(wrapper: Wrapper) -> Self {
+        let image = wrapper.strip_prefix(WRAPPER_SIGNATURE).and_then(<[u8]>::first_chunk);
+        Self { image: image.map_or(0, |&address| u64::from_le_bytes(address)), ..Self::default() }
+    }
+
     fn bytes(&self) -> &[u8] {
         // SAFETY: the image is part of the program or a library, which unregisters it before it goes.
         unsafe { readable_from(self.image) }
@@ -79,10 +80,13 @@ pub fn explain(error: &LoadError, device: &Device, kernel: Option<&str>) -> Erro
     error.into()
 }
 
-/// The targets of each binary that can be read.
+/// The targets of each binary that can be read. A static constructor may ask before the program has registered any.
 pub fn targets() -> Vec<Vec<Target>> {
-    let of = |binary: &Arc<Binary>| Some(rukh_object::entries(binary.bytes()).ok()?.into_iter().map(|entry| entry.target).collect());
-    BINARIES.all().iter().filter_map(of).collect()
+    let of = |binary: &Binary| Some(rukh_object::entries(binary.bytes()).ok()?.into_iter().map(|entry| entry.target).collect());
+    match &BINARIES.all()[..] {
+        [] => program_section(".hipFatBinSegment").unwrap_or_default().as_chunks().0.iter().filter_map(|wrapper| of(&Binary::new(*wrapper))).collect(),
+        registered => registered.iter().filter_map(|binary| of(binary)).collect(),
+    }
 }
 
 /// Its variables start afresh when they are next used.
@@ -112,8 +116,7 @@ fn register(binary: Handle, key: u64, name: In<c_char>, managed: Option<(u64, u6
 
 #[unsafe(export_name = "rukh_hip5___hipRegisterFatBinary")]
 extern "C" fn __hipRegisterFatBinary(wrapper: In<Wrapper>) -> Handle {
-    let wrapper = wrapper.at(0).ok().filter(|wrapper| wrapper.magic == WRAPPER_MAGIC && wrapper.version == 1);
-    BINARIES.add(Arc::new(Binary { image: wrapper.map_or(0, |wrapper| wrapper.image), ..Binary::default() }))
+    BINARIES.add(Arc::new(Binary::new(wrapper.at(0).unwrap_or_default())))
 }
 
 // Compiled code ignores the results of these, and passes more arguments than they need.

@@ -113,7 +113,7 @@ struct Attributes {
 
 impl Attributes {
     fn of(kernel: &Kernel) -> Self {
-        let [major, minor, _] = kernel.device.target().version().unwrap_or_default();
+        let [major, minor, _] = kernel.device.identity().target.version().unwrap_or_default();
         Self {
             binary_version: (10 * major + minor) as c_int,
             cache_mode: 0,

@@ -3,7 +3,7 @@
 use super::error::{Error, Status};
 use super::{device_at, platform, require};
 use crate::pointers::{In, Out};
-use rukh_device::{Device, MAX_LDS_BYTES, MAX_THREADS};
+use rukh_device::{Device, Identity, MAX_LDS_BYTES, MAX_THREADS};
 use std::ffi::{c_char, c_int};
 
 /// `hipDeviceProp_t`.
@@ -60,7 +60,7 @@ struct Properties {
 const FEATURES: u32 = 0b1001_0111_1111_1111;
 
 fn name(device: &Device) -> String {
-    format!("rukh software GPU ({})", device.model.card)
+    format!("rukh software GPU ({})", device.identity().model.card)
 }
 
 fn text(text: &str) -> [u8; 256] {
@@ -73,7 +73,7 @@ fn pci_address(device: &Device) -> String {
 
 impl Properties {
     fn of(device: &Device) -> Self {
-        let (model, target) = (device.model, device.target());
+        let Identity { model, target } = device.identity();
         let [major, minor, stepping] = target.version().unwrap_or_default().map(|part| part as c_int);
         // From gfx10 on, HIP counts pairs of compute units.
         let is_rdna = major >= 10;

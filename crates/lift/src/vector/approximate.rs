@@ -59,3 +59,42 @@ pub(super) fn sin_of_turns(turns: Term<'_>) -> Term<'_> {
 pub(super) fn cos_of_turns(turns: Term<'_>) -> Term<'_> {
     sin_near_zero(turns.like(0.25).fsub(within_half_turn(turns).fabs()))
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use rukh_ir::{Builder, Header};
+    use std::f64::consts::TAU;
+
+    /// The builder folds a function of a constant into its value.
+    fn value(function: fn(Term<'_>) -> Term<'_>, x: f32) -> f32 {
+        let header = Header { lanes: 32, vector_registers: 0, max_waves: 1, launch_bytes: 0, lds_bytes: None, private_bytes: 0 };
+        f32::from_bits(function(Builder::new(header).word(x.to_bits())).constant().unwrap() as u32)
+    }
+
+    /// The worst error over floats spread through each range, in the unit that `unit` gives for the exact result.
+    fn worst(function: fn(Term<'_>) -> Term<'_>, exact: fn(f64) -> f64, ranges: &[(f32, f32)], unit: fn(f64) -> f64) -> f64 {
+        let spread = |&(from, to): &(f32, f32)| (from.to_bits()..to.to_bits()).step_by((to.to_bits() - from.to_bits()) as usize / 20_011);
+        let error = |x: f32| (f64::from(value(function, x)) - exact(x.into())).abs() / unit(exact(x.into()));
+        ranges.iter().flat_map(spread).map(f32::from_bits).map(error).max_by(f64::total_cmp).unwrap()
+    }
+
+    fn last_place(exact: f64) -> f64 {
+        (exact.abs().max(SMALLEST_NORMAL).log2().floor() - 23.0).exp2()
+    }
+
+    #[test]
+    fn the_error_is_within_one_unit_in_the_last_place() {
+        let positive = [(f32::MIN_POSITIVE, f32::MAX), (0.25, 4.0)];
+        assert!(worst(reciprocal_root, |x| 1.0 / x.sqrt(), &positive, last_place) <= 1.0);
+        assert!(worst(log2, f64::log2, &positive, last_place) <= 1.0);
+        assert!(worst(exp2, f64::exp2, &[(1e-9, 128.0), (-1e-9, -126.0), (0.25, 1.0), (-0.25, -1.0)], last_place) <= 1.0);
+    }
+
+    #[test]
+    fn sines_and_cosines_are_within_two_to_the_minus_twenty_two() {
+        let (turns, unit) = ([(1e-9, 256.0), (-0.1, -2.0)], |_| 2f64.powi(-22));
+        assert!(worst(sin_of_turns, |x| (TAU * x).sin(), &turns, unit) <= 1.0);
+        assert!(worst(cos_of_turns, |x| (TAU * x).cos(), &turns, unit) <= 1.0);
+    }
+}

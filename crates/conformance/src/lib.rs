@@ -1,0 +1,129 @@
+//! Runs a few instructions on one wave, in either engine. For rukh's tests only.
+
+use rukh_exec::{Engine, Fault, Program, Progress, Workgroup, register_offset};
+use rukh_interp::Interpreter;
+use rukh_ir::{Entry, Extent, Function, Place, Reg, Source, passes};
+use rukh_isa::{Generation, Machine};
+use rukh_jit::{Jit, Policy};
+use rukh_lift::{Kernel, Lifter, Shape};
+use rukh_memory::{AddressSpace, Budget, Kind, View};
+use rukh_object::{Code, Descriptor};
+use std::sync::Arc;
+
+/// Denormals kept, IEEE on, and a clamped NaN becomes 0: what compilers ask for from gfx9 on.
+pub const USUAL_MODE: u32 = 0x3f0;
+/// This pair holds the address of [`State::memory`].
+pub const MEMORY_REGISTER: u16 = 96;
+/// This pair leads past the code.
+const EXIT_REGISTER: u16 = 100;
+const MEMORY_WORDS: usize = 1024;
+
+/// Must come first in `main`: the JIT starts this same executable as LLVM's helper.
+pub fn serve_if_helper() {
+    if std::env::args().nth(1).is_some_and(|argument| argument.contains("/libLLVM")) {
+        std::process::exit(rukh_llvm::serve().is_err().into());
+    }
+}
+
+struct NoFallback;
+
+impl Engine for NoFallback {
+    fn load(&self, _: Arc<dyn Source>) -> Box<dyn Program> {
+        Box::new(Self)
+    }
+}
+
+impl Program for NoFallback {
+    fn run_wave(&self, _: &mut rukh_exec::WaveState, _: &mut rukh_exec::Shared) -> rukh_exec::Outcome<rukh_exec::Stop> {
+        panic!("the JIT did not compile the code");
+    }
+}
+
+/// The interpreter, and a JIT that fails rather than interpret.
+pub fn engines() -> [(&'static str, Box<dyn Engine>); 2] {
+    let helper = std::env::current_exe().expect("the test's own path");
+    [("interp", Box::new(Interpreter)), ("jit", Box::new(Jit::new(Box::new(NoFallback), Policy::Always, helper, None)))]
+}
+
+#[derive(Clone)]
+pub struct State {
+    pub lanes: u32,
+    pub registers: Vec<u32>,
+    /// One page of global memory.
+    pub memory: Vec<u32>,
+    pub fault: Option<Fault>,
+}
+
+impl State {
+    /// A register's words: one for each lane of a vector register.
+    pub fn words(&mut self, reg: Reg) -> &mut [u32] {
+        let count = match reg {
+            Reg::Vector(_) => self.lanes,
+            Reg::Exec => self.lanes / 32,
+            _ => 1,
+        };
+        &mut self.registers[register_offset(reg, self.lanes)..][..count as usize]
+    }
+}
+
+pub struct Snippet {
+    lifter: Arc<Lifter>,
+    end: u64,
+    space: Arc<AddressSpace>,
+    memory: u64,
+}
+
+impl Snippet {
+    /// The code is followed by a jump, since only that makes compiled code write its registers back.
+    pub fn new(machine: Machine, code: &[u8]) -> Self {
+        let set_pc: u32 = if machine.set.generation() == Generation::Gfx10 { 0xbe80_2000 } else { 0xbe80_1d00 };
+        let bytes = [code, &(set_pc | u32::from(EXIT_REGISTER)).to_le_bytes(), &0xbf81_0000u32.to_le_bytes()].concat();
+        let descriptor = Descriptor { vector_granules: 64, accumulator_offset: 256, ..Descriptor::default() };
+        let kernel = Kernel { name: "snippet".to_owned(), machine, code: Code { address: 0, bytes: bytes.into() }, descriptor, argument_bytes: 0 };
+        let shape = Shape { block: Some([kernel.lanes(), 1, 1]), lds_bytes: Some(1024), private_bytes: 64 };
+        let space = Arc::new(AddressSpace::default());
+        let memory = space.allocate(4 * MEMORY_WORDS as u64, Kind::Pinned, 0, 0, &Budget::new(u64::MAX)).expect("a page").record.start;
+        Self { lifter: Arc::new(Lifter { kernel, shape }), end: code.len() as u64 + 4, space, memory }
+    }
+
+    /// All lanes active, and zeros elsewhere.
+    pub fn initial_state(&self) -> State {
+        let header = self.lifter.header();
+        let registers = vec![0; register_offset(Reg::Vector(header.vector_registers), header.lanes)];
+        let mut state = State { lanes: header.lanes, registers, memory: vec![0; MEMORY_WORDS], fault: None };
+        state.words(Reg::Exec).fill(u32::MAX);
+        state.words(Reg::Mode)[0] = USUAL_MODE;
+        state
+    }
+
+    pub fn lift(&self, mode: u32) -> Function {
+        self.lifter.lift(Entry::At(Place { pc: 0, mode }), Extent::Region)
+    }
+
+    pub fn optimized(&self, mode: u32) -> Function {
+        passes::optimize(&self.lift(mode))
+    }
+
+    pub fn load(&self, engine: &dyn Engine) -> Box<dyn Program> {
+        engine.load(self.lifter.clone())
+    }
+
+    pub fn run(&self, program: &dyn Program, mut state: State) -> State {
+        for (first, value) in [(MEMORY_REGISTER, self.memory), (EXIT_REGISTER, self.end)] {
+            state.words(Reg::Scalar(first))[0] = value as u32;
+            state.words(Reg::Scalar(first + 1))[0] = (value >> 32) as u32;
+        }
+        let view = || View::new(self.space.clone(), 1, Arc::new([]));
+        let (mut own_view, addresses) = (view(), (self.memory..).step_by(4));
+        let page = own_view.span(self.memory).expect("the page is mapped");
+        addresses.clone().zip(&state.memory).for_each(|(address, &word)| _ = page.write(address, 4, word.into()));
+
+        let mut group = Workgroup::new(self.lifter.header(), view(), 0, 1024, None);
+        group.start([0; 3], [state.lanes, 1, 1]);
+        (group.waves[0].registers, group.waves[0].pc) = (state.registers, Some(0));
+        let fault = std::iter::repeat_with(|| program.run(&mut group)).find(|outcome| *outcome != Ok(Progress::Paused)).and_then(Result::err);
+
+        let memory = addresses.take(MEMORY_WORDS).filter_map(|address| Some(page.read(address, 4)? as u32)).collect();
+        State { registers: std::mem::take(&mut group.waves[0].registers), memory, fault: fault.map(|fault| *fault), ..state }
+    }
+}

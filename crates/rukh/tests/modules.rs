@@ -1,0 +1,85 @@
+//! Code objects of every version, and damaged ones.
+
+mod support;
+
+use rukh_testkit::check_tool;
+use std::path::PathBuf;
+use std::process::Command;
+use support::{Ran, build, finish, rukh, source};
+
+fn compile(clang: &str, version: u32, target: &str, bundled: bool) -> Vec<u8> {
+    let (mut command, output) = (Command::new(clang), tempfile::NamedTempFile::new().expect("a file").into_temp_path());
+    command.args(["-x", "hip", "-O2", "-nogpulib", "-nogpuinc", "--cuda-device-only", "-o"]).arg(&output);
+    command.args([format!("-mcode-object-version={version}"), format!("--offload-arch={target}")]);
+    command.arg(if bundled { "--gpu-bundle-output" } else { "--no-gpu-bundle-output" });
+    check_tool(command.arg(source("clients/module_kernel.hip")), b"");
+    std::fs::read(output).expect("clang's output")
+}
+
+fn load(flags: &[&str], images: &[Vec<u8>]) -> Ran {
+    let directory = tempfile::tempdir().expect("a directory");
+    let paths: Vec<PathBuf> = (0..images.len()).map(|number| directory.path().join(number.to_string())).collect();
+    paths.iter().zip(images).try_for_each(|(path, image)| std::fs::write(path, image)).expect("room for the files");
+    finish(rukh().arg("run").args(flags).arg(build(&source("clients/load_module.hip"), "gfx900", &[])).args(paths))
+}
+
+#[test]
+fn versions_three_to_six_run_bare_and_bundled() {
+    let versions = [("clang-15", 3, "gfx803"), ("clang-15", 4, "gfx90a:xnack+"), ("clang-22", 5, "gfx1012"), ("clang-22", 6, "gfx9-generic")];
+    for (clang, version, target) in versions {
+        for engine in ["interp", "jit"] {
+            let ran = load(&["--engine", engine], &[true, false].map(|bundled| compile(clang, version, target, bundled)));
+            assert_eq!((&*ran.output, &*ran.errors), ("right\nright\n", ""), "v{version} on {engine}");
+        }
+    }
+}
+
+#[test]
+fn every_model_runs_the_code_that_clang_builds_for_it() {
+    for model in rukh_settings::MODELS {
+        let ran = load(&["--gpu", model.id], &[compile("clang-22", 6, model.processor, false)]);
+        assert_eq!((&*ran.output, &*ran.errors), ("right\n", ""), "{}", model.id);
+    }
+}
+
+#[test]
+fn a_processor_that_rukh_lacks_is_named() {
+    let ran = load(&[], &[compile("clang-22", 6, "gfx1201", false)]);
+    assert!(ran.status == 99 && ran.output.contains("hipErrorNoBinaryForGpu") && ran.errors.contains("it holds gfx1201"), "{ran:?}");
+}
+
+#[test]
+fn damage_gets_an_error_and_a_message_that_names_the_cause() {
+    let [bundle, elf] = [true, false].map(|bundled| compile("clang-22", 5, "gfx900", bundled));
+    let patched = |image: &[u8], at: usize, bytes: &[u8]| [&image[..at], bytes, &image[at + bytes.len()..]].concat();
+    let find = |text: &str| elf.windows(text.len()).position(|window| window == text.as_bytes()).unwrap();
+    for (image, cause) in [
+        (b"#include <stdio.h>\n".to_vec(), "neither an offload bundle's nor an ELF file's signature"),
+        (b"CCOB\x02\0\x01\0".to_vec(), "compressed"),
+        (bundle[..bundle.len() - 100].to_vec(), "cut short: a code object"),
+        (patched(&bundle, 24, &[255; 8]), "number of entries"),
+        (elf[..elf.len() - 100].to_vec(), "cut short: the table of sections"),
+        (patched(&elf, 8, &[0]), "code object v2"),
+        (patched(&elf, 16, &[1]), "not been linked"),
+        (patched(&elf, 18, &[62, 0]), "not a code object for AMD GPUs"),
+        (patched(&elf, find(".kernarg_segment_size"), b"?"), "metadata is damaged: missing field"),
+        (patched(&elf, find("scale.kd"), b"?"), "which it does not define"),
+    ] {
+        let ran = load(&[], &[image]);
+        assert!(ran.status == 0 && ran.output.contains("hipErrorInvalidImage") && ran.errors.contains(cause), "{cause}: {ran:?}");
+    }
+}
+
+#[test]
+fn no_damaged_byte_of_the_headers_or_the_metadata_crashes_the_program() {
+    let (elf, mut rng) = (compile("clang-22", 5, "gfx900", false), fastrand::Rng::with_seed(5));
+    let code = elf.windows(4).position(|word| word == 0xbf81_0000u32.to_le_bytes()).unwrap() / 256 * 256;
+    let mut damage = |_| {
+        let mut image = elf.clone();
+        image[[rng.usize(..code), elf.len() - 1 - rng.usize(..1024)][rng.usize(..2)]] = rng.u8(..);
+        image
+    };
+    let ran = load(&["--error-exitcode", "0"], &(0..400).map(&mut damage).collect::<Vec<_>>());
+    assert_eq!((ran.status, ran.output.lines().count()), (0, 400), "{}", ran.errors);
+    assert!(!ran.output.contains("hipErrorUnknown") && !ran.errors.contains("panicked"), "{}", ran.errors);
+}

@@ -1,0 +1,71 @@
+//! Runs the self-checking programs in `programs/`, and random ones, on each engine. `docs/testing.md` has the details.
+
+mod random_program;
+mod support;
+
+use libtest_mimic::{Arguments, Failed, Trial};
+use std::collections::BTreeSet;
+use std::path::Path;
+
+/// The quick tier gives each program that names no target the next of the first three.
+const GPUS: [&str; 7] = ["gfx803", "gfx90a", "gfx1030", "gfx900", "gfx906", "gfx908", "gfx1010"];
+const QUICK_GPUS: usize = 3;
+const RANDOM_PROGRAMS: usize = 42;
+
+fn directives<'s>(source: &'s str, name: &str) -> impl Iterator<Item = &'s str> {
+    source.lines().filter_map(move |line| line.strip_prefix("// ")?.strip_prefix(name)?.strip_prefix(": "))
+}
+
+fn words<'s>(source: &'s str, name: &str) -> Vec<&'s str> {
+    directives(source, name).flat_map(str::split_whitespace).collect()
+}
+
+fn check(path: &Path, gpu: &str) -> Result<(), Failed> {
+    let source = std::fs::read_to_string(path)?;
+    let binary = support::build(path, gpu, &words(&source, "cc"));
+    let marks = source.lines().zip(1..).filter_map(|(line, number)| {
+        let (code, kind) = line.split_once("// finding: ")?;
+        Some((kind, (!code.trim().is_empty()).then_some(number)))
+    });
+    let wanted: Vec<(&str, Option<u64>)> = marks.collect();
+
+    for engine in ["interp", "jit", "auto"] {
+        let (ran, findings) = support::run_with_report(&[&["--engine", engine][..], &words(&source, "rukh")].concat(), &binary);
+        let has = |&(kind, line): &(&str, Option<u64>)| findings.iter().any(|found| found["kind"] == kind && line.is_none_or(|line| found["line"] == line));
+        let kinds: BTreeSet<_> = findings.iter().filter_map(|found| found["kind"].as_str()).collect();
+        let complaint = match () {
+            () if !wanted.iter().all(has) || kinds != wanted.iter().map(|mark| mark.0).collect() => "the findings are not those marked",
+            () if ran.status != if wanted.is_empty() { 0 } else { 99 } => "the exit status is wrong",
+            () if !directives(&source, "prints").all(|text| ran.output.contains(text) || ran.errors.contains(text)) => "a text is missing",
+            () if ran.errors.contains("stay on the interpreter") => "the JIT failed",
+            () => continue,
+        };
+        return Err(format!("{engine}: {complaint} (status {})\n{}{}", ran.status, ran.output, ran.errors).into());
+    }
+    Ok(())
+}
+
+fn main() -> std::io::Result<()> {
+    let mut paths: Vec<_> = support::source("programs").read_dir()?.map(|entry| Ok(entry?.path())).collect::<std::io::Result<_>>()?;
+    paths.retain(|path| path.extension().is_some_and(|extension| extension == "hip"));
+    paths.sort();
+    let mut trials = Vec::new();
+    for (number, path) in paths.iter().enumerate() {
+        let source = std::fs::read_to_string(path)?;
+        let named = words(&source, "gpus");
+        for (at, gpu) in (if named.is_empty() { &GPUS[..] } else { &named }).iter().enumerate() {
+            let name = format!("{} {gpu}", path.file_stem().unwrap_or_default().display());
+            let (path, gpu) = (path.clone(), gpu.to_string());
+            trials.push(Trial::test(name, move || check(&path, &gpu)).with_ignored_flag(named.is_empty() && at != number % QUICK_GPUS));
+        }
+    }
+    for seed in 0..RANDOM_PROGRAMS {
+        let (path, gpu) = (Path::new(env!("CARGO_TARGET_TMPDIR")).join(format!("random_{seed}.hip")), GPUS[seed % GPUS.len()]);
+        let run = move || {
+            std::fs::write(&path, random_program::generate(seed as u64))?;
+            check(&path, gpu)
+        };
+        trials.push(Trial::test(format!("random program {seed} {gpu}"), run).with_ignored_flag(seed >= QUICK_GPUS));
+    }
+    libtest_mimic::run(&Arguments::from_args(), trials).exit()
+}

@@ -1,0 +1,19 @@
+// A 32-bit index that wraps in the middle of a wave goes 16 GiB back, and not on to the next element.
+// rukh: --memory 17G
+// prints: the index wrapped
+#include "check.h"
+
+__global__ void mark(unsigned* cells, unsigned first) {
+  for (unsigned round = 0; round < 3; round++) cells[first - 40 + 20 * round + threadIdx.x] = 1 + round + first % 2;
+}
+
+int main() {
+  const size_t count = (1ul << 32) + 1024;
+  unsigned *cells, low[64], high[64];
+  OK(hipMalloc(&cells, count * sizeof(unsigned)));
+  mark<<<1, 64>>>(cells, -50);
+  OK(hipMemcpy(low, cells, sizeof low, hipMemcpyDeviceToHost));
+  OK(hipMemcpy(high, cells + (1ul << 32) - 1, sizeof high, hipMemcpyDeviceToHost));
+  EXPECT(high[0] == 3 && high[1] == 0 && low[0] == 3 && low[13] == 3 && low[14] == 0);
+  puts("the index wrapped");
+}
