@@ -27,7 +27,9 @@ pub fn prepare_thread() {
         let mut signals = std::mem::zeroed();
         libc::sigfillset(&mut signals);
         // A callback that crashes should still reach the program's handler.
-        [libc::SIGSEGV, libc::SIGBUS, libc::SIGILL, libc::SIGFPE].into_iter().for_each(|signal| _ = libc::sigdelset(&mut signals, signal));
+        [libc::SIGSEGV, libc::SIGBUS, libc::SIGILL, libc::SIGFPE]
+            .into_iter()
+            .for_each(|signal| _ = libc::sigdelset(&mut signals, signal));
         libc::pthread_sigmask(libc::SIG_SETMASK, &signals, std::ptr::null_mut());
     }
 }
@@ -50,7 +52,10 @@ pub fn program_section(name: &str) -> Option<&'static [u8]> {
     let program = ElfFile64::<object::Endianness, _>::parse(&file).ok()?;
     let section = program.section_by_name(name)?;
     // SAFETY: getauxval only reads. The entry point shows how far the program was moved, and it is never unloaded.
-    unsafe { readable_from(libc::getauxval(libc::AT_ENTRY).wrapping_sub(program.entry()).wrapping_add(section.address())) }.get(..section.size() as usize)
+    unsafe {
+        readable_from(libc::getauxval(libc::AT_ENTRY).wrapping_sub(program.entry()).wrapping_add(section.address()))
+    }
+    .get(..section.size() as usize)
 }
 
 /// For an address within the program or one of its libraries.
@@ -60,8 +65,10 @@ fn end_of_segment(address: u64) -> Option<u64> {
         let (info, search) = unsafe { (&*info, &mut *search.cast::<u64>()) };
         // SAFETY: as above.
         let headers = unsafe { std::slice::from_raw_parts(info.dlpi_phdr, info.dlpi_phnum.into()) };
-        let readable = headers.iter().filter(|header| header.p_type == libc::PT_LOAD && header.p_flags & libc::PF_R != 0);
-        let mut ranges = readable.map(|header| info.dlpi_addr + header.p_vaddr..info.dlpi_addr + header.p_vaddr + header.p_memsz);
+        let readable =
+            headers.iter().filter(|header| header.p_type == libc::PT_LOAD && header.p_flags & libc::PF_R != 0);
+        let mut ranges =
+            readable.map(|header| info.dlpi_addr + header.p_vaddr..info.dlpi_addr + header.p_vaddr + header.p_memsz);
         ranges.find(|range| range.contains(search)).map(|range| *search = range.end).is_some().into()
     }
     let mut search = address;
@@ -81,5 +88,6 @@ fn end_of_mappings(address: u64, permissions: &str) -> Option<u64> {
         let (start, end) = line.split_once(' ').filter(|(_, rest)| rest.starts_with(permissions))?.0.split_once('-')?;
         Some(u64::from_str_radix(start, 16).ok()?..u64::from_str_radix(end, 16).ok()?)
     });
-    Some(ranges.fold(address, |end, range| if range.contains(&end) { range.end } else { end })).filter(|&end| end > address)
+    Some(ranges.fold(address, |end, range| if range.contains(&end) { range.end } else { end }))
+        .filter(|&end| end > address)
 }

@@ -15,7 +15,8 @@ const PATH_BYTES: usize = 4096;
 const ORIGINAL_NAME: c_uint = 1;
 
 /// Where each replacement is, as a C string. The first byte is 0 if that is not known.
-static PATHS: [[AtomicU8; PATH_BYTES]; REPLACED.len()] = [const { [const { AtomicU8::new(0) }; PATH_BYTES] }; REPLACED.len()];
+static PATHS: [[AtomicU8; PATH_BYTES]; REPLACED.len()] =
+    [const { [const { AtomicU8::new(0) }; PATH_BYTES] }; REPLACED.len()];
 
 #[cfg(panic = "abort")]
 #[panic_handler]
@@ -54,7 +55,10 @@ static CONSTRUCTOR: unsafe extern "C" fn(c_int, *const *const c_char, *const *co
 /// The replacements lie beside this library, whose path is in `LD_AUDIT`.
 unsafe extern "C" fn find_own_directory(_: c_int, _: *const *const c_char, environment: *const *const c_char) {
     // SAFETY: glibc passes constructors the environment: C strings up to a null pointer.
-    let entries = (0..).map(|at| unsafe { *environment.add(at) }).take_while(|entry| !entry.is_null()).map(|entry| unsafe { bytes(entry) });
+    let entries = (0..)
+        .map(|at| unsafe { *environment.add(at) })
+        .take_while(|entry| !entry.is_null())
+        .map(|entry| unsafe { bytes(entry) });
     let lists = entries.filter_map(|entry| entry.split_at_checked(9).filter(|(name, _)| is_same(name, b"LD_AUDIT=")));
     let mut libraries = lists.flat_map(|(_, list)| list.split(|&byte| byte == b':'));
     let Some(own) = libraries.find(|path| is_named(path, OWN_NAME) && path.len() < PATH_BYTES - 64) else { return };

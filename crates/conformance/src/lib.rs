@@ -79,10 +79,20 @@ impl Snippet {
         let set_pc: u32 = if machine.set.generation() == Generation::Gfx10 { 0xbe80_2000 } else { 0xbe80_1d00 };
         let bytes = [code, &(set_pc | u32::from(EXIT_REGISTER)).to_le_bytes(), &0xbf81_0000u32.to_le_bytes()].concat();
         let descriptor = Descriptor { vector_granules: 64, accumulator_offset: 256, ..Descriptor::default() };
-        let kernel = Kernel { name: "snippet".to_owned(), machine, code: Code { address: 0, bytes: bytes.into() }, descriptor, argument_bytes: 0 };
+        let kernel = Kernel {
+            name: "snippet".to_owned(),
+            machine,
+            code: Code { address: 0, bytes: bytes.into() },
+            descriptor,
+            argument_bytes: 0,
+        };
         let shape = Shape { block: Some([kernel.lanes(), 1, 1]), lds_bytes: Some(1024), private_bytes: 64 };
         let space = Arc::new(AddressSpace::default());
-        let memory = space.allocate(4 * MEMORY_WORDS as u64, Kind::Pinned, 0, 0, &Budget::new(u64::MAX)).expect("a page").record.start;
+        let memory = space
+            .allocate(4 * MEMORY_WORDS as u64, Kind::Pinned, 0, 0, &Budget::new(u64::MAX))
+            .expect("a page")
+            .record
+            .start;
         Self { lifter: Arc::new(Lifter { kernel, shape }), end: code.len() as u64 + 4, space, memory }
     }
 
@@ -121,9 +131,16 @@ impl Snippet {
         let mut group = Workgroup::new(self.lifter.header(), view(), 0, 1024, None);
         group.start([0; 3], [state.lanes, 1, 1]);
         (group.waves[0].registers, group.waves[0].pc) = (state.registers, Some(0));
-        let fault = std::iter::repeat_with(|| program.run(&mut group)).find(|outcome| *outcome != Ok(Progress::Paused)).and_then(Result::err);
+        let fault = std::iter::repeat_with(|| program.run(&mut group))
+            .find(|outcome| *outcome != Ok(Progress::Paused))
+            .and_then(Result::err);
 
         let memory = addresses.take(MEMORY_WORDS).filter_map(|address| Some(page.read(address, 4)? as u32)).collect();
-        State { registers: std::mem::take(&mut group.waves[0].registers), memory, fault: fault.map(|fault| *fault), ..state }
+        State {
+            registers: std::mem::take(&mut group.waves[0].registers),
+            memory,
+            fault: fault.map(|fault| *fault),
+            ..state
+        }
     }
 }

@@ -13,8 +13,26 @@ const STATES_PER_ENCODING: usize = 6;
 const FLUSHING_MODE: u32 = 0x100;
 
 const EDGES: [u32; 20] = [
-    0, 1, 31, 32, 0xff, 0x3c00, 0x7bff, 0x7c00, 0x8000, 0xffff, 0x7f_ffff, 0x80_0000, 0x3f80_0000, 0x3ff0_0000, 0x41e0_0000, 0x4f00_0000,
-    0x4f80_0000, 0x7f7f_ffff, 0x7f80_0000, 0x7ff0_0000,
+    0,
+    1,
+    31,
+    32,
+    0xff,
+    0x3c00,
+    0x7bff,
+    0x7c00,
+    0x8000,
+    0xffff,
+    0x7f_ffff,
+    0x80_0000,
+    0x3f80_0000,
+    0x3ff0_0000,
+    0x41e0_0000,
+    0x4f00_0000,
+    0x4f80_0000,
+    0x7f7f_ffff,
+    0x7f80_0000,
+    0x7ff0_0000,
 ];
 
 fn random_word(rng: &mut Rng) -> u32 {
@@ -49,10 +67,14 @@ fn is_float(instruction: &Instruction) -> bool {
 
 /// NaNs made by arithmetic count as equal.
 fn unify_nans(state: &mut State, instruction: &Instruction) {
-    let Some(Operand::Vector { first, count }) = instruction.operand(Field::Dst).filter(|_| is_float(instruction)) else { return };
+    let Some(Operand::Vector { first, count }) = instruction.operand(Field::Dst).filter(|_| is_float(instruction))
+    else {
+        return;
+    };
     let name = instruction.opcode.name;
     for lane in 0..state.lanes as usize {
-        let mut words: Vec<_> = (first..first + u16::from(count)).map(|number| state.words(Reg::Vector(number))[lane]).collect();
+        let mut words: Vec<_> =
+            (first..first + u16::from(count)).map(|number| state.words(Reg::Vector(number))[lane]).collect();
         if let [low, high] = words[..]
             && name.contains("f64")
             && f64::from_bits(u64::from(high) << 32 | u64::from(low)).is_nan()
@@ -60,7 +82,13 @@ fn unify_nans(state: &mut State, instruction: &Instruction) {
             words.fill(u32::MAX);
         }
         for (number, word) in (first..).zip(words) {
-            let half = |shift: u32| if name.contains("f16") && f16::from_bits((word >> shift) as u16).is_nan() { 0xffff << shift } else { 0 };
+            let half = |shift: u32| {
+                if name.contains("f16") && f16::from_bits((word >> shift) as u16).is_nan() {
+                    0xffff << shift
+                } else {
+                    0
+                }
+            };
             let single = if name.contains("f32") && f32::from_bits(word).is_nan() { u32::MAX } else { 0 };
             state.words(Reg::Vector(number))[lane] = word | half(0) | half(16) | single;
         }
@@ -70,15 +98,28 @@ fn unify_nans(state: &mut State, instruction: &Instruction) {
 /// Whether the instruction has a meaning, goes on to the next, and gives the same result each time.
 fn is_comparable(snippet: &Snippet, instruction: &Instruction, mode: u32) -> bool {
     let function = snippet.lift(mode);
-    let is_straight = Schedule::new(&function).flow.order.iter().all(|&block: &BlockId| matches!(function[block].end, End::Goto(_) | End::Leave(..)));
-    let writes_exit = [Field::Dst, Field::Sdst].into_iter().any(|field| matches!(instruction.operand(field), Some(Operand::Scalar { first: 99..=101, .. })));
-    is_straight && !writes_exit && !["pc_b64", "call", "etreg", "gpr_idx", "s_movreld"].iter().any(|part| instruction.opcode.name.contains(part))
+    let is_straight = Schedule::new(&function)
+        .flow
+        .order
+        .iter()
+        .all(|&block: &BlockId| matches!(function[block].end, End::Goto(_) | End::Leave(..)));
+    let writes_exit = [Field::Dst, Field::Sdst]
+        .into_iter()
+        .any(|field| matches!(instruction.operand(field), Some(Operand::Scalar { first: 99..=101, .. })));
+    is_straight
+        && !writes_exit
+        && !["pc_b64", "call", "etreg", "gpr_idx", "s_movreld"]
+            .iter()
+            .any(|part| instruction.opcode.name.contains(part))
 }
 
 fn compare(machine: Machine, seed: u64, engines: &[(&str, Box<dyn Engine>); 2]) -> Result<(), Failed> {
     let (mut rng, mut compared, mut differences) = (Rng::with_seed(seed), 0, Vec::new());
     use Format::*;
-    for opcode in opcodes(machine.set).into_iter().filter(|opcode| matches!(opcode.format, Sop1 | Sop2 | Sopk | Sopc | Vop1 | Vop2 | Vopc | Vop3 | Vop3p)) {
+    for opcode in opcodes(machine.set)
+        .into_iter()
+        .filter(|opcode| matches!(opcode.format, Sop1 | Sop2 | Sopk | Sopc | Vop1 | Vop2 | Vopc | Vop3 | Vop3p))
+    {
         let mode = if rng.u32(..4) == 0 { FLUSHING_MODE } else { USUAL_MODE };
         let usable = [2, 2, 1, 1, 0].into_iter().find_map(|wildness| {
             let bytes = random_encoding(&mut rng, machine, opcode, wildness);
@@ -96,8 +137,12 @@ fn compare(machine: Machine, seed: u64, engines: &[(&str, Box<dyn Engine>); 2]) 
             // A narrow wave has no use for the word after its exec mask.
             let unused = rukh_exec::register_offset(Reg::Exec, 32) + 1;
             let [a, b] = &ends;
-            let at = (0..a.registers.len()).find(|&at| a.registers[at] != b.registers[at] && (machine.wave64 || at != unused))?;
-            Some(format!("{instruction} in mode {mode:#x}: word {at} is {:#x} interpreted, {:#x} compiled", a.registers[at], b.registers[at]))
+            let at = (0..a.registers.len())
+                .find(|&at| a.registers[at] != b.registers[at] && (machine.wave64 || at != unused))?;
+            Some(format!(
+                "{instruction} in mode {mode:#x}: word {at} is {:#x} interpreted, {:#x} compiled",
+                a.registers[at], b.registers[at]
+            ))
         }));
     }
     assert!(compared > 700, "only {compared} opcodes were compared");
@@ -109,10 +154,17 @@ fn main() {
     let mut trials = Vec::new();
     for (number, set) in (0..).zip(InstructionSet::all()) {
         for (wave64, round) in [true, false].into_iter().flat_map(|wave64| (0..2).map(move |round| (wave64, round))) {
-            let is_quick = round == 0 && [("gfx803", true), ("gfx90a", true), ("gfx1030", false)].contains(&(set.name(), wave64));
+            let is_quick =
+                round == 0 && [("gfx803", true), ("gfx90a", true), ("gfx1030", false)].contains(&(set.name(), wave64));
             if wave64 || set.generation() == Generation::Gfx10 {
-                let (name, seed) = (format!("{} wave{} round {round}", set.name(), if wave64 { 64 } else { 32 }), 100 * number + 2 * round + u64::from(wave64));
-                trials.push(Trial::test(name, move || compare(Machine { set, wave64 }, seed, &engines())).with_ignored_flag(!is_quick));
+                let (name, seed) = (
+                    format!("{} wave{} round {round}", set.name(), if wave64 { 64 } else { 32 }),
+                    100 * number + 2 * round + u64::from(wave64),
+                );
+                trials.push(
+                    Trial::test(name, move || compare(Machine { set, wave64 }, seed, &engines()))
+                        .with_ignored_flag(!is_quick),
+                );
             }
         }
     }

@@ -48,7 +48,10 @@ fn locate(state: &State, name: &str) -> Result<(bool, Vec<Vec<usize>>), Failed> 
     let range = first.parse::<u16>()?..=last.parse()?;
     match &name[..1] {
         "s" => run(Reg::Scalar(*range.start()), range.len()),
-        "v" => Ok((false, (0..lanes).map(|lane| range.clone().map(|number| offset(Reg::Vector(number)) + lane).collect()).collect())),
+        "v" => Ok((
+            false,
+            (0..lanes).map(|lane| range.clone().map(|number| offset(Reg::Vector(number)) + lane).collect()).collect(),
+        )),
         _ => Err(format!("there is no register {name}").into()),
     }
 }
@@ -68,7 +71,8 @@ fn check(state: &State, name: &str, values: &str) -> Result<(), Failed> {
     let ((is_memory, places), first) = (locate(state, name)?, first.parse::<usize>()?);
     for (index, text) in (first..).zip(values.split_whitespace()) {
         let place = places.get(index).ok_or("there are more values than lanes")?;
-        let found: Vec<_> = place.iter().map(|&at| if is_memory { state.memory[at] } else { state.registers[at] }).collect();
+        let found: Vec<_> =
+            place.iter().map(|&at| if is_memory { state.memory[at] } else { state.registers[at] }).collect();
         if !(if text == "nan" { is_nan(&found) } else { found == parse_value(text, found.len())? }) {
             return Err(format!("{name}@{index} is {found:#010x?}, not {text}").replace(['\n', ' '], " ").into());
         }
@@ -85,7 +89,10 @@ fn run(case: &str, gpu: &str, engines: &[(&str, Box<dyn Engine>)]) -> Result<(),
     let source: Vec<_> = lines().filter(|line| !line.starts_with("given ") && !line.starts_with("expect ")).collect();
     // One text serves both sizes of wave.
     let masks = if machine.wave64 { ["vcc", "exec", "b64", "s[90:91]"] } else { ["vcc_lo", "exec_lo", "b32", "s90"] };
-    let source = ["VCC", "EXEC", "MASK", "SAVED"].into_iter().zip(masks).fold(source.join("\n"), |text, (from, to)| text.replace(from, to));
+    let source = ["VCC", "EXEC", "MASK", "SAVED"]
+        .into_iter()
+        .zip(masks)
+        .fold(source.join("\n"), |text, (from, to)| text.replace(from, to));
     let snippet = Snippet::new(machine, &LlvmMc { processor, wave64: machine.wave64 }.assemble(&source));
 
     let mut start = snippet.initial_state();
@@ -99,7 +106,9 @@ fn run(case: &str, gpu: &str, engines: &[(&str, Box<dyn Engine>)]) -> Result<(),
             return Err(format!("{engine_name}: {fault}").into());
         }
         for (name, wanted) in statements("expect ") {
-            let holds = |truth: bool, found: &str| if truth { Ok(()) } else { Err(format!("{name} = {wanted}, but found:\n{found}").into()) };
+            let holds = |truth: bool, found: &str| {
+                if truth { Ok(()) } else { Err(format!("{name} = {wanted}, but found:\n{found}").into()) }
+            };
             match name {
                 "fault" => holds(wanted.split(" .. ").all(|part| fault.contains(part)), &fault),
                 "ir" => holds(ir.contains(wanted), &ir),

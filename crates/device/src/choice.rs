@@ -37,7 +37,9 @@ pub(crate) fn parse_override(text: &str) -> Result<Target, String> {
 pub(crate) fn visible<T: Clone>(devices: Vec<T>, list: Option<&str>) -> Vec<T> {
     let Some(list) = list else { return devices };
     let mut indices = Vec::new();
-    for index in list.split(',').map_while(|entry| entry.trim().parse::<usize>().ok().filter(|&index| index < devices.len())) {
+    for index in
+        list.split(',').map_while(|entry| entry.trim().parse::<usize>().ok().filter(|&index| index < devices.len()))
+    {
         if !indices.contains(&index) {
             indices.push(index);
         }
@@ -54,8 +56,11 @@ pub(crate) fn best_match(held: &[Target], device: &Target) -> Option<usize> {
 /// Another processor with the same instructions, for which more of the binaries have code.
 pub(crate) fn better_sibling(binaries: &[Vec<Target>], device: &Target) -> Option<Target> {
     let set = InstructionSet::of(&device.processor)?;
-    let held = binaries.iter().flatten().filter(|code| !code.is_generic() && InstructionSet::of(&code.processor) == Some(set));
-    let best = held.map(|code| Target::plain(&code.processor)).min_by_key(|sibling| (Reverse(coverage(binaries, sibling)), sibling.version()))?;
+    let held =
+        binaries.iter().flatten().filter(|code| !code.is_generic() && InstructionSet::of(&code.processor) == Some(set));
+    let best = held
+        .map(|code| Target::plain(&code.processor))
+        .min_by_key(|sibling| (Reverse(coverage(binaries, sibling)), sibling.version()))?;
     (coverage(binaries, &best) > coverage(binaries, device)).then_some(best)
 }
 
@@ -94,12 +99,16 @@ mod tests {
     fn own_code_comes_before_generic_code() {
         let held = &binaries(&["gfx9-generic gfx906:xnack+ gfx906:xnack-"])[0];
         let best = |device| best_match(held, &Target::parse(device).unwrap());
-        assert_eq!([best("gfx906"), best("gfx906:xnack+"), best("gfx902"), best("gfx908")], [Some(2), Some(1), Some(0), None]);
+        assert_eq!(
+            [best("gfx906"), best("gfx906:xnack+"), best("gfx902"), best("gfx908")],
+            [Some(2), Some(1), Some(0), None]
+        );
     }
 
     #[test]
     fn a_sibling_has_the_same_instructions() {
-        let sibling = |lists, device| better_sibling(&binaries(lists), &Target::plain(device)).map(|target| target.processor);
+        let sibling =
+            |lists, device| better_sibling(&binaries(lists), &Target::plain(device)).map(|target| target.processor);
         assert_eq!(sibling(&["gfx900 gfx1032 gfx1030"], "gfx1031").as_deref(), Some("gfx1030"));
         assert_eq!(sibling(&["gfx900"], "gfx90c").as_deref(), Some("gfx900"));
         assert_eq!(sibling(&["gfx1030 gfx1031"], "gfx1031"), None);

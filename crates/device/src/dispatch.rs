@@ -47,7 +47,10 @@ impl Grid {
     }
 
     pub fn group_count(&self) -> Option<u64> {
-        self.groups().into_iter().try_fold(1u64, |count, along| count.checked_mul(along.into())).filter(|&count| count < 1 << 62)
+        self.groups()
+            .into_iter()
+            .try_fold(1u64, |count, along| count.checked_mul(along.into()))
+            .filter(|&count| count < 1 << 62)
     }
 
     /// The ids and sizes of the workgroups from number `first` on.
@@ -67,7 +70,7 @@ impl Grid {
 /// Work that was put aside.
 #[derive(Default)]
 struct Aside {
-    groups: VecDeque<Workgroup>,
+    groups: VecDeque<Box<Workgroup>>,
     /// Workgroups that a worker had taken but not started, by number.
     unstarted: Vec<Range<u64>>,
     /// The last to come was waiting for something, which a workgroup that has not started may have to do.
@@ -91,11 +94,18 @@ pub(crate) struct Dispatch {
 
 enum Task {
     Start(Range<u64>),
-    Resume(Workgroup),
+    Resume(Box<Workgroup>),
 }
 
 impl Dispatch {
-    pub fn new(space: Arc<AddressSpace>, kernel: Arc<Kernel>, variant: Arc<Variant>, data: Arc<[AtomicU64]>, grid: Grid, lds_bytes: u32) -> Self {
+    pub fn new(
+        space: Arc<AddressSpace>,
+        kernel: Arc<Kernel>,
+        variant: Arc<Variant>,
+        data: Arc<[AtomicU64]>,
+        grid: Grid,
+        lds_bytes: u32,
+    ) -> Self {
         let (device, (next, has_aside, aside)) = (kernel.device.clone(), Default::default());
         let (reach, count) = (device.reach(), grid.group_count().unwrap_or(0));
         Self { device, kernel, space, variant, data, reach, lds_bytes, grid, count, next, has_aside, aside }
@@ -115,7 +125,9 @@ impl Dispatch {
         while !self.device.is_halted() {
             let goes_on = match self.take(run_length, worker) {
                 None => break,
-                Some(Task::Resume(group)) => self.finish(group, 0..0, worker).map(|group| idle = Some(group)).is_some(),
+                Some(Task::Resume(group)) => {
+                    self.finish(*group, 0..0, worker).map(|group| idle = Some(group)).is_some()
+                }
                 Some(Task::Start(numbers)) => {
                     let group = idle.take().unwrap_or_else(|| self.new_group(worker.spare.take()));
                     idle = self.run_groups(group, numbers, worker);
@@ -146,7 +158,8 @@ impl Dispatch {
         }
         let aside = &mut *self.aside.lock();
         let threads = u64::from(self.grid.block.iter().product::<u32>().next_multiple_of(64));
-        let has_room = (aside.groups.len() as u64) < u64::from(self.device.identity().model.compute_units) * (THREADS_PER_UNIT / threads);
+        let has_room = (aside.groups.len() as u64)
+            < u64::from(self.device.identity().model.compute_units) * (THREADS_PER_UNIT / threads);
         let newcomer = (aside.groups.is_empty() || std::mem::take(&mut aside.wants_newcomer) && has_room).then(|| {
             let earliest = aside.unstarted.iter_mut().min_by_key(|numbers| numbers.start).and_then(Iterator::next);
             aside.unstarted.retain(|numbers| !numbers.is_empty());
@@ -178,7 +191,8 @@ impl Dispatch {
 
     /// `None` if the device has stopped.
     fn turn(&self, group: &mut Workgroup) -> Option<Progress> {
-        let outcome = self.variant.program.run(group).inspect_err(|fault| finding::report(self, &group.shared.inputs, fault));
+        let outcome =
+            self.variant.program.run(group).inspect_err(|fault| finding::report(self, &group.shared.inputs, fault));
         outcome.ok().filter(|_| !self.device.is_halted())
     }
 
@@ -190,14 +204,17 @@ impl Dispatch {
             if self.turn(&mut group)? == Progress::Finished {
                 return Some(group);
             }
-            let (is_waiting, others_are_paused) = (group.shared.polled, worker.has_other_jobs() || self.has_aside.load(Relaxed));
+            let (is_waiting, others_are_paused) =
+                (group.shared.polled, worker.has_other_jobs() || self.has_aside.load(Relaxed));
             if is_waiting {
                 // What it waits for may be up to a host thread that wants this core.
                 std::thread::yield_now();
             }
-            if is_waiting && (others_are_paused || self.has_work() || !rest.is_empty()) || others_are_paused && slice.is_over() {
+            if is_waiting && (others_are_paused || self.has_work() || !rest.is_empty())
+                || others_are_paused && slice.is_over()
+            {
                 let aside = &mut *self.aside.lock();
-                aside.groups.push_back(group);
+                aside.groups.push_back(Box::new(group));
                 aside.unstarted.extend((!rest.is_empty()).then_some(rest));
                 aside.wants_newcomer |= is_waiting;
                 self.has_aside.store(true, Relaxed);

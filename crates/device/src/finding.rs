@@ -33,33 +33,45 @@ fn describe(dispatch: &Dispatch, inputs: &Inputs, fault: &Fault) -> Finding {
     let instruction = code.decode(fault.pc.into());
     let plain = |kind, message: String| Finding { kind, message, ..Finding::default() };
     let mut finding = match (fault.cause, &instruction) {
-        _ if wants_service(fault) => plain(Kind::Unsupported, "`printf`, `assert` and `malloc` in a kernel do not work yet".to_owned()),
-        (Cause::Unmapped { action, address, bytes }, _) => unmapped(dispatch, action, address, bytes),
-        (Cause::StackOverflow { offset }, _) => {
-            plain(Kind::StackOverflow, format!("an access at byte {offset} of a thread's private memory, which is past its end"))
+        _ if wants_service(fault) => {
+            plain(Kind::Unsupported, "`printf`, `assert` and `malloc` in a kernel do not work yet".to_owned())
         }
+        (Cause::Unmapped { action, address, bytes }, _) => unmapped(dispatch, action, address, bytes),
+        (Cause::StackOverflow { offset }, _) => plain(
+            Kind::StackOverflow,
+            format!("an access at byte {offset} of a thread's private memory, which is past its end"),
+        ),
         (Cause::Trap(Trap::Requested), _) => plain(Kind::Trap, "the kernel stopped itself, as by `abort`".to_owned()),
         (_, Ok(instruction)) => plain(Kind::Unsupported, format!("rukh cannot run `{instruction}` yet")),
-        (_, Err(DecodeError::Truncated)) => plain(Kind::Unsupported, "the kernel jumped to where there is no code".to_owned()),
-        (_, Err(error)) => plain(Kind::Unsupported, format!("rukh cannot run the instruction at {:#x}: {error}", fault.pc)),
+        (_, Err(DecodeError::Truncated)) => {
+            plain(Kind::Unsupported, "the kernel jumped to where there is no code".to_owned())
+        }
+        (_, Err(error)) => {
+            plain(Kind::Unsupported, format!("rukh cannot run the instruction at {:#x}: {error}", fault.pc))
+        }
     };
 
     let [width, height, _] = inputs.group_size;
     let thread = fault.lane.map(|lane| fault.wave * code.lanes() + lane);
     finding.thread = thread.map(|thread| [thread % width, thread / width % height, thread / width / height]);
-    (finding.kernel, finding.device, finding.workgroup) = (Some(code.name.clone()), Some(dispatch.device.index), Some(inputs.group_id));
+    (finding.kernel, finding.device, finding.workgroup) =
+        (Some(code.name.clone()), Some(dispatch.device.index), Some(inputs.group_id));
     finding.instruction = instruction.ok().map(|instruction| instruction.to_string());
 
     let frames = dispatch.kernel.object().frames(fault.pc.into());
     match frames.iter().find(|frame| !is_in_system_header(frame)).or(frames.last()) {
-        Some(Frame { file, line, column, .. }) => (finding.file, finding.line, finding.column) = (Some(file.clone()), Some(*line), *column),
+        Some(Frame { file, line, column, .. }) => {
+            (finding.file, finding.line, finding.column) = (Some(file.clone()), Some(*line), *column)
+        }
         None => finding.help = finding.help.or(Some("build with -g to see the source line".to_owned())),
     }
     finding
 }
 
 fn is_in_system_header(frame: &Frame) -> bool {
-    ["/usr/include/", "/include/hip/", "/include/c++/", "/lib/clang/", "/opt/rocm"].iter().any(|part| frame.file.contains(part))
+    ["/usr/include/", "/include/hip/", "/include/c++/", "/lib/clang/", "/opt/rocm"]
+        .iter()
+        .any(|part| frame.file.contains(part))
 }
 
 fn unmapped(dispatch: &Dispatch, action: Action, address: u64, bytes: u64) -> Finding {
@@ -84,13 +96,16 @@ fn unmapped(dispatch: &Dispatch, action: Action, address: u64, bytes: u64) -> Fi
             Some(offset) => format!("{offset} bytes into"),
         };
         let which = if is_freed { "a freed allocation" } else { "the nearest allocation" };
-        let note = format!("the address is {position} {which}: {} bytes of {kind} memory at {:#x}", record.size, record.start);
+        let note =
+            format!("the address is {position} {which}: {} bytes of {kind} memory at {:#x}", record.size, record.start);
         finding.notes.extend((address >= NEAR_NULL).then_some(note));
-        finding.allocation = Some(Allocation { address: format!("{:#x}", record.start), size: record.size, kind, freed: is_freed });
+        finding.allocation =
+            Some(Allocation { address: format!("{:#x}", record.start), size: record.size, kind, freed: is_freed });
         if is_freed {
             (finding.kind, reason) = (Kind::UseAfterFree, "which has been freed");
         } else if record.is_on_device() && record.device != dispatch.device.index && record.pages().contains(&address) {
-            finding.help = Some(format!("that is on device {}; hipDeviceEnablePeerAccess makes it reachable", record.device));
+            finding.help =
+                Some(format!("that is on device {}; hipDeviceEnablePeerAccess makes it reachable", record.device));
         }
     }
     finding.message = format!("a {bytes}-byte {verb} at {address:#x}, {reason}");

@@ -72,7 +72,9 @@ fn sibling(binaries: &[Vec<Target>], device: &Target) -> Option<Target> {
     rukh_report::note(&format!(
         "the program has no code for {0}, so its {1} code runs, which uses the same instructions. A real {0} card needs \
          {2}={major}.{minor}.{stepping}",
-        device.processor, sibling.processor, choice::OVERRIDE
+        device.processor,
+        sibling.processor,
+        choice::OVERRIDE
     ));
     Some(sibling)
 }

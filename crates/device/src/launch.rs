@@ -48,12 +48,20 @@ impl Launch {
         let lds = dynamic_lds.saturating_add(kernel.lds_bytes().into());
         let stack = if kernel.code.descriptor.has_dynamic_stack { DYNAMIC_STACK_BYTES } else { 0 };
         match kernel.private_bytes() {
-            _ if block_threads > kernel.info.max_threads => Err(LaunchError::Bounds { threads: block_threads, limit: kernel.info.max_threads }),
+            _ if block_threads > kernel.info.max_threads => {
+                Err(LaunchError::Bounds { threads: block_threads, limit: kernel.info.max_threads })
+            }
             _ if lds > MAX_LDS_BYTES.into() => Err(LaunchError::Lds(lds)),
             own if own > MAX_PRIVATE_BYTES => Err(LaunchError::Private(own)),
             own => {
                 let data = vec![0; launch_data::size(kernel.info.argument_bytes) as usize];
-                Ok(Self { kernel, grid, dynamic_lds: dynamic_lds as u32, private_bytes: (own + stack).next_multiple_of(16), data })
+                Ok(Self {
+                    kernel,
+                    grid,
+                    dynamic_lds: dynamic_lds as u32,
+                    private_bytes: (own + stack).next_multiple_of(16),
+                    data,
+                })
             }
         }
     }
@@ -75,7 +83,11 @@ impl Launch {
 
         let Self { kernel, grid, private_bytes, dynamic_lds, .. } = self;
         let is_even = (0..3).all(|axis| grid.threads[axis] % grid.block[axis] == 0);
-        let shape = Shape { block: is_even.then_some(grid.block), lds_bytes: (dynamic_lds == 0).then_some(lds_bytes), private_bytes };
+        let shape = Shape {
+            block: is_even.then_some(grid.block),
+            lds_bytes: (dynamic_lds == 0).then_some(lds_bytes),
+            private_bytes,
+        };
         let variant = kernel.variant(&*platform.engine, shape);
         Work::dispatch(Dispatch::new(platform.space.clone(), kernel, variant, words, grid, lds_bytes))
     }
@@ -86,7 +98,8 @@ impl Launch {
         const KERNEL_DISPATCH: u64 = 2;
         let Self { kernel, grid: Grid { threads, block }, data, .. } = self;
         let mut put = |offset: u32, size: u32, value: u64| {
-            data[offset as usize..][..size.min(8) as usize].copy_from_slice(&value.to_le_bytes()[..size.min(8) as usize]);
+            data[offset as usize..][..size.min(8) as usize]
+                .copy_from_slice(&value.to_le_bytes()[..size.min(8) as usize]);
         };
         let dimensions = threads.iter().rposition(|&along| along > 1).unwrap_or(0) as u64 + 1;
         put(PACKET, 2, KERNEL_DISPATCH);
@@ -101,8 +114,12 @@ impl Launch {
         put(QUEUE + 64, 4, Space::LDS_APERTURE.into());
         put(QUEUE + 68, 4, Space::PRIVATE_APERTURE.into());
 
-        for (argument, name) in kernel.info.arguments.iter().filter_map(|argument| Some((argument, argument.hidden()?))) {
-            let along = ["_x", "_y", "_z"].iter().enumerate().find_map(|(axis, suffix)| Some((name.strip_suffix(suffix)?, axis)));
+        for (argument, name) in kernel.info.arguments.iter().filter_map(|argument| Some((argument, argument.hidden()?)))
+        {
+            let along = ["_x", "_y", "_z"]
+                .iter()
+                .enumerate()
+                .find_map(|(axis, suffix)| Some((name.strip_suffix(suffix)?, axis)));
             let value = match along.unwrap_or((name, 0)) {
                 ("block_count", axis) => (threads[axis] / block[axis]).into(),
                 ("group_size", axis) => block[axis].into(),

@@ -30,11 +30,16 @@ impl LoadError {
     pub fn report(&self, device: &Device, kernel: Option<&str>) {
         let Self::NoBinary { held, .. } = self else { return rukh_report::error(&self.to_string()) };
         let targets: Vec<_> = held.iter().map(Target::to_string).collect();
-        let runnable = held.iter().find_map(|code| rukh_settings::MODELS.iter().find(|model| code.runs_on(&Target::plain(model.processor))));
+        let runnable = held
+            .iter()
+            .find_map(|code| rukh_settings::MODELS.iter().find(|model| code.runs_on(&Target::plain(model.processor))));
         let rebuild = format!("build it with --offload-arch={}", device.identity().model.processor);
         Finding {
             kind: rukh_report::Kind::NoBinary,
-            message: format!("{self}; it holds {}", if targets.is_empty() { "none".to_owned() } else { targets.join(", ") }),
+            message: format!(
+                "{self}; it holds {}",
+                if targets.is_empty() { "none".to_owned() } else { targets.join(", ") }
+            ),
             kernel: kernel.map(rukh_object::demangle),
             device: Some(device.index),
             targets: Some(targets),
@@ -73,12 +78,18 @@ impl Module {
     pub fn load(platform: &Platform, device: &Arc<Device>, image: &[u8]) -> Result<Self, LoadError> {
         let mut entries = rukh_object::entries(image)?;
         let held: Vec<_> = entries.iter().map(|entry| entry.target.clone()).collect();
-        let chosen = device.presentation.lock().choose(&held).and_then(|at| Some((at, InstructionSet::of(&held[at].processor)?)));
+        let chosen = device
+            .presentation
+            .lock()
+            .choose(&held)
+            .and_then(|at| Some((at, InstructionSet::of(&held[at].processor)?)));
         let (at, set) = chosen.ok_or_else(|| LoadError::NoBinary { device: device.identity().target, held })?;
         let object = CodeObject::parse(entries.swap_remove(at).bytes)?;
 
         let (size, space) = (object.image_size.max(1), platform.space.clone());
-        let image = space.allocate(size, Kind::Image, device.index, 0, &device.memory).map_err(|_| LoadError::OutOfMemory(size))?;
+        let image = space
+            .allocate(size, Kind::Image, device.index, 0, &device.memory)
+            .map_err(|_| LoadError::OutOfMemory(size))?;
         let (start, loaded) = (image.record.start, Arc::new(Loaded { object, image: image.clone(), space }));
         let bytes = Bytes::within(image, start, size as usize).expect("an allocation holds itself");
         loaded.object.load(start, |offset, part| bytes.write(offset as usize, part))?;
@@ -87,11 +98,25 @@ impl Module {
 
     pub fn kernel(&self, name: &str) -> Result<Option<Arc<Kernel>>, LoadError> {
         let (mut kernels, object) = (self.kernels.lock(), &self.loaded.object);
-        let (None, Some(info)) = (kernels.get(name), object.kernel(name)) else { return Ok(kernels.get(name).cloned()) };
+        let (None, Some(info)) = (kernels.get(name), object.kernel(name)) else {
+            return Ok(kernels.get(name).cloned());
+        };
         let descriptor = object.descriptor(info)?;
         let machine = Machine { set: self.set, wave64: !descriptor.wave32 };
-        let code = rukh_lift::Kernel { name: rukh_object::demangle(name), machine, code: object.code.clone(), descriptor, argument_bytes: info.argument_bytes };
-        let kernel = Kernel { device: self.device.clone(), info: info.clone(), code, loaded: self.loaded.clone(), variants: Mutex::default() };
+        let code = rukh_lift::Kernel {
+            name: rukh_object::demangle(name),
+            machine,
+            code: object.code.clone(),
+            descriptor,
+            argument_bytes: info.argument_bytes,
+        };
+        let kernel = Kernel {
+            device: self.device.clone(),
+            info: info.clone(),
+            code,
+            loaded: self.loaded.clone(),
+            variants: Mutex::default(),
+        };
         Ok(Some(kernels.entry(name.to_owned()).or_insert(Arc::new(kernel)).clone()))
     }
 
@@ -136,7 +161,11 @@ impl Kernel {
     pub(crate) fn variant(&self, engine: &dyn Engine, shape: Shape) -> Arc<Variant> {
         let mut variants = self.variants.lock();
         let find = |shape| variants.iter().find(|variant| variant.shape == shape).cloned();
-        let shape = if variants.len() < MOST_SHAPES || find(shape).is_some() { shape } else { Shape { block: None, lds_bytes: None, ..shape } };
+        let shape = if variants.len() < MOST_SHAPES || find(shape).is_some() {
+            shape
+        } else {
+            Shape { block: None, lds_bytes: None, ..shape }
+        };
         find(shape).unwrap_or_else(|| {
             let source = Arc::new(Lifter { kernel: self.code.clone(), shape });
             let variant = Arc::new(Variant { shape, header: source.header(), program: engine.load(source) });

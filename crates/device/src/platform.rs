@@ -34,19 +34,31 @@ impl Platform {
         let models = if settings.gpus.is_empty() { vec![None] } else { settings.gpus.into_iter().map(Some).collect() };
         let list = |name| std::env::var(name).ok();
         let models = choice::visible(models, list("ROCR_VISIBLE_DEVICES").as_deref());
-        let models = choice::visible(models, list("HIP_VISIBLE_DEVICES").or_else(|| list("CUDA_VISIBLE_DEVICES")).as_deref());
-        let presentations: Vec<_> = models.into_iter().map(|model| Presentation::new(model, overridden.clone(), binaries)).collect();
+        let models =
+            choice::visible(models, list("HIP_VISIBLE_DEVICES").or_else(|| list("CUDA_VISIBLE_DEVICES")).as_deref());
+        let presentations: Vec<_> =
+            models.into_iter().map(|model| Presentation::new(model, overridden.clone(), binaries)).collect();
 
         let sizes: Vec<u64> = presentations.iter().map(|presentation| presentation.likely_model().memory_gib).collect();
         let host = host_memory();
         // Together the devices take at most half of the host, in whole mebibytes.
         let per_gib = (host / 2 / sizes.iter().sum::<u64>().max(1)).min(1 << 30);
         let memory = |index: usize| settings.memory.unwrap_or((per_gib * sizes[index]) >> 20 << 20);
-        let devices = presentations.into_iter().enumerate().map(|(index, presentation)| Device::new(index, presentation, memory(index)));
+        let devices = presentations
+            .into_iter()
+            .enumerate()
+            .map(|(index, presentation)| Device::new(index, presentation, memory(index)));
         let devices: Vec<_> = devices.map(Arc::new).collect();
         let null_streams = devices.iter().map(|device| Stream::null(device.clone())).collect();
         let threads = settings.threads.or_else(|| Some(std::thread::available_parallelism().ok()?.get())).unwrap_or(1);
-        Ok(Self { devices, space, host_memory: Budget::new(host), engine, null_streams, scheduler: Scheduler::new(threads, prepare_thread) })
+        Ok(Self {
+            devices,
+            space,
+            host_memory: Budget::new(host),
+            engine,
+            null_streams,
+            scheduler: Scheduler::new(threads, prepare_thread),
+        })
     }
 
     pub fn null_stream(&self, device: &Device) -> &Arc<Stream> {
@@ -87,7 +99,10 @@ impl Platform {
     }
 
     pub fn synchronize(&self, device: &Device) -> Result<(), Failure> {
-        self.scheduler.ends(|stream| stream.device.index == device.index).iter().for_each(|point| self.scheduler.wait(point));
+        self.scheduler
+            .ends(|stream| stream.device.index == device.index)
+            .iter()
+            .for_each(|point| self.scheduler.wait(point));
         device.status()
     }
 

@@ -46,7 +46,8 @@ impl Stream {
 
     /// Whether new work in either stream waits for what is already in the other.
     pub(crate) fn is_ordered_with(&self, other: &Self) -> bool {
-        let is_pair = matches!((self.order, other.order), (Order::Null, Order::Blocking) | (Order::Blocking, Order::Null));
+        let is_pair =
+            matches!((self.order, other.order), (Order::Null, Order::Blocking) | (Order::Blocking, Order::Null));
         is_pair && self.device.index == other.device.index
     }
 }

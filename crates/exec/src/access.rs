@@ -150,7 +150,9 @@ impl Shared {
                 }
                 _ => {
                     let span = self.view.span(address).filter(|span| span.holds(address, access.bytes()));
-                    let span = span.ok_or_else(|| fault(Cause::Unmapped { action: access.action, address, bytes: access.bytes() }))?;
+                    let span = span.ok_or_else(|| {
+                        fault(Cause::Unmapped { action: access.action, address, bytes: access.bytes() })
+                    })?;
                     mask = run_within(span, access, mask, data);
                     continue;
                 }
@@ -169,14 +171,21 @@ fn run_within(span: Span<'_>, access: &Access, mut mask: u64, data: &mut impl La
         if !span.holds(address, access.bytes()) {
             break;
         }
-        let elements = (0..usize::from(access.count)).map(|element| (element, address + (element * usize::from(size)) as u64));
+        let elements =
+            (0..usize::from(access.count)).map(|element| (element, address + (element * usize::from(size)) as u64));
         match access.action {
-            Action::Load => elements.for_each(|(element, at)| data.set_result(element, lane, span.read(at, size).unwrap_or(0))),
+            Action::Load => {
+                elements.for_each(|(element, at)| data.set_result(element, lane, span.read(at, size).unwrap_or(0)))
+            }
             Action::Store => elements.for_each(|(element, at)| _ = span.write(at, size, data.operand(element, lane))),
             Action::Atomic(_) => {
                 // Neighbours with one address take their turns within one locked operation.
-                let together = lanes_of(mask).take_while(|&other| data.address(other) == address).fold(0, |all, other| all | 1 << other);
-                span.update(address, size, |old| lanes_of(together).fold(old, |old, lane| apply_atomic(access, old, lane, data)));
+                let together = lanes_of(mask)
+                    .take_while(|&other| data.address(other) == address)
+                    .fold(0, |all, other| all | 1 << other);
+                span.update(address, size, |old| {
+                    lanes_of(together).fold(old, |old, lane| apply_atomic(access, old, lane, data))
+                });
                 mask &= !together;
                 continue;
             }

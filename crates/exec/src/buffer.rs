@@ -20,6 +20,12 @@ impl AlignedBytes {
         }
         self.range.end = self.range.start + length;
     }
+
+    /// Quicker than that of the slice, which checks its range.
+    #[inline]
+    pub fn as_mut_ptr(&mut self) -> *mut u8 {
+        self.storage.as_mut_ptr().wrapping_add(self.range.start)
+    }
 }
 
 impl Deref for AlignedBytes {

@@ -5,9 +5,15 @@ use rukh_ir::{Action, Trap};
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Cause {
     /// The device cannot reach the address.
-    Unmapped { action: Action, address: u64, bytes: u64 },
+    Unmapped {
+        action: Action,
+        address: u64,
+        bytes: u64,
+    },
     /// Past the end of a lane's private memory.
-    StackOverflow { offset: u64 },
+    StackOverflow {
+        offset: u64,
+    },
     Trap(Trap),
 }
 

@@ -73,14 +73,16 @@ pub struct Workgroup {
 impl Workgroup {
     /// Takes its buffers from `spare`, if there is one.
     pub fn new(header: Header, view: View, code_base: u64, lds_bytes: u32, spare: Option<Self>) -> Self {
-        let (mut waves, mut lds, mut private) = spare.map(|spare| (spare.waves, spare.shared.lds, spare.shared.private)).unwrap_or_default();
+        let (mut waves, mut lds, mut private) =
+            spare.map(|spare| (spare.waves, spare.shared.lds, spare.shared.private)).unwrap_or_default();
         let wave_count = header.max_waves as usize;
         waves.resize_with(waves.len().max(wave_count), WaveState::default);
         waves[..wave_count].iter_mut().zip(0..).for_each(|(wave, index)| wave.fit(&header, index));
         lds.set_length(lds_bytes as usize);
         private.set_length(header.private_bytes as usize * header.lanes as usize * wave_count);
         let inputs = Inputs { launch_data: view.launch_data().start, code_base, lds_bytes, ..Inputs::default() };
-        let shared = Shared { inputs, polled: false, header, lds, private, view, sites: Vec::new(), work: 0, fault: None };
+        let shared =
+            Shared { inputs, polled: false, header, lds, private, view, sites: Vec::new(), work: 0, fault: None };
         Self { shared, waves, active_waves: 0 }
     }
 
@@ -100,7 +102,10 @@ impl Workgroup {
 
     /// A barrier opens when every wave has reached one or has finished.
     #[inline]
-    pub fn run_waves(&mut self, mut run: impl FnMut(&mut WaveState, &mut Shared) -> Outcome<Stop>) -> Outcome<Progress> {
+    pub fn run_waves(
+        &mut self,
+        mut run: impl FnMut(&mut WaveState, &mut Shared) -> Outcome<Stop>,
+    ) -> Outcome<Progress> {
         let (waves, shared) = (&mut self.waves[..self.active_waves], &mut self.shared);
         for _ in 0..BARRIERS_PER_TURN {
             let (mut yielded, mut waiting) = (false, false);

@@ -18,7 +18,7 @@ pub use group::{Inputs, Progress, Shared, Workgroup};
 use rukh_ir::Source;
 use std::sync::{Arc, LazyLock};
 use std::time::Instant;
-pub use wave::{Continuation, Stop, WaveState, register_offset};
+pub use wave::{Stop, WaveState, register_offset};
 
 pub type Outcome<T> = Result<T, Box<Fault>>;
 

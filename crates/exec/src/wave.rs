@@ -14,13 +14,6 @@ pub enum Stop {
     Jump,
 }
 
-/// A point in compiled code at which a wave was suspended.
-#[derive(Clone, Copy, Debug)]
-pub struct Continuation {
-    pub region: u32,
-    pub point: u32,
-}
-
 /// Where a register starts among [`WaveState::registers`], in words.
 #[inline]
 pub fn register_offset(reg: Reg, lanes: u32) -> usize {
@@ -40,14 +33,16 @@ pub struct WaveState {
     /// `None` before the first instruction.
     pub pc: Option<u64>,
     pub registers: Vec<u32>,
-    /// While this is set, the wave's values are in `frame` in the compiled code's own layout, and the pc and the
-    /// registers are out of date.
-    pub continuation: Option<Continuation>,
+    /// The number that the JIT has for the region that the wave is in, whether or not that is compiled.
+    pub region: u32,
+    /// The workgroup's `work` when the wave came to that region.
+    pub work_at_entry: u64,
+    /// Unless 0, where compiled code was suspended. The wave's values are then in `frame`, in that code's own layout,
+    /// and the pc and the registers are out of date.
+    pub resume_point: u32,
     pub frame: AlignedBytes,
     /// The interpreter's guess at its block for the pc.
     pub block_hint: u32,
-    /// The region that the wave would be in if it were compiled, and the workgroup's `work` when it came there.
-    pub interpreted_region: (u32, u64),
     /// How the last run ended, unless the wave can go on.
     pub(crate) blocked: Option<Stop>,
 }
@@ -63,7 +58,7 @@ impl WaveState {
 
     #[inline]
     pub(crate) fn restart(&mut self) {
-        (self.pc, self.continuation, self.blocked, self.interpreted_region) = (None, None, None, (0, 0));
+        (self.pc, self.blocked, self.region, self.work_at_entry, self.resume_point) = (None, None, 0, 0, 0);
     }
 
     #[inline]

@@ -13,8 +13,8 @@ use rukh_exec::{Engine, Fault, Outcome, Program, Shared, Stop, WaveState};
 use rukh_ir::{Entry, Exit, Extent, Reg, Source};
 use rustc_hash::FxHashMap;
 use std::cell::RefCell;
-use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
 use std::sync::Arc;
+use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
 
 /// A wave yields at the first backward branch after so many steps.
 const STEPS_PER_TURN: u64 = 20_000;
@@ -24,7 +24,13 @@ pub struct Interpreter;
 impl Engine for Interpreter {
     fn load(&self, source: Arc<dyn Source>) -> Box<dyn Program> {
         let simd = pulp::Arch::new();
-        Box::new(Interpreted { source, simd, blocks: boxcar::Vec::new(), numbers: RwLock::default(), first: AtomicU32::new(0) })
+        Box::new(Interpreted {
+            source,
+            simd,
+            blocks: boxcar::Vec::new(),
+            numbers: RwLock::default(),
+            first: AtomicU32::new(0),
+        })
     }
 }
 
@@ -50,7 +56,8 @@ impl Interpreted {
     fn block(&self, wave: &WaveState, shared: &Shared, guesses: &[AtomicU32]) -> (u32, &Block) {
         let (entry, whole) = (wave.entry(), shared.header.mask_type().all_ones());
         let key = (entry, entry != Entry::Launch && wave.scalar(Reg::Exec) & whole == whole);
-        let with_block = |number: u32| Some((number, self.blocks.get(number as usize).filter(|block| block.key == key)?));
+        let with_block =
+            |number: u32| Some((number, self.blocks.get(number as usize).filter(|block| block.key == key)?));
         if let Some(found) = guesses.iter().find_map(|guess| with_block(guess.load(Relaxed))) {
             return found;
         }

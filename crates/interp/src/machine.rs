@@ -70,7 +70,9 @@ impl Machine {
             Step::Scalar { op, ty, args: [a, b, c], to } => {
                 self.uniforms[to as usize] = eval(op, ty, [self.uniform(a), self.uniform(b), self.uniform(c)]);
             }
-            Step::Vector { op, ty, ref args, to } => op.dispatch(Lanewise { planes: &mut self.planes, halves, ty, args, to }),
+            Step::Vector { op, ty, ref args, to } => {
+                op.dispatch(Lanewise { planes: &mut self.planes, halves, ty, args, to })
+            }
             Step::Spread { from, shift, to } => {
                 let word = (self.uniform(from) >> shift) as u32;
                 self.fill(to, halves, |_, _| word);
@@ -81,7 +83,8 @@ impl Machine {
             Step::Input { input, to } => self.uniforms[to as usize] = shared.inputs.get(input, wave.index),
             Step::Argument { offset, size, to } => {
                 let address = shared.inputs.launch_data + u64::from(offset);
-                self.uniforms[to as usize] = shared.view.span(address).and_then(|span| span.read(address, size)).unwrap_or(0);
+                self.uniforms[to as usize] =
+                    shared.view.span(address).and_then(|span| span.read(address, size)).unwrap_or(0);
             }
             Step::Clock { to } => self.uniforms[to as usize] = rukh_exec::nanoseconds(),
             Step::LaneBit { mask, to } => {
@@ -95,8 +98,12 @@ impl Machine {
                 }
                 self.uniforms[to as usize] = bits & self.uniform(mask);
             }
-            Step::ReadLane { from, lane, to } => self.uniforms[to as usize] = self.lane(from, self.uniform(lane) as usize & (lanes - 1)).into(),
-            Step::Shuffle { from, lane, to } => self.fill(to, halves, |machine, at| machine.lane(from, machine.lane(lane, at) as usize & (lanes - 1))),
+            Step::ReadLane { from, lane, to } => {
+                self.uniforms[to as usize] = self.lane(from, self.uniform(lane) as usize & (lanes - 1)).into()
+            }
+            Step::Shuffle { from, lane, to } => {
+                self.fill(to, halves, |machine, at| machine.lane(from, machine.lane(lane, at) as usize & (lanes - 1)))
+            }
             Step::Deliver { from, lane, mask, to } => {
                 self.fill(to, halves, |_, _| 0);
                 let mask = self.uniform(mask);
@@ -110,7 +117,10 @@ impl Machine {
                     self.planes[to as usize].iter_mut().zip(words).for_each(|(half, words)| half.0 = *words);
                 }
                 (None, Reg::Vector(_)) => self.fill(to, halves, |_, _| 0),
-                (found, _) => self.uniforms[to as usize] = found.map_or(0, |reg| wave.scalar(reg) & header.register_type(reg).all_ones()),
+                (found, _) => {
+                    self.uniforms[to as usize] =
+                        found.map_or(0, |reg| wave.scalar(reg) & header.register_type(reg).all_ones())
+                }
             },
             Step::Write { reg, index, from } => match indexed(&header, reg, self.uniform(index)) {
                 Some(reg @ Reg::Vector(_)) => {
@@ -123,7 +133,9 @@ impl Machine {
             Step::Access(ref step) => self.access(step, wave.index, shared)?,
             Step::Fence => fence(Ordering::SeqCst),
             Step::Poll => shared.polled = true,
-            Step::TrapIf { condition, trap, pc } if self.uniform(condition) != 0 => return Err(Fault::trap(trap, pc, wave.index)),
+            Step::TrapIf { condition, trap, pc } if self.uniform(condition) != 0 => {
+                return Err(Fault::trap(trap, pc, wave.index));
+            }
             Step::TrapIf { .. } => {}
         }
         Ok(())
@@ -133,8 +145,10 @@ impl Machine {
     fn access(&mut self, step: &AccessStep, wave: u32, shared: &mut Shared) -> Outcome<()> {
         let mask = self.uniform(step.mask);
         // One lane can read a uniform result for all.
-        let mask = if matches!(step.results.first(), Some(Slot::Uniform(_))) { mask & mask.wrapping_neg() } else { mask };
-        let mut operands = Operands { base: self.uniform(step.base), data: &step.data, results: &step.results, machine: self, step };
+        let mask =
+            if matches!(step.results.first(), Some(Slot::Uniform(_))) { mask & mask.wrapping_neg() } else { mask };
+        let mut operands =
+            Operands { base: self.uniform(step.base), data: &step.data, results: &step.results, machine: self, step };
         shared.access(wave, &step.access, mask, &mut operands)
     }
 }
@@ -196,7 +210,8 @@ impl Lanewise<'_> {
             let (a, b, c) = ([words(0, 0), words(0, 1)], [words(1, 0), words(1, 1)], [words(2, 0), words(2, 1)]);
             let (mut low, mut high) = (Words::default(), Words::default());
             for lane in 0..HALF {
-                let bits = eval(op, ty, [join(a, operands[0], lane), join(b, operands[1], lane), join(c, operands[2], lane)]);
+                let bits =
+                    eval(op, ty, [join(a, operands[0], lane), join(b, operands[1], lane), join(c, operands[2], lane)]);
                 (low.0[lane], high.0[lane]) = (bits as u32, (bits >> 32) as u32);
             }
             self.planes[self.to[0] as usize][half % 2] = low;

@@ -11,25 +11,83 @@ pub(crate) type Plane = u32;
 pub(crate) type Planes = [Plane; 2];
 
 pub(crate) enum Step {
-    Scalar { op: Op, ty: Type, args: [Uniform; 3], to: Uniform },
-    Vector { op: Op, ty: Type, args: [Planes; 3], to: Planes },
-    Spread { from: Uniform, shift: u8, to: Plane },
-    Table { words: Box<[u32]>, to: Plane },
-    Input { input: Input, to: Uniform },
-    Argument { offset: u32, size: u8, to: Uniform },
-    Clock { to: Uniform },
-    LaneBit { mask: Uniform, to: Plane },
-    Ballot { condition: Plane, mask: Uniform, to: Uniform },
-    ReadLane { from: Plane, lane: Uniform, to: Uniform },
-    Shuffle { from: Plane, lane: Plane, to: Plane },
-    Deliver { from: Plane, lane: Plane, mask: Uniform, to: Plane },
+    Scalar {
+        op: Op,
+        ty: Type,
+        args: [Uniform; 3],
+        to: Uniform,
+    },
+    Vector {
+        op: Op,
+        ty: Type,
+        args: [Planes; 3],
+        to: Planes,
+    },
+    Spread {
+        from: Uniform,
+        shift: u8,
+        to: Plane,
+    },
+    Table {
+        words: Box<[u32]>,
+        to: Plane,
+    },
+    Input {
+        input: Input,
+        to: Uniform,
+    },
+    Argument {
+        offset: u32,
+        size: u8,
+        to: Uniform,
+    },
+    Clock {
+        to: Uniform,
+    },
+    LaneBit {
+        mask: Uniform,
+        to: Plane,
+    },
+    Ballot {
+        condition: Plane,
+        mask: Uniform,
+        to: Uniform,
+    },
+    ReadLane {
+        from: Plane,
+        lane: Uniform,
+        to: Uniform,
+    },
+    Shuffle {
+        from: Plane,
+        lane: Plane,
+        to: Plane,
+    },
+    Deliver {
+        from: Plane,
+        lane: Plane,
+        mask: Uniform,
+        to: Plane,
+    },
     /// The slot is a plane for a vector register. A plain register is one with an index of 0.
-    Read { reg: Reg, index: Uniform, to: u32 },
-    Write { reg: Reg, index: Uniform, from: u32 },
+    Read {
+        reg: Reg,
+        index: Uniform,
+        to: u32,
+    },
+    Write {
+        reg: Reg,
+        index: Uniform,
+        from: u32,
+    },
     Access(Box<AccessStep>),
     Fence,
     Poll,
-    TrapIf { condition: Uniform, trap: Trap, pc: u32 },
+    TrapIf {
+        condition: Uniform,
+        trap: Trap,
+        pc: u32,
+    },
 }
 
 #[derive(Clone, Copy)]
@@ -72,7 +130,8 @@ impl Plan {
         let body = schedule.body(BlockId::ENTRY);
         let plan = Self { steps: Vec::new(), ending: Ending::Finish, uniforms: vec![0], planes: 1 };
         let count = function.values().len();
-        let (slots, spread, results, uses) = (vec![None; count], vec![None; count], vec![SmallVec::new(); count], vec![0; count]);
+        let (slots, spread, results, uses) =
+            (vec![None; count], vec![None; count], vec![SmallVec::new(); count], vec![0; count]);
         let mut planner = Planner { function, plan, slots, spread, results, uses, holders: vec![0], free: Vec::new() };
         body.iter().flat_map(|&value| &function[value].args).for_each(|arg| planner.uses[arg.index()] += 1);
         body.iter().for_each(|&value| planner.add(value));
@@ -166,8 +225,12 @@ impl Planner<'_> {
                 None
             }
             (Kind::Extract(at), &[access]) => Some(self.results[access.index()][usize::from(at)]),
-            (Kind::Op(Op::Pack), &[low, high]) if inst.varying => Some(Slot::Varying([self.planes(low)[0], self.planes(high)[0]])),
-            (Kind::Op(Op::Low | Op::ZeroExtend), &[whole]) if inst.varying => Some(Slot::Varying([self.planes(whole)[0], ZERO])),
+            (Kind::Op(Op::Pack), &[low, high]) if inst.varying => {
+                Some(Slot::Varying([self.planes(low)[0], self.planes(high)[0]]))
+            }
+            (Kind::Op(Op::Low | Op::ZeroExtend), &[whole]) if inst.varying => {
+                Some(Slot::Varying([self.planes(whole)[0], ZERO]))
+            }
             (Kind::Op(Op::High), &[whole]) if inst.varying => Some(Slot::Varying([self.planes(whole)[1], ZERO])),
             _ => {
                 self.slots[value.index()] = (inst.ty != Type::Void).then(|| self.new_slot(inst.ty, inst.varying));
@@ -177,7 +240,8 @@ impl Planner<'_> {
             }
         };
         if let Some(slot) = slot {
-            self.slots[value.index()] = Some(if let Slot::Varying(planes) = slot { Slot::Varying(self.hold(planes)) } else { slot });
+            self.slots[value.index()] =
+                Some(if let Slot::Varying(planes) = slot { Slot::Varying(self.hold(planes)) } else { slot });
         }
         for &arg in &function[value].args {
             self.uses[arg.index()] -= 1;
@@ -209,7 +273,9 @@ impl Planner<'_> {
             Some(Slot::Uniform(slot)) => [slot, ZERO],
             None => [ZERO; 2],
         };
-        let source = |planner: &mut Self, reg, from| if matches!(reg, Reg::Vector(_)) { planner.planes(from)[0] } else { planner.uniform(from) };
+        let source = |planner: &mut Self, reg, from| {
+            if matches!(reg, Reg::Vector(_)) { planner.planes(from)[0] } else { planner.uniform(from) }
+        };
         Some(match (inst.kind, &inst.args[..]) {
             (Kind::Const(bits), _) => {
                 self.plan.uniforms[to as usize] = bits;
@@ -231,16 +297,24 @@ impl Planner<'_> {
             (Kind::Argument(offset), _) => Step::Argument { offset, size: (inst.ty.bits() / 8) as u8, to },
             (Kind::Clock, _) => Step::Clock { to },
             (Kind::LaneBit, &[mask]) => Step::LaneBit { mask: self.uniform(mask), to },
-            (Kind::Ballot, &[condition, mask]) => Step::Ballot { condition: self.planes(condition)[0], mask: self.uniform(mask), to },
-            (Kind::ReadLane, &[from, lane]) => Step::ReadLane { from: self.planes(from)[0], lane: self.uniform(lane), to },
-            (Kind::Shuffle, &[from, lane]) => Step::Shuffle { from: self.planes(from)[0], lane: self.planes(lane)[0], to },
+            (Kind::Ballot, &[condition, mask]) => {
+                Step::Ballot { condition: self.planes(condition)[0], mask: self.uniform(mask), to }
+            }
+            (Kind::ReadLane, &[from, lane]) => {
+                Step::ReadLane { from: self.planes(from)[0], lane: self.uniform(lane), to }
+            }
+            (Kind::Shuffle, &[from, lane]) => {
+                Step::Shuffle { from: self.planes(from)[0], lane: self.planes(lane)[0], to }
+            }
             (Kind::Deliver, &[from, lane, mask]) => {
                 Step::Deliver { from: self.planes(from)[0], lane: self.planes(lane)[0], mask: self.uniform(mask), to }
             }
             (Kind::Read(reg), _) => Step::Read { reg, index: ZERO, to },
             (Kind::ReadIndexed(reg), &[index]) => Step::Read { reg, index: self.uniform(index), to },
             (Kind::Write(reg), &[from]) => Step::Write { reg, index: ZERO, from: source(self, reg, from) },
-            (Kind::WriteIndexed(reg), &[index, from]) => Step::Write { reg, index: self.uniform(index), from: source(self, reg, from) },
+            (Kind::WriteIndexed(reg), &[index, from]) => {
+                Step::Write { reg, index: self.uniform(index), from: source(self, reg, from) }
+            }
             (Kind::Fence, _) => Step::Fence,
             (Kind::Poll, _) => Step::Poll,
             (Kind::TrapIf(trap, pc), &[condition]) => Step::TrapIf { condition: self.uniform(condition), trap, pc },

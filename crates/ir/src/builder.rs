@@ -1,7 +1,9 @@
 //! Builds a function, folding each value as it comes and making each pure one only once.
 
 use crate::bounds::Bounds;
-use crate::{Access, Action, Block, BlockId, End, Function, Header, Input, Inst, Kind, Op, Reg, Term, Type, Value, fold};
+use crate::{
+    Access, Action, Block, BlockId, End, Function, Header, Input, Inst, Kind, Op, Reg, Term, Type, Value, fold,
+};
 use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
 use std::cell::{Cell, Ref, RefCell};
@@ -152,7 +154,9 @@ impl Builder {
             return (0..results).map(|_| self.constant(ty, 0)).collect();
         }
         if let Some(offset) = fold::argument_offset(self, &access, args) {
-            return (0..results).map(|at| self.pure(Kind::Argument(offset + u32::from(at * access.size)), ty, &[])).collect();
+            return (0..results)
+                .map(|at| self.pure(Kind::Argument(offset + u32::from(at * access.size)), ty, &[]))
+                .collect();
         }
         let made = self.push(Kind::Access(access), Type::Void, args);
         (0..results).map(|at| self.pure(Kind::Extract(at), ty, &[made])).collect()

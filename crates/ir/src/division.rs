@@ -132,7 +132,14 @@ mod tests {
             let (dividend, divisor) = (random(), random());
             let (got, wanted) = (divide(dividend, divisor), dividend / divisor);
             let both_nan = magnitude(got).min(magnitude(wanted)) > infinity::<F>();
-            assert!(got.raw() == wanted.raw() || both_nan, "{:#x} / {:#x} gave {:#x}, not {:#x}", dividend.raw(), divisor.raw(), got.raw(), wanted.raw());
+            assert!(
+                got.raw() == wanted.raw() || both_nan,
+                "{:#x} / {:#x} gave {:#x}, not {:#x}",
+                dividend.raw(),
+                divisor.raw(),
+                got.raw(),
+                wanted.raw()
+            );
         }
     }
 

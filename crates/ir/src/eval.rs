@@ -10,7 +10,11 @@ pub fn eval(op: Op, ty: Type, [a, b, c]: [u64; 3]) -> u64 {
     let single = || f32::from_bits(a as u32);
     match op {
         Op::Select => {
-            if a != 0 { b } else { c }
+            if a != 0 {
+                b
+            } else {
+                c
+            }
         }
         Op::Carry => (a as u32).overflowing_add(b as u32).1.into(),
         Op::AddWithCarry => (a as u32).wrapping_add(b as u32).wrapping_add(c as u32).into(),
@@ -34,7 +38,9 @@ pub fn eval(op: Op, ty: Type, [a, b, c]: [u64; 3]) -> u64 {
 }
 
 /// What the steps of a division need of a float format.
-pub(crate) trait Float: Copy + PartialOrd + Add<Output = Self> + Sub<Output = Self> + Mul<Output = Self> + Div<Output = Self> {
+pub(crate) trait Float:
+    Copy + PartialOrd + Add<Output = Self> + Sub<Output = Self> + Mul<Output = Self> + Div<Output = Self>
+{
     const TYPE: Type;
     const FRACTION_BITS: u32;
     const BIAS: i32;

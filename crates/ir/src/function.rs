@@ -114,7 +114,9 @@ pub enum Kind {
     Extract(u8),
 
     /// One operand for each of the block's predecessors.
-    Phi { is_exec: bool },
+    Phi {
+        is_exec: bool,
+    },
     Read(Reg),
     Write(Reg),
     /// `(index)`: the register so many after this one, or 0 past the last.
@@ -157,7 +159,9 @@ impl Kind {
             Kind::Ballot | Kind::ReadLane => false,
             Kind::Read(reg) | Kind::ReadIndexed(reg) => matches!(reg, Reg::Vector(_)),
             // Private memory, which a flat address may name, holds something else for each lane.
-            Kind::Access(access) if access.action == Action::Load && matches!(access.space, Space::Global | Space::Lds) => {
+            Kind::Access(access)
+                if access.action == Action::Load && matches!(access.space, Space::Global | Space::Lds) =>
+            {
                 operands.any(|varies| varies)
             }
             Kind::Access(_) => true,

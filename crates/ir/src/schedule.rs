@@ -1,6 +1,6 @@
 //! Gives each live value a block and a turn.
 
-use crate::{BlockId, Flow, Function, Kind, Value};
+use crate::{BlockId, End, Flow, Function, Kind, Value};
 
 pub struct Schedule {
     pub flow: Flow,
@@ -14,6 +14,12 @@ impl Schedule {
         let flow = Flow::new(function);
         let (live, earliest) = (flow.live_values(function), flow.earliest_blocks(function));
         let mut blocks: Vec<Option<BlockId>> = vec![None; live.len()];
+        let mut uses = vec![0u32; live.len()];
+        function
+            .values()
+            .filter(|value| live[value.index()])
+            .flat_map(|value| &function[value].args)
+            .for_each(|arg| uses[arg.index()] += 1);
         let need = |blocks: &mut [Option<BlockId>], value: Value, user: BlockId| {
             let block = &mut blocks[value.index()];
             *block = Some(block.map_or(user, |other| flow.common_dominator(other, user)));
@@ -28,8 +34,16 @@ impl Schedule {
             let (inst, first) = (&function[value], earliest[value.index()]);
             let block = match blocks[value.index()] {
                 Some(last) if !inst.kind.is_pinned() && !matches!(inst.kind, Kind::Extract(_)) => {
-                    let fits = flow.is_reached(inst.block) && flow.dominates(first, inst.block) && flow.dominates(inst.block, last);
-                    if fits { inst.block } else { last }
+                    let fits = flow.is_reached(inst.block)
+                        && flow.dominates(first, inst.block)
+                        && flow.dominates(inst.block, last);
+                    let home = if fits { inst.block } else { last };
+                    // Compilers let arithmetic trail a barrier, where here its operands would all have to be saved.
+                    let ends_operand = inst
+                        .args
+                        .iter()
+                        .any(|&arg| earliest[arg.index()] == first && function[arg].varying && uses[arg.index()] == 1);
+                    if ends_operand && function[first].end == End::Barrier(home) { first } else { home }
                 }
                 _ => first,
             };

@@ -17,7 +17,14 @@ impl Display for BlockId {
 
 impl Display for Access {
     fn fmt(&self, f: &mut Formatter<'_>) -> fmt::Result {
-        write!(f, "{} {}x{} pc={:#x}", lower(format_args!("{:?}.{:?}", self.action, self.space)), self.count, self.size, self.pc)?;
+        write!(
+            f,
+            "{} {}x{} pc={:#x}",
+            lower(format_args!("{:?}.{:?}", self.action, self.space)),
+            self.count,
+            self.size,
+            self.pc
+        )?;
         if self.scale != 1 || self.signed {
             write!(f, " scale={}{}", self.scale, if self.signed { "s" } else { "u" })?;
         }
@@ -40,7 +47,9 @@ impl Display for Function {
             }
             match self[block].end {
                 End::Goto(next) => writeln!(f, "  goto {next}"),
-                End::Branch(condition, then, otherwise) => writeln!(f, "  branch {}, {then}, {otherwise}", self.name(condition)),
+                End::Branch(condition, then, otherwise) => {
+                    writeln!(f, "  branch {}, {then}, {otherwise}", self.name(condition))
+                }
                 End::Barrier(next) => writeln!(f, "  barrier {next}"),
                 End::Leave(exit, pc) => writeln!(f, "  leave {} {}", lower(format_args!("{exit:?}")), self.name(pc)),
                 End::Finish => writeln!(f, "  finish"),

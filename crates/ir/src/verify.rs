@@ -47,7 +47,9 @@ fn has_right_types(function: &Function, value: Value) -> bool {
     let ty = |arg: Value| function[arg].ty;
     let is_mask = |arg| is_uniform(function, arg, function.header.mask_type());
     let is_index = |arg| is_uniform(function, arg, Type::I32);
-    let fits = |reg, arg| ty(arg) == function.header.register_type(reg) && (matches!(reg, Reg::Vector(_)) || !function[arg].varying);
+    let fits = |reg, arg| {
+        ty(arg) == function.header.register_type(reg) && (matches!(reg, Reg::Vector(_)) || !function[arg].varying)
+    };
     match (inst.kind, &inst.args[..]) {
         (Kind::Op(op), args) => {
             let (operands, result) = op.signature(function.operand_type(value));

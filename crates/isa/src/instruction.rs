@@ -6,9 +6,18 @@ use crate::{Field, Format, Generation, Machine, Opcode};
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Operand {
     /// Numbered as in the encoding, so `vcc`, `m0` and `exec` are among them.
-    Scalar { first: u16, count: u8 },
-    Vector { first: u16, count: u8 },
-    Accumulator { first: u16, count: u8 },
+    Scalar {
+        first: u16,
+        count: u8,
+    },
+    Vector {
+        first: u16,
+        count: u8,
+    },
+    Accumulator {
+        first: u16,
+        count: u8,
+    },
     /// Reads as zero, and drops what is written.
     Null,
     /// An inline integer, from -16 to 64.

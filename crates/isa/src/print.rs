@@ -44,7 +44,8 @@ impl Instruction {
         }
         let is_constant = matches!(operand, Operand::Integer(_) | Operand::Float(_) | Operand::Literal(_));
         // The bit that negates a float extends the sign of an integer.
-        let is_integer = source == 1 && ["v_ldexp", "v_trig_preop"].iter().any(|name| self.opcode.name.starts_with(name));
+        let is_integer =
+            source == 1 && ["v_ldexp", "v_trig_preop"].iter().any(|name| self.opcode.name.starts_with(name));
         Some(match negate {
             _ if self.source_flag(Field::Sext, source) || negate && is_integer => format!("sext({text})"),
             true if is_constant && !absolute => format!("neg({text})"),
@@ -202,7 +203,9 @@ impl Modifiers<'_> {
             0x101..=0x10f => with_count("row_shl"),
             0x111..=0x11f => with_count("row_shr"),
             0x121..=0x12f => with_count("row_ror"),
-            0x130 | 0x134 | 0x138 | 0x13c => format!("wave_{}:1", ["shl", "rol", "shr", "ror"][control as usize / 4 % 4]),
+            0x130 | 0x134 | 0x138 | 0x13c => {
+                format!("wave_{}:1", ["shl", "rol", "shr", "ror"][control as usize / 4 % 4])
+            }
             0x140 => "row_mirror".to_owned(),
             0x141 => "row_half_mirror".to_owned(),
             0x142 => "row_bcast:15".to_owned(),

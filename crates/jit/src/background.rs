@@ -69,7 +69,8 @@ fn say_interpreted(reason: &str) {
 
 fn serve(requests: &Receiver<Request>, helper: PathBuf, cache: Option<PathBuf>) {
     let llvm = Llvm::find().map_err(|error| error.to_string());
-    let mut tools = Simd::of_host().map_err(str::to_owned).and_then(|simd| Ok((simd, Compiler::new(llvm?, helper, cache))));
+    let mut tools =
+        Simd::of_host().map_err(str::to_owned).and_then(|simd| Ok((simd, Compiler::new(llvm?, helper, cache))));
     let mut has_failed = false;
     loop {
         let request = match (requests.recv_timeout(PATIENCE), &mut tools) {
@@ -105,7 +106,6 @@ fn obtain(request: &Request, simd: Simd, compiler: &mut Compiler) -> Result<Opti
     let function = passes::optimize(&request.source.lift(request.entry, Extent::Region));
     rukh_ir::verify(&function)?;
     let text = llvm_text(&function, simd);
-    if let Some(dump) = std::env::var_os("DUMP") { let d = PathBuf::from(dump); let n = format!("{}{}", request.source.name().split('(').next().unwrap(), match request.entry { Entry::Launch => String::new(), Entry::At(p) => format!("-{:x}", p.pc)}); let _ = std::fs::write(d.join(format!("{n}.ir")), function.to_string()); let _ = std::fs::write(d.join(format!("{n}.ll")), &text); let t = std::time::Instant::now(); let o = compiler.compile(simd.cpu(), &text)?; eprintln!("{n}: {:?} {} bytes", t.elapsed(), o.len()); let _ = std::fs::write(d.join(format!("{n}.o")), &o); }
     let object = match compiler.cached(simd.cpu(), &text) {
         Some(object) => object,
         None if request.may_compile => compiler.compile(simd.cpu(), &text)?,

@@ -5,8 +5,15 @@ use rukh_exec::{Fault, LaneData, Shared};
 use rukh_ir::{Access, Action, Atomic, Op, Space, Trap, Type, eval};
 
 /// `point` is 0 to start, or what a suspension returned, to go on from there. The result is a [`status`].
-pub(crate) type Region =
-    unsafe extern "C" fn(shared: *mut Shared, wave: u32, point: u32, frame: *mut u8, sites: *mut Site, lds: *mut u8, more: *mut More) -> u32;
+pub(crate) type Region = unsafe extern "C" fn(
+    shared: *mut Shared,
+    wave: u32,
+    point: u32,
+    frame: *mut u8,
+    sites: *mut Site,
+    lds: *mut u8,
+    more: *mut More,
+) -> u32;
 
 /// The arguments that few regions need.
 #[repr(C)]
@@ -112,7 +119,18 @@ impl Description {
             action => position(&ACTIONS, action),
         };
         let Access { space, size, count, scale, signed, pc, .. } = *access;
-        [position(&SPACES, space), action, size.into(), count.into(), scale, signed.into(), pc, index.map_or(0, Type::bits), site, span]
+        [
+            position(&SPACES, space),
+            action,
+            size.into(),
+            count.into(),
+            scale,
+            signed.into(),
+            pc,
+            index.map_or(0, Type::bits),
+            site,
+            span,
+        ]
     }
 
     fn access(&self) -> Access {
@@ -147,9 +165,16 @@ impl LaneData for Exchanged<'_> {
 }
 
 /// Does an access that compiled code could not prove safe, and teaches its site the allocation that it went to.
-unsafe extern "C" fn access(shared: &mut Shared, wave: u32, exchange: &mut Exchange, description: &Description, sites: *mut Site) {
+unsafe extern "C" fn access(
+    shared: &mut Shared,
+    wave: u32,
+    exchange: &mut Exchange,
+    description: &Description,
+    sites: *mut Site,
+) {
     let (access, mask) = (&description.access(), exchange.mask);
-    let mut data = Exchanged { exchange, access, index: if description.index_bits == 64 { Type::I64 } else { Type::I32 } };
+    let mut data =
+        Exchanged { exchange, access, index: if description.index_bits == 64 { Type::I64 } else { Type::I32 } };
     shared.fault = shared.access(wave, access, mask, &mut data).err();
     if description.span != 0
         && mask != 0
@@ -157,7 +182,10 @@ unsafe extern "C" fn access(shared: &mut Shared, wave: u32, exchange: &mut Excha
     {
         let range = span.range();
         // SAFETY: the region was given room for all of its sites.
-        unsafe { *sites.add(description.site as usize) = [range.start, (range.end - range.start + 1).saturating_sub(description.span.into())] };
+        unsafe {
+            *sites.add(description.site as usize) =
+                [range.start, (range.end - range.start + 1).saturating_sub(description.span.into())]
+        };
     }
     exchange.faulted = shared.fault.is_some();
 }

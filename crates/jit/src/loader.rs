@@ -24,7 +24,8 @@ impl Loaded {
     pub fn new(object: &[u8]) -> Result<Self, Box<dyn Error>> {
         let file = ElfFile64::<object::LittleEndian>::parse(object)?;
         let (mut image, mut offsets) = (Vec::new(), FxHashMap::<SectionIndex, usize>::default());
-        let is_loaded = |flags| matches!(flags, SectionFlags::Elf { sh_flags } if sh_flags & u64::from(elf::SHF_ALLOC) != 0);
+        let is_loaded =
+            |flags| matches!(flags, SectionFlags::Elf { sh_flags } if sh_flags & u64::from(elf::SHF_ALLOC) != 0);
         for section in file.sections().filter(|section| is_loaded(section.flags())) {
             image.resize(image.len().next_multiple_of(section.align().max(1) as usize), 0);
             offsets.insert(section.index(), image.len());
@@ -32,9 +33,11 @@ impl Loaded {
         }
         let (mut symbols, mut by_name) = (FxHashMap::default(), FxHashMap::default());
         for symbol in file.symbols() {
-            let (name, mut offset) = (symbol.name()?, symbol.section_index().and_then(|section| offsets.get(&section)).copied());
+            let (name, mut offset) =
+                (symbol.name()?, symbol.section_index().and_then(|section| offsets.get(&section)).copied());
             if symbol.is_undefined() {
-                let target = calls::resolve(name).ok_or_else(|| format!("the code calls the unknown function {name}"))?;
+                let target =
+                    calls::resolve(name).ok_or_else(|| format!("the code calls the unknown function {name}"))?;
                 image.resize(image.len().next_multiple_of(STUB_BYTES), 0);
                 offset = Some(image.len());
                 image.extend(JUMP.into_iter().chain(target.to_le_bytes()));
@@ -46,20 +49,27 @@ impl Loaded {
         }
         for (&index, &start) in &offsets {
             for (offset, relocation) in file.section_by_index(index)?.relocations() {
-                let (RelocationFlags::Elf { r_type: elf::R_X86_64_PC32 | elf::R_X86_64_PLT32 }, RelocationTarget::Symbol(symbol)) =
-                    (relocation.flags(), relocation.target())
+                let (
+                    RelocationFlags::Elf { r_type: elf::R_X86_64_PC32 | elf::R_X86_64_PLT32 },
+                    RelocationTarget::Symbol(symbol),
+                ) = (relocation.flags(), relocation.target())
                 else {
                     return Err(format!("the code has the unknown relocation {:?}", relocation.flags()).into());
                 };
-                let (at, target) = (start + offset as usize, *symbols.get(&symbol).ok_or("a relocation has no symbol")?);
+                let (at, target) =
+                    (start + offset as usize, *symbols.get(&symbol).ok_or("a relocation has no symbol")?);
                 let distance = i32::try_from(target as i64 + relocation.addend() - at as i64)?;
-                image.get_mut(at..at + 4).ok_or("a relocation lies outside the code")?.copy_from_slice(&distance.to_le_bytes());
+                image
+                    .get_mut(at..at + 4)
+                    .ok_or("a relocation lies outside the code")?
+                    .copy_from_slice(&distance.to_le_bytes());
             }
         }
 
         let find = |name| by_name.get(name).copied().ok_or_else(|| format!("the code lacks {name}"));
         let number = |at: usize| image[at..].first_chunk().map_or(0, |word| u32::from_le_bytes(*word) as usize);
-        let (entry, frame_bytes, site_count) = (find("region")?, number(find("frame_bytes")?), number(find("site_count")?));
+        let (entry, frame_bytes, site_count) =
+            (find("region")?, number(find("frame_bytes")?), number(find("site_count")?));
         let memory = map_executable(&image)?;
         // SAFETY: the emitter gives `region` this type.
         let region = unsafe { std::mem::transmute::<usize, Region>(memory + entry) };
@@ -68,7 +78,7 @@ impl Loaded {
 
     /// Runs the wave from `point`, and returns a [`status`]. The wave must be one of the kernel and shape that this
     /// code was compiled for. Its sites are those from `first_site` on.
-    #[inline]
+    #[inline(always)]
     pub fn run(&self, wave: &mut WaveState, shared: &mut Shared, point: u32, first_site: usize) -> u32 {
         if point == 0 {
             wave.frame.set_length(self.frame_bytes);
@@ -81,7 +91,8 @@ impl Loaded {
         let (sites, lds) = (shared.sites.as_mut_ptr().wrapping_add(first_site), shared.lds.as_mut_ptr());
         // SAFETY: the frame and the sites have the sizes that the code asked for, and the registers, LDS and private
         // memory those of the header that it was compiled from. It checks every other address before it uses it.
-        let status = unsafe { (self.region)(shared, wave.index, point, wave.frame.as_mut_ptr(), sites, lds, &mut more) };
+        let status =
+            unsafe { (self.region)(shared, wave.index, point, wave.frame.as_mut_ptr(), sites, lds, &mut more) };
         if status == status::JUMP {
             wave.pc = Some(more.pc);
         }

@@ -4,7 +4,7 @@ use crate::background::{Background, Policy, Promise, Request};
 use crate::calls::status;
 use crate::loader::Loaded;
 use parking_lot::RwLock;
-use rukh_exec::{Continuation, Engine, Outcome, Program, Shared, Stop, WaveState};
+use rukh_exec::{Engine, Outcome, Program, Progress, Shared, Stop, WaveState, Workgroup};
 use rukh_ir::{Entry, Source};
 use rustc_hash::FxHashMap;
 use std::path::PathBuf;
@@ -34,7 +34,8 @@ impl Jit {
 impl Engine for Jit {
     fn load(&self, source: Arc<dyn Source>) -> Box<dyn Program> {
         let (fallback, background) = (self.fallback.load(source.clone()), self.background.clone());
-        let (launch, others, numbers, sites) = (Region::new(Entry::Launch), boxcar::Vec::new(), RwLock::default(), AtomicUsize::new(0));
+        let (launch, others, numbers, sites) =
+            (Region::new(Entry::Launch), boxcar::Vec::new(), RwLock::default(), AtomicUsize::new(0));
         Box::new(Tiered { source, fallback, policy: self.policy, background, launch, others, numbers, sites })
     }
 }
@@ -51,14 +52,15 @@ impl Region {
         Self { entry, steps: AtomicU64::new(0), promise: Promise::default(), first_site: OnceLock::new() }
     }
 
-    #[inline]
-    fn code(&self) -> Option<&Loaded> {
-        self.promise.get()?.as_ref()
-    }
-
     fn has_failed(&self) -> bool {
         matches!(self.promise.get(), Some(None))
     }
+}
+
+#[derive(Clone, Copy)]
+struct Code<'t> {
+    loaded: &'t Loaded,
+    first_site: usize,
 }
 
 struct Tiered {
@@ -85,26 +87,37 @@ impl Tiered {
         let entry = wave.entry();
         let known = self.numbers.read().get(&entry).copied();
         let add = || self.others.push(Region::new(entry)) as u32 + 1;
-        wave.interpreted_region = (known.unwrap_or_else(|| *self.numbers.write().entry(entry).or_insert_with(add)), shared.work);
+        wave.region = known.unwrap_or_else(|| *self.numbers.write().entry(entry).or_insert_with(add));
+        wave.work_at_entry = shared.work;
     }
 
     fn request(&self, region: &Region, may_compile: bool) {
-        self.background.submit(Request { source: self.source.clone(), entry: region.entry, may_compile, promise: region.promise.clone() });
+        self.background.submit(Request {
+            source: self.source.clone(),
+            entry: region.entry,
+            may_compile,
+            promise: region.promise.clone(),
+        });
     }
 
-    #[inline]
-    fn run_compiled(&self, at: Continuation, code: &Loaded, wave: &mut WaveState, shared: &mut Shared) -> Outcome<Stop> {
-        let first_site = *self.region(at.region).first_site.get_or_init(|| self.sites.fetch_add(code.site_count, Relaxed));
-        let point = code.run(wave, shared, at.point, first_site);
-        wave.continuation = (point >= status::FIRST_POINT).then_some(Continuation { point, ..at });
-        match point {
+    fn code(&self, region: u32) -> Option<Code<'_>> {
+        let Region { promise, first_site, .. } = self.region(region);
+        let loaded = promise.get()?.as_ref()?;
+        Some(Code { loaded, first_site: *first_site.get_or_init(|| self.sites.fetch_add(loaded.site_count, Relaxed)) })
+    }
+
+    #[inline(always)]
+    fn run_compiled(&self, code: Code<'_>, wave: &mut WaveState, shared: &mut Shared) -> Outcome<Stop> {
+        let status = code.loaded.run(wave, shared, wave.resume_point, code.first_site);
+        wave.resume_point = if status >= status::FIRST_POINT { status } else { 0 };
+        match status {
+            status::FIRST_POINT.. => Ok(if status.is_multiple_of(2) { Stop::Barrier } else { Stop::Yield }),
             status::FINISHED => Ok(Stop::Finished),
             status::JUMP => {
                 self.enter_region(wave, shared);
                 Ok(Stop::Jump)
             }
-            status::FAULT => Err(shared.fault.take().expect("compiled code names its fault")),
-            _ => Ok(if point % 2 == 0 { Stop::Barrier } else { Stop::Yield }),
+            _ => Err(shared.fault.take().expect("compiled code names its fault")),
         }
     }
 
@@ -130,7 +143,7 @@ impl Tiered {
                 self.request(region, reaches(HOT));
             }
         }
-        let is_long_running = stop != Stop::Finished && shared.work - wave.interpreted_region.1 >= LONG_RUNNING;
+        let is_long_running = stop != Stop::Finished && shared.work - wave.work_at_entry >= LONG_RUNNING;
         if stop == Stop::Jump || is_long_running {
             self.enter_region(wave, shared);
         }
@@ -139,13 +152,21 @@ impl Tiered {
 }
 
 impl Program for Tiered {
-    #[inline]
+    #[inline(never)]
     fn run_wave(&self, wave: &mut WaveState, shared: &mut Shared) -> Outcome<Stop> {
-        let at = wave.continuation.unwrap_or(Continuation { region: wave.interpreted_region.0, point: 0 });
-        let region = self.region(at.region);
-        match region.code() {
-            Some(code) if at.point != 0 || region.entry == wave.entry() => self.run_compiled(at, code, wave, shared),
-            _ => self.run_without_code(region, wave, shared),
+        let region = self.region(wave.region);
+        match self.code(wave.region).filter(|_| wave.resume_point != 0 || region.entry == wave.entry()) {
+            Some(code) => self.run_compiled(code, wave, shared),
+            None => self.run_without_code(region, wave, shared),
         }
+    }
+
+    /// Most waves never leave the kernel's first region, and many run for only nanoseconds between barriers.
+    fn run(&self, group: &mut Workgroup) -> Outcome<Progress> {
+        let first = self.code(0);
+        group.run_waves(|wave, shared| match first {
+            Some(code) if wave.pc.is_none() => self.run_compiled(code, wave, shared),
+            _ => self.run_wave(wave, shared),
+        })
     }
 }

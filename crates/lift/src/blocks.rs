@@ -20,7 +20,11 @@ pub(crate) fn lift(lifter: &Lifter, entry: Entry, extent: Extent) -> Function {
     if entry == Entry::Launch {
         prologue::emit(&b, lifter);
     }
-    if extent == Extent::Region { region(&b, kernel, start) } else { single_block(&b, kernel, start) }
+    if extent == Extent::Region {
+        region(&b, kernel, start)
+    } else {
+        single_block(&b, kernel, start)
+    }
     b.finish()
 }
 
@@ -82,7 +86,9 @@ fn branch_targets(kernel: &Kernel, start: u64) -> FxHashSet<u64> {
         let Some(instruction) = seen.insert(pc).then(|| kernel.decode(pc).ok()).flatten() else { continue };
         let target = control::branch_target(&instruction, pc);
         targets.extend(target);
-        pending.extend(target.into_iter().chain(control::falls_through(&instruction).then_some(pc + instruction.size as u64)));
+        pending.extend(
+            target.into_iter().chain(control::falls_through(&instruction).then_some(pc + instruction.size as u64)),
+        );
     }
     targets
 }
@@ -105,9 +111,13 @@ fn one_instruction<'b>(b: &'b Builder, kernel: &Kernel, place: &mut Place) -> Ne
     let cx = Context::new(b, kernel, &instruction, pc, Mode(place.mode));
     let on = |done: Option<()>| done.map(|()| Next::On);
     let next = match instruction.opcode.format {
-        Format::Sop1 | Format::Sop2 | Format::Sopk | Format::Sopc | Format::Sopp => control::lift(&cx).or_else(|| on(scalar::lift(&cx))),
+        Format::Sop1 | Format::Sop2 | Format::Sopk | Format::Sopc | Format::Sopp => {
+            control::lift(&cx).or_else(|| on(scalar::lift(&cx)))
+        }
         Format::Vop1 | Format::Vop2 | Format::Vopc | Format::Vop3 | Format::Vop3p => on(vector::lift(&cx)),
-        Format::Smem | Format::Ds | Format::Flat | Format::Scratch | Format::Global | Format::Mubuf => on(memory::lift(&cx)),
+        Format::Smem | Format::Ds | Format::Flat | Format::Scratch | Format::Global | Format::Mubuf => {
+            on(memory::lift(&cx))
+        }
     };
     *place = Place { pc: place.pc + instruction.size as u64, mode: cx.mode().0 };
     next.filter(|_| !cx.is_refused()).unwrap_or(unsupported)

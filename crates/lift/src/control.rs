@@ -36,7 +36,8 @@ pub(crate) fn falls_through(instruction: &Instruction) -> bool {
 
 pub(crate) fn lift<'b>(cx: &Context<'_, 'b>) -> Option<Next<'b>> {
     let (b, immediate) = (cx.b, cx.instruction.field(Field::Immediate));
-    let (target, after) = (relative_target(cx.instruction, cx.pc.into()), u64::from(cx.pc) + cx.instruction.size as u64);
+    let (target, after) =
+        (relative_target(cx.instruction, cx.pc.into()), u64::from(cx.pc) + cx.instruction.size as u64);
     let branch = |condition| Some(Next::Branch(condition, target));
     let jump = |pc: Term<'b>| Some(Next::End(End::Leave(Exit::Jump, pc.value())));
     let destination = || cx.source(0, U64) - b.input(Input::CodeBase);

@@ -28,7 +28,16 @@ pub(crate) struct Context<'i, 'b> {
 impl<'i, 'b> Context<'i, 'b> {
     pub fn new(b: &'b Builder, kernel: &'i Kernel, instruction: &'i Instruction, pc: u32, mode: Mode) -> Self {
         let name = instruction.opcode.name.split_once('_').map_or("", |(_, name)| name);
-        Self { b, instruction, name, pc, kernel, mode: Cell::new(mode), enabled: Cell::new(None), refused: Cell::new(false) }
+        Self {
+            b,
+            instruction,
+            name,
+            pc,
+            kernel,
+            mode: Cell::new(mode),
+            enabled: Cell::new(None),
+            refused: Cell::new(false),
+        }
     }
 
     /// Marks the instruction as unsupported, for an operand or a modifier with no meaning. The result is a stand-in.
@@ -120,7 +129,10 @@ impl<'i, 'b> Context<'i, 'b> {
 
     /// What gfx9's indexing mode adds to a vector register's number.
     fn index(&self, field: Field) -> Option<Term<'b>> {
-        let is_arithmetic = matches!(self.instruction.opcode.format, Format::Vop1 | Format::Vop2 | Format::Vopc | Format::Vop3 | Format::Vop3p);
+        let is_arithmetic = matches!(
+            self.instruction.opcode.format,
+            Format::Vop1 | Format::Vop2 | Format::Vopc | Format::Vop3 | Format::Vop3p
+        );
         let operand = SOURCES.iter().position(|&source| source == field).unwrap_or(3);
         (is_arithmetic && self.mode().indexes(operand as u32)).then(|| self.m0() & 255)
     }
@@ -138,7 +150,9 @@ impl<'i, 'b> Context<'i, 'b> {
     /// An operand's bits, with no modifier. `number` gives its width, and the format of a constant.
     pub fn operand(&self, field: Field, number: Number) -> Term<'b> {
         let (b, ty, is_wide) = (self.b, number.ty(), number.bits == 64);
-        let aperture = |high: u32, low: u32| b.constant(ty, if is_wide { u64::from(high) << 32 | u64::from(low) } else { high.into() });
+        let aperture = |high: u32, low: u32| {
+            b.constant(ty, if is_wide { u64::from(high) << 32 | u64::from(low) } else { high.into() })
+        };
         match self.instruction.operand(field) {
             None | Some(Operand::Null) => b.constant(ty, 0),
             Some(Operand::Integer(value)) => b.constant(ty, value as u64),
@@ -179,9 +193,14 @@ impl<'i, 'b> Context<'i, 'b> {
             _ if number.bits == 16 && instruction.source_flag(Field::OpSel, source) => bits = bits >> 16,
             _ => {}
         }
-        let (absolute, negate) = (instruction.source_flag(Field::Abs, source), instruction.source_flag(Field::Neg, source));
+        let (absolute, negate) =
+            (instruction.source_flag(Field::Abs, source), instruction.source_flag(Field::Neg, source));
         // A selection takes the modifiers of a float, though its type is plain bits.
-        if number.is_float() || self.name == "cndmask_b32" { float::with_sign(bits, number, absolute, negate) } else { bits }
+        if number.is_float() || self.name == "cndmask_b32" {
+            float::with_sign(bits, number, absolute, negate)
+        } else {
+            bits
+        }
     }
 
     /// A source, ready for arithmetic in `number.ty()`.
@@ -190,7 +209,11 @@ impl<'i, 'b> Context<'i, 'b> {
     }
 
     pub fn unpack(&self, bits: Term<'b>, number: Number) -> Term<'b> {
-        if number.is_float() { float::unpack(self.mode(), bits, number) } else { bits.keep_low(number.bits, number.is_signed()) }
+        if number.is_float() {
+            float::unpack(self.mode(), bits, number)
+        } else {
+            bits.keep_low(number.bits, number.is_signed())
+        }
     }
 
     /// The first bit and the width of the part that SDWA selects.
@@ -238,7 +261,8 @@ impl<'i, 'b> Context<'i, 'b> {
     pub fn set_bits(&self, width: u32, bits: Term<'b>) {
         let bits = bits.keep_low(width, false);
         let inserted = |shift: u64, width: u32| {
-            self.word(Field::Dst, 0) & !(u64::from(u32::MAX >> (32 - width)) << shift) | bits.keep_low(width, false) << shift
+            self.word(Field::Dst, 0) & !(u64::from(u32::MAX >> (32 - width)) << shift)
+                | bits.keep_low(width, false) << shift
         };
         let placed = match width {
             64 => bits,
@@ -258,7 +282,9 @@ impl<'i, 'b> Context<'i, 'b> {
 
     /// Whether a 16-bit result leaves the rest of its register alone. gfx9 does so only where it has `op_sel`.
     fn keeps_high_half(&self) -> bool {
-        let has_op_sel = ["ma", "fma", "div_fixup", "min3", "med3", "add_i16", "sub_i16"].iter().any(|start| self.name.starts_with(start));
+        let has_op_sel = ["ma", "fma", "div_fixup", "min3", "med3", "add_i16", "sub_i16"]
+            .iter()
+            .any(|start| self.name.starts_with(start));
         match self.instruction.generation() {
             Generation::Gfx8 => false,
             Generation::Gfx9 => has_op_sel && !self.name.starts_with("max_") && !self.name.contains("legacy"),

@@ -45,7 +45,9 @@ pub(crate) fn emit(b: &Builder, lifter: &Lifter) {
     }
     let (count, first) = descriptor.preloaded_arguments;
     let preloaded = (first..first + count).take_while(|word| 4 * word < lifter.kernel.argument_bytes);
-    scalars.extend(preloaded.map(|word| b.pure(rukh_ir::Kind::Argument(launch_data::ARGUMENTS + 4 * word), Type::I32, &[])));
+    scalars.extend(
+        preloaded.map(|word| b.pure(rukh_ir::Kind::Argument(launch_data::ARGUMENTS + 4 * word), Type::I32, &[])),
+    );
     scalars.resize(descriptor.user_register_count as usize, b.word(0));
     let info = wave.equals(0).to_word() << 31 | (threads + (lanes - 1)).binary(Op::DivU, lanes);
     let [x, y, z] = [0, 1, 2].map(|axis| b.input(Input::GroupId(axis)));
@@ -56,7 +58,10 @@ pub(crate) fn emit(b: &Builder, lifter: &Lifter) {
     let ids = thread_ids(wave * lanes, size);
     let ids = &ids[..descriptor.thread_ids as usize];
     if lifter.kernel.machine.set.has_unified_registers() {
-        b.write(Reg::Vector(0), ids.iter().zip(0..).fold(b.word(0), |all, (&id, axis)| all + ((id & 1023) << (10 * axis))));
+        b.write(
+            Reg::Vector(0),
+            ids.iter().zip(0..).fold(b.word(0), |all, (&id, axis)| all + ((id & 1023) << (10 * axis))),
+        );
     } else {
         ids.iter().zip(0..).for_each(|(&id, number)| b.write(Reg::Vector(number), id));
     }
@@ -74,5 +79,9 @@ fn thread_ids<'b>(first: Term<'b>, [x, y, z]: [Term<'b>; 3]) -> [Term<'b>; 3] {
     let is_within_row = x.constant().is_some_and(|x| x % u64::from(b.header().lanes) == 0);
     let (thread, rest) = if is_within_row { (first, b.lane_id()) } else { (first + b.lane_id(), zero) };
     let (column, row) = (thread.binary(Op::RemU, x) + rest, thread.binary(Op::DivU, x));
-    if z.constant() == Some(1) { [column, row, zero] } else { [column, row.binary(Op::RemU, y), row.binary(Op::DivU, y)] }
+    if z.constant() == Some(1) {
+        [column, row, zero]
+    } else {
+        [column, row.binary(Op::RemU, y), row.binary(Op::DivU, y)]
+    }
 }

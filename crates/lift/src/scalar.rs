@@ -21,7 +21,8 @@ pub(crate) fn lift(cx: &Context<'_, '_>) -> Option<()> {
     if operation.starts_with("movrel") {
         return indexed_move(cx, operation, number);
     }
-    let with_flag = arithmetic(cx, operation, number).or_else(|| logic(cx, operation, number).map(|result| (result, result.is_nonzero())));
+    let with_flag = arithmetic(cx, operation, number)
+        .or_else(|| logic(cx, operation, number).map(|result| (result, result.is_nonzero())));
     let result = match with_flag {
         Some((result, flag)) => {
             cx.b.write(Reg::Scc, flag);

@@ -31,7 +31,8 @@ pub(crate) fn load(path: &Path) -> Option<Vec<u8>> {
     let (mut file, mut bytes) = (File::open(path).ok()?, Vec::new());
     file.metadata().ok().filter(is_private)?;
     file.read_to_end(&mut bytes).ok()?;
-    let (_, object) = bytes.split_first_chunk::<{ blake3::OUT_LEN }>().filter(|(sum, object)| checksum(path, object) == **sum)?;
+    let (_, object) =
+        bytes.split_first_chunk::<{ blake3::OUT_LEN }>().filter(|(sum, object)| checksum(path, object) == **sum)?;
     // The oldest entries go first, so one that is used must look new.
     let _ = file.set_modified(SystemTime::now());
     Some(object.to_vec())
@@ -49,8 +50,11 @@ pub(crate) fn store(path: &Path, object: &[u8]) -> io::Result<()> {
 
 /// Removes the entries that were used longest ago, and no file that is not an entry.
 fn trim(directory: &Path, most_bytes: u64) -> io::Result<()> {
-    let entries = fs::read_dir(directory)?.flatten().filter(|entry| entry.path().extension().is_some_and(|suffix| suffix == SUFFIX));
-    let described = entries.filter_map(|entry| entry.metadata().and_then(|file| Ok((file.modified()?, file.len(), entry.path()))).ok());
+    let entries = fs::read_dir(directory)?
+        .flatten()
+        .filter(|entry| entry.path().extension().is_some_and(|suffix| suffix == SUFFIX));
+    let described = entries
+        .filter_map(|entry| entry.metadata().and_then(|file| Ok((file.modified()?, file.len(), entry.path()))).ok());
     let (mut entries, mut kept): (Vec<_>, u64) = (described.collect(), 0);
     entries.sort();
     for (_, size, path) in entries.into_iter().rev() {
@@ -77,7 +81,8 @@ mod tests {
     #[test]
     fn an_entry_that_is_damaged_misplaced_or_open_to_others_is_a_miss() {
         let directory = tempfile::tempdir().unwrap();
-        let [whole, cut, misplaced, open] = ["whole", "cut", "misplaced", "open"].map(|key| entry(directory.path(), key));
+        let [whole, cut, misplaced, open] =
+            ["whole", "cut", "misplaced", "open"].map(|key| entry(directory.path(), key));
         File::options().write(true).open(&cut).unwrap().set_len(34).unwrap();
         fs::copy(&whole, &misplaced).unwrap();
         fs::set_permissions(&open, fs::Permissions::from_mode(0o666)).unwrap();
@@ -87,7 +92,8 @@ mod tests {
     #[test]
     fn trimming_keeps_the_latest_entries_and_other_files() {
         let directory = tempfile::tempdir().unwrap();
-        let (old, new, other) = (entry(directory.path(), "old"), entry(directory.path(), "new"), directory.path().join("notes"));
+        let (old, new, other) =
+            (entry(directory.path(), "old"), entry(directory.path(), "new"), directory.path().join("notes"));
         fs::write(&other, [0; 100]).unwrap();
         File::open(&old).unwrap().set_modified(SystemTime::now() - Duration::from_secs(60)).unwrap();
         trim(directory.path(), 40).unwrap();

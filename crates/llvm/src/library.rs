@@ -6,7 +6,8 @@ use std::path::Path;
 use std::ptr::null_mut;
 
 /// The IR comes well optimised and already vectorised, so LLVM's long pipelines would cost time and find little.
-pub(crate) const PASSES: &str = "function(mem2reg,early-cse<memssa>,instcombine,simplifycfg,loop-mssa(licm),instcombine)";
+pub(crate) const PASSES: &str =
+    "function(mem2reg,early-cse<memssa>,instcombine,simplifycfg,loop-mssa(licm),instcombine)";
 const TRIPLE: &CStr = c"x86_64-unknown-linux-gnu";
 const DEFAULT_OPTIMISATION: c_int = 2;
 const POSITION_INDEPENDENT: c_int = 2;
@@ -73,10 +74,15 @@ impl Library {
             }
         }
         // From version 18 on, the pass aborts if one round was not enough, unless told not to look.
-        let passes = PASSES.replace("instcombine", if major >= 18 { "instcombine<no-verify-fixpoint>" } else { "instcombine" });
+        let passes =
+            PASSES.replace("instcombine", if major >= 18 { "instcombine<no-verify-fixpoint>" } else { "instcombine" });
         let llvm = Self::bind(library, CString::new(passes).unwrap_or_default()).map_err(|error| error.to_string())?;
-        let initializers =
-            [llvm.LLVMInitializeX86TargetInfo, llvm.LLVMInitializeX86Target, llvm.LLVMInitializeX86TargetMC, llvm.LLVMInitializeX86AsmPrinter];
+        let initializers = [
+            llvm.LLVMInitializeX86TargetInfo,
+            llvm.LLVMInitializeX86Target,
+            llvm.LLVMInitializeX86TargetMC,
+            llvm.LLVMInitializeX86AsmPrinter,
+        ];
         // SAFETY: they take nothing, and may be called at any time.
         initializers.into_iter().for_each(|initialize| unsafe { initialize() });
         Ok(llvm)
@@ -88,8 +94,15 @@ impl Library {
         // SAFETY: each handle is used between the calls that make and dispose of it. The context owns the module.
         unsafe {
             check(|message| (self.LLVMGetTargetFromTriple)(TRIPLE.as_ptr(), &mut target, message))?;
-            let machine =
-                (self.LLVMCreateTargetMachine)(target, TRIPLE.as_ptr(), cpu.as_ptr(), c"".as_ptr(), DEFAULT_OPTIMISATION, POSITION_INDEPENDENT, SMALL_CODE);
+            let machine = (self.LLVMCreateTargetMachine)(
+                target,
+                TRIPLE.as_ptr(),
+                cpu.as_ptr(),
+                c"".as_ptr(),
+                DEFAULT_OPTIMISATION,
+                POSITION_INDEPENDENT,
+                SMALL_CODE,
+            );
             let context = (self.LLVMContextCreate)();
             let object = self.compile_in(context, machine, ir);
             (self.LLVMContextDispose)(context);
@@ -117,8 +130,12 @@ impl Library {
                 return Err(CStr::from_ptr((self.LLVMGetErrorMessage)(error)).to_string_lossy().into_owned());
             }
 
-            check(|message| (self.LLVMTargetMachineEmitToMemoryBuffer)(machine, module, OBJECT_FILE, message, &mut buffer))?;
-            let object = std::slice::from_raw_parts((self.LLVMGetBufferStart)(buffer), (self.LLVMGetBufferSize)(buffer)).to_vec();
+            check(|message| {
+                (self.LLVMTargetMachineEmitToMemoryBuffer)(machine, module, OBJECT_FILE, message, &mut buffer)
+            })?;
+            let object =
+                std::slice::from_raw_parts((self.LLVMGetBufferStart)(buffer), (self.LLVMGetBufferSize)(buffer))
+                    .to_vec();
             (self.LLVMDisposeMemoryBuffer)(buffer);
             Ok(object)
         }

@@ -6,7 +6,9 @@
 use std::io::{self, Read, Write};
 
 pub(crate) fn send(stream: &mut impl Write, parts: &[&[u8]]) -> io::Result<()> {
-    parts.iter().try_for_each(|part| stream.write_all(&(part.len() as u64).to_le_bytes()).and_then(|()| stream.write_all(part)))
+    parts
+        .iter()
+        .try_for_each(|part| stream.write_all(&(part.len() as u64).to_le_bytes()).and_then(|()| stream.write_all(part)))
 }
 
 pub(crate) fn receive<const N: usize>(stream: &mut impl Read) -> io::Result<[Vec<u8>; N]> {

@@ -41,10 +41,11 @@ fn answer_all(mut stream: UnixStream) -> io::Result<()> {
         library = library.or_else(|_| Library::load(Path::new(&path)));
     }
     while let Ok([cpu, entry, ir]) = protocol::receive(&mut stream) {
-        let (error, object) = match library.as_ref().map_err(Clone::clone).and_then(|library| library.compile(&cpu, &ir)) {
-            Ok(object) => (String::new(), object),
-            Err(error) => (error, Vec::new()),
-        };
+        let (error, object) =
+            match library.as_ref().map_err(Clone::clone).and_then(|library| library.compile(&cpu, &ir)) {
+                Ok(object) => (String::new(), object),
+                Err(error) => (error, Vec::new()),
+            };
         // A cache that cannot be written only costs time.
         if error.is_empty() && !entry.is_empty() {
             let _ = cache::store(Path::new(OsStr::from_bytes(&entry)), &object);

@@ -76,7 +76,8 @@ impl Budget {
     }
 
     pub(crate) fn take(&self, size: u64) -> bool {
-        let more = |used: u64| used.checked_add(size.checked_next_multiple_of(PAGE)?).filter(|&used| used <= self.total);
+        let more =
+            |used: u64| used.checked_add(size.checked_next_multiple_of(PAGE)?).filter(|&used| used <= self.total);
         self.used.fetch_update(Relaxed, Relaxed, more).is_ok()
     }
 

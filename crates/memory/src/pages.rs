@@ -23,11 +23,14 @@ impl Pages {
         let length = size.checked_next_multiple_of(PAGE)?.checked_add(alignment + PAGE)?;
         let flags = libc::MAP_PRIVATE | libc::MAP_ANONYMOUS | libc::MAP_NORESERVE;
         // SAFETY: a new anonymous mapping touches nothing that exists.
-        let mapping = unsafe { libc::mmap(std::ptr::null_mut(), length as usize, libc::PROT_READ | libc::PROT_WRITE, flags, -1, 0) };
+        let mapping = unsafe {
+            libc::mmap(std::ptr::null_mut(), length as usize, libc::PROT_READ | libc::PROT_WRITE, flags, -1, 0)
+        };
         if mapping == libc::MAP_FAILED {
             return None;
         }
-        let pages = Self { mapping: mapping as u64, length, start: (mapping as u64 + PAGE).next_multiple_of(alignment) };
+        let pages =
+            Self { mapping: mapping as u64, length, start: (mapping as u64 + PAGE).next_multiple_of(alignment) };
         if is_huge {
             pages.advise(libc::MADV_HUGEPAGE);
         }
@@ -66,6 +69,8 @@ pub fn host_memory() -> u64 {
         ("memory", path) => Some((Path::new("/sys/fs/cgroup/memory"), path, "memory.limit_in_bytes")),
         _ => None,
     });
-    let files = limits.flat_map(|(root, path, name)| Path::new(path.trim_start_matches('/')).ancestors().map(move |group| root.join(group).join(name)));
+    let files = limits.flat_map(|(root, path, name)| {
+        Path::new(path.trim_start_matches('/')).ancestors().map(move |group| root.join(group).join(name))
+    });
     files.filter_map(|file| fs::read_to_string(file).ok()?.trim().parse().ok()).fold(physical, u64::min)
 }

@@ -23,7 +23,14 @@ pub struct AddressSpace {
 }
 
 impl AddressSpace {
-    pub fn allocate(&self, size: u64, kind: Kind, device: usize, flags: u32, budget: &Arc<Budget>) -> Result<Arc<Allocation>, OutOfMemory> {
+    pub fn allocate(
+        &self,
+        size: u64,
+        kind: Kind,
+        device: usize,
+        flags: u32,
+        budget: &Arc<Budget>,
+    ) -> Result<Arc<Allocation>, OutOfMemory> {
         if !budget.take(size) {
             return Err(OutOfMemory);
         }
@@ -32,7 +39,11 @@ impl AddressSpace {
             return Err(OutOfMemory);
         };
         let record = Record { start: pages.start, size, kind, device, flags };
-        let allocation = Arc::new(Allocation { record, budget: Some(budget.clone()), pages: Some((pages, self.quarantine.clone())) });
+        let allocation = Arc::new(Allocation {
+            record,
+            budget: Some(budget.clone()),
+            pages: Some((pages, self.quarantine.clone())),
+        });
         self.live.write().insert(record.start, allocation.clone());
         Ok(allocation)
     }
@@ -54,7 +65,9 @@ impl AddressSpace {
     /// Frees the allocation that starts at `start`, if `accept` agrees.
     pub fn free(&self, start: u64, accept: impl Fn(&Record) -> bool) -> bool {
         let mut live = self.live.write();
-        let Some(allocation) = live.get(&start).filter(|allocation| accept(&allocation.record)).cloned() else { return false };
+        let Some(allocation) = live.get(&start).filter(|allocation| accept(&allocation.record)).cloned() else {
+            return false;
+        };
         live.remove(&start);
         drop(live);
         allocation.budget.iter().for_each(|budget| budget.give_back(allocation.record.size));
@@ -70,8 +83,11 @@ impl AddressSpace {
     pub fn find(&self, address: u64) -> Option<Arc<Allocation>> {
         let live = self.live.read();
         let in_same_page = || live.range(address..address.saturating_add(PAGE)).next();
-        let mut candidates = live.range(..=address).next_back().into_iter().chain(std::iter::once_with(in_same_page).flatten());
-        candidates.find(|(_, allocation)| allocation.record.pages().contains(&address)).map(|(_, allocation)| allocation.clone())
+        let mut candidates =
+            live.range(..=address).next_back().into_iter().chain(std::iter::once_with(in_same_page).flatten());
+        candidates
+            .find(|(_, allocation)| allocation.record.pages().contains(&address))
+            .map(|(_, allocation)| allocation.clone())
     }
 
     /// Whether the address belongs to an allocation that was freed a short while ago.
@@ -126,6 +142,10 @@ impl Quarantine {
 
     fn find(&self, address: u64) -> Option<Record> {
         let held = self.0.lock();
-        held.by_start.range(..=address).next_back().map(|(_, (record, _))| *record).filter(|record| record.pages().contains(&address))
+        held.by_start
+            .range(..=address)
+            .next_back()
+            .map(|(_, (record, _))| *record)
+            .filter(|record| record.pages().contains(&address))
     }
 }

@@ -102,7 +102,8 @@ impl Span<'_> {
 
     #[inline]
     fn is_cell(self, address: u64, size: u8) -> Option<bool> {
-        (matches!(size, 1 | 2 | 4 | 8) && self.holds(address, size.into())).then_some(address & (u64::from(size) - 1) == 0)
+        (matches!(size, 1 | 2 | 4 | 8) && self.holds(address, size.into()))
+            .then_some(address & (u64::from(size) - 1) == 0)
     }
 
     #[inline]
@@ -138,7 +139,8 @@ impl Span<'_> {
         if !self.is_cell(address, size)? {
             return self.write(address, size, change(self.read(address, size)?));
         }
-        with_cell!(address, size, |cell: T| _ = cell.fetch_update(Ordering::SeqCst, Ordering::SeqCst, |old| Some(change(old.into()) as T)));
+        with_cell!(address, size, |cell: T| _ =
+            cell.fetch_update(Ordering::SeqCst, Ordering::SeqCst, |old| Some(change(old.into()) as T)));
         Some(())
     }
 }

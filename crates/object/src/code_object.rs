@@ -66,9 +66,15 @@ pub(crate) fn target_of(bytes: &[u8]) -> Result<Target, Error> {
 fn trim<'a>(header: &Header, bytes: &'a [u8]) -> Result<&'a [u8], Error> {
     let segments = header.program_headers(LE, bytes).map_err(|_| Error::Truncated("the table of segments"))?;
     let sections = header.section_headers(LE, bytes).map_err(|_| Error::Truncated("the table of sections"))?;
-    let tables = [(header.e_phoff(LE), size_of_val(segments) as u64), (header.e_shoff(LE), size_of_val(sections) as u64)];
-    let parts = segments.iter().map(|segment| segment.file_range(LE)).chain(sections.iter().filter_map(|section| section.file_range(LE)));
-    let end = parts.chain(tables).fold(size_of::<Header>() as u64, |end, (offset, size)| end.max(offset.saturating_add(size)));
+    let tables =
+        [(header.e_phoff(LE), size_of_val(segments) as u64), (header.e_shoff(LE), size_of_val(sections) as u64)];
+    let parts = segments
+        .iter()
+        .map(|segment| segment.file_range(LE))
+        .chain(sections.iter().filter_map(|section| section.file_range(LE)));
+    let end = parts
+        .chain(tables)
+        .fold(size_of::<Header>() as u64, |end, (offset, size)| end.max(offset.saturating_add(size)));
     bytes.get(..end as usize).ok_or(Error::Truncated("a segment or a section"))
 }
 
@@ -85,7 +91,8 @@ impl CodeObject {
         let file = trim(header, bytes)?;
         let code = Code { address: 0, bytes: Arc::default() };
         let (segments, symbols, kernels) = Default::default();
-        let mut object = Self { target: target_of(file)?, code, image_size: 0, file: file.to_vec(), segments, symbols, kernels };
+        let mut object =
+            Self { target: target_of(file)?, code, image_size: 0, file: file.to_vec(), segments, symbols, kernels };
         for segment in header.program_headers(LE, file)? {
             if segment.p_type(LE) == elf::PT_LOAD {
                 object.add_segment(segment)?;
@@ -93,7 +100,9 @@ impl CodeObject {
             for note in segment.notes(LE, file)?.into_iter().flatten() {
                 let note = note?;
                 if note.name() == b"AMDGPU" && note.n_type(LE) == METADATA_NOTE {
-                    object.kernels.extend(metadata::kernels(note.desc())?.into_iter().map(|kernel| (kernel.name.clone(), kernel)));
+                    object.kernels.extend(
+                        metadata::kernels(note.desc())?.into_iter().map(|kernel| (kernel.name.clone(), kernel)),
+                    );
                 }
             }
         }
@@ -136,7 +145,11 @@ impl CodeObject {
                     index => match symbols.symbol(SymbolIndex(index as usize))? {
                         symbol if !symbol.is_undefined(LE) => base.wrapping_add(symbol.st_value(LE)),
                         symbol if symbol.is_weak() => 0,
-                        symbol => return Err(Error::Undefined(String::from_utf8_lossy(symbols.symbol_name(LE, symbol)?).into_owned())),
+                        symbol => {
+                            return Err(Error::Undefined(
+                                String::from_utf8_lossy(symbols.symbol_name(LE, symbol)?).into_owned(),
+                            ));
+                        }
                     },
                 };
                 let value = symbol.wrapping_add_signed(relocation.r_addend.get(LE)).to_le_bytes();
@@ -169,7 +182,10 @@ impl CodeObject {
 
     pub fn descriptor(&self, kernel: &KernelInfo) -> Result<Descriptor, Error> {
         let address = self.symbol(&kernel.symbol).ok_or_else(|| Error::Undefined(kernel.symbol.clone()))?.address;
-        let mut holders = self.segments.iter().filter_map(|(start, range)| self.file[range.clone()].get(address.checked_sub(*start)? as usize..));
+        let mut holders = self
+            .segments
+            .iter()
+            .filter_map(|(start, range)| self.file[range.clone()].get(address.checked_sub(*start)? as usize..));
         let bytes = holders.find_map(<[u8]>::first_chunk).ok_or(Error::Truncated("a kernel's descriptor"))?;
         let descriptor = Descriptor::parse(bytes, address);
         if self.code.from(descriptor.entry).is_empty() {

@@ -42,7 +42,15 @@ impl Descriptor {
         let word = |at: usize| u32::from_le_bytes([0, 1, 2, 3].map(|byte| bytes[at + byte]));
         let bit = |word: u32, at: u32| word >> at & 1 != 0;
         let (third, first, second, properties) = (word(44), word(48), word(52), word(56));
-        let users = [PrivateSegmentBuffer, DispatchPointer, QueuePointer, ArgumentPointer, DispatchId, FlatScratch, PrivateSegmentSize];
+        let users = [
+            PrivateSegmentBuffer,
+            DispatchPointer,
+            QueuePointer,
+            ArgumentPointer,
+            DispatchId,
+            FlatScratch,
+            PrivateSegmentSize,
+        ];
         Self {
             entry: address.wrapping_add(u64::from(word(16)) | u64::from(word(20)) << 32),
             lds_bytes: word(0),
@@ -52,7 +60,12 @@ impl Descriptor {
             mode: first >> 12 & 0xff | (first >> 21 & 1) << 8 | (first >> 23 & 1) << 9 | (first >> 26 & 1) << 23,
             vector_granules: (first & 63) + 1,
             accumulator_offset: ((third & 63) + 1) * 4,
-            user_registers: users.into_iter().zip(0..).filter(|&(_, at)| bit(properties, at)).map(|(user, _)| user).collect(),
+            user_registers: users
+                .into_iter()
+                .zip(0..)
+                .filter(|&(_, at)| bit(properties, at))
+                .map(|(user, _)| user)
+                .collect(),
             user_register_count: second >> 1 & 31,
             preloaded_arguments: (properties >> 16 & 127, properties >> 23),
             system_registers: [7, 8, 9, 10, 0].map(|at| bit(second, at)),

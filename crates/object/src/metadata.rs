@@ -6,7 +6,8 @@ use serde::Deserialize;
 /// HIP allows 4 KiB of arguments, and some compilers far more.
 const MOST_ARGUMENT_BYTES: u32 = 1 << 20;
 const DEEPEST_NESTING: usize = 32;
-const EXPLICIT_KINDS: [&str; 7] = ["by_value", "global_buffer", "dynamic_shared_pointer", "sampler", "image", "pipe", "queue"];
+const EXPLICIT_KINDS: [&str; 7] =
+    ["by_value", "global_buffer", "dynamic_shared_pointer", "sampler", "image", "pipe", "queue"];
 
 #[derive(Deserialize)]
 struct Metadata {
@@ -55,10 +56,13 @@ impl Argument {
 pub(crate) fn kernels(note: &[u8]) -> Result<Vec<KernelInfo>, Error> {
     let mut reader = rmp_serde::Deserializer::from_read_ref(note);
     reader.set_max_depth(DEEPEST_NESTING);
-    let Metadata { kernels } = Metadata::deserialize(&mut reader).map_err(|error| Error::Metadata(error.to_string()))?;
+    let Metadata { kernels } =
+        Metadata::deserialize(&mut reader).map_err(|error| Error::Metadata(error.to_string()))?;
     for KernelInfo { name, arguments, argument_bytes, .. } in &kernels {
         if *argument_bytes > MOST_ARGUMENT_BYTES {
-            return Err(Error::Metadata(format!("`{name}` has {argument_bytes} bytes of arguments, and the limit is 1 MiB")));
+            return Err(Error::Metadata(format!(
+                "`{name}` has {argument_bytes} bytes of arguments, and the limit is 1 MiB"
+            )));
         }
         let is_known = |argument: &&Argument| argument.hidden().is_some() || EXPLICIT_KINDS.contains(&&*argument.kind);
         if let Some(Argument { kind, .. }) = arguments.iter().find(|argument| !is_known(argument)) {

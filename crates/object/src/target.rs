@@ -4,12 +4,70 @@ use std::fmt::{self, Display, Formatter};
 
 /// The processor numbers of an ELF header's flags, from 0x20 on.
 const PROCESSORS: [&str; 64] = [
-    "gfx600", "gfx601", "gfx700", "gfx701", "gfx702", "gfx703", "gfx704", "", "gfx801", "gfx802", "gfx803", "gfx810",
-    "gfx900", "gfx902", "gfx904", "gfx906", "gfx908", "gfx909", "gfx90c", "gfx1010", "gfx1011", "gfx1012", "gfx1030",
-    "gfx1031", "gfx1032", "gfx1033", "gfx602", "gfx705", "gfx805", "gfx1035", "gfx1034", "gfx90a", "gfx940", "gfx1100",
-    "gfx1013", "gfx1150", "gfx1103", "gfx1036", "gfx1101", "gfx1102", "gfx1200", "gfx1250", "gfx1151", "gfx941", "gfx942",
-    "", "gfx1201", "gfx950", "", "gfx9-generic", "gfx10-1-generic", "gfx10-3-generic", "gfx11-generic", "gfx1152", "", "",
-    "gfx1153", "gfx12-generic", "gfx1251", "", "", "", "", "gfx9-4-generic",
+    "gfx600",
+    "gfx601",
+    "gfx700",
+    "gfx701",
+    "gfx702",
+    "gfx703",
+    "gfx704",
+    "",
+    "gfx801",
+    "gfx802",
+    "gfx803",
+    "gfx810",
+    "gfx900",
+    "gfx902",
+    "gfx904",
+    "gfx906",
+    "gfx908",
+    "gfx909",
+    "gfx90c",
+    "gfx1010",
+    "gfx1011",
+    "gfx1012",
+    "gfx1030",
+    "gfx1031",
+    "gfx1032",
+    "gfx1033",
+    "gfx602",
+    "gfx705",
+    "gfx805",
+    "gfx1035",
+    "gfx1034",
+    "gfx90a",
+    "gfx940",
+    "gfx1100",
+    "gfx1013",
+    "gfx1150",
+    "gfx1103",
+    "gfx1036",
+    "gfx1101",
+    "gfx1102",
+    "gfx1200",
+    "gfx1250",
+    "gfx1151",
+    "gfx941",
+    "gfx942",
+    "",
+    "gfx1201",
+    "gfx950",
+    "",
+    "gfx9-generic",
+    "gfx10-1-generic",
+    "gfx10-3-generic",
+    "gfx11-generic",
+    "gfx1152",
+    "",
+    "",
+    "gfx1153",
+    "gfx12-generic",
+    "gfx1251",
+    "",
+    "",
+    "",
+    "",
+    "gfx9-4-generic",
 ];
 
 const GENERIC: &[(&str, &[&str])] = &[
@@ -72,7 +130,8 @@ impl Target {
 
     /// ROCm's rule for code of this target.
     pub fn runs_on(&self, device: &Self) -> bool {
-        let covers = |(generic, members): &(&str, &[&str])| *generic == self.processor && members.contains(&&*device.processor);
+        let covers =
+            |(generic, members): &(&str, &[&str])| *generic == self.processor && members.contains(&&*device.processor);
         (self.processor == device.processor || GENERIC.iter().any(covers)) && self.features_agree(device)
     }
 
@@ -93,6 +152,8 @@ impl Display for Target {
     fn fmt(&self, f: &mut Formatter<'_>) -> fmt::Result {
         f.write_str(&self.processor)?;
         let mut features = [("sramecc", self.sramecc), ("xnack", self.xnack)].into_iter();
-        features.try_for_each(|(name, setting)| setting.map_or(Ok(()), |on| write!(f, ":{name}{}", if on { '+' } else { '-' })))
+        features.try_for_each(|(name, setting)| {
+            setting.map_or(Ok(()), |on| write!(f, ":{name}{}", if on { '+' } else { '-' }))
+        })
     }
 }

@@ -18,14 +18,18 @@ pub(crate) fn render(finding: &Finding) -> String {
     let mut lines = vec![format!("rukh: error[{}]: {}", kind.as_str().unwrap_or_default(), finding.message)];
     let margin = " ".repeat(finding.line.map_or(1, |line| line.to_string().len()) + 1);
     if let (Some(file), Some(line)) = (&finding.file, finding.line) {
-        lines.push(format!("{margin}--> {file}:{line}{}", finding.column.map(|column| format!(":{column}")).unwrap_or_default()));
+        lines.push(format!(
+            "{margin}--> {file}:{line}{}",
+            finding.column.map(|column| format!(":{column}")).unwrap_or_default()
+        ));
         if let Some(source) = source_line(file, line) {
             lines.push(format!(" {line} | {source}"));
             let before = finding.column.and_then(|column| source.get(..column as usize - 1));
             lines.extend(before.map(|before| format!("{margin} | {}^", " ".repeat(printable(before).chars().count()))));
         }
     }
-    let triple = |name, ids: Option<[u32; 3]>| ids.map(|[x, y, z]| format!(", {name} ({x}, {y}, {z})")).unwrap_or_default();
+    let triple =
+        |name, ids: Option<[u32; 3]>| ids.map(|[x, y, z]| format!(", {name} ({x}, {y}, {z})")).unwrap_or_default();
     let position = triple("workgroup", finding.workgroup) + &triple("thread", finding.thread);
     let facts = [
         finding.kernel.as_ref().map(|kernel| format!("kernel: {kernel}{position}")),

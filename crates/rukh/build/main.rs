@@ -10,7 +10,10 @@ use std::process::Command;
 use std::{env, fs};
 
 fn main() -> Result<()> {
-    let (out, crates) = (PathBuf::from(env::var_os("OUT_DIR").context("no OUT_DIR")?), Path::new(env!("CARGO_MANIFEST_DIR")).join(".."));
+    let (out, crates) = (
+        PathBuf::from(env::var_os("OUT_DIR").context("no OUT_DIR")?),
+        Path::new(env!("CARGO_MANIFEST_DIR")).join(".."),
+    );
     ensure!(env::var("CARGO_CFG_TARGET_OS")? == "linux", "rukh runs on Linux only");
     build_library(&crates, &out)?;
     build_audit(&crates, &out)?;
@@ -24,7 +27,8 @@ fn main() -> Result<()> {
         fs::read(out.join(name))?.hash(&mut hasher);
         list += &format!("({name:?}, include_bytes!({:?})),", out.join(name));
     }
-    let source = format!("const FILES: &[(&str, &[u8])] = &[{list}];\nconst BUILD: &str = \"{:016x}\";\n", hasher.finish());
+    let source =
+        format!("const FILES: &[(&str, &[u8])] = &[{list}];\nconst BUILD: &str = \"{:016x}\";\n", hasher.finish());
     Ok(fs::write(out.join("files.rs"), source)?)
 }
 
@@ -33,7 +37,10 @@ fn watch(path: &Path) {
 }
 
 fn run(command: &mut Command) -> Result<()> {
-    let status = command.stdout(std::io::stderr()).status().with_context(|| format!("cannot run {:?}", command.get_program()))?;
+    let status = command
+        .stdout(std::io::stderr())
+        .status()
+        .with_context(|| format!("cannot run {:?}", command.get_program()))?;
     ensure!(status.success(), "{command:?} failed");
     Ok(())
 }
@@ -41,11 +48,15 @@ fn run(command: &mut Command) -> Result<()> {
 /// By a cargo of its own, since a package cannot depend on a `cdylib`.
 fn build_library(crates: &Path, out: &Path) -> Result<()> {
     // The outer build holds the lock of its directory. One beside it serves all profiles.
-    let (directory, target) = (out.ancestors().nth(4).context("OUT_DIR is too shallow")?.join("carried"), env::var("TARGET")?);
+    let (directory, target) =
+        (out.ancestors().nth(4).context("OUT_DIR is too shallow")?.join("carried"), env::var("TARGET")?);
     let mut cargo = Command::new(env::var_os("CARGO").context("no CARGO")?);
     cargo.args(["build", "--profile", "runtime", "--package", "rukh-abi", "--target", &target]);
     cargo.arg("--manifest-path").arg(crates.join("abi/Cargo.toml")).arg("--target-dir").arg(&directory);
-    run(cargo.env("CARGO_BUILD_BUILD_DIR", &directory).env_remove("RUSTC_WORKSPACE_WRAPPER").env_remove("CLIPPY_ARGS"))?;
+    run(cargo
+        .env("CARGO_BUILD_BUILD_DIR", &directory)
+        .env_remove("RUSTC_WORKSPACE_WRAPPER")
+        .env_remove("CLIPPY_ARGS"))?;
 
     let built = directory.join(target).join("runtime");
     fs::copy(built.join("librukh.so"), out.join("librukh.so"))?;
@@ -62,6 +73,12 @@ fn build_audit(crates: &Path, out: &Path) -> Result<()> {
     watch(&source);
     let mut rustc = Command::new(env::var_os("RUSTC").context("no RUSTC")?);
     rustc.args(["--edition=2024", "--crate-type=cdylib", "--crate-name=rukh_audit", "--target", &env::var("TARGET")?]);
-    rustc.args(["-Copt-level=2", "-Cpanic=abort", "-Cstrip=symbols", "-Clink-arg=-nostartfiles", "-Clink-arg=-Wl,--no-undefined"]);
+    rustc.args([
+        "-Copt-level=2",
+        "-Cpanic=abort",
+        "-Cstrip=symbols",
+        "-Clink-arg=-nostartfiles",
+        "-Clink-arg=-Wl,--no-undefined",
+    ]);
     run(rustc.arg(source).arg("-o").arg(out.join("librukh-audit.so")))
 }

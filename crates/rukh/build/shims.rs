@@ -25,7 +25,15 @@ fn jump(name: &str, target: &str, text: Option<&str>) -> Result<String> {
 fn link(out: &Path, name: &str, assembly: &str, flags: &[&str]) -> Result<()> {
     fs::write(out.join(format!("{name}.s")), format!("{assembly}.section .note.GNU-stack, \"\", %progbits\n"))?;
     let mut cc = Command::new(env::var_os("RUSTC_LINKER").unwrap_or_else(|| "cc".into()));
-    run(cc.current_dir(out).args(flags).args([&format!("{name}.s"), "-o", name, "-s", "-L.", "-lrukh", "-Wl,-rpath,$ORIGIN"]))
+    run(cc.current_dir(out).args(flags).args([
+        &format!("{name}.s"),
+        "-o",
+        name,
+        "-s",
+        "-L.",
+        "-lrukh",
+        "-Wl,-rpath,$ORIGIN",
+    ]))
 }
 
 /// `symbols` has a line `VERSION:` before the names of each version. A name goes to itself with `prefix` before it,
@@ -33,7 +41,8 @@ fn link(out: &Path, name: &str, assembly: &str, flags: &[&str]) -> Result<()> {
 pub fn library(out: &Path, soname: &str, prefix: &str, symbols: &str) -> Result<()> {
     let library = fs::read(out.join("librukh.so"))?;
     let exports = ElfFile64::<object::Endianness>::parse(&*library)?.exports()?;
-    let mut unused: HashSet<_> = exports.iter().filter_map(|export| str::from_utf8(export.name()).ok()?.strip_prefix(prefix)).collect();
+    let mut unused: HashSet<_> =
+        exports.iter().filter_map(|export| str::from_utf8(export.name()).ok()?.strip_prefix(prefix)).collect();
     unused.remove("missing");
 
     let (mut assembly, mut script) = (String::new(), String::new());
@@ -53,7 +62,12 @@ pub fn library(out: &Path, soname: &str, prefix: &str, symbols: &str) -> Result<
     }
     fs::write(out.join(format!("{soname}.map")), script + "};\n")?;
     // Its threads outlive any `dlclose`.
-    link(out, soname, &assembly, &["-shared", "-nostdlib", &format!("-Wl,-soname,{soname},--version-script,{soname}.map,-z,nodelete")])
+    link(
+        out,
+        soname,
+        &assembly,
+        &["-shared", "-nostdlib", &format!("-Wl,-soname,{soname},--version-script,{soname}.map,-z,nodelete")],
+    )
 }
 
 pub fn executable(out: &Path, name: &str, main: &str) -> Result<()> {

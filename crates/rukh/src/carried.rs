@@ -16,7 +16,8 @@ pub fn lay_out() -> Result<PathBuf> {
     own.map_or_else(
         || {
             let root = std::path::absolute(std::env::temp_dir())?.join(format!("rukh-{}", user()));
-            lay_out_in(&root).with_context(|| format!("cannot put rukh's libraries in the home directory, nor in {root:?}"))
+            lay_out_in(&root)
+                .with_context(|| format!("cannot put rukh's libraries in the home directory, nor in {root:?}"))
         },
         Ok,
     )
@@ -29,7 +30,10 @@ fn user() -> u32 {
 }
 
 fn lay_out_in(root: &Path) -> Result<PathBuf> {
-    ensure!(!root.as_os_str().as_encoded_bytes().iter().any(|byte| b":;$".contains(byte)), "the loader cannot take a path with `:`, `;` or `$`");
+    ensure!(
+        !root.as_os_str().as_encoded_bytes().iter().any(|byte| b":;$".contains(byte)),
+        "the loader cannot take a path with `:`, `;` or `$`"
+    );
     let directory = root.join(BUILD);
     DirBuilder::new().recursive(true).mode(0o700).create(&directory)?;
     let is_private = |metadata: fs::Metadata| metadata.uid() == user() && metadata.mode() & 0o022 == 0;
@@ -46,7 +50,8 @@ fn lay_out_in(root: &Path) -> Result<PathBuf> {
         }
     }
     for (name, target) in LINKS {
-        symlink(target, directory.join(name)).or_else(|error| if directory.join(name).exists() { Ok(()) } else { Err(error) })?;
+        symlink(target, directory.join(name))
+            .or_else(|error| if directory.join(name).exists() { Ok(()) } else { Err(error) })?;
     }
     Ok(directory)
 }

@@ -8,9 +8,15 @@ pub fn table() -> String {
     };
     let describe = |model: &Model| {
         let (units, wave) = (model.compute_units.to_string(), model.wave_size().to_string());
-        let (clock, memory, bus) = (format!("{} MHz", model.clock_mhz), format!("{} GiB", model.memory_gib), format!("{} bit", model.bus_bits));
+        let (clock, memory, bus) = (
+            format!("{} MHz", model.clock_mhz),
+            format!("{} GiB", model.memory_gib),
+            format!("{} bit", model.bus_bits),
+        );
         row([model.processor, model.id, model.card, &units, &wave, &clock, &memory, &bus])
     };
     let header = row(["processor", "model", "card", "CUs", "wave", "clock", "memory", "bus"]);
-    header + &MODELS.iter().map(describe).collect::<String>() + "\n--gpu takes either name; a processor stands for its first model.\n"
+    header
+        + &MODELS.iter().map(describe).collect::<String>()
+        + "\n--gpu takes either name; a processor stands for its first model.\n"
 }

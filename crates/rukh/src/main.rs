@@ -28,7 +28,9 @@ struct Cli {
 #[derive(Subcommand)]
 enum Command {
     /// Runs a program, and all that it starts, on the software GPU
-    #[command(after_help = "Examples:\n  rukh run ./app\n  rukh run --gpu gfx902,gfx803 --report findings.jsonl ./app input.txt")]
+    #[command(
+        after_help = "Examples:\n  rukh run ./app\n  rukh run --gpu gfx902,gfx803 --report findings.jsonl ./app input.txt"
+    )]
     Run {
         #[command(flatten)]
         options: Options,

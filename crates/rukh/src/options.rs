@@ -16,7 +16,11 @@ fn checked<T: 'static>(parse: fn(&str) -> Result<T, String>) -> impl Fn(&str) ->
 }
 
 fn parse_status(text: &str) -> Result<u8, String> {
-    if text.is_empty() { Ok(FINDINGS_STATUS) } else { text.trim().parse().map_err(|_| "expected a number from 0 to 255".to_owned()) }
+    if text.is_empty() {
+        Ok(FINDINGS_STATUS)
+    } else {
+        text.trim().parse().map_err(|_| "expected a number from 0 to 255".to_owned())
+    }
 }
 
 #[derive(Args)]
@@ -48,7 +52,12 @@ impl Options {
 
     /// Absolute, since the program may change its directory.
     pub fn report(&self) -> Result<Option<PathBuf>> {
-        self.report.as_ref().filter(|path| !path.is_empty()).map(std::path::absolute).transpose().context("cannot find the report's directory")
+        self.report
+            .as_ref()
+            .filter(|path| !path.is_empty())
+            .map(std::path::absolute)
+            .transpose()
+            .context("cannot find the report's directory")
     }
 
     pub fn environment(&self) -> Result<Vec<(&'static str, OsString)>> {
@@ -56,8 +65,14 @@ impl Options {
             rukh_llvm::Llvm::find().map_err(|error| anyhow!("--engine jit needs LLVM, but {error}"))?;
         }
         let libraries = carried::lay_out()?;
-        let mut all = vec![put_first("LD_LIBRARY_PATH", &libraries), put_first("LD_AUDIT", &libraries.join("librukh-audit.so"))];
-        let texts = [(variable::GPU, &self.gpu), (variable::MEMORY, &self.memory), (variable::THREADS, &self.threads), (variable::ENGINE, &self.engine)];
+        let mut all =
+            vec![put_first("LD_LIBRARY_PATH", &libraries), put_first("LD_AUDIT", &libraries.join("librukh-audit.so"))];
+        let texts = [
+            (variable::GPU, &self.gpu),
+            (variable::MEMORY, &self.memory),
+            (variable::THREADS, &self.threads),
+            (variable::ENGINE, &self.engine),
+        ];
         all.extend(texts.into_iter().filter_map(|(name, text)| Some((name, text.as_ref()?.into()))));
         all.extend(self.report()?.map(|path| (variable::REPORT, path.into())));
         Ok(all)

@@ -19,7 +19,10 @@ pub fn run(options: &Options, program: &[OsString]) -> Result<ExitCode> {
     let mut command = Command::new(&program[0]);
     command.args(&program[1..]).envs(options.environment()?);
     start_report(options)?;
-    let tally = tempfile::Builder::new().prefix("findings-").tempfile_in(carried::lay_out()?).or_else(|_| tempfile::NamedTempFile::new());
+    let tally = tempfile::Builder::new()
+        .prefix("findings-")
+        .tempfile_in(carried::lay_out()?)
+        .or_else(|_| tempfile::NamedTempFile::new());
     let tally = tally.context("cannot make a temporary file")?;
     command.envs([put_first(variable::TALLIES, tally.path())]);
 
@@ -42,7 +45,8 @@ pub fn run(options: &Options, program: &[OsString]) -> Result<ExitCode> {
 /// Empties the report, unless it is that of an enclosing `rukh run`.
 fn start_report(options: &Options) -> Result<()> {
     let Some(path) = options.report()? else { return Ok(()) };
-    let is_inherited = std::env::var_os(variable::TALLIES).is_some() && rukh_settings::path(variable::REPORT).as_ref() == Some(&path);
+    let is_inherited =
+        std::env::var_os(variable::TALLIES).is_some() && rukh_settings::path(variable::REPORT).as_ref() == Some(&path);
     let opened = OpenOptions::new().write(true).create(true).truncate(!is_inherited).open(&path);
     opened.map(drop).with_context(|| format!("cannot write the report {path:?}"))
 }
@@ -60,7 +64,9 @@ impl Signals {
             let mut signals: Self = mem::zeroed();
             libc::sigfillset(&mut signals.blocked);
             // The terminal stops and continues both processes together.
-            [libc::SIGTSTP, libc::SIGTTIN, libc::SIGTTOU].into_iter().for_each(|signal| _ = libc::sigdelset(&mut signals.blocked, signal));
+            [libc::SIGTSTP, libc::SIGTTIN, libc::SIGTTOU]
+                .into_iter()
+                .for_each(|signal| _ = libc::sigdelset(&mut signals.blocked, signal));
             libc::sigprocmask(libc::SIG_BLOCK, &signals.blocked, &mut signals.original);
             // If this were ignored, the child's status would be lost.
             libc::signal(libc::SIGCHLD, libc::SIG_DFL);
@@ -91,7 +97,8 @@ impl Signals {
                 let mut info: libc::siginfo_t = mem::zeroed();
                 let signal = libc::sigwaitinfo(&self.blocked, &mut info);
                 // What the kernel sends for a key has reached the child already. A hang-up may go to the leader alone.
-                let is_ours_alone = info.si_code <= 0 && info.si_pid() != child.id() as libc::pid_t || [libc::SIGHUP, libc::SIGALRM].contains(&signal);
+                let is_ours_alone = info.si_code <= 0 && info.si_pid() != child.id() as libc::pid_t
+                    || [libc::SIGHUP, libc::SIGALRM].contains(&signal);
                 if signal > 0 && signal != libc::SIGCHLD && is_ours_alone {
                     libc::kill(child.id() as libc::pid_t, signal);
                 }

@@ -68,7 +68,12 @@ fn a_finding_names_all_that_is_known_in_both_engines() {
         let expected = json!({"kind": "out-of-bounds", "kernel": "fill(int*, int)", "line": 6, "workgroup": [2, 0, 0], "thread": [5, 1, 0]});
         expected.as_object().unwrap().iter().for_each(|(name, value)| assert_eq!(&finding[name], value, "{name}"));
         assert!(finding["file"].as_str().unwrap().ends_with("overrun.hip"));
-        for text in ["overrun.hip:6:3", " 6 |   atomicAdd(", "instruction: global_atomic_add", "120 bytes past the end of the nearest allocation: 4000 bytes"] {
+        for text in [
+            "overrun.hip:6:3",
+            " 6 |   atomicAdd(",
+            "instruction: global_atomic_add",
+            "120 bytes past the end of the nearest allocation: 4000 bytes",
+        ] {
             assert!(ran.errors.contains(text), "{text} is not in:\n{}", ran.errors);
         }
     }
@@ -76,7 +81,9 @@ fn a_finding_names_all_that_is_known_in_both_engines() {
 
 #[test]
 fn a_finding_of_any_descendant_sets_the_status() {
-    let status = |flags: &[&str], script: &str| finish(rukh().arg("run").args(flags).args(["sh", "-c", script]).arg(overrun())).status;
+    let status = |flags: &[&str], script: &str| {
+        finish(rukh().arg("run").args(flags).args(["sh", "-c", script]).arg(overrun())).status
+    };
     assert_eq!(status(&[], r#"cd /; "$0"; true"#), 99);
     assert_eq!(status(&["--error-exitcode", "3"], r#""$0""#), 3);
     assert_eq!(status(&["--error-exitcode", "0"], r#""$0""#), 7);
@@ -101,9 +108,14 @@ fn variables_choose_the_devices() {
 
 #[test]
 fn a_sibling_is_noted_once_unless_the_override_is_set() {
-    let run = |version| finish(rukh().args(["run", "--gpu", "rx6700xt"]).arg(list_devices()).env("HSA_OVERRIDE_GFX_VERSION", version));
+    let run = |version| {
+        finish(rukh().args(["run", "--gpu", "rx6700xt"]).arg(list_devices()).env("HSA_OVERRIDE_GFX_VERSION", version))
+    };
     let (plain, overridden) = (run(""), run("10.3.0"));
-    assert!([&plain, &overridden].iter().all(|ran| ran.output == "gfx1030 rukh software GPU (Radeon RX 6700 XT)\n"), "{plain:?}");
+    assert!(
+        [&plain, &overridden].iter().all(|ran| ran.output == "gfx1030 rukh software GPU (Radeon RX 6700 XT)\n"),
+        "{plain:?}"
+    );
     assert_eq!((plain.errors.lines().count(), &*overridden.errors), (1, ""));
     assert!(run("ten").errors.contains("HSA_OVERRIDE_GFX_VERSION is \"ten\""));
 }
@@ -122,7 +134,11 @@ fn a_run_path_to_another_hip_is_overridden() {
     let directory = PathBuf::from(env!("CARGO_TARGET_TMPDIR")).join("other-hip");
     std::fs::create_dir_all(&directory).unwrap();
     std::fs::write(directory.join("libamdhip64.so.5"), "not rukh's").unwrap();
-    let program = build(&source("clients/list_devices.hip"), "gfx1030", &[&format!("-Wl,--disable-new-dtags,-rpath,{}", directory.display())]);
+    let program = build(
+        &source("clients/list_devices.hip"),
+        "gfx1030",
+        &[&format!("-Wl,--disable-new-dtags,-rpath,{}", directory.display())],
+    );
     assert!(finish(rukh().arg("run").arg(program)).output.contains("rukh"));
 }
 
@@ -130,7 +146,10 @@ fn a_run_path_to_another_hip_is_overridden() {
 fn without_llvm_the_interpreter_goes_on_and_the_jit_is_refused() {
     let run = |engine| finish(rukh().args(["demo", "--engine", engine]).env("RUKH_LLVM", "/no/such/llvm"));
     let (auto, jit) = (run("auto"), run("jit"));
-    assert!(auto.status == 0 && auto.errors.lines().count() == 1 && auto.errors.contains("stay on the interpreter"), "{auto:?}");
+    assert!(
+        auto.status == 0 && auto.errors.lines().count() == 1 && auto.errors.contains("stay on the interpreter"),
+        "{auto:?}"
+    );
     assert!(jit.status == 125 && jit.errors.contains("RUKH_LLVM"), "{jit:?}");
 }
 
@@ -165,8 +184,13 @@ fn the_demo_runs_on_the_jit_with_the_code_of_its_source() {
     rukh_testkit::check_tool(Command::new(source("../demo/build")).arg(&rebuilt), b"");
     let disassemble = |bundle: &std::path::Path| {
         let mut unbundle = Command::new("clang-offload-bundler-22");
-        unbundle.args(["--unbundle", "--type=o", "--targets=hipv4-amdgcn-amd-amdhsa--gfx90a", "--output=-"]).arg(format!("--input={}", bundle.display()));
-        rukh_testkit::check_tool(Command::new("llvm-objdump-22").args(["-d", "-"]), &rukh_testkit::check_tool(&mut unbundle, b""))
+        unbundle
+            .args(["--unbundle", "--type=o", "--targets=hipv4-amdgcn-amd-amdhsa--gfx90a", "--output=-"])
+            .arg(format!("--input={}", bundle.display()));
+        rukh_testkit::check_tool(
+            Command::new("llvm-objdump-22").args(["-d", "-"]),
+            &rukh_testkit::check_tool(&mut unbundle, b""),
+        )
     };
     assert!(disassemble(&rebuilt) == disassemble(&source("../demo/mandelbrot.co")), "demo/build must be run again");
 }
@@ -174,7 +198,9 @@ fn the_demo_runs_on_the_jit_with_the_code_of_its_source() {
 #[test]
 fn gpus_lists_the_cards_with_their_figures() {
     let output = finish(rukh().arg("gpus")).output;
-    let row = |card| output.lines().find(|line| line.contains(card)).unwrap().split_whitespace().collect::<Vec<_>>().join(" ");
+    let row = |card| {
+        output.lines().find(|line| line.contains(card)).unwrap().split_whitespace().collect::<Vec<_>>().join(" ")
+    };
     assert_eq!(row("RX 580"), "gfx803 rx580 Radeon RX 580 36 64 1340 MHz 8 GiB 256 bit");
     assert_eq!(row("RX 6700 XT"), "gfx1031 rx6700xt Radeon RX 6700 XT 40 32 2581 MHz 12 GiB 192 bit");
 }
@@ -187,9 +213,18 @@ fn an_installed_rukh_needs_no_checkout() {
     let [clone, root, home] = ["clone", "root", "home"].map(|name| directory.path().join(name));
     rukh_testkit::check_tool(Command::new("git").args(["clone", "-q"]).arg(source("../../..")).arg(&clone), b"");
     let mut install = Command::new(env!("CARGO"));
-    rukh_testkit::check_tool(install.args(["install", "--git", &format!("file://{}", clone.display()), "--root"]).arg(&root), b"");
+    rukh_testkit::check_tool(
+        install.args(["install", "--git", &format!("file://{}", clone.display()), "--root"]).arg(&root),
+        b"",
+    );
     std::fs::remove_dir_all(clone).unwrap();
-    let ran = finish(Command::new(root.join("bin/rukh")).args(["run", "--engine", "jit"]).arg(square()).env_clear().env("HOME", &home));
+    let ran = finish(
+        Command::new(root.join("bin/rukh"))
+            .args(["run", "--engine", "jit"])
+            .arg(square())
+            .env_clear()
+            .env("HOME", &home),
+    );
     assert!(ran.status == 0 && ran.errors.is_empty() && ran.output.contains("squares are right"), "{ran:?}");
     assert_eq!(home.join(".cache/rukh").read_dir().unwrap().count(), 1);
 }

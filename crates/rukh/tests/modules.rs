@@ -25,10 +25,16 @@ fn load(flags: &[&str], images: &[Vec<u8>]) -> Ran {
 
 #[test]
 fn versions_three_to_six_run_bare_and_bundled() {
-    let versions = [("clang-15", 3, "gfx803"), ("clang-15", 4, "gfx90a:xnack+"), ("clang-22", 5, "gfx1012"), ("clang-22", 6, "gfx9-generic")];
+    let versions = [
+        ("clang-15", 3, "gfx803"),
+        ("clang-15", 4, "gfx90a:xnack+"),
+        ("clang-22", 5, "gfx1012"),
+        ("clang-22", 6, "gfx9-generic"),
+    ];
     for (clang, version, target) in versions {
         for engine in ["interp", "jit"] {
-            let ran = load(&["--engine", engine], &[true, false].map(|bundled| compile(clang, version, target, bundled)));
+            let ran =
+                load(&["--engine", engine], &[true, false].map(|bundled| compile(clang, version, target, bundled)));
             assert_eq!((&*ran.output, &*ran.errors), ("right\nright\n", ""), "v{version} on {engine}");
         }
     }
@@ -45,7 +51,10 @@ fn every_model_runs_the_code_that_clang_builds_for_it() {
 #[test]
 fn a_processor_that_rukh_lacks_is_named() {
     let ran = load(&[], &[compile("clang-22", 6, "gfx1201", false)]);
-    assert!(ran.status == 99 && ran.output.contains("hipErrorNoBinaryForGpu") && ran.errors.contains("it holds gfx1201"), "{ran:?}");
+    assert!(
+        ran.status == 99 && ran.output.contains("hipErrorNoBinaryForGpu") && ran.errors.contains("it holds gfx1201"),
+        "{ran:?}"
+    );
 }
 
 #[test]
@@ -66,7 +75,10 @@ fn damage_gets_an_error_and_a_message_that_names_the_cause() {
         (patched(&elf, find("scale.kd"), b"?"), "which it does not define"),
     ] {
         let ran = load(&[], &[image]);
-        assert!(ran.status == 0 && ran.output.contains("hipErrorInvalidImage") && ran.errors.contains(cause), "{cause}: {ran:?}");
+        assert!(
+            ran.status == 0 && ran.output.contains("hipErrorInvalidImage") && ran.errors.contains(cause),
+            "{cause}: {ran:?}"
+        );
     }
 }
 

@@ -30,13 +30,20 @@ fn check(path: &Path, gpu: &str) -> Result<(), Failed> {
     let wanted: Vec<(&str, Option<u64>)> = marks.collect();
 
     for engine in ["interp", "jit", "auto"] {
-        let (ran, findings) = support::run_with_report(&[&["--engine", engine][..], &words(&source, "rukh")].concat(), &binary);
-        let has = |&(kind, line): &(&str, Option<u64>)| findings.iter().any(|found| found["kind"] == kind && line.is_none_or(|line| found["line"] == line));
+        let (ran, findings) =
+            support::run_with_report(&[&["--engine", engine][..], &words(&source, "rukh")].concat(), &binary);
+        let has = |&(kind, line): &(&str, Option<u64>)| {
+            findings.iter().any(|found| found["kind"] == kind && line.is_none_or(|line| found["line"] == line))
+        };
         let kinds: BTreeSet<_> = findings.iter().filter_map(|found| found["kind"].as_str()).collect();
         let complaint = match () {
-            () if !wanted.iter().all(has) || kinds != wanted.iter().map(|mark| mark.0).collect() => "the findings are not those marked",
+            () if !wanted.iter().all(has) || kinds != wanted.iter().map(|mark| mark.0).collect() => {
+                "the findings are not those marked"
+            }
             () if ran.status != if wanted.is_empty() { 0 } else { 99 } => "the exit status is wrong",
-            () if !directives(&source, "prints").all(|text| ran.output.contains(text) || ran.errors.contains(text)) => "a text is missing",
+            () if !directives(&source, "prints").all(|text| ran.output.contains(text) || ran.errors.contains(text)) => {
+                "a text is missing"
+            }
             () if ran.errors.contains("stay on the interpreter") => "the JIT failed",
             () => continue,
         };
@@ -46,7 +53,8 @@ fn check(path: &Path, gpu: &str) -> Result<(), Failed> {
 }
 
 fn main() -> std::io::Result<()> {
-    let mut paths: Vec<_> = support::source("programs").read_dir()?.map(|entry| Ok(entry?.path())).collect::<std::io::Result<_>>()?;
+    let mut paths: Vec<_> =
+        support::source("programs").read_dir()?.map(|entry| Ok(entry?.path())).collect::<std::io::Result<_>>()?;
     paths.retain(|path| path.extension().is_some_and(|extension| extension == "hip"));
     paths.sort();
     let mut trials = Vec::new();
@@ -56,11 +64,15 @@ fn main() -> std::io::Result<()> {
         for (at, gpu) in (if named.is_empty() { &GPUS[..] } else { &named }).iter().enumerate() {
             let name = format!("{} {gpu}", path.file_stem().unwrap_or_default().display());
             let (path, gpu) = (path.clone(), gpu.to_string());
-            trials.push(Trial::test(name, move || check(&path, &gpu)).with_ignored_flag(named.is_empty() && at != number % QUICK_GPUS));
+            trials.push(
+                Trial::test(name, move || check(&path, &gpu))
+                    .with_ignored_flag(named.is_empty() && at != number % QUICK_GPUS),
+            );
         }
     }
     for seed in 0..RANDOM_PROGRAMS {
-        let (path, gpu) = (Path::new(env!("CARGO_TARGET_TMPDIR")).join(format!("random_{seed}.hip")), GPUS[seed % GPUS.len()]);
+        let (path, gpu) =
+            (Path::new(env!("CARGO_TARGET_TMPDIR")).join(format!("random_{seed}.hip")), GPUS[seed % GPUS.len()]);
         let run = move || {
             std::fs::write(&path, random_program::generate(seed as u64))?;
             check(&path, gpu)

@@ -89,7 +89,9 @@ pub fn cache_directory() -> Option<PathBuf> {
 }
 
 pub fn parse_gpus(text: &str) -> Result<Vec<&'static Model>, String> {
-    let find = |name: &str| Model::find(name.trim()).ok_or_else(|| format!("there is no model {:?}; `rukh gpus` lists them", name.trim()));
+    let find = |name: &str| {
+        Model::find(name.trim()).ok_or_else(|| format!("there is no model {:?}; `rukh gpus` lists them", name.trim()))
+    };
     let models: Vec<_> = text.split(',').map(find).collect::<Result<_, _>>()?;
     if models.len() > MOST_DEVICES { Err(format!("the limit is {MOST_DEVICES} devices")) } else { Ok(models) }
 }
@@ -98,7 +100,8 @@ pub fn parse_gpus(text: &str) -> Result<Vec<&'static Model>, String> {
 pub fn parse_size(text: &str) -> Result<u64, String> {
     let text = text.trim().to_ascii_lowercase();
     let (number, unit) = text.split_at(text.find(|c: char| c.is_alphabetic()).unwrap_or(text.len()));
-    let power = ["", "k", "m", "g", "t"].iter().position(|prefix| matches!(unit.strip_prefix(prefix), Some("" | "b" | "ib")));
+    let power =
+        ["", "k", "m", "g", "t"].iter().position(|prefix| matches!(unit.strip_prefix(prefix), Some("" | "b" | "ib")));
     let bytes = number.trim().parse::<f64>().ok().zip(power).map(|(number, power)| number * 1024f64.powi(power as i32));
     match bytes.ok_or("expected a size such as 8G or 512M")? {
         bytes if bytes < LEAST_MEMORY as f64 => Err("a device needs at least 1M".to_owned()),

@@ -9,7 +9,8 @@ fn is_operand(field: Field) -> bool {
 
 /// It need not be valid. `wildness` is the chance, in eighths, that a field gets a value other than its most usual.
 pub fn random_encoding(rng: &mut fastrand::Rng, machine: Machine, opcode: &Opcode, wildness: u32) -> Vec<u8> {
-    let layout = layouts(machine.set).into_iter().find(|layout| layout.format == opcode.format).expect("its format exists");
+    let layout =
+        layouts(machine.set).into_iter().find(|layout| layout.format == opcode.format).expect("its format exists");
     let gfx10 = machine.set.generation() == Generation::Gfx10;
     let mut encoding = layout.encode(&[(Field::Op, opcode.number)]);
     let fill = |encoding: &mut u64, fields: &[Bits], rng: &mut fastrand::Rng| {
@@ -21,7 +22,9 @@ pub fn random_encoding(rng: &mut fastrand::Rng, machine: Machine, opcode: &Opcod
                 (Field::OpSelHi, _) if !wild && !opcode.name.starts_with("v_mfma") => 7,
                 (Field::OffsetIsImmediate, _) if !wild => opcode.shape(Field::Soffset).is_some().into(),
                 (Field::Gds, _) if !wild => (opcode.name.contains("gws") || opcode.name.contains("ordered")).into(),
-                (Field::Glc, _) if !wild => (opcode.shape(Field::Dst).is_some() && opcode.name.contains("_atomic_") || opcode.name.contains("csub")).into(),
+                (Field::Glc, _) if !wild => (opcode.shape(Field::Dst).is_some() && opcode.name.contains("_atomic_")
+                    || opcode.name.contains("csub"))
+                .into(),
                 (Field::Soffset, _) if !wild && layout.format == Format::Smem => 0,
                 (Field::Dst, None) if opcode.name.starts_with("v_cmpx") => Operand::EXEC.into(),
                 (Field::Lds, _) if !wild => opcode.name.contains("store_lds").into(),

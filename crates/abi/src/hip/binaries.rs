@@ -61,7 +61,9 @@ impl Binary {
         if let Some(known) = modules.get(&device.index) {
             return known.clone();
         }
-        let loaded = Module::load(platform()?, device, self.bytes()).map_err(|error| explain(&error, device, kernel)).map(Arc::new);
+        let loaded = Module::load(platform()?, device, self.bytes())
+            .map_err(|error| explain(&error, device, kernel))
+            .map(Arc::new);
         for (name, address) in self.managed.lock().iter() {
             // On the device, a managed variable is a pointer to it.
             if let Some((pointer, _)) = loaded.as_ref().ok().and_then(|module| module.variable(name)) {
@@ -82,9 +84,17 @@ pub fn explain(error: &LoadError, device: &Device, kernel: Option<&str>) -> Erro
 
 /// The targets of each binary that can be read. A static constructor may ask before the program has registered any.
 pub fn targets() -> Vec<Vec<Target>> {
-    let of = |binary: &Binary| Some(rukh_object::entries(binary.bytes()).ok()?.into_iter().map(|entry| entry.target).collect());
+    let of = |binary: &Binary| {
+        Some(rukh_object::entries(binary.bytes()).ok()?.into_iter().map(|entry| entry.target).collect())
+    };
     match &BINARIES.all()[..] {
-        [] => program_section(".hipFatBinSegment").unwrap_or_default().as_chunks().0.iter().filter_map(|wrapper| of(&Binary::new(*wrapper))).collect(),
+        [] => program_section(".hipFatBinSegment")
+            .unwrap_or_default()
+            .as_chunks()
+            .0
+            .iter()
+            .filter_map(|wrapper| of(&Binary::new(*wrapper)))
+            .collect(),
         registered => registered.iter().filter_map(|binary| of(binary)).collect(),
     }
 }
@@ -103,7 +113,9 @@ pub fn kernel(stub: u64, device: &Arc<Device>) -> Result<Arc<Kernel>, Error> {
 /// The address and size on the current device.
 pub fn variable(shadow: u64) -> Result<(u64, u64), Error> {
     let (device, symbol) = (current_device()?, SYMBOLS.read().get(&shadow).cloned().ok_or(Error::InvalidSymbol)?);
-    symbol.managed.map_or_else(|| symbol.binary.module(device, None)?.variable(&symbol.name).ok_or(Error::InvalidSymbol), Ok)
+    symbol
+        .managed
+        .map_or_else(|| symbol.binary.module(device, None)?.variable(&symbol.name).ok_or(Error::InvalidSymbol), Ok)
 }
 
 fn register(binary: Handle, key: u64, name: In<c_char>, managed: Option<(u64, u64)>) -> Status {
@@ -140,9 +152,17 @@ export!(
         register(binary, shadow, name, None)
     }
 
-    fn __hipRegisterManagedVar(binary: Handle, pointer: Out<u64>, initial: u64, name: In<c_char>, size: usize) -> Status {
+    fn __hipRegisterManagedVar(
+        binary: Handle,
+        pointer: Out<u64>,
+        initial: u64,
+        name: In<c_char>,
+        size: usize,
+    ) -> Status {
         let unlimited = Budget::new(u64::MAX);
-        let allocation = SPACE.allocate(size.max(1) as u64, Kind::Managed, NO_DEVICE, 0, &unlimited).map_err(|_| Error::OutOfMemory)?;
+        let allocation = SPACE
+            .allocate(size.max(1) as u64, Kind::Managed, NO_DEVICE, 0, &unlimited)
+            .map_err(|_| Error::OutOfMemory)?;
         let address = allocation.record.start;
         memory::resolve(address, size)?.copy_from(0, &memory::resolve(initial, size)?, 0, size);
         pointer.set(address)?;

@@ -33,7 +33,11 @@ type Rows = (u64, usize);
 
 fn rectangle((address, pitch): Rows, width: usize, height: usize) -> Result<Rectangle, Error> {
     let extent = Rectangle::extent(pitch, width, height).ok_or(Error::InvalidValue)?;
-    if pitch < width { Err(Error::InvalidPitchValue) } else { Ok(Rectangle { bytes: resolve(address, extent)?, pitch }) }
+    if pitch < width {
+        Err(Error::InvalidPitchValue)
+    } else {
+        Ok(Rectangle { bytes: resolve(address, extent)?, pitch })
+    }
 }
 
 fn run(transfer: Transfer, stream: &Arc<Stream>, is_deferred: bool) -> Status {
@@ -56,7 +60,8 @@ fn copy_rows(to: Rows, from: Rows, width: usize, height: usize, direction: c_int
     (0..=ANY_DIRECTION).contains(&direction).then_some(()).ok_or(Error::InvalidMemcpyDirection)?;
     // The program may use or free its own memory as soon as the call returns.
     let is_own = |side: &Rectangle| side.bytes.allocation().is_none();
-    let is_deferred = is_async && !is_own(&to) && (!is_own(&from) || from.pitch.saturating_mul(height) <= MOST_STAGED_BYTES);
+    let is_deferred =
+        is_async && !is_own(&to) && (!is_own(&from) || from.pitch.saturating_mul(height) <= MOST_STAGED_BYTES);
     if is_deferred && is_own(&from) {
         from.bytes = from.bytes.snapshot();
     }
@@ -138,15 +143,39 @@ export!(
         copy_between(to, to_device, from, from_device, size, NOW)
     }
 
-    fn hipMemcpyPeerAsync(to: u64, to_device: c_int, from: u64, from_device: c_int, size: usize, stream: Handle) -> Status {
+    fn hipMemcpyPeerAsync(
+        to: u64,
+        to_device: c_int,
+        from: u64,
+        from_device: c_int,
+        size: usize,
+        stream: Handle,
+    ) -> Status {
         copy_between(to, to_device, from, from_device, size, When::Later(stream))
     }
 
-    fn hipMemcpy2D(to: u64, to_pitch: usize, from: u64, from_pitch: usize, width: usize, height: usize, direction: c_int) -> Status {
+    fn hipMemcpy2D(
+        to: u64,
+        to_pitch: usize,
+        from: u64,
+        from_pitch: usize,
+        width: usize,
+        height: usize,
+        direction: c_int,
+    ) -> Status {
         copy_rows((to, to_pitch), (from, from_pitch), width, height, direction, NOW)
     }
 
-    fn hipMemcpy2DAsync(to: u64, to_pitch: usize, from: u64, from_pitch: usize, width: usize, height: usize, direction: c_int, stream: Handle) -> Status {
+    fn hipMemcpy2DAsync(
+        to: u64,
+        to_pitch: usize,
+        from: u64,
+        from_pitch: usize,
+        width: usize,
+        height: usize,
+        direction: c_int,
+        stream: Handle,
+    ) -> Status {
         copy_rows((to, to_pitch), (from, from_pitch), width, height, direction, When::Later(stream))
     }
 
@@ -154,7 +183,14 @@ export!(
         copy(within_symbol(symbol, offset, size)?, from, size, direction, NOW)
     }
 
-    fn hipMemcpyToSymbolAsync(symbol: u64, from: u64, size: usize, offset: usize, direction: c_int, stream: Handle) -> Status {
+    fn hipMemcpyToSymbolAsync(
+        symbol: u64,
+        from: u64,
+        size: usize,
+        offset: usize,
+        direction: c_int,
+        stream: Handle,
+    ) -> Status {
         copy(within_symbol(symbol, offset, size)?, from, size, direction, When::Later(stream))
     }
 
@@ -162,7 +198,14 @@ export!(
         copy(to, within_symbol(symbol, offset, size)?, size, direction, NOW)
     }
 
-    fn hipMemcpyFromSymbolAsync(to: u64, symbol: u64, size: usize, offset: usize, direction: c_int, stream: Handle) -> Status {
+    fn hipMemcpyFromSymbolAsync(
+        to: u64,
+        symbol: u64,
+        size: usize,
+        offset: usize,
+        direction: c_int,
+        stream: Handle,
+    ) -> Status {
         copy(to, within_symbol(symbol, offset, size)?, size, direction, When::Later(stream))
     }
 

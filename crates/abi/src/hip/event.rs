@@ -29,7 +29,9 @@ fn create(event: &Out<Handle>, flags: c_uint) -> Status {
     event.require()?;
     require(flags & !(BLOCKING_SYNC | DISABLE_TIMING | INTERPROCESS | RELEASE_SCOPES) == 0)?;
     require(flags & (INTERPROCESS | DISABLE_TIMING) != INTERPROCESS)?;
-    Ok(event.set(EVENTS.add(Arc::new(Event { inner: rukh_device::Event::default(), has_timing: flags & DISABLE_TIMING == 0 })))?)
+    Ok(event.set(
+        EVENTS.add(Arc::new(Event { inner: rukh_device::Event::default(), has_timing: flags & DISABLE_TIMING == 0 })),
+    )?)
 }
 
 /// An event that was never recorded counts as reached.

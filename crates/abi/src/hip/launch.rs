@@ -44,7 +44,9 @@ impl Arguments {
         const END: u64 = 3;
         let (arguments, bytes) = launch.arguments();
         let Some(extra) = self.extra.filter(|extra| !extra.is_null()) else {
-            return Ok(arguments.enumerate().try_for_each(|(at, argument)| self.each.at(at)?.copy_to(&mut bytes[argument.range()]))?);
+            return Ok(arguments
+                .enumerate()
+                .try_for_each(|(at, argument)| self.each.at(at)?.copy_to(&mut bytes[argument.range()]))?);
         };
         require(self.each.is_null())?;
         let (mut buffer, mut size) = (None, None);
@@ -69,7 +71,13 @@ fn threads(grid: Dim3, block: Dim3) -> [u64; 3] {
 }
 
 /// The events, where not null, are recorded before and after the kernel.
-fn start(kernel: Arc<Kernel>, shape: ([u64; 3], Dim3, u64), arguments: Arguments, stream: &Arc<Stream>, events: [Handle; 2]) -> Status {
+fn start(
+    kernel: Arc<Kernel>,
+    shape: ([u64; 3], Dim3, u64),
+    arguments: Arguments,
+    stream: &Arc<Stream>,
+    events: [Handle; 2],
+) -> Status {
     if kernel.device.index != stream.device.index {
         return Err(Error::InvalidHandle);
     }
@@ -87,12 +95,29 @@ fn start(kernel: Arc<Kernel>, shape: ([u64; 3], Dim3, u64), arguments: Arguments
     Ok(after.map_or(Ok(()), |event| event.inner.record(platform, stream))?)
 }
 
-fn start_registered(stub: u64, Configuration { grid, block, lds, stream }: Configuration, each: In<In<u8>>, events: [Handle; 2]) -> Status {
+fn start_registered(
+    stub: u64,
+    Configuration { grid, block, lds, stream }: Configuration,
+    each: In<In<u8>>,
+    events: [Handle; 2],
+) -> Status {
     let stream = stream::find(stream)?;
-    start(binaries::kernel(stub, &stream.device)?, (threads(grid.0, block.0), block.0, lds), Arguments { each, extra: None }, &stream, events)
+    start(
+        binaries::kernel(stub, &stream.device)?,
+        (threads(grid.0, block.0), block.0, lds),
+        Arguments { each, extra: None },
+        &stream,
+        events,
+    )
 }
 
-fn start_function(function: Handle, shape: ([u64; 3], Dim3, u64), arguments: Arguments, stream: Handle, events: [Handle; 2]) -> Status {
+fn start_function(
+    function: Handle,
+    shape: ([u64; 3], Dim3, u64),
+    arguments: Arguments,
+    stream: Handle,
+    events: [Handle; 2],
+) -> Status {
     let started = start(module::function(function)?, shape, arguments, &stream::find(stream)?, events);
     started.map_err(|error| if error == Error::InvalidConfiguration { Error::InvalidValue } else { error })
 }
@@ -152,17 +177,52 @@ export!(
         start_registered(stub, Configuration { grid, block, lds, stream }, arguments, [Handle::NULL; 2])
     }
 
-    fn hipExtLaunchKernel(stub: u64, grid: Size, block: Size, arguments: In<In<u8>>, lds: u64, stream: Handle, before: Handle, after: Handle) -> Status {
+    fn hipExtLaunchKernel(
+        stub: u64,
+        grid: Size,
+        block: Size,
+        arguments: In<In<u8>>,
+        lds: u64,
+        stream: Handle,
+        before: Handle,
+        after: Handle,
+    ) -> Status {
         start_registered(stub, Configuration { grid, block, lds, stream }, arguments, [before, after])
     }
 
-    fn hipModuleLaunchKernel(function: Handle, grid_x: u32, grid_y: u32, grid_z: u32, x: u32, y: u32, z: u32, lds: u32, stream: Handle, each: In<In<u8>>, extra: In<In<u8>>) -> Status {
+    fn hipModuleLaunchKernel(
+        function: Handle,
+        grid_x: u32,
+        grid_y: u32,
+        grid_z: u32,
+        x: u32,
+        y: u32,
+        z: u32,
+        lds: u32,
+        stream: Handle,
+        each: In<In<u8>>,
+        extra: In<In<u8>>,
+    ) -> Status {
         let shape = (threads([grid_x, grid_y, grid_z], [x, y, z]), [x, y, z], lds.into());
         start_function(function, shape, Arguments { each, extra: Some(extra) }, stream, [Handle::NULL; 2])
     }
 
     /// `hipExtModuleLaunchKernel`, whose grid counts threads.
-    fn _Z24hipExtModuleLaunchKernelP18ihipModuleSymbol_tjjjjjjmP12ihipStream_tPPvS4_P11ihipEvent_tS6_j(function: Handle, all_x: u32, all_y: u32, all_z: u32, x: u32, y: u32, z: u32, lds: u64, stream: Handle, each: In<In<u8>>, extra: In<In<u8>>, before: Handle, after: Handle) -> Status {
+    fn _Z24hipExtModuleLaunchKernelP18ihipModuleSymbol_tjjjjjjmP12ihipStream_tPPvS4_P11ihipEvent_tS6_j(
+        function: Handle,
+        all_x: u32,
+        all_y: u32,
+        all_z: u32,
+        x: u32,
+        y: u32,
+        z: u32,
+        lds: u64,
+        stream: Handle,
+        each: In<In<u8>>,
+        extra: In<In<u8>>,
+        before: Handle,
+        after: Handle,
+    ) -> Status {
         let shape = ([all_x, all_y, all_z].map(u64::from), [x, y, z], lds);
         start_function(function, shape, Arguments { each, extra: Some(extra) }, stream, [before, after])
     }
@@ -174,7 +234,14 @@ export!(
     fn hipFuncGetAttribute(value: Out<c_int>, attribute: c_int, function: Handle) -> Status {
         let all = Attributes::of(&*module::function(function)?);
         let sizes = [all.lds_bytes, all.constant_bytes, all.private_bytes].map(|size| size as c_int);
-        let rest = [all.registers, all.ptx_version, all.binary_version, all.cache_mode, all.max_dynamic_lds_bytes, all.preferred_carveout];
+        let rest = [
+            all.registers,
+            all.ptx_version,
+            all.binary_version,
+            all.cache_mode,
+            all.max_dynamic_lds_bytes,
+            all.preferred_carveout,
+        ];
         let in_order = [&[all.max_threads][..], &sizes, &rest].concat();
         Ok(value.set(*in_order.get(attribute as usize).ok_or(Error::InvalidValue)?)?)
     }
@@ -183,7 +250,10 @@ export!(
         const MAX_DYNAMIC_LDS: c_int = 8;
         const CARVEOUT: c_int = 9;
         let most = Attributes::of(&*binaries::kernel(stub, current_device()?)?).max_dynamic_lds_bytes;
-        require(attribute == MAX_DYNAMIC_LDS && (0..=most).contains(&value) || attribute == CARVEOUT && (-1..=100).contains(&value))
+        require(
+            attribute == MAX_DYNAMIC_LDS && (0..=most).contains(&value)
+                || attribute == CARVEOUT && (-1..=100).contains(&value),
+        )
     }
 
     fn hipFuncSetCacheConfig(stub: u64) -> Status {

@@ -17,10 +17,14 @@ const ADDRESS_LIMIT: u64 = 1 << 56;
 pub fn resolve(address: u64, length: usize) -> Result<Bytes, Error> {
     require(address >= PAGE && address.saturating_add(length as u64) < ADDRESS_LIMIT)?;
     match SPACE.find(address) {
-        Some(allocation) if allocation.record.kind != Kind::Registered => Bytes::within(allocation, address, length).ok_or(Error::InvalidValue),
+        Some(allocation) if allocation.record.kind != Kind::Registered => {
+            Bytes::within(allocation, address, length).ok_or(Error::InvalidValue)
+        }
         None if SPACE.is_freed(address) => Err(Error::InvalidValue),
         // SAFETY: the program vouches for its own memory, and a copy that uses it is over before the call returns.
-        found => Ok(found.and_then(|registered| Bytes::within(registered, address, length)).unwrap_or(unsafe { Bytes::of_program(address, length) })),
+        found => Ok(found
+            .and_then(|registered| Bytes::within(registered, address, length))
+            .unwrap_or(unsafe { Bytes::of_program(address, length) })),
     }
 }
 
@@ -39,7 +43,9 @@ fn allocate(pointer: &Out<u64>, size: u64, kind: Kind, flags: c_uint) -> Status 
     pointer.set(0)?;
     if size > 0 {
         let budget = if kind == Kind::Device { &device.memory } else { &platform.host_memory };
-        pointer.set(SPACE.allocate(size, kind, device.index, flags, budget).map_err(|_| Error::OutOfMemory)?.record.start)?;
+        pointer.set(
+            SPACE.allocate(size, kind, device.index, flags, budget).map_err(|_| Error::OutOfMemory)?.record.start,
+        )?;
     }
     Ok(())
 }
@@ -61,7 +67,10 @@ fn release(address: u64, accept: impl Fn(Kind) -> bool) -> Status {
     if address == 0 {
         return Ok(());
     }
-    let record = record_of(address).ok().filter(|record| record.start == address && accept(record.kind)).ok_or(Error::InvalidValue)?;
+    let record = record_of(address)
+        .ok()
+        .filter(|record| record.start == address && accept(record.kind))
+        .ok_or(Error::InvalidValue)?;
     let owner = platform.devices.get(record.device).ok_or(Error::InvalidValue)?;
     let users = platform.devices.iter().filter(|device| !record.is_on_device() || device.index == owner.index);
     users.for_each(|device| _ = platform.synchronize(device));
@@ -138,12 +147,15 @@ export!(
         let device = current_device()?;
         require(pointer != 0 && size > 0 && crate::host::is_writable(pointer, size))?;
         // SAFETY: the range is writable now, and the program must unregister it before it lets it go.
-        unsafe { SPACE.register(pointer, size, device.index, flags) }.then_some(()).ok_or(Error::HostMemoryAlreadyRegistered)
+        unsafe { SPACE.register(pointer, size, device.index, flags) }
+            .then_some(())
+            .ok_or(Error::HostMemoryAlreadyRegistered)
     }
 
     fn hipHostUnregister(pointer: u64) -> Status {
         require(pointer != 0)?;
-        release(pointer, |kind| kind == Kind::Registered).map_err(|error| if error == Error::InvalidValue { Error::HostMemoryNotRegistered } else { error })
+        release(pointer, |kind| kind == Kind::Registered)
+            .map_err(|error| if error == Error::InvalidValue { Error::HostMemoryNotRegistered } else { error })
     }
 
     fn hipHostGetDevicePointer(on_device: Out<u64>, on_host: u64, flags: c_uint) -> Status {

@@ -53,8 +53,11 @@ fn load_from_memory(handle: &Out<Handle>, image: u64) -> Status {
 export!(
     fn hipModuleLoad(module: Out<Handle>, path: In<c_char>) -> Status {
         let path = Path::new(OsStr::from_bytes(path.bytes()?));
-        let read = path.metadata().and_then(|file| if file.is_file() { std::fs::read(path) } else { Err(std::io::Error::other("it is not a file")) });
-        let image = read.inspect_err(|error| rukh_report::error(&format!("cannot load the module {}: {error}", path.display())));
+        let read = path.metadata().and_then(|file| {
+            if file.is_file() { std::fs::read(path) } else { Err(std::io::Error::other("it is not a file")) }
+        });
+        let image = read
+            .inspect_err(|error| rukh_report::error(&format!("cannot load the module {}: {error}", path.display())));
         load(&module, &image.map_err(|_| Error::FileNotFound)?)
     }
 
@@ -73,13 +76,18 @@ export!(
 
     fn hipModuleGetFunction(function: Out<Handle>, module: Handle, name: In<c_char>) -> Status {
         let (loaded, name) = (MODULES.get(module).ok_or(Error::InvalidHandle)?, name.text()?);
-        let kernel = loaded.module.kernel(&name).map_err(|error| explain(&error, &loaded.module.device, None))?.ok_or(Error::NotFound)?;
+        let kernel = loaded
+            .module
+            .kernel(&name)
+            .map_err(|error| explain(&error, &loaded.module.device, None))?
+            .ok_or(Error::NotFound)?;
         let handle = *loaded.functions.lock().entry(name.into_owned()).or_insert_with(|| FUNCTIONS.add(kernel));
         Ok(function.set(handle)?)
     }
 
     fn hipModuleGetGlobal(address: Out<u64>, size: Out<u64>, module: Handle, name: In<c_char>) -> Status {
-        let variable = MODULES.get(module).ok_or(Error::InvalidHandle)?.module.variable(&name.text()?).ok_or(Error::NotFound)?;
+        let variable =
+            MODULES.get(module).ok_or(Error::InvalidHandle)?.module.variable(&name.text()?).ok_or(Error::NotFound)?;
         address.offer(variable.0);
         size.offer(variable.1);
         Ok(())

@@ -21,7 +21,9 @@ thread_local!(static OWN_STREAMS: RefCell<BTreeMap<usize, Arc<Stream>>> = const 
 
 pub fn find(handle: Handle) -> Result<Arc<Stream>, Error> {
     let (platform, device) = (platform()?, current_device()?);
-    let own = |streams: &RefCell<BTreeMap<_, _>>| Arc::clone(streams.borrow_mut().entry(device.index).or_insert_with(|| Stream::new(device.clone(), true, 0)));
+    let own = |streams: &RefCell<BTreeMap<_, _>>| {
+        Arc::clone(streams.borrow_mut().entry(device.index).or_insert_with(|| Stream::new(device.clone(), true, 0)))
+    };
     match handle {
         Handle::NULL => Ok(platform.null_stream(device).clone()),
         // A thread that is ending has lost its own.
@@ -37,7 +39,8 @@ pub fn destroy_all(device: &Device) {
 fn create(stream: &Out<Handle>, flags: c_uint, priority: c_int) -> Status {
     stream.require()?;
     require(flags <= NON_BLOCKING)?;
-    let created = Stream::new(current_device()?.clone(), flags != NON_BLOCKING, priority.clamp(PRIORITIES.0, PRIORITIES.1));
+    let created =
+        Stream::new(current_device()?.clone(), flags != NON_BLOCKING, priority.clamp(PRIORITIES.0, PRIORITIES.1));
     Ok(stream.set(STREAMS.add(created))?)
 }
 
@@ -96,9 +99,15 @@ export!(
         Ok(())
     }
 
-    fn hipStreamAddCallback(stream: Handle, callback: Option<extern "C" fn(Handle, Error, usize)>, data: usize, flags: c_uint) -> Status {
+    fn hipStreamAddCallback(
+        stream: Handle,
+        callback: Option<extern "C" fn(Handle, Error, usize)>,
+        data: usize,
+        flags: c_uint,
+    ) -> Status {
         let callback = callback.filter(|_| flags == 0).ok_or(Error::InvalidValue)?;
-        let work = Work::callback(move |status| callback(stream, status.map_or_else(Error::from, |()| Error::Success), data));
+        let work =
+            Work::callback(move |status| callback(stream, status.map_or_else(Error::from, |()| Error::Success), data));
         platform()?.submit(&find(stream)?, work)?;
         Ok(())
     }

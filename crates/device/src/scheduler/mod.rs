@@ -95,7 +95,16 @@ impl Scheduler {
     /// Threads start when there is work for them.
     pub fn new(most_workers: usize, prepare_thread: fn()) -> Arc<Self> {
         let (state, news, job_count, work_appeared, callback_appeared, progressed) = Default::default();
-        Arc::new(Self { state, news, job_count, work_appeared, callback_appeared, progressed, most_workers, prepare_thread })
+        Arc::new(Self {
+            state,
+            news,
+            job_count,
+            work_appeared,
+            callback_appeared,
+            progressed,
+            most_workers,
+            prepare_thread,
+        })
     }
 
     pub fn submit(self: &Arc<Self>, stream: &Arc<Stream>, Work(command): Work) -> Point {
@@ -117,7 +126,13 @@ impl Scheduler {
 
     /// The present ends of the chosen streams, unless they are idle.
     pub fn ends(&self, is_chosen: impl Fn(&Arc<Stream>) -> bool) -> Vec<Point> {
-        self.state.lock().queues.iter().filter(|queue| is_chosen(&queue.stream)).map(|queue| Point::end_of(&queue.stream)).collect()
+        self.state
+            .lock()
+            .queues
+            .iter()
+            .filter(|queue| is_chosen(&queue.stream))
+            .map(|queue| Point::end_of(&queue.stream))
+            .collect()
     }
 
     pub fn wait(&self, point: &Point) {
@@ -128,7 +143,11 @@ impl Scheduler {
 
     /// The stream's running command is done.
     fn complete(self: &Arc<Self>, state: &mut State, stream: &Arc<Stream>) {
-        state.queues.iter_mut().filter(|queue| Arc::ptr_eq(&queue.stream, stream)).for_each(|queue| queue.is_running = false);
+        state
+            .queues
+            .iter_mut()
+            .filter(|queue| Arc::ptr_eq(&queue.stream, stream))
+            .for_each(|queue| queue.is_running = false);
         self.count_done(stream);
         self.advance(state);
     }
@@ -140,7 +159,9 @@ impl Scheduler {
 
     /// Starts all that can start.
     fn advance(self: &Arc<Self>, state: &mut State) {
-        let can_start = |queue: &&mut Queue| !queue.is_running && queue.commands.front().is_some_and(|(_, after)| after.iter().all(Point::is_reached));
+        let can_start = |queue: &&mut Queue| {
+            !queue.is_running && queue.commands.front().is_some_and(|(_, after)| after.iter().all(Point::is_reached))
+        };
         while let Some(queue) = state.queues.iter_mut().find(can_start) {
             let (Some((command, _)), stream) = (queue.commands.pop_front(), queue.stream.clone()) else { break };
             match command {

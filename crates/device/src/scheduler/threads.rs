@@ -75,7 +75,9 @@ impl Scheduler {
         let mut worker = Worker::new(self.most_workers, &self.job_count);
         let mut state = self.state.lock();
         loop {
-            let has_work = |running: &Running| running.workers == 0 || running.job.has_work() && !running.stream.device.is_halted();
+            let has_work = |running: &Running| {
+                running.workers == 0 || running.job.has_work() && !running.stream.device.is_halted()
+            };
             let Some(mut running) = state.jobs.iter().position(has_work).and_then(|at| state.jobs.remove(at)) else {
                 self.rest(&mut state);
                 continue;
@@ -92,7 +94,8 @@ impl Scheduler {
                 Job::Transfer(transfer) => transfer.run(),
             });
             MutexGuard::unlocked(&mut state, || {
-                catch_unwind(slice).unwrap_or_else(|_| fail_internally(&stream.device, "rukh's own code failed".to_owned()));
+                catch_unwind(slice)
+                    .unwrap_or_else(|_| fail_internally(&stream.device, "rukh's own code failed".to_owned()));
             });
 
             let Some(at) = state.jobs.iter().position(|running| Arc::ptr_eq(&running.job, &job)) else { continue };

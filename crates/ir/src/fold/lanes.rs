@@ -57,7 +57,10 @@ fn base_and_table(value: Term<'_>) -> Option<(Term<'_>, Term<'_>)> {
     match value.kind() {
         _ if !value.varies() => Some((value, value.like(0))),
         Kind::Table(_) => Some((value.like(0), value)),
-        _ => value.of(Op::Add).map(<(_, _)>::from).filter(|(base, table)| !base.varies() && table.known_lane(0).is_some()),
+        _ => value
+            .of(Op::Add)
+            .map(<(_, _)>::from)
+            .filter(|(base, table)| !base.varies() && table.known_lane(0).is_some()),
     }
 }
 

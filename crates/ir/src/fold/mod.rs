@@ -20,13 +20,19 @@ fn known<'b>(builder: &'b Builder, op: Op, ty: Type, args: &[Term<'b>]) -> Optio
         return None;
     }
     let width = args[usize::from(op == Op::Select)].ty();
-    let of_lane = |lane| eval(op, width, [0, 1, 2].map(|at| args.get(at).and_then(|arg| arg.known_lane(lane)).unwrap_or(0)));
-    Some(if args.iter().any(|arg| arg.varies()) { builder.table(ty, of_lane) } else { builder.constant(ty, of_lane(0)) })
+    let of_lane =
+        |lane| eval(op, width, [0, 1, 2].map(|at| args.get(at).and_then(|arg| arg.known_lane(lane)).unwrap_or(0)));
+    Some(if args.iter().any(|arg| arg.varies()) {
+        builder.table(ty, of_lane)
+    } else {
+        builder.constant(ty, of_lane(0))
+    })
 }
 
 /// Where a load that cannot fault lies in the launch's data.
 pub(crate) fn argument_offset(builder: &Builder, access: &Access, args: &[Term<'_>]) -> Option<u32> {
-    let is_plain = access.action == Action::Load && access.size >= 4 && matches!(access.space, Space::Global | Space::Flat);
+    let is_plain =
+        access.action == Action::Load && access.size >= 4 && matches!(access.space, Space::Global | Space::Flat);
     let (pointer, offset) = args[2].with_constant(Op::Add).unwrap_or((args[2], 0));
     let fits = offset.checked_add(access.bytes())? <= builder.header().launch_bytes.into();
     let is_launch_data = pointer.kind() == Kind::Input(Input::LaunchData) && args[1].constant() == Some(0);

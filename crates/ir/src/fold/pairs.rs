@@ -88,7 +88,8 @@ fn whole_of<'b>(low: Term<'b>, high: Term<'b>) -> Option<Term<'b>> {
 
 /// How much two words look like the halves of one value.
 fn kinship<'b>(low: Term<'b>, high: Term<'b>) -> u32 {
-    let is_sum = high.of(Op::AddWithCarry).and_then(|[_, _, carry]| carry.of(Op::Carry)).is_some_and(|[a, b]| a + b == low);
+    let is_sum =
+        high.of(Op::AddWithCarry).and_then(|[_, _, carry]| carry.of(Op::Carry)).is_some_and(|[a, b]| a + b == low);
     if is_sum || whole_of(low, high).is_some() || high.with_constant(Op::ShrS) == Some((low, 31)) {
         return 8;
     }

@@ -12,9 +12,11 @@ const LARGEST_STRIDE: i64 = 1 << 20;
 const DEPTH: u32 = 24;
 
 pub(super) fn analyze(function: &Function) -> Function {
+    let flow = Flow::new(function);
+    let is_used_whole = whole_uses(function, &flow);
     rebuild(function, |rebuild| {
         let mut patterns = Patterns::default();
-        rebuild.run(&Flow::new(function), |rebuild, value| {
+        rebuild.run(&flow, |rebuild, value| {
             let Kind::Access(mut access) = function[value].kind else { return None };
             let mut args = rebuild.args(value);
             let address = args[2];
@@ -24,9 +26,34 @@ pub(super) fn analyze(function: &Function) -> Function {
             if let Some((base, index)) = split(&mut access, address) {
                 (args[1], args[2]) = (base, index);
             }
+            let is_plain_load = access.action == Action::Load && !access.coherent && address.varies();
+            if is_plain_load
+                && access.rows.is_some()
+                && access.size == 8
+                && access.count <= 2
+                && !is_used_whole[value.index()]
+            {
+                // Picking words from a row is one shuffle; picking pairs and then splitting them is two.
+                let words = rebuild.builder.access(Access { size: 4, count: 2 * access.count, ..access }, &args);
+                return Some(rebuild.set_elements(value, words.chunks(2).map(|pair| pair[0].pack(pair[1])).collect()));
+            }
             Some(rebuild.make(value, Kind::Access(access), &args))
         });
     })
+}
+
+/// For each access, whether anything uses one of its elements other than by its halves.
+fn whole_uses(function: &Function, flow: &Flow) -> Vec<bool> {
+    let (live, mut is_used_whole) = (flow.live_values(function), vec![false; function.insts.len()]);
+    let users = function
+        .values()
+        .filter(|value| live[value.index()] && !matches!(function[*value].kind, Kind::Op(Op::Low | Op::High)));
+    for &element in
+        users.flat_map(|user| &function[user].args).filter(|&&arg| matches!(function[arg].kind, Kind::Extract(_)))
+    {
+        is_used_whole[function[element].args[0].index()] = true;
+    }
+    is_used_whole
 }
 
 /// Writes a 64-bit address as `base + index * scale` with a 32-bit index.
@@ -66,7 +93,8 @@ impl<'b> Patterns<'b> {
     fn rows(&mut self, access: &mut Access, address: Term<'b>) -> Option<Terms<'b>> {
         let wave = address.builder().header().lanes;
         let lengths = (0..).map(|halvings| wave >> halvings).take_while(|&lanes| lanes >= SHORTEST_ROW);
-        let (lanes, stride) = lengths.into_iter().find_map(|lanes| Some((lanes, self.stride(address, lanes, DEPTH)?)))?;
+        let (lanes, stride) =
+            lengths.into_iter().find_map(|lanes| Some((lanes, self.stride(address, lanes, DEPTH)?)))?;
         if access.space == Space::Private && (lanes, stride) != (wave, 0) {
             return None;
         }
@@ -85,7 +113,9 @@ impl<'b> Patterns<'b> {
         if let Some(&known) = self.strides.get(&(term.value(), lanes)) {
             return known;
         }
-        let stride = self.find_stride(term, lanes, depth.checked_sub(1)?).filter(|stride| stride.unsigned_abs() <= LARGEST_STRIDE as u64);
+        let stride = self
+            .find_stride(term, lanes, depth.checked_sub(1)?)
+            .filter(|stride| stride.unsigned_abs() <= LARGEST_STRIDE as u64);
         self.strides.insert((term.value(), lanes), stride);
         stride
     }
@@ -109,7 +139,9 @@ impl<'b> Patterns<'b> {
             (Op::Or | Op::Xor, &[a, b]) if args[0].bounds().bits & args[1].bounds().bits == 0 => Some(a + b),
             (Op::Sub, &[a, b]) => Some(a - b),
             (Op::Mul, &[a, 0]) => a.checked_mul(ty.signed(args[1].constant()?)),
-            (Op::Shl, &[a, 0]) => a.checked_mul(1i64.checked_shl(args[1].constant()? as u32).filter(|&factor| factor > 0)?),
+            (Op::Shl, &[a, 0]) => {
+                a.checked_mul(1i64.checked_shl(args[1].constant()? as u32).filter(|&factor| factor > 0)?)
+            }
             (Op::Select, &[0, a, b]) if a == b => Some(a),
             (Op::ZeroExtend | Op::SignExtend | Op::Low, &[a]) => Some(a),
             _ => None,
@@ -147,7 +179,8 @@ impl<'b> Patterns<'b> {
             let span = stride * i64::from(lanes - 1);
             for row in (0..term.builder().header().lanes).step_by(lanes as usize) {
                 let lowest = self.at_lane(term.args()[0], row) + span.min(0) as u64;
-                let (compare, greatest) = if op == Op::SignExtend { (Op::LtS, i32::MAX as u64) } else { (Op::LtU, u32::MAX.into()) };
+                let (compare, greatest) =
+                    if op == Op::SignExtend { (Op::LtS, i32::MAX as u64) } else { (Op::LtU, u32::MAX.into()) };
                 holds = holds & lowest.binary(compare, greatest - span.unsigned_abs() + 1);
             }
         }

@@ -12,7 +12,8 @@ use std::collections::BTreeSet;
 
 pub(super) fn narrow(function: &Function) -> Option<Function> {
     let flow = Flow::new(function);
-    let mut demand = Demand { function, flow: &flow, masks: Masks::new(function, &flow), lanes: vec![NEVER; function.insts.len()] };
+    let mut demand =
+        Demand { function, flow: &flow, masks: Masks::new(function, &flow), lanes: vec![NEVER; function.insts.len()] };
     demand.propagate();
     Some(rebuild(function, |rebuild| {
         let (mut phis, mut masks_by_formula) = (Vec::new(), FxHashMap::default());
@@ -53,7 +54,9 @@ impl Demand<'_> {
         let live = self.flow.live_values(self.function);
         let mut pending: BTreeSet<Value> = self.function.values().filter(|value| live[value.index()]).collect();
         while let Some(user) = pending.pop_last() {
-            for (at, &arg) in self.function[user].args.iter().enumerate().filter(|&(_, &arg)| self.function[arg].varying) {
+            for (at, &arg) in
+                self.function[user].args.iter().enumerate().filter(|&(_, &arg)| self.function[arg].varying)
+            {
                 let more = self.of_operand(user, at);
                 let all = self.masks.formulas.or(self.lanes[arg.index()], more);
                 if all != self.lanes[arg.index()] {
@@ -147,7 +150,12 @@ impl Demand<'_> {
     }
 
     /// A constant or an earlier mask with the same formula, which exists wherever this one does.
-    fn equal_mask<'b>(&mut self, rebuild: &mut Rebuild<'_, 'b>, seen: &mut FxHashMap<Formula, Vec<Value>>, value: Value) -> Option<Term<'b>> {
+    fn equal_mask<'b>(
+        &mut self,
+        rebuild: &mut Rebuild<'_, 'b>,
+        seen: &mut FxHashMap<Formula, Vec<Value>>,
+        value: Value,
+    ) -> Option<Term<'b>> {
         if !self.masks.is_mask(value) {
             return None;
         }
@@ -157,7 +165,8 @@ impl Demand<'_> {
         }
         let (candidates, earliest) = (seen.entry(formula).or_default(), &self.masks.earliest);
         let exists = |other: &&Value| self.flow.dominates(earliest[other.index()], earliest[value.index()]);
-        let is_exec_phi = self.function[value].kind == Kind::Phi { is_exec: true } && self.masks.opens_loop(self.function[value].block);
+        let is_exec_phi = self.function[value].kind == Kind::Phi { is_exec: true }
+            && self.masks.opens_loop(self.function[value].block);
         match candidates.iter().find(exists).filter(|_| is_logic(self.function[value].kind) && !is_exec_phi) {
             Some(&other) => Some(rebuild.get(other)),
             None => {

@@ -6,7 +6,8 @@ use crate::{Flow, Function, Kind, Op, Term, Type};
 pub(super) fn fuse(function: &Function) -> Function {
     rebuild(function, |rebuild| {
         rebuild.run(&Flow::new(function), |rebuild, value| {
-            let [quotient, divisor, dividend] = function.args_of(value, Kind::Op(Op::DivFixup))?.map(|arg| rebuild.get(arg));
+            let [quotient, divisor, dividend] =
+                function.args_of(value, Kind::Op(Op::DivFixup))?.map(|arg| rebuild.get(arg));
             let flushed = quotient.of(Op::Flush).map(|[inner]| inner);
             is_quotient(flushed.unwrap_or(quotient), divisor, dividend)?;
             let exact = dividend.fdiv(divisor);

@@ -36,7 +36,8 @@ impl<'f> Masks<'f> {
     pub fn new(function: &'f Function, flow: &'f Flow) -> Self {
         let (count, earliest) = (function.insts.len(), flow.earliest_blocks(function));
         let (phis, guesses) = (vec![Vec::new(); function.block_count()], vec![Guess::Departed; count]);
-        let mut masks = Self { function, flow, formulas: Formulas::new(), earliest, phis, known: vec![None; count], guesses };
+        let mut masks =
+            Self { function, flow, formulas: Formulas::new(), earliest, phis, known: vec![None; count], guesses };
         for value in function.values() {
             if let (Kind::Phi { is_exec }, true) = (function[value].kind, masks.is_mask(value)) {
                 let phis = &mut masks.phis[function[value].block.index()];
@@ -142,15 +143,20 @@ impl<'f> Masks<'f> {
     /// The mask that is empty whenever this edge is taken.
     fn skipped_mask(&self, from: BlockId, to: BlockId) -> Option<Value> {
         let End::Branch(condition, then, _) = self.function[from].end else { return None };
-        let inverse = self.function.args_of(condition, Kind::Op(Op::Xor)).filter(|&[_, one]| self.function.constant(one) == Some(1));
+        let inverse = self
+            .function
+            .args_of(condition, Kind::Op(Op::Xor))
+            .filter(|&[_, one]| self.function.constant(one) == Some(1));
         let [mask, zero] = self.function.args_of(inverse.map_or(condition, |[inner, _]| inner), Kind::Op(Op::Eq))?;
-        ((then == to) == inverse.is_none() && self.is_mask(mask) && self.function.constant(zero) == Some(0)).then_some(mask)
+        ((then == to) == inverse.is_none() && self.is_mask(mask) && self.function.constant(zero) == Some(0))
+            .then_some(mask)
     }
 
     /// The exec mask's phi in a block that opens a loop, and the lanes that entered.
     fn loop_lanes(&mut self, block: BlockId) -> Option<(Value, Formula)> {
         let (function, flow) = (self.function, self.flow);
-        let exec = *self.phis[block.index()].first().filter(|&&phi| function[phi].kind == Kind::Phi { is_exec: true })?;
+        let exec =
+            *self.phis[block.index()].first().filter(|&&phi| function[phi].kind == Kind::Phi { is_exec: true })?;
         let entries = function.incoming(exec).filter(|&(from, _)| !flow.is_back_edge(from, block));
         let entered = entries.fold(NEVER, |all, (_, arg)| {
             let arg = self.of(arg);
@@ -177,7 +183,9 @@ impl<'f> Masks<'f> {
     fn weaken_false_guesses(&mut self) -> bool {
         let mut weakened = false;
         for &block in &self.flow.order {
-            let Some((exec, entered)) = self.opens_loop(block).then(|| self.loop_lanes(block)).flatten() else { continue };
+            let Some((exec, entered)) = self.opens_loop(block).then(|| self.loop_lanes(block)).flatten() else {
+                continue;
+            };
             for phi in self.phis[block.index()].clone() {
                 let mut guess = self.guesses[phi.index()];
                 for (&arg, &active) in self.function[phi].args.iter().zip(&self.function[exec].args) {

@@ -21,7 +21,9 @@ pub(super) fn pair_phis(function: &Function) -> Option<Function> {
             Some(rebuild.get(value))
         });
         for (whole, low, high) in wholes {
-            rebuild.set_incoming(low, whole, |rebuild, at| rebuild.get(function[low].args[at]).pack(rebuild.get(function[high].args[at])));
+            rebuild.set_incoming(low, whole, |rebuild, at| {
+                rebuild.get(function[low].args[at]).pack(rebuild.get(function[high].args[at]))
+            });
         }
     }))
 }

@@ -19,7 +19,8 @@ pub fn promote(lifted: &Function) -> Function {
         for &block in &flow.order {
             builder.switch_to(block);
             let mut new_phi = |reg| {
-                let phi = builder.phi(lifted.header.register_type(reg), matches!(reg, Reg::Vector(_)), reg == Reg::Exec);
+                let phi =
+                    builder.phi(lifted.header.register_type(reg), matches!(reg, Reg::Vector(_)), reg == Reg::Exec);
                 phis.push((block, reg, phi));
                 (reg, phi)
             };
@@ -30,7 +31,9 @@ pub fn promote(lifted: &Function) -> Function {
             };
             usage.bodies[block.index()].iter().for_each(|&value| promote_one(rebuild, &usage, &mut registers, value));
             if matches!(lifted[block].end, End::Leave(..)) {
-                let changed = registers.iter().filter(|&(reg, value)| usage.written.contains(reg) && at_entry.get(reg) != Some(value));
+                let changed = registers
+                    .iter()
+                    .filter(|&(reg, value)| usage.written.contains(reg) && at_entry.get(reg) != Some(value));
                 changed.for_each(|(&reg, &value)| builder.write(reg, value));
             }
             at_end[block.index()] = registers;
@@ -69,8 +72,12 @@ impl Usage {
             // A pure value that was first made in another block is copied when it is asked for.
             bodies[lifted[value].block.index()].push(value);
             match lifted[value].kind {
-                Kind::ReadIndexed(Reg::Scalar(n)) | Kind::WriteIndexed(Reg::Scalar(n)) => indexed_from.0 = indexed_from.0.min(n),
-                Kind::ReadIndexed(Reg::Vector(n)) | Kind::WriteIndexed(Reg::Vector(n)) => indexed_from.1 = indexed_from.1.min(n),
+                Kind::ReadIndexed(Reg::Scalar(n)) | Kind::WriteIndexed(Reg::Scalar(n)) => {
+                    indexed_from.0 = indexed_from.0.min(n)
+                }
+                Kind::ReadIndexed(Reg::Vector(n)) | Kind::WriteIndexed(Reg::Vector(n)) => {
+                    indexed_from.1 = indexed_from.1.min(n)
+                }
                 _ => {}
             }
         }
@@ -93,7 +100,9 @@ impl Usage {
         for &block in &flow.order {
             for &value in &self.bodies[block.index()] {
                 match lifted[value].kind {
-                    Kind::Read(reg) if self.is_promoted(reg) && !killed[block.index()].contains(&reg) => pending.push((block, reg)),
+                    Kind::Read(reg) if self.is_promoted(reg) && !killed[block.index()].contains(&reg) => {
+                        pending.push((block, reg))
+                    }
                     Kind::Write(reg) if self.is_promoted(reg) => drop(killed[block.index()].insert(reg)),
                     _ => {}
                 }

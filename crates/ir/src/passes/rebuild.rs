@@ -18,7 +18,13 @@ pub(super) struct Rebuild<'f, 'b> {
 pub(super) fn rebuild(old: &Function, fill: impl for<'b> FnOnce(&mut Rebuild<'_, 'b>)) -> Function {
     let builder = Builder::with_blocks(old.header, old.blocks.clone());
     let count = old.insts.len();
-    fill(&mut Rebuild { old, builder: &builder, copies: vec![None; count], elements: vec![Terms::new(); count], phis: Vec::new() });
+    fill(&mut Rebuild {
+        old,
+        builder: &builder,
+        copies: vec![None; count],
+        elements: vec![Terms::new(); count],
+        phis: Vec::new(),
+    });
     builder.finish()
 }
 
@@ -43,7 +49,12 @@ impl<'b> Rebuild<'_, 'b> {
     }
 
     /// Gives a new phi, in the block of `old_phi`, an operand for each predecessor.
-    pub fn set_incoming(&mut self, old_phi: Value, phi: Term<'b>, mut operand: impl FnMut(&mut Self, usize) -> Term<'b>) {
+    pub fn set_incoming(
+        &mut self,
+        old_phi: Value,
+        phi: Term<'b>,
+        mut operand: impl FnMut(&mut Self, usize) -> Term<'b>,
+    ) {
         let mut args = Terms::new();
         for (at, (from, _)) in self.old.incoming(old_phi).enumerate() {
             self.builder.switch_to(from);
@@ -101,12 +112,19 @@ impl<'b> Rebuild<'_, 'b> {
     /// Makes the counterpart of `value`, which is no phi, table or element, from another kind or other operands.
     pub fn make(&mut self, value: Value, kind: Kind, args: &[Term<'b>]) -> Term<'b> {
         match kind {
-            Kind::Access(access) => self.elements[value.index()] = self.builder.access(access, args),
-            _ if kind.has_effect() => self.builder.effect(kind, args),
-            _ if kind.is_pinned() => return self.builder.push(kind, self.old[value].ty, args),
-            _ => return self.builder.pure(kind, self.old[value].ty, args),
+            Kind::Access(access) => self.set_elements(value, self.builder.access(access, args)),
+            _ if kind.has_effect() => {
+                self.builder.effect(kind, args);
+                self.set_elements(value, Terms::new())
+            }
+            _ if kind.is_pinned() => self.builder.push(kind, self.old[value].ty, args),
+            _ => self.builder.pure(kind, self.old[value].ty, args),
         }
-        // Nothing uses an effect's result.
+    }
+
+    /// Records what an effect read, and gives a stand-in for its own result, which nothing uses.
+    pub fn set_elements(&mut self, effect: Value, elements: Terms<'b>) -> Term<'b> {
+        self.elements[effect.index()] = elements;
         self.builder.word(0)
     }
 }

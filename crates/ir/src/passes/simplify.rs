@@ -17,7 +17,9 @@ pub(super) fn simplify(mut function: Function) -> Function {
             break;
         }
         function = rebuild(&function, |rebuild| {
-            rebuild.run(&flow, |rebuild, value| (same_as[value.index()] != value).then(|| rebuild.get(same_as[value.index()])));
+            rebuild.run(&flow, |rebuild, value| {
+                (same_as[value.index()] != value).then(|| rebuild.get(same_as[value.index()]))
+            });
         });
     }
     function
@@ -32,8 +34,13 @@ fn prune_edges(function: &mut Function) -> bool {
         }
     }
     let flow = Flow::new(function);
-    let still_leads = |from: BlockId, to| flow.is_reached(from) && function[from].end.successors().contains(&BlockId(to));
-    let kept = function.blocks.iter().zip(0..).map(|(block, id)| block.predecessors.iter().map(|&from| still_leads(from, id)).collect());
+    let still_leads =
+        |from: BlockId, to| flow.is_reached(from) && function[from].end.successors().contains(&BlockId(to));
+    let kept = function
+        .blocks
+        .iter()
+        .zip(0..)
+        .map(|(block, id)| block.predecessors.iter().map(|&from| still_leads(from, id)).collect());
     let kept: Vec<Vec<bool>> = kept.collect();
     for phi in function.insts.iter_mut().filter(|inst| inst.kind.is_phi()) {
         let mut kept = kept[phi.block.index()].iter();

@@ -51,13 +51,29 @@ pub(super) struct Bounds {
 impl Emitter<'_> {
     pub(super) fn access(&mut self, value: Value, access: &Access, args: &[Value]) {
         let (args, users) = (access.split(args), self.storage.elements.get(&value).map_or(&[][..], Vec::as_slice));
-        let result = Ty { lanes: self.function[value].varying.then_some(self.out.lanes), ..Ty::of(access.element_type()) };
+        let result =
+            Ty { lanes: self.function[value].varying.then_some(self.out.lanes), ..Ty::of(access.element_type()) };
         let (mask, data) = (self.get(args.mask), args.data.iter().map(|&data| self.get(data)).collect());
-        let (slow, join, wanted) = (self.out.fresh("slow"), self.out.fresh("join"), users.iter().map(|user| user.0).collect());
-        let mut job = Job { access, args, mask, data, wanted, result, slow, span: 0, site: self.sites, join, arrivals: Vec::new() };
+        let (slow, join, wanted) =
+            (self.out.fresh("slow"), self.out.fresh("join"), users.iter().map(|user| user.0).collect());
+        let mut job = Job {
+            access,
+            args,
+            mask,
+            data,
+            wanted,
+            result,
+            slow,
+            span: 0,
+            site: self.sites,
+            join,
+            arrivals: Vec::new(),
+        };
 
         let is_inline = match access.action {
-            Action::Atomic(atomic) => access.space == Space::Lds && matches!(atomic, Atomic::Combine(_) | Atomic::Exchange),
+            Action::Atomic(atomic) => {
+                access.space == Space::Lds && matches!(atomic, Atomic::Combine(_) | Atomic::Exchange)
+            }
             // The runtime's accesses are atomic, so LLVM can neither hoist nor split them.
             Action::Load | Action::Store => !access.coherent,
         };
@@ -71,10 +87,13 @@ impl Emitter<'_> {
         self.aside(|emitter| emitter.by_runtime(&mut job, rows.is_some()));
 
         self.out.start(&job.join);
-        let merged: Vec<_> = (0..users.len()).map(|at| {
-            let ways: Vec<_> = job.arrivals.iter().map(|(from, read)| format!("[{}, %{from}]", read[at].name)).collect();
-            assign!(self.out, result, "phi {result} {}", ways.join(", "))
-        }).collect();
+        let merged: Vec<_> = (0..users.len())
+            .map(|at| {
+                let ways: Vec<_> =
+                    job.arrivals.iter().map(|(from, read)| format!("[{}, %{from}]", read[at].name)).collect();
+                assign!(self.out, result, "phi {result} {}", ways.join(", "))
+            })
+            .collect();
         users.iter().zip(merged).for_each(|(&(_, user), operand)| self.define(user, operand));
     }
 
@@ -94,7 +113,8 @@ impl Emitter<'_> {
         if job.is_global() {
             self.sites += 1;
             job.span = span;
-            let [lowest, count] = [0, 8].map(|field| self.out.load_at(I64, &parameter("sites"), job.site as usize * size_of::<Site>() + field));
+            let [lowest, count] = [0, 8]
+                .map(|field| self.out.load_at(I64, &parameter("sites"), job.site as usize * size_of::<Site>() + field));
             return Bounds { lowest, count };
         }
         let header = self.function.header;
@@ -103,17 +123,27 @@ impl Emitter<'_> {
             None => self.invariant(I32, &parameter("shared"), offset_of!(Shared, inputs.lds_bytes)),
         };
         let size = self.out.cast("zext", &size, I64);
-        Bounds { lowest: Operand::new(I64, 0), count: self.out.math("usub.sat", &[&size, &Operand::new(I64, span - 1)]) }
+        Bounds {
+            lowest: Operand::new(I64, 0),
+            count: self.out.math("usub.sat", &[&size, &Operand::new(I64, span - 1)]),
+        }
     }
 
     /// The host's pointer for a global or LDS address.
     pub(super) fn pointer(&mut self, job: &Job<'_>, address: &Operand) -> Operand {
-        if job.is_global() { self.out.convert("inttoptr", address, "ptr") } else { self.out.index(&parameter("lds"), Ty::integer(8), address) }
+        if job.is_global() {
+            self.out.convert("inttoptr", address, "ptr")
+        } else {
+            self.out.index(&parameter("lds"), Ty::integer(8), address)
+        }
     }
 
     fn by_runtime(&mut self, job: &mut Job<'_>, has_rows: bool) {
         let (access, exchange) = (job.access, parameter("exchange"));
-        let (mut base, index) = (self.get(job.args.base), if has_rows { self.get_afresh(job.args.index) } else { self.get(job.args.index) });
+        let (mut base, index) = (
+            self.get(job.args.base),
+            if has_rows { self.get_afresh(job.args.index) } else { self.get(job.args.index) },
+        );
         let index_type = index.ty.lanes.map(|_| self.function[job.args.index].ty);
         if index_type.is_some() {
             self.spill(&index, Room::Index);
@@ -135,11 +165,15 @@ impl Emitter<'_> {
 
         let first = self.out.count_zeros("cttz", &job.mask);
         let lane = if job.result.lanes.is_some() { Operand::new(I32, 0) } else { self.wrap_lane(&first) };
-        let read: Vec<_> = job.wanted.iter().map(|&element| {
-            let room = self.room(Room::Result(element.into()));
-            let pointer = self.out.index(&room, job.result.one(), &lane);
-            self.out.load(job.result, &pointer)
-        }).collect();
+        let read: Vec<_> = job
+            .wanted
+            .iter()
+            .map(|&element| {
+                let room = self.room(Room::Result(element.into()));
+                let pointer = self.out.index(&room, job.result.one(), &lane);
+                self.out.load(job.result, &pointer)
+            })
+            .collect();
         self.arrive(job, &read);
     }
 

@@ -39,7 +39,10 @@ entry:
             exchange = size_of::<Exchange>(),
         );
         for value in self.function.values().filter(|value| self.storage.homes[value.index()] != Home::Nowhere) {
-            let has = [(false, self.storage.homes[value.index()] == Home::Variable), (true, self.function[value].kind.is_phi())];
+            let has = [
+                (false, self.storage.homes[value.index()] == Home::Variable),
+                (true, self.function[value].kind.is_phi()),
+            ];
             for (incoming, _) in has.into_iter().filter(|&(_, has)| has) {
                 let _ = writeln!(text, "  {} = alloca {}", variable(value, incoming).name, self.ty(value));
             }
@@ -83,7 +86,11 @@ entry:
     }
 
     pub(super) fn poll(&mut self) {
-        self.out.store_at(&Operand::new(super::writer::Ty::integer(8), 1), &parameter("shared"), offset_of!(Shared, polled));
+        self.out.store_at(
+            &Operand::new(super::writer::Ty::integer(8), 1),
+            &parameter("shared"),
+            offset_of!(Shared, polled),
+        );
         self.spend(POLL_COST);
     }
 
@@ -109,7 +116,8 @@ entry:
     fn edge(&mut self, from: BlockId, to: BlockId) {
         let phis = self.phis(to);
         for &phi in &phis {
-            let (_, arg) = self.function.incoming(phi).find(|&(source, _)| source == from).expect("a phi has all its edges");
+            let (_, arg) =
+                self.function.incoming(phi).find(|&(source, _)| source == from).expect("a phi has all its edges");
             let value = self.get(arg);
             let value = self.out.spread(&value, self.ty(phi));
             self.out.store(&value, &variable(phi, true));

@@ -22,7 +22,12 @@ impl Emitter<'_> {
         let index = self.out.per_lane(&index);
         let steps = match job.access.space {
             Space::Private => self.private_steps(job, &index, &bounds),
-            Space::Lds => Steps { origin: parameter("lds"), steps: index, scale: 1, count: self.out.cast("trunc", &bounds.count, I32) },
+            Space::Lds => Steps {
+                origin: parameter("lds"),
+                steps: index,
+                scale: 1,
+                count: self.out.cast("trunc", &bounds.count, I32),
+            },
             Space::Global | Space::Flat => self.global_steps(job, &index, &bounds),
         };
         if job.is_global() && job.access.bytes().is_multiple_of(steps.scale.into()) {
@@ -32,7 +37,7 @@ impl Emitter<'_> {
         let conditions = [self.in_no_lane(job, &is_outside), self.out.with_constant("icmp ne", &steps.count, 0)];
         let holds = self.all(&conditions);
         self.out.continue_if(&holds, &job.slow, true);
-        if job.access.action == Action::Load { self.gather(job, &steps) } else { self.scatter(job, &steps) }
+        if job.access.action == Action::Load { self.load_each(job, &steps) } else { self.store_each(job, &steps) }
     }
 
     /// Counts from the lowest index that the site allows, so that one comparison checks both ends.
@@ -55,11 +60,17 @@ impl Emitter<'_> {
             self.out.math("umin", &[&index, &Operand::new(I64, 1u64 << 32)])
         });
         let count = self.out.math("usub.sat", &[&end, &first]);
-        let count = self.out.math("umin", &[&count, &Operand::new(I64, i32::MAX as u32 / (access.scale / unit(access.scale)))]);
+        let count =
+            self.out.math("umin", &[&count, &Operand::new(I64, i32::MAX as u32 / (access.scale / unit(access.scale)))]);
         let offset = self.out.with_constant("mul", &first, scale);
         let (origin, first) = (self.out.binary("add", &zero, &offset), self.out.with_constant("add", &first, least));
         let first = self.out.cast("trunc", &first, I32);
-        Steps { origin: self.pointer(job, &origin), steps: self.out.binary("sub", index, &first), scale: access.scale, count: self.out.cast("trunc", &count, I32) }
+        Steps {
+            origin: self.pointer(job, &origin),
+            steps: self.out.binary("sub", index, &first),
+            scale: access.scale,
+            count: self.out.cast("trunc", &count, I32),
+        }
     }
 
     /// An element that is out of bounds or lies across two words gets a step that no count allows.
@@ -68,7 +79,10 @@ impl Emitter<'_> {
         let (word, byte) = (self.out.with_constant("and", index, -4), self.out.with_constant("and", index, 3));
         let row = self.out.with_constant("mul", &word, lanes);
         let column = self.out.binary("add", &byte, &Operand::vector(I32, (0..lanes).map(|lane| 4 * lane)));
-        let conditions = [self.out.binary("icmp ult", index, &count), self.out.with_constant("icmp sle", &byte, 4 - job.access.bytes() as i64)];
+        let conditions = [
+            self.out.binary("icmp ult", index, &count),
+            self.out.with_constant("icmp sle", &byte, 4 - job.access.bytes() as i64),
+        ];
         let (is_valid, steps) = (self.all(&conditions), self.out.binary("add", &row, &column));
         let steps = self.out.select(&is_valid, &steps, &Operand::new(I32, -1));
         let count = Operand::new(I32, self.function.header.private_bytes * lanes);
@@ -77,43 +91,47 @@ impl Emitter<'_> {
 
     /// Addresses that could not be proved adjacent often are.
     fn try_one_row(&mut self, job: &mut Job<'_>, steps: &Steps) {
-        let (lanes, step, scattered) = (self.out.lanes, job.access.bytes() / u64::from(steps.scale), self.out.fresh("scattered"));
+        let (lanes, step, scattered) =
+            (self.out.lanes, job.access.bytes() / u64::from(steps.scale), self.out.fresh("scattered"));
         let first = self.out.extract(&steps.steps, &Operand::new(I32, 0));
-        let expected = self.out.binary("add", &first, &Operand::vector(first.ty, (0..lanes).map(|lane| u64::from(lane) * step)));
+        let expected =
+            self.out.binary("add", &first, &Operand::vector(first.ty, (0..lanes).map(|lane| u64::from(lane) * step)));
         let differs = self.out.binary("icmp ne", &steps.steps, &expected);
         let room = self.out.math("usub.sat", &[&steps.count, &Operand::new(first.ty, u64::from(lanes - 1) * step)]);
         let conditions = [self.in_no_lane(job, &differs), self.out.binary("icmp ult", &first, &room)];
         let holds = self.all(&conditions);
         self.out.continue_if(&holds, &scattered, false);
-        let start = self.pointers(steps, &first);
+        let (first, unit) = self.in_units(steps, &first);
+        let start = self.out.index(&steps.origin, unit, &first);
         self.transfer_rows(job, Rows { lanes: lanes as u8, stride: job.access.bytes() as i32 }, &[start]);
         self.out.start(&scattered);
     }
 
     /// The steps are within their count, so they fit the signed 32-bit index of a gather.
-    fn pointers(&mut self, steps: &Steps, which: &Operand) -> Operand {
-        let units = self.out.with_constant("mul", which, steps.scale / unit(steps.scale));
-        self.out.index(&steps.origin, Ty::integer(8 * unit(steps.scale)), &units)
+    fn in_units(&mut self, steps: &Steps, which: &Operand) -> (Operand, Ty) {
+        (self.out.with_constant("mul", which, steps.scale / unit(steps.scale)), Ty::integer(8 * unit(steps.scale)))
     }
 
-    fn gather(&mut self, job: &mut Job<'_>, steps: &Steps) {
+    fn load_each(&mut self, job: &mut Job<'_>, steps: &Steps) {
         // Inactive lanes read something that is within bounds, so the gather needs no mask.
         let last = self.out.with_constant("sub", &steps.count, 1);
         let last = self.out.per_lane(&last);
         let safe = self.out.math("umin", &[&steps.steps, &last]);
-        let safe = if job.access.space == Space::Private { self.out.with_constant("and", &safe, -i32::from(job.access.size)) } else { safe };
-        let read: Vec<_> = job.wanted.iter().map(|&at| {
-            let origin = self.out.offset(&steps.origin, at * job.access.size);
-            let pointers = self.pointers(&Steps { origin, steps: safe.clone(), count: last.clone(), ..*steps }, &safe);
-            self.out.gather(job.element(), &pointers)
-        }).collect();
+        let safe = if job.access.space == Space::Private {
+            self.out.with_constant("and", &safe, -i32::from(job.access.size))
+        } else {
+            safe
+        };
+        let origins: Vec<_> =
+            job.wanted.iter().map(|&at| self.out.offset(&steps.origin, at * job.access.size)).collect();
+        let (units, unit) = self.in_units(steps, &safe);
+        let read = self.gather(job.element(), &origins, unit, &units);
         self.arrive(job, &read);
     }
 
     /// Stores and LDS atomics go lane by lane, since their order shows.
-    fn scatter(&mut self, job: &mut Job<'_>, steps: &Steps) {
-        let (ty, element, unit) = (job.result.one(), job.element(), unit(steps.scale));
-        let units = self.out.with_constant("mul", &steps.steps, steps.scale / unit);
+    fn store_each(&mut self, job: &mut Job<'_>, steps: &Steps) {
+        let (ty, element, (units, unit)) = (job.result.one(), job.element(), self.in_units(steps, &steps.steps));
         let (indices, results) = (self.spill(&units, Room::Index), self.room(Room::Result(0)));
         let place = |(number, data): (usize, &Operand)| data.ty.lanes.map(|_| self.spill(data, Room::Operand(number)));
         let rooms: Vec<_> = job.data.iter().enumerate().map(place).collect();
@@ -123,7 +141,7 @@ impl Emitter<'_> {
                 out.load(ty, &pointer)
             };
             let index = of_lane(out, &indices, units.ty.one());
-            let pointer = out.index(&steps.origin, Ty::integer(8 * unit), &index);
+            let pointer = out.index(&steps.origin, unit, &index);
             for (at, (data, room)) in job.data.iter().zip(&rooms).enumerate() {
                 let mut new = room.as_ref().map_or_else(|| data.clone(), |room| of_lane(out, room, ty));
                 if let Action::Atomic(atomic) = job.access.action {

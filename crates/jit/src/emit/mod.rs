@@ -33,7 +33,11 @@ impl Simd {
                 ($($feature:tt)*) => { $(is_x86_feature_detected!($feature))&&* };
             }
             if has!("avx2" "fma" "f16c" "bmi1" "bmi2" "lzcnt" "movbe") {
-                return Ok(if has!("avx512f" "avx512bw" "avx512cd" "avx512dq" "avx512vl") { Self::Avx512 } else { Self::Avx2 });
+                return Ok(if has!("avx512f" "avx512bw" "avx512cd" "avx512dq" "avx512vl") {
+                    Self::Avx512
+                } else {
+                    Self::Avx2
+                });
             }
         }
         Err("the JIT needs an x86-64 CPU with AVX2 and FMA")
@@ -51,7 +55,17 @@ pub fn llvm_text(function: &Function, simd: Simd) -> String {
     let storage = Storage::new(function, &schedule);
     let (at_hand, defined) = Default::default();
     let out = Writer::new(function.header.lanes);
-    let mut emitter = Emitter { function, schedule: &schedule, storage: &storage, simd, out, at_hand, defined, sites: 0, points: Vec::new() };
+    let mut emitter = Emitter {
+        function,
+        schedule: &schedule,
+        storage: &storage,
+        simd,
+        out,
+        at_hand,
+        defined,
+        sites: 0,
+        points: Vec::new(),
+    };
     schedule.flow.order.iter().for_each(|&block| emitter.block(block));
     emitter.module()
 }

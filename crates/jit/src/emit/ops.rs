@@ -21,7 +21,13 @@ impl Emitter<'_> {
             self.spill(&wide, Room::Operand(number));
         }
         let lanes = args[0].ty.lanes;
-        put!(self.out, "call void @rukh_evaluate(ptr %exchange, i32 {}, i32 {}, i32 {})", op as u32, width.bits(), lanes.unwrap_or(1));
+        put!(
+            self.out,
+            "call void @rukh_evaluate(ptr %exchange, i32 {}, i32 {}, i32 {})",
+            op as u32,
+            width.bits(),
+            lanes.unwrap_or(1)
+        );
         let room = self.room(Room::Result(0));
         let wide = self.out.load(Ty { lanes, ..I64 }, &room);
         self.out.convert("trunc", &wide, Ty::of(op.signature(width).1).element)
@@ -159,7 +165,8 @@ fn conversion(out: &mut Writer, op: Op, a: &Operand) -> Option<Operand> {
 fn to_integer(out: &mut Writer, bits: &Operand, instruction: &str, least: i64, greatest: i64) -> Operand {
     let x = as_float(out, bits);
     let mut result = out.convert(instruction, &x, "i32");
-    for (test, limit, instead) in [("fcmp oge", greatest + 1, greatest), ("fcmp ole", least, least), ("fcmp uno", 0, 0)] {
+    for (test, limit, instead) in [("fcmp oge", greatest + 1, greatest), ("fcmp ole", least, least), ("fcmp uno", 0, 0)]
+    {
         let holds = out.with_constant(test, &x, float_constant(limit as f64));
         result = out.select(&holds, &Operand::new(I32, instead as i32), &result);
     }
@@ -199,7 +206,8 @@ fn float(out: &mut Writer, op: Op, bits: &[Operand]) -> Option<Operand> {
             })
         }
         Op::Flush => {
-            let (exponent, sign) = if x.ty.element == "double" { (0x7ff_i64 << 52, i64::MIN) } else { (0xff << 23, i32::MIN.into()) };
+            let (exponent, sign) =
+                if x.ty.element == "double" { (0x7ff_i64 << 52, i64::MIN) } else { (0xff << 23, i32::MIN.into()) };
             let exponent = out.with_constant("and", &bits[0], exponent);
             let is_denormal = out.with_constant("icmp eq", &exponent, 0);
             let zero = out.with_constant("and", &bits[0], sign);

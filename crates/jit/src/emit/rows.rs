@@ -1,9 +1,9 @@
 //! Accesses whose addresses lie in evenly spaced rows: one check for each row, and whole vectors at a time.
 
+use super::Emitter;
 use super::access::Job;
 use super::values::more;
 use super::writer::{I32, Operand, POINTER, Ty, assign};
-use super::Emitter;
 use crate::calls::More;
 use rukh_ir::{Access, Action, Rows, Space};
 use std::mem::offset_of;
@@ -60,7 +60,11 @@ impl Emitter<'_> {
     /// The rows are known to be within bounds, with their inactive lanes.
     pub(super) fn transfer_rows(&mut self, job: &mut Job<'_>, rows: Rows, starts: &[Operand]) {
         if job.access.action == Action::Store {
-            return if rows.stride == 0 { self.store_last_lane(job, &starts[0]) } else { self.store_rows(job, rows, starts) };
+            return if rows.stride == 0 {
+                self.store_last_lane(job, &starts[0])
+            } else {
+                self.store_rows(job, rows, starts)
+            };
         }
         let by_row: Vec<_> = starts.iter().map(|start| self.load_row(job, rows, start)).collect();
         let parts = |at: usize| by_row.iter().map(|row| row[at].clone()).collect::<Vec<_>>();
@@ -69,9 +73,10 @@ impl Emitter<'_> {
     }
 
     fn load_row(&mut self, job: &Job<'_>, rows: Rows, start: &Operand) -> Vec<Operand> {
-        let (element, size, stride, lanes) = (job.element(), i64::from(job.access.size), i64::from(rows.stride), u32::from(rows.lanes));
+        let (element, size, stride, lanes) =
+            (job.element(), i64::from(job.access.size), i64::from(rows.stride), u32::from(rows.lanes));
         let offset = |at: u8, lane: u32| i64::from(at) * size + i64::from(lane) * stride;
-        let is_dense = stride != 0 && stride % size == 0 && stride.unsigned_abs() <= DENSE_STRIDE;
+        let is_dense = stride != 0 && stride != size && stride % size == 0 && stride.unsigned_abs() <= DENSE_STRIDE;
         let lowest = offset(0, lanes - 1).min(0);
         let everything = is_dense.then(|| {
             let count = (offset(0, lanes - 1).abs() / size) as u32 + u32::from(job.access.count);
@@ -79,7 +84,10 @@ impl Emitter<'_> {
         });
         let ty = Ty { lanes: job.result.lanes.map(|_| lanes), ..element };
         let read = job.wanted.iter().map(|&at| match &everything {
-            Some(everything) => self.out.shuffle(everything, None, (0..lanes).map(|lane| ((offset(at, lane) - lowest) / size) as u32)),
+            Some(everything) => {
+                self.out.shuffle(everything, None, (0..lanes).map(|lane| ((offset(at, lane) - lowest) / size) as u32))
+            }
+            None if stride == size => self.out.load_at(ty, start, offset(at, 0)),
             None if stride == 0 => {
                 let one = self.out.load_at(element, start, offset(at, 0));
                 self.out.spread(&one, ty)
@@ -110,10 +118,14 @@ impl Emitter<'_> {
     /// Each lane's elements follow those of the lane before it.
     fn store_rows(&mut self, job: &mut Job<'_>, rows: Rows, starts: &[Operand]) {
         let (wave, count, lanes) = (self.out.lanes, u32::from(job.access.count), u32::from(rows.lanes));
-        let mut data: Vec<_> = job.data.iter().map(|data| {
-            let data = self.out.per_lane(data);
-            self.out.convert("trunc", &data, job.element().element)
-        }).collect();
+        let mut data: Vec<_> = job
+            .data
+            .iter()
+            .map(|data| {
+                let data = self.out.per_lane(data);
+                self.out.convert("trunc", &data, job.element().element)
+            })
+            .collect();
         data.resize(data.len().next_power_of_two(), data[0].clone());
         let all = self.out.concatenate(&data);
         let places = |row: usize| (0..lanes * count).map(move |at| (row as u32 * lanes + at / count, at % count));
@@ -130,7 +142,12 @@ impl Emitter<'_> {
         for (row, (data, start)) in by_row.iter().zip(starts).enumerate() {
             let active = self.out.shuffle(&active, None, places(row).map(|(lane, _)| lane));
             if job.is_global() {
-                self.out.intrinsic("masked.store", &[data.ty, POINTER], None, &[data, start, &Operand::new(I32, 1), &active]);
+                self.out.intrinsic(
+                    "masked.store",
+                    &[data.ty, POINTER],
+                    None,
+                    &[data, start, &Operand::new(I32, 1), &active],
+                );
             } else {
                 // No other thread touches this memory, and a masked store is slow on many CPUs.
                 let old = self.out.load(data.ty, start);

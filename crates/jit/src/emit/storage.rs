@@ -32,7 +32,9 @@ pub(super) struct Storage {
 pub(super) fn is_cheap(function: &Function, value: Value) -> bool {
     match function[value].kind {
         Kind::Const(_) | Kind::Table(_) | Kind::Input(_) | Kind::Argument(_) | Kind::LaneBit => true,
-        _ => function.args_of(value, Kind::Op(Op::Add)).is_some_and(|[base, table]| !function[base].varying && matches!(function[table].kind, Kind::Table(_))),
+        _ => function
+            .args_of(value, Kind::Op(Op::Add))
+            .is_some_and(|[base, table]| !function[base].varying && matches!(function[table].kind, Kind::Table(_))),
     }
 }
 
@@ -62,13 +64,18 @@ fn stored_parts(function: &Function, value: Value) -> Vec<Value> {
 impl Storage {
     pub fn new(function: &Function, schedule: &Schedule) -> Self {
         let flow = &schedule.flow;
-        let barriers: Vec<_> = flow.order.iter().copied().filter(|&block| matches!(function[block].end, End::Barrier(_))).collect();
-        let edges = flow.order.iter().flat_map(|&from| function[from].end.successors().into_iter().map(move |to| (from, to)));
+        let barriers: Vec<_> =
+            flow.order.iter().copied().filter(|&block| matches!(function[block].end, End::Barrier(_))).collect();
+        let edges =
+            flow.order.iter().flat_map(|&from| function[from].end.successors().into_iter().map(move |to| (from, to)));
         // A loop that always meets a barrier returns often enough already.
-        let meets_barrier = |from, to| barriers.iter().any(|&barrier| flow.dominates(to, barrier) && flow.dominates(barrier, from));
-        let yielding_edges: FxHashSet<_> = edges.filter(|&(from, to)| flow.is_back_edge(from, to) && !meets_barrier(from, to)).collect();
+        let meets_barrier =
+            |from, to| barriers.iter().any(|&barrier| flow.dominates(to, barrier) && flow.dominates(barrier, from));
+        let yielding_edges: FxHashSet<_> =
+            edges.filter(|&(from, to)| flow.is_back_edge(from, to) && !meets_barrier(from, to)).collect();
         let saved = yielding_edges.iter().map(|&(_, to)| (to, Vec::new())).collect();
-        let (homes, offsets, elements) = (vec![Home::Nowhere; function.values().len()], FxHashMap::default(), FxHashMap::default());
+        let (homes, offsets, elements) =
+            (vec![Home::Nowhere; function.values().len()], FxHashMap::default(), FxHashMap::default());
         let mut storage = Self { homes, offsets, frame_bytes: 0, saved, yielding_edges, elements };
 
         let uses = storage.find_uses(function, schedule);
@@ -92,8 +99,22 @@ impl Storage {
         let in_block = |block: BlockId| move |value| (value, block);
         let mut pending: Vec<(Value, BlockId)> = Vec::new();
         for &block in &schedule.flow.order {
-            pending.extend(schedule.body(block).iter().copied().filter(|&value| function[value].kind.has_effect()).map(in_block(block)));
-            pending.extend(function[block].end.operand().into_iter().flat_map(|value| stored_parts(function, value)).map(in_block(block)));
+            pending.extend(
+                schedule
+                    .body(block)
+                    .iter()
+                    .copied()
+                    .filter(|&value| function[value].kind.has_effect())
+                    .map(in_block(block)),
+            );
+            pending.extend(
+                function[block]
+                    .end
+                    .operand()
+                    .into_iter()
+                    .flat_map(|value| stored_parts(function, value))
+                    .map(in_block(block)),
+            );
         }
         while let Some((value, block)) = pending.pop() {
             uses[value.index()].push(block);
@@ -101,7 +122,11 @@ impl Storage {
                 continue;
             }
             if function[value].kind.is_phi() {
-                pending.extend(function.incoming(value).flat_map(|(from, arg)| stored_parts(function, arg).into_iter().map(in_block(from))));
+                pending.extend(
+                    function
+                        .incoming(value)
+                        .flat_map(|(from, arg)| stored_parts(function, arg).into_iter().map(in_block(from))),
+                );
             } else if let Some(block) = schedule.block_of(value) {
                 pending.extend(stored_operands(function, value).into_iter().map(in_block(block)));
             }
@@ -131,15 +156,20 @@ impl Storage {
 
     fn lay_out(&mut self, function: &Function) {
         let needed = function.values().filter(|value| self.homes[value.index()] != Home::Nowhere);
-        let is_saved_phi = |value: Value| function[value].kind.is_phi() && self.saved.contains_key(&function[value].block);
-        let kept = |&(value, incoming): &(Value, bool)| if incoming { is_saved_phi(value) } else { self.homes[value.index()] >= Home::Variable };
+        let is_saved_phi =
+            |value: Value| function[value].kind.is_phi() && self.saved.contains_key(&function[value].block);
+        let kept = |&(value, incoming): &(Value, bool)| {
+            if incoming { is_saved_phi(value) } else { self.homes[value.index()] >= Home::Variable }
+        };
         let size = |value: Value| match (function[value].ty, function[value].varying) {
             (ty @ (Type::I32 | Type::I64), true) => (ty.bits() / 8 * function.header.lanes) as usize,
             _ => 8,
         };
         let mut places: Vec<_> = needed.flat_map(|value| [(value, false), (value, true)]).filter(kept).collect();
         // What a barrier needs comes first and lies close, and vectors stay aligned.
-        places.sort_by_key(|&(value, incoming)| (incoming || self.homes[value.index()] != Home::Frame, std::cmp::Reverse(size(value))));
+        places.sort_by_key(|&(value, incoming)| {
+            (incoming || self.homes[value.index()] != Home::Frame, std::cmp::Reverse(size(value)))
+        });
         for place in places {
             let offset = self.frame_bytes.next_multiple_of(size(place.0).min(64));
             self.offsets.insert(place, offset);

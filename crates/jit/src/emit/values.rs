@@ -123,7 +123,9 @@ impl Emitter<'_> {
         let args: Vec<_> = inst.args.iter().map(|&arg| get(self, arg)).collect();
         match (inst.kind, &args[..]) {
             (Kind::Const(bits), _) => Operand::new(ty, inst.ty.signed(bits)),
-            (Kind::Table(id), _) => Operand::vector(ty.one(), self.function.table(id).iter().map(|&bits| inst.ty.signed(bits))),
+            (Kind::Table(id), _) => {
+                Operand::vector(ty.one(), self.function.table(id).iter().map(|&bits| inst.ty.signed(bits)))
+            }
             (Kind::Op(op), args) => self.operation(op, self.function.operand_type(value), args),
             (Kind::Input(input), _) => self.input(input),
             (Kind::Argument(offset), _) => {
@@ -168,11 +170,13 @@ impl Emitter<'_> {
             return self.out.cast("bitcast", mask, BOOL.times(lanes));
         }
         // AVX2 selects by the sign of each lane, so one shift makes a register's worth of a mask.
-        let halves: Vec<_> = (0..lanes / 32).map(|half| {
-            let shifted = self.out.with_constant("lshr", mask, 32 * half);
-            let word = self.out.cast("trunc", &shifted, I32);
-            self.out.binary("shl", &word, &Operand::vector(I32, (0..32).rev()))
-        }).collect();
+        let halves: Vec<_> = (0..lanes / 32)
+            .map(|half| {
+                let shifted = self.out.with_constant("lshr", mask, 32 * half);
+                let word = self.out.cast("trunc", &shifted, I32);
+                self.out.binary("shl", &word, &Operand::vector(I32, (0..32).rev()))
+            })
+            .collect();
         let signs = self.out.concatenate(&halves);
         self.out.with_constant("icmp slt", &signs, 0)
     }
@@ -190,12 +194,45 @@ impl Emitter<'_> {
     fn shuffle(&mut self, from: &Operand, lane: &Operand, lane_value: Value) -> Operand {
         let (from, function) = (self.out.per_lane(from), self.function);
         if let Kind::Table(id) = function[lane_value].kind {
-            return self.out.shuffle(&from, None, function.table(id).iter().map(|&lane| lane as u32 % function.header.lanes));
+            return self.out.shuffle(
+                &from,
+                None,
+                function.table(id).iter().map(|&lane| lane as u32 % function.header.lanes),
+            );
         }
         let (room, lane) = (self.spill(&from, Room::Operand(0)), self.wrap_lane(lane));
-        let lane = self.out.per_lane(&lane);
-        let pointers = self.out.index(&room, I32, &lane);
-        self.out.gather(I32, &pointers)
+        self.gather(I32, &[room], I32, &lane).remove(0)
+    }
+
+    /// From each origin, an element for each lane, so many units further on. All of them must be within bounds.
+    pub(super) fn gather(&mut self, element: Ty, origins: &[Operand], unit: Ty, indices: &Operand) -> Vec<Operand> {
+        let indices = self.out.per_lane(indices);
+        if self.simd == Simd::Avx512 {
+            let each = origins.iter().map(|origin| {
+                let pointers = self.out.index(origin, unit, &indices);
+                self.out.gather(element, &pointers)
+            });
+            return each.collect();
+        }
+        // On CPUs with only AVX2, its gather is seldom quicker than a load for each lane, and often far slower.
+        let (room, one) = (self.spill(&indices, Room::Index), indices.ty.one());
+        let mut parts = vec![Vec::new(); origins.len()];
+        for first in (0..self.out.lanes).step_by(8) {
+            let mut rows = vec![Operand::new(element.times(8), "poison"); origins.len()];
+            for lane in 0..8 {
+                // Volatile, or LLVM would take the index from the vector, which costs more.
+                let pointer = self.out.index(&room, one, &Operand::new(I32, first + lane));
+                let index = assign!(self.out, one, "load volatile {one}, {pointer}");
+                let index = self.out.cast("zext", &index, I64);
+                for (row, origin) in rows.iter_mut().zip(origins) {
+                    let pointer = self.out.index(origin, unit, &index);
+                    let read = self.out.load(element, &pointer);
+                    *row = assign!(self.out, row.ty, "insertelement {row}, {read}, i32 {lane}");
+                }
+            }
+            parts.iter_mut().zip(rows).for_each(|(part, row)| part.push(row));
+        }
+        parts.iter().map(|part| self.out.concatenate(part)).collect()
     }
 
     fn deliver(&mut self, from: &Operand, lane: &Operand, mask: &Operand) -> Operand {
@@ -220,7 +257,8 @@ impl Emitter<'_> {
         let Some(index) = index.map(|index| self.get(index)) else { return first };
         let exists = self.out.with_constant("icmp ult", &index, self.function.header.indexable_registers(reg));
         let element = if matches!(reg, Reg::Vector(_)) { I32.times(self.out.lanes) } else { I32 };
-        let (indexed, zeros) = (self.out.index(&first, element, &index), self.spill(&Operand::new(I32, 0), Room::Index));
+        let (indexed, zeros) =
+            (self.out.index(&first, element, &index), self.spill(&Operand::new(I32, 0), Room::Index));
         self.out.select(&exists, &indexed, &zeros)
     }
 

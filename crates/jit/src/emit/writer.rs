@@ -44,7 +44,10 @@ impl Ty {
 
     /// As it stands in the name of an intrinsic.
     pub fn suffix(self) -> String {
-        let element = [("float", "f32"), ("double", "f64"), ("ptr", "p0")].iter().find(|pair| pair.0 == self.element).map_or(self.element, |pair| pair.1);
+        let element = [("float", "f32"), ("double", "f64"), ("ptr", "p0")]
+            .iter()
+            .find(|pair| pair.0 == self.element)
+            .map_or(self.element, |pair| pair.1);
         self.lanes.map_or_else(|| element.to_owned(), |lanes| format!("v{lanes}{element}"))
     }
 }
@@ -222,12 +225,20 @@ impl Writer {
     }
 
     pub fn extract(&mut self, vector: &Operand, lane: &Operand) -> Operand {
-        if vector.ty.lanes.is_none() { vector.clone() } else { assign!(self, vector.ty.one(), "extractelement {vector}, {lane}") }
+        if vector.ty.lanes.is_none() {
+            vector.clone()
+        } else {
+            assign!(self, vector.ty.one(), "extractelement {vector}, {lane}")
+        }
     }
 
     /// `pointer` plus `index` elements. With a vector of indices, a vector of pointers.
     pub fn index(&mut self, pointer: &Operand, element: Ty, index: &Operand) -> Operand {
-        assign!(self, Ty { lanes: pointer.ty.lanes.or(index.ty.lanes), ..POINTER }, "getelementptr {element}, {pointer}, {index}")
+        assign!(
+            self,
+            Ty { lanes: pointer.ty.lanes.or(index.ty.lanes), ..POINTER },
+            "getelementptr {element}, {pointer}, {index}"
+        )
     }
 
     pub fn offset(&mut self, pointer: &Operand, bytes: impl Display) -> Operand {
@@ -256,7 +267,12 @@ impl Writer {
     pub fn gather(&mut self, element: Ty, pointers: &Operand) -> Operand {
         let ty = Ty { lanes: pointers.ty.lanes, ..element };
         let all = self.constant(ty.with("i1"), "true");
-        self.intrinsic("masked.gather", &[ty, pointers.ty], Some(ty), &[pointers, &Operand::new(I32, 1), &all, &Operand::new(ty, "poison")])
+        self.intrinsic(
+            "masked.gather",
+            &[ty, pointers.ty],
+            Some(ty),
+            &[pointers, &Operand::new(I32, 1), &all, &Operand::new(ty, "poison")],
+        )
     }
 
     /// Runs `body` for each lane of a mask, from the lowest up, with the lane's number.

@@ -8,7 +8,8 @@ use rukh_isa::Field;
 
 pub(super) fn lift(cx: &Context<'_, '_>) -> Option<()> {
     let (b, instruction) = (cx.b, cx.instruction);
-    let transfer = Transfer::parse(cx.name).filter(|_| !instruction.flag(Field::Lds) && !instruction.flag(Field::Tfe))?;
+    let transfer =
+        Transfer::parse(cx.name).filter(|_| !instruction.flag(Field::Lds) && !instruction.flag(Field::Tfe))?;
     let [base_low, second, records, flags] = [0, 1, 2, 3].map(|at| cx.word(Field::Base, at));
     let (stride, is_swizzled, adds_lane) = (second >> 16 & 0x3fff, second.lt_s(0), (flags >> 23 & 1).is_nonzero());
     let has_index = instruction.flag(Field::Idxen);
@@ -24,10 +25,16 @@ pub(super) fn lift(cx: &Context<'_, '_>) -> Option<()> {
     let start = base_low.pack(second & 0xffff) + wave_offset.widen(false) + index.widen(false) * stride.widen(false);
 
     let read = transfer.word_by_word(&transfer.data(cx, Field::Data0), |word, at, data| {
-        let private = Location { space: Space::Private, address: private_address + at, mask: is_private.select(cx.exec(), 0) };
+        let private =
+            Location { space: Space::Private, address: private_address + at, mask: is_private.select(cx.exec(), 0) };
         let offset = (offset + at).widen(false);
-        let is_within = stride.equals(0).select(!records.widen(false).lt_u(offset + u64::from(word.bytes)), index.lt_u(records));
-        let global = Location { space: Space::Global, address: start + offset, mask: is_within.ballot((!is_private).select(cx.exec(), 0)) };
+        let is_within =
+            stride.equals(0).select(!records.widen(false).lt_u(offset + u64::from(word.bytes)), index.lt_u(records));
+        let global = Location {
+            space: Space::Global,
+            address: start + offset,
+            mask: is_within.ballot((!is_private).select(cx.exec(), 0)),
+        };
         let both = word.run(cx, private, data).into_iter().zip(word.run(cx, global, data));
         both.map(|(private, global)| is_private.select(private, is_within.select(global, 0))).collect()
     });

@@ -10,7 +10,9 @@ pub(super) fn lift(cx: &Context<'_, '_>) -> Option<()> {
     let transfer = Transfer::parse(cx.name).filter(|_| !cx.instruction.flag(Field::Lds))?;
     let (space, address) = match cx.instruction.opcode.format {
         Format::Scratch => (Space::Private, cx.operand(Field::Base, U32) + cx.operand(Field::Addr, U32)),
-        Format::Global if cx.has(Field::Base) => (Space::Global, cx.scalar(Field::Base, U64) + cx.operand(Field::Addr, U32).widen(false)),
+        Format::Global if cx.has(Field::Base) => {
+            (Space::Global, cx.scalar(Field::Base, U64) + cx.operand(Field::Addr, U32).widen(false))
+        }
         Format::Global => (Space::Global, cx.operand(Field::Addr, U64)),
         _ => (Space::Flat, cx.operand(Field::Addr, U64)),
     };

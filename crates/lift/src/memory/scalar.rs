@@ -18,7 +18,11 @@ pub(super) fn lift(cx: &Context<'_, '_>) -> Option<()> {
             let transfer = Transfer::parse(name).filter(|transfer| !matches!(transfer.action, Action::Atomic(_)))?;
             let base = cx.scalar(Field::Base, U64) + cx.scalar(Field::Soffset, U32).widen(false);
             // A scalar instruction runs whichever lanes are active.
-            let at = Location { space: Space::Global, address: base + cx.instruction.offset() as u64, mask: cx.b.all_lanes().like(1) };
+            let at = Location {
+                space: Space::Global,
+                address: base + cx.instruction.offset() as u64,
+                mask: cx.b.all_lanes().like(1),
+            };
             transfer.deliver(cx, Field::Data0, &transfer.run(cx, at, &transfer.data(cx, Field::Data0)));
         }
     }

@@ -52,7 +52,9 @@ impl Transfer {
     fn parse_atomic(name: &str) -> Option<Self> {
         let (operation, suffix) = name.split_once('_').unwrap_or((name, ""));
         let (class, operation) = match operation.split_at_checked(1)? {
-            (class @ ("s" | "u" | "f"), operation @ ("min" | "max")) => (if class == "s" { "i" } else { class }, operation),
+            (class @ ("s" | "u" | "f"), operation @ ("min" | "max")) => {
+                (if class == "s" { "i" } else { class }, operation)
+            }
             _ => (if suffix.starts_with('f') { "f" } else { "u" }, operation),
         };
         let bits = if matches!(suffix, "x2" | "f64") { 64 } else { 32 };
@@ -61,7 +63,15 @@ impl Transfer {
     }
 
     pub fn atomic(operation: &str, number: Number) -> Option<Self> {
-        let by_class = |float, signed, unsigned| Atomic::Combine(if number.is_float() { float } else if number.is_signed() { signed } else { unsigned });
+        let by_class = |float, signed, unsigned| {
+            Atomic::Combine(if number.is_float() {
+                float
+            } else if number.is_signed() {
+                signed
+            } else {
+                unsigned
+            })
+        };
         let atomic = match operation {
             "add" => by_class(Op::FAdd, Op::Add, Op::Add),
             "min" => by_class(Op::FMin, Op::MinS, Op::MinU),
@@ -95,14 +105,18 @@ impl Transfer {
             Action::Store => 1,
             Action::Atomic(atomic) => atomic.operands() as u16,
         };
-        (0..operands * self.words()).map(|at| cx.word(field, at) >> if self.half == Some(true) { 16 } else { 0 }).collect()
+        (0..operands * self.words())
+            .map(|at| cx.word(field, at) >> if self.half == Some(true) { 16 } else { 0 })
+            .collect()
     }
 
     /// Emits the access, and gives the words that it read.
     pub fn run<'b>(self, cx: &Context<'_, 'b>, at: Location<'b>, data: &[Term<'b>]) -> Vec<Term<'b>> {
         if at.space == Space::Private && self.bytes > 4 && !matches!(self.action, Action::Atomic(_)) {
             // The words of one lane are not adjacent there.
-            return self.word_by_word(data, |word, offset, data| word.run(cx, Location { address: at.address + offset, ..at }, data));
+            return self.word_by_word(data, |word, offset, data| {
+                word.run(cx, Location { address: at.address + offset, ..at }, data)
+            });
         }
         // A pair of words moves as one, since a program may rely on not seeing half of it.
         let size = if self.bytes.is_multiple_of(8) { 8 } else { self.bytes.min(4) };
@@ -112,18 +126,27 @@ impl Transfer {
         if access.coherent {
             cx.b.effect(Kind::Poll, &[]);
         }
-        let mut args = vec![if cx.is_refused() { at.mask.like(0) } else { at.mask }, cx.b.constant(Type::I64, 0), at.address];
-        args.extend(data.chunks(usize::from(size).div_ceil(4)).filter_map(|element| element.iter().copied().reduce(Term::pack)));
+        let mut args =
+            vec![if cx.is_refused() { at.mask.like(0) } else { at.mask }, cx.b.constant(Type::I64, 0), at.address];
+        args.extend(
+            data.chunks(usize::from(size).div_ceil(4)).filter_map(|element| element.iter().copied().reduce(Term::pack)),
+        );
         cx.b.access(access, &args).into_iter().flat_map(words).map(|(_, word)| word).collect()
     }
 
     /// Splits a load or store of several words. `run` gets each with its offset.
-    pub fn word_by_word<'b>(self, data: &[Term<'b>], run: impl Fn(Self, u64, &[Term<'b>]) -> Vec<Term<'b>>) -> Vec<Term<'b>> {
+    pub fn word_by_word<'b>(
+        self,
+        data: &[Term<'b>],
+        run: impl Fn(Self, u64, &[Term<'b>]) -> Vec<Term<'b>>,
+    ) -> Vec<Term<'b>> {
         if matches!(self.action, Action::Atomic(_)) {
             return run(self, 0, data);
         }
         let word = Self { bytes: self.bytes.min(4), ..self };
-        (0..usize::from(self.words())).flat_map(|at| run(word, 4 * at as u64, data.get(at..=at).unwrap_or_default())).collect()
+        (0..usize::from(self.words()))
+            .flat_map(|at| run(word, 4 * at as u64, data.get(at..=at).unwrap_or_default()))
+            .collect()
     }
 
     /// Puts what was read into the registers of `field`.

@@ -21,7 +21,8 @@ pub(super) fn reciprocal_root(x: Term<'_>) -> Term<'_> {
 pub(super) fn exp2(x: Term<'_>) -> Term<'_> {
     /// Adding this rounds to an integer, and leaves that in the low bits.
     const ROUNDER: f64 = 12_582_912.0;
-    const FROM_HALF_TO_HALF: [f64; 7] = [0.000154531634, 0.00133908633, 0.00961808302, 0.0555035695, 0.240226507, std::f64::consts::LN_2, 1.0];
+    const FROM_HALF_TO_HALF: [f64; 7] =
+        [0.000154531634, 0.00133908633, 0.00961808302, 0.0555035695, 0.240226507, std::f64::consts::LN_2, 1.0];
     let rounded = x.fadd(ROUNDER);
     let power = polynomial(x.fsub(rounded.fsub(ROUNDER)), &FROM_HALF_TO_HALF) + (rounded << 23);
     x.flt(-126.0).select(x.like(0.0), x.flt(128.0).select(power, x.fadd(f64::INFINITY)))
@@ -30,8 +31,17 @@ pub(super) fn exp2(x: Term<'_>) -> Term<'_> {
 pub(super) fn log2(x: Term<'_>) -> Term<'_> {
     /// Of `log2(1 + f) / f`. The last is only what a single lacks of its constant term, which is added by itself.
     const AROUND_ONE: [f64; 11] = [
-        0.0976563767, -0.166736424, 0.170413107, -0.17919448, 0.205328941, -0.240461722, 0.288559884, -0.360673904, 0.480898201,
-        -0.721347511, LOG2_E - LOG2_E as f32 as f64,
+        0.0976563767,
+        -0.166736424,
+        0.170413107,
+        -0.17919448,
+        0.205328941,
+        -0.240461722,
+        0.288559884,
+        -0.360673904,
+        0.480898201,
+        -0.721347511,
+        LOG2_E - LOG2_E as f32 as f64,
     ];
     let exponent = (x - x.like(FRAC_1_SQRT_2)).sar(23);
     let f = (x - (exponent << 23)).fsub(1.0);
@@ -68,13 +78,21 @@ mod tests {
 
     /// The builder folds a function of a constant into its value.
     fn value(function: fn(Term<'_>) -> Term<'_>, x: f32) -> f32 {
-        let header = Header { lanes: 32, vector_registers: 0, max_waves: 1, launch_bytes: 0, lds_bytes: None, private_bytes: 0 };
+        let header =
+            Header { lanes: 32, vector_registers: 0, max_waves: 1, launch_bytes: 0, lds_bytes: None, private_bytes: 0 };
         f32::from_bits(function(Builder::new(header).word(x.to_bits())).constant().unwrap() as u32)
     }
 
     /// The worst error over floats spread through each range, in the unit that `unit` gives for the exact result.
-    fn worst(function: fn(Term<'_>) -> Term<'_>, exact: fn(f64) -> f64, ranges: &[(f32, f32)], unit: fn(f64) -> f64) -> f64 {
-        let spread = |&(from, to): &(f32, f32)| (from.to_bits()..to.to_bits()).step_by((to.to_bits() - from.to_bits()) as usize / 20_011);
+    fn worst(
+        function: fn(Term<'_>) -> Term<'_>,
+        exact: fn(f64) -> f64,
+        ranges: &[(f32, f32)],
+        unit: fn(f64) -> f64,
+    ) -> f64 {
+        let spread = |&(from, to): &(f32, f32)| {
+            (from.to_bits()..to.to_bits()).step_by((to.to_bits() - from.to_bits()) as usize / 20_011)
+        };
         let error = |x: f32| (f64::from(value(function, x)) - exact(x.into())).abs() / unit(exact(x.into()));
         ranges.iter().flat_map(spread).map(f32::from_bits).map(error).max_by(f64::total_cmp).unwrap()
     }
@@ -88,7 +106,9 @@ mod tests {
         let positive = [(f32::MIN_POSITIVE, f32::MAX), (0.25, 4.0)];
         assert!(worst(reciprocal_root, |x| 1.0 / x.sqrt(), &positive, last_place) <= 1.0);
         assert!(worst(log2, f64::log2, &positive, last_place) <= 1.0);
-        assert!(worst(exp2, f64::exp2, &[(1e-9, 128.0), (-1e-9, -126.0), (0.25, 1.0), (-0.25, -1.0)], last_place) <= 1.0);
+        assert!(
+            worst(exp2, f64::exp2, &[(1e-9, 128.0), (-1e-9, -126.0), (0.25, 1.0), (-0.25, -1.0)], last_place) <= 1.0
+        );
     }
 
     #[test]

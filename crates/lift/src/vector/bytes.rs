@@ -8,7 +8,8 @@ use rukh_ir::Term;
 pub(super) fn lift<'b>(cx: &Context<'_, 'b>) -> Option<()> {
     let part = |source, at: u64, width: u32| (cx.source(source, U32) >> (at * u64::from(width))).keep_low(width, false);
     let from_bytes = |byte: &dyn Fn(u64) -> Term<'b>| (0..4).fold(cx.b.word(0), |word, at| word | byte(at) << (8 * at));
-    let distance = |at, width| part(0, at, width).max_u(part(1, at, width)) - part(0, at, width).min_u(part(1, at, width));
+    let distance =
+        |at, width| part(0, at, width).max_u(part(1, at, width)) - part(0, at, width).min_u(part(1, at, width));
     let sum = |count: u64, term: &dyn Fn(u64) -> Term<'b>| {
         let (sum, addend) = ((0..count).fold(cx.b.word(0), |sum, at| sum + term(at)), cx.source(2, U32));
         if cx.clamps() { saturate(sum.widen(false) + addend.widen(false), U32) } else { sum + addend }

@@ -127,7 +127,9 @@ fn fused<'b>(number: Number, [a, b]: [Term<'b>; 2], c: Term<'b>) -> Term<'b> {
 
 /// Rounds the product, and has no denormals whatever the mode.
 fn unfused<'b>(number: Number, [a, b]: [Term<'b>; 2], c: Term<'b>) -> Term<'b> {
-    let flush = |x: Term<'b>| if number == F16 { flush_bits(x.unary(Op::F32ToF16), F16).unary(Op::F16ToF32) } else { x.unary(Op::Flush) };
+    let flush = |x: Term<'b>| {
+        if number == F16 { flush_bits(x.unary(Op::F32ToF16), F16).unary(Op::F16ToF32) } else { x.unary(Op::Flush) }
+    };
     flush(flush(flush(a).fmul(flush(b))).fadd(flush(c)))
 }
 
@@ -136,7 +138,9 @@ fn function<'b>(cx: &Context<'_, 'b>, operation: &str, number: Number) -> Option
     // The approximations for singles have no denormals whatever the mode.
     let flush = |x: Term<'b>| if number.bits == 32 { x.unary(Op::Flush) } else { x };
     let periodic = |value: Term<'b>, outside: f64| match cx.instruction.generation() {
-        Generation::Gfx8 | Generation::Gfx9 => (x.like(256.0).flt(x.fabs()) & !value.is_nan()).select(x.like(outside), value),
+        Generation::Gfx8 | Generation::Gfx9 => {
+            (x.like(256.0).flt(x.fabs()) & !value.is_nan()).select(x.like(outside), value)
+        }
         Generation::Gfx10 => value,
     };
     Some(match operation {
@@ -145,7 +149,8 @@ fn function<'b>(cx: &Context<'_, 'b>, operation: &str, number: Number) -> Option
         "trunc" => x.unary(Op::Truncate),
         "rndne" => x.unary(Op::RoundEven),
         "fract" => {
-            let (fraction, below_one) = (x.fsub(x.unary(Op::Floor)), 1.0 - 0.5f64.powi(fraction_bits(number) as i32 + 1));
+            let (fraction, below_one) =
+                (x.fsub(x.unary(Op::Floor)), 1.0 - 0.5f64.powi(fraction_bits(number) as i32 + 1));
             x.like(below_one).flt(fraction).select(x.like(below_one), fraction)
         }
         "frexp_mant" => split_exponent(x).0,
@@ -172,7 +177,9 @@ fn scale<'b>(x: Term<'b>, exponent: Term<'b>) -> Term<'b> {
     let within_range = |exponent: Term<'b>| exponent.max_s(1u64.wrapping_sub(bias)).min_s(bias);
     let last = within_range(exponent);
     let second = within_range(exponent - last);
-    [within_range(exponent - last - second), second, last].into_iter().fold(x, |x, part| x.fmul((part + bias).resize(x.ty()) << fraction))
+    [within_range(exponent - last - second), second, last]
+        .into_iter()
+        .fold(x, |x, part| x.fmul((part + bias).resize(x.ty()) << fraction))
 }
 
 /// C's `frexp`.
@@ -181,7 +188,8 @@ fn split_exponent(x: Term<'_>) -> (Term<'_>, Term<'_>) {
     let exponent_field = (2 * bias + 1) << fraction;
     let is_denormal = (x & exponent_field).equals(0);
     let normal = is_denormal.select(x.fmul(2f64.powi(64)), x);
-    let exponent = ((normal & exponent_field) >> fraction).resize(Type::I32) - (bias - 1) - (is_denormal.to_word() << 6);
+    let exponent =
+        ((normal & exponent_field) >> fraction).resize(Type::I32) - (bias - 1) - (is_denormal.to_word() << 6);
     let is_ordinary = x.fabs().is_nonzero() & !(x & exponent_field).equals(exponent_field);
     (is_ordinary.select(normal & !exponent_field | (bias - 1) << fraction, x), is_ordinary.select(exponent, 0))
 }

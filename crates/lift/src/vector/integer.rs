@@ -24,18 +24,22 @@ pub(super) fn lift(cx: &Context<'_, '_>, operation: &str, number: Number) -> Opt
 }
 
 /// The operations that exist for 16 bits too.
-pub(super) fn arithmetic<'b>(operation: &str, number: Number, clamp: bool, source: impl Fn(usize) -> Term<'b>) -> Option<Term<'b>> {
+pub(super) fn arithmetic<'b>(
+    operation: &str,
+    number: Number,
+    clamp: bool,
+    source: impl Fn(usize) -> Term<'b>,
+) -> Option<Term<'b>> {
     let (a, b, c) = (|| source(0), || source(1), || source(2));
     let (min, max) = (|a, b| min(number, a, b), |a, b| max(number, a, b));
-    let exactly = |compute: &dyn Fn(&dyn Fn(usize) -> Term<'b>) -> Term<'b>| match clamp {
-        true => saturate(compute(&|at| source(at).widen(number.is_signed())), number),
-        false => compute(&source),
-    };
+    // A result that is to saturate is first worked out in 64 bits.
+    let x = |at| if clamp { source(at).widen(number.is_signed()) } else { source(at) };
+    let fit = |exact| if clamp { saturate(exact, number) } else { exact };
     Some(match operation {
-        "add" | "add_nc" => exactly(&|x| x(0) + x(1)),
-        "sub" | "sub_nc" => exactly(&|x| x(0) - x(1)),
-        "subrev" | "subrev_nc" => exactly(&|x| x(1) - x(0)),
-        "mad" | "mad_legacy" => exactly(&|x| x(0) * x(1) + x(2)),
+        "add" | "add_nc" => fit(x(0) + x(1)),
+        "sub" | "sub_nc" => fit(x(0) - x(1)),
+        "subrev" | "subrev_nc" => fit(x(1) - x(0)),
+        "mad" | "mad_legacy" => fit(x(0) * x(1) + x(2)),
         "mul_lo" => a() * b(),
         "min" => min(a(), b()),
         "max" => max(a(), b()),
@@ -69,7 +73,9 @@ fn mixed_widths<'b>(cx: &Context<'_, 'b>, operation: &str, number: Number) -> Op
     let addend = if operation == "mad" { cx.source(2, result) } else { a.like(0) };
     match operation {
         "mul_hi" => Some(wide_product(number, a, b).high()),
-        "mul" | "mad" if cx.clamps() => Some(saturate(wide_product(number, a, b) + addend.widen(number.is_signed()), result)),
+        "mul" | "mad" if cx.clamps() => {
+            Some(saturate(wide_product(number, a, b) + addend.widen(number.is_signed()), result))
+        }
         "mul" | "mad" => Some(a * b + addend),
         _ => None,
     }
@@ -144,11 +150,15 @@ fn wide_mad(cx: &Context<'_, '_>, number: Number) -> Option<()> {
 
 pub(crate) fn add_with_carry<'b>(a: Term<'b>, b: Term<'b>, carry: Option<Term<'b>>) -> (Term<'b>, Term<'b>) {
     let overflows = a.binary(Op::Carry, b);
-    carry.map_or((a + b, overflows), |carry| (a.ternary(Op::AddWithCarry, b, carry), overflows | carry & (a + b).equals(u64::MAX)))
+    carry.map_or((a + b, overflows), |carry| {
+        (a.ternary(Op::AddWithCarry, b, carry), overflows | carry & (a + b).equals(u64::MAX))
+    })
 }
 
 pub(crate) fn sub_with_borrow<'b>(a: Term<'b>, b: Term<'b>, borrow: Option<Term<'b>>) -> (Term<'b>, Term<'b>) {
-    borrow.map_or((a - b, a.lt_u(b)), |borrow| (a.ternary(Op::SubWithBorrow, b, borrow), a.lt_u(b) | borrow & a.equals(b)))
+    borrow.map_or((a - b, a.lt_u(b)), |borrow| {
+        (a.ternary(Op::SubWithBorrow, b, borrow), a.lt_u(b) | borrow & a.equals(b))
+    })
 }
 
 pub(crate) fn sum_overflows<'b>(a: Term<'b>, b: Term<'b>) -> Term<'b> {

@@ -7,16 +7,23 @@ use rukh_isa::{Extension, Field};
 
 pub(super) fn lift(cx: &Context<'_, '_>, operation: &str) -> Option<()> {
     let b = cx.b;
-    let vector_register = |field| cx.register(field, 0).filter(|reg| matches!(reg, Reg::Vector(_)) && cx.instruction.extension.is_none());
+    let vector_register =
+        |field| cx.register(field, 0).filter(|reg| matches!(reg, Reg::Vector(_)) && cx.instruction.extension.is_none());
     match operation {
         "readlane" => cx.set_scalar(Field::Dst, cx.operand(Field::Src0, U32).read_lane(cx.scalar(Field::Src1, U32))),
         // With no active lane the count wraps to lane 0.
         "readfirstlane" => {
-            cx.set_scalar(Field::Dst, cx.operand(Field::Src0, U32).read_lane(cx.exec().unary(Op::TrailingZeros).resize(Type::I32)));
+            cx.set_scalar(
+                Field::Dst,
+                cx.operand(Field::Src0, U32).read_lane(cx.exec().unary(Op::TrailingZeros).resize(Type::I32)),
+            );
         }
         "writelane" => {
             let mask = b.all_lanes().like(1) << cx.scalar(Field::Src1, U32).resize(b.header().mask_type());
-            b.write(vector_register(Field::Dst)?, mask.lane_bit().select(cx.scalar(Field::Src0, U32), cx.word(Field::Dst, 0)));
+            b.write(
+                vector_register(Field::Dst)?,
+                mask.lane_bit().select(cx.scalar(Field::Src0, U32), cx.word(Field::Dst, 0)),
+            );
         }
         "swap" => {
             let [first, second] = [Field::Dst, Field::Src0].map(|field| cx.word(field, 0));
@@ -25,7 +32,8 @@ pub(super) fn lift(cx: &Context<'_, '_>, operation: &str) -> Option<()> {
             cx.set_word(Field::Src0, 0, first);
         }
         "permlane16" | "permlanex16" => {
-            let selectors = (b.lane_id() & 8).equals(0).select(cx.scalar(Field::Src1, U32), cx.scalar(Field::Src2, U32));
+            let selectors =
+                (b.lane_id() & 8).equals(0).select(cx.scalar(Field::Src1, U32), cx.scalar(Field::Src2, U32));
             let row = b.lane_id() & !15 ^ if operation == "permlanex16" { 16 } else { 0 };
             let from = row | selectors >> (b.lane_id() << 2) & 15;
             let [any_lane, zero_fill] = [0, 1].map(|bit| cx.instruction.source_flag(Field::OpSel, bit));
@@ -61,7 +69,9 @@ pub(crate) fn fetch_active<'b>(cx: &Context<'_, 'b>, value: Term<'b>, from: Term
 pub(crate) fn dpp<'b>(cx: &Context<'_, 'b>, value: Term<'b>) -> (Term<'b>, Term<'b>) {
     let (b, instruction) = (cx.b, cx.instruction);
     let (control, is_dpp8) = (instruction.field(Field::DppControl), instruction.extension == Some(Extension::Dpp8));
-    let source_of = |lane: u32| if is_dpp8 { Some(Some(lane & !7 | control >> (3 * (lane & 7)) & 7)) } else { dpp_source(control, lane) };
+    let source_of = |lane: u32| {
+        if is_dpp8 { Some(Some(lane & !7 | control >> (3 * (lane & 7)) & 7)) } else { dpp_source(control, lane) }
+    };
     if source_of(0).is_none() {
         return (cx.refuse(value.ty()), cx.exec());
     }
@@ -71,7 +81,9 @@ pub(crate) fn dpp<'b>(cx: &Context<'_, 'b>, value: Term<'b>) -> (Term<'b>, Term<
     let moved = words(value).map(|(_, word)| word.shuffle(from)).reduce(Term::pack).unwrap_or(value);
 
     let in_mask = |field, bit: u32| is_dpp8 || instruction.field(field) >> bit & 1 != 0;
-    let is_chosen = b.table(Type::Bool, |lane| (in_mask(Field::RowMask, lane / 16) && in_mask(Field::BankMask, lane / 4 % 4)).into());
+    let is_chosen = b.table(Type::Bool, |lane| {
+        (in_mask(Field::RowMask, lane / 16) && in_mask(Field::BankMask, lane / 4 % 4)).into()
+    });
     if is_dpp8 || instruction.flag(Field::BoundControl) {
         (is_valid.select(moved, 0), is_chosen.ballot(cx.exec()))
     } else {

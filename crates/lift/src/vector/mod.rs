@@ -21,7 +21,9 @@ pub(crate) fn lift(cx: &Context<'_, '_>) -> Option<()> {
     let (operation, number) = split_type(cx.name)?;
     match operation {
         _ if operation.starts_with("cmp") => compare::lift(cx, operation, number),
-        _ if operation.starts_with("pk_") || operation.starts_with("dot") || operation.contains("_mix") => packed::lift(cx, operation, number),
+        _ if operation.starts_with("pk_") || operation.starts_with("dot") || operation.contains("_mix") => {
+            packed::lift(cx, operation, number)
+        }
         _ if number.is_float() => float::lift(cx, operation, number),
         _ => lanes::lift(cx, operation).or_else(|| bytes::lift(cx)).or_else(|| integer::lift(cx, operation, number)),
     }

@@ -54,7 +54,8 @@ fn mixed(cx: &Context<'_, '_>, operation: &str, place: &str) -> Option<()> {
     let flag = |field, source| cx.instruction.source_flag(field, source);
     let source = |source| {
         let number = if flag(Field::OpSelHi, source) { F16 } else { F32 };
-        let bits = cx.operand(SOURCES[source], number) >> if number == F16 && flag(Field::OpSel, source) { 16 } else { 0 };
+        let bits =
+            cx.operand(SOURCES[source], number) >> if number == F16 && flag(Field::OpSel, source) { 16 } else { 0 };
         cx.unpack(float::with_sign(bits, number, flag(Field::NegHi, source), flag(Field::Neg, source)), number)
     };
     let result = float::arithmetic(operation, F32, source)?;

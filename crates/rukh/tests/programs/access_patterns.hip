@@ -21,7 +21,7 @@ template <int pattern> __host__ __device__ long place(int t, int x, int y, int g
     case 8: return (t >> 3) * 24 + (t & 7);
     // These three wrap within a wave, and the two sides of the wrap lie apart.
     case 9: return (int(t + 0x7fffffb5u + width) < 0 ? 0x80000000l + 100 : -0x7ffffff0l) + int(t + 0x7fffffb5u + width);
-    case 10: return (unsigned(t + width - 75) + 0l) % 8191;
+    case 10: return (unsigned(t + width - 75) + 0l) % 12289;
     default: return (unsigned short)(t + width - 70) % cells;
   }
 }

@@ -69,13 +69,64 @@ impl Generator {
             ('D', true) => &["d", "K.125", "double(b)"],
             ('C', true) => &["t % K < 9", "a & 1u << K", "same > K", "int(b) < int(c)", "t < K * 9"],
             ('W', _) => &[
-                "W + W", "W - W", "W * W", "W & W", "W | W", "W ^ W", "W << (W & 31)", "W >> K", "u32(int(W) >> K)", "W / (W | 1)", "W % K",
-                "C ? W : W", "u32(short(W))", "W & 255", "u32(L)", "u32(int(tame(F)))", "u32(__builtin_popcount(W))", "table[W & 1023]",
-                "table[t + K]", "own[W % 7]", "u32(__builtin_clz(W | 1))",
+                "W + W",
+                "W - W",
+                "W * W",
+                "W & W",
+                "W | W",
+                "W ^ W",
+                "W << (W & 31)",
+                "W >> K",
+                "u32(int(W) >> K)",
+                "W / (W | 1)",
+                "W % K",
+                "C ? W : W",
+                "u32(short(W))",
+                "W & 255",
+                "u32(L)",
+                "u32(int(tame(F)))",
+                "u32(__builtin_popcount(W))",
+                "table[W & 1023]",
+                "table[t + K]",
+                "own[W % 7]",
+                "u32(__builtin_clz(W | 1))",
             ],
-            ('L', _) => &["L + L", "L - L", "L * L", "L ^ L", "L << (W & 63)", "L >> K", "u64((long long)L >> K)", "u64(W) * W", "C ? L : L", "L / K", "u64((long long)tame(D))"],
-            ('F', _) => &["F + F", "F * F", "F - F", "F / F", "C ? F : F", "float(D)", "float(W)", "__builtin_floorf(F)", "-F", "__builtin_fmaf(F, F, F)"],
-            ('D', _) => &["D + D", "D * D", "D / D", "C ? D : D", "double(F)", "double(int(W))", "__builtin_fabs(D)", "__builtin_trunc(D)"],
+            // clang 15 miscompiles 64-bit divisions and products of operands that it knows to be short.
+            ('L', _) => &[
+                "L + L",
+                "L - L",
+                "L * L",
+                "L ^ L",
+                "L << (W & 63)",
+                "L >> K",
+                "u64((long long)L >> K)",
+                "u64(W ^ same) * W",
+                "C ? L : L",
+                "(L | 1ull << 62) / K",
+                "u64((long long)tame(D))",
+            ],
+            ('F', _) => &[
+                "F + F",
+                "F * F",
+                "F - F",
+                "F / F",
+                "C ? F : F",
+                "float(D)",
+                "float(W)",
+                "__builtin_floorf(F)",
+                "-F",
+                "__builtin_fmaf(F, F, F)",
+            ],
+            ('D', _) => &[
+                "D + D",
+                "D * D",
+                "D / D",
+                "C ? D : D",
+                "double(F)",
+                "double(int(W))",
+                "__builtin_fabs(D)",
+                "__builtin_trunc(D)",
+            ],
             _ => &["W < W", "W % 4 == 1", "L > L", "F <= F", "D > D", "C && C", "C || C", "!C"],
         };
         let template = self.pick(templates);
@@ -99,11 +150,20 @@ impl Generator {
                 format!("{variable} = {};", self.expand(value, 2))
             }
             6 => {
-                let template = self.pick(&["{ u32 i = W % 7; own[i] = W; }", "a += K;", "q += same;", "{ u32 x = W; b = called(x, &own[3]); }"]);
+                let template = self.pick(&[
+                    "{ u32 i = W % 7; own[i] = W; }",
+                    "a += K;",
+                    "q += same;",
+                    "{ u32 x = W; b = called(x, &own[3]); }",
+                ]);
                 self.expand(template, 1)
             }
             7 => {
-                let exit = self.pick(if is_in_loop { &["break", "continue", "break", "return q ^ a"] } else { &["c++", "c ^= a", "return r + b"] });
+                let exit = self.pick(if is_in_loop {
+                    &["break", "continue", "break", "return q ^ a"]
+                } else {
+                    &["c++", "c ^= a", "return r + b"]
+                });
                 format!("if ({} && t % 3) {exit};", self.expression('C', 1))
             }
             8..10 => format!("if ({}) {{\n{}}}", self.expression('C', 2), self.statements(depth - 1, is_in_loop)),
@@ -114,7 +174,11 @@ impl Generator {
             _ => {
                 self.loops += 1;
                 let (i, count) = (format!("i{}", self.loops), self.pick(&["W % 7", "same % 5", "t % 6"]));
-                format!("for (u32 {i} = {}; {i} > 0; {i}--) {{\nc += {i};\n{}}}", self.expand(count, 1), self.statements(depth - 1, true))
+                format!(
+                    "for (u32 {i} = {}; {i} > 0; {i}--) {{\nc += {i};\n{}}}",
+                    self.expand(count, 1),
+                    self.statements(depth - 1, true)
+                )
             }
         }
     }

@@ -39,7 +39,10 @@ pub fn rukh() -> Command {
     command.args(["--foreground", MOST_SECONDS, env!("CARGO_BIN_EXE_rukh")]);
     for (name, _) in std::env::vars_os() {
         let text = name.to_string_lossy();
-        if text.starts_with("RUKH_") && text != "RUKH_LLVM" || text.starts_with("HSA_") || text.ends_with("_VISIBLE_DEVICES") {
+        if text.starts_with("RUKH_") && text != "RUKH_LLVM"
+            || text.starts_with("HSA_")
+            || text.ends_with("_VISIBLE_DEVICES")
+        {
             command.env_remove(&name);
         }
     }
@@ -58,12 +61,23 @@ pub struct Ran {
 pub fn finish(command: &mut Command) -> Ran {
     let done = command.output().unwrap();
     let status = done.status.code().or(done.status.signal().map(|signal| -signal)).unwrap();
-    Ran { status, output: String::from_utf8_lossy(&done.stdout).into(), errors: String::from_utf8_lossy(&done.stderr).into() }
+    Ran {
+        status,
+        output: String::from_utf8_lossy(&done.stdout).into(),
+        errors: String::from_utf8_lossy(&done.stderr).into(),
+    }
 }
 
 /// Runs a program with these flags of `rukh run`, and gives its findings too.
 pub fn run_with_report(flags: &[&str], program: &Path) -> (Ran, Vec<serde_json::Value>) {
     let report = tempfile::NamedTempFile::new().unwrap();
     let ran = finish(rukh().args(["run", "--report"]).arg(report.path()).args(flags).arg(program));
-    (ran, std::fs::read_to_string(report.path()).unwrap().lines().map(|line| serde_json::from_str(line).unwrap()).collect())
+    (
+        ran,
+        std::fs::read_to_string(report.path())
+            .unwrap()
+            .lines()
+            .map(|line| serde_json::from_str(line).unwrap())
+            .collect(),
+    )
 }
