@@ -1,12 +1,13 @@
 //! `librukh.so`: the C faces of AMD's libraries, over one shared state. Its Rust API is private to rukh.
 //!
 //! Each face checks its arguments, converts them and calls down. It exports private names such as
-//! `rukh_hip5_hipMalloc`; the shims that `crates/rukh/build` generates give them their sonames and symbol versions.
+//! `rukh_hip_hipMalloc`; the shims that `crates/rukh/build` generates give them their sonames and symbol versions.
 #![allow(unsafe_code, reason = "the faces take raw pointers from C")]
 
 mod handles;
 mod hip;
 mod host;
+mod hsa;
 mod pointers;
 mod startup;
 

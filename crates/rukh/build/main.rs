@@ -2,6 +2,7 @@
 #![allow(clippy::print_stdout, reason = "a build script talks to cargo on its standard output")]
 
 mod shims;
+mod table;
 
 use anyhow::{Context, Result, ensure};
 use std::hash::{DefaultHasher, Hash, Hasher};
@@ -17,19 +18,37 @@ fn main() -> Result<()> {
     ensure!(env::var("CARGO_CFG_TARGET_OS")? == "linux", "rukh runs on Linux only");
     build_library(&crates, &out)?;
     build_audit(&crates, &out)?;
-    let symbols = crates.join("abi/libamdhip64.so.5.symbols");
-    watch(&symbols);
-    shims::library(&out, "libamdhip64.so.5", "rukh_hip5_", &fs::read_to_string(symbols)?)?;
     shims::executable(&out, "rukh-llvm-helper", "rukh_llvm_helper_main")?;
 
-    let (mut hasher, mut list) = (DefaultHasher::new(), String::new());
-    for name in ["librukh.so", "librukh-audit.so", "libamdhip64.so.5", "rukh-llvm-helper"] {
-        fs::read(out.join(name))?.hash(&mut hasher);
-        list += &format!("({name:?}, include_bytes!({:?})),", out.join(name));
+    // Each with the name that `--system` knows it by. rukh's own have none.
+    let mut files = ["librukh.so", "librukh-audit.so", "rukh-llvm-helper"].map(|path| ("", path.to_owned())).to_vec();
+    let (mut aliases, exports) = (Vec::new(), shims::exports(&out)?);
+    for library in table::LIBRARIES {
+        let path = library.only_for.map_or(String::new(), |program| format!("for-{program}/")) + library.soname;
+        let lists = library.symbols.iter().map(|list| crates.join("abi/symbols").join(list));
+        let symbols = lists.inspect(|list| watch(list)).map(fs::read_to_string).collect::<Result<String, _>>()?;
+        shims::library(&out, &path, library, &symbols, &exports)?;
+        files.push((library.name, path));
+        aliases.extend(library.aliases.iter().map(|alias| (library.name, alias, library.soname)));
     }
-    let source =
-        format!("const FILES: &[(&str, &[u8])] = &[{list}];\nconst BUILD: &str = \"{:016x}\";\n", hasher.finish());
-    Ok(fs::write(out.join("files.rs"), source)?)
+    for program in table::PROGRAMS {
+        let path = format!("bin/{}", program.name);
+        shims::executable(&out, &path, program.main)?;
+        files.push((program.name, path));
+    }
+
+    let (mut hasher, mut list) = (DefaultHasher::new(), String::new());
+    for (name, path) in files {
+        fs::read(out.join(&path))?.hash(&mut hasher);
+        list += &format!("({name:?}, {path:?}, include_bytes!({:?})),", out.join(&path));
+    }
+    aliases.hash(&mut hasher);
+    let source = [
+        format!("static FILES: &[(&str, &str, &[u8])] = &[{list}];\n"),
+        format!("static ALIASES: &[(&str, &str, &str)] = &{aliases:?};\n"),
+        format!("const BUILD: &str = \"{:016x}\";\n", hasher.finish()),
+    ];
+    Ok(fs::write(out.join("files.rs"), source.concat())?)
 }
 
 fn watch(path: &Path) {

@@ -2,7 +2,8 @@
 //! cannot define.
 
 use crate::run;
-use anyhow::{Result, bail};
+use crate::table::Library;
+use anyhow::{Context, Result, bail, ensure};
 use object::Object;
 use object::read::elf::ElfFile64;
 use std::collections::HashSet;
@@ -22,54 +23,63 @@ fn jump(name: &str, target: &str, text: Option<&str>) -> Result<String> {
     Ok(format!(".text\n.balign 16\n.globl {name}\n.type {name}, %function\n{name}:\n{body}\n"))
 }
 
-fn link(out: &Path, name: &str, assembly: &str, flags: &[&str]) -> Result<()> {
-    fs::write(out.join(format!("{name}.s")), format!("{assembly}.section .note.GNU-stack, \"\", %progbits\n"))?;
+/// `path` is relative to `out`, where `librukh.so` is, and at most one directory down.
+fn link(out: &Path, path: &str, assembly: &str, flags: &[&str]) -> Result<()> {
+    let (source, origin) = (format!("{path}.s"), if path.contains('/') { "$ORIGIN/.." } else { "$ORIGIN" });
+    write(&out.join(&source), &format!("{assembly}.section .note.GNU-stack, \"\", %progbits\n"))?;
     let mut cc = Command::new(env::var_os("RUSTC_LINKER").unwrap_or_else(|| "cc".into()));
-    run(cc.current_dir(out).args(flags).args([
-        &format!("{name}.s"),
-        "-o",
-        name,
-        "-s",
-        "-L.",
-        "-lrukh",
-        "-Wl,-rpath,$ORIGIN",
-    ]))
+    cc.current_dir(out).args(flags).args([&source, "-o", path, "-s", "-L.", "-lrukh"]);
+    run(cc.arg(format!("-Wl,-rpath,{origin}")))
 }
 
-/// `symbols` has a line `VERSION:` before the names of each version. A name goes to itself with `prefix` before it,
-/// or else to `missing` with that prefix.
-pub fn library(out: &Path, soname: &str, prefix: &str, symbols: &str) -> Result<()> {
+fn write(path: &Path, text: &str) -> Result<()> {
+    fs::create_dir_all(path.parent().context("a shim has no directory")?)?;
+    Ok(fs::write(path, text)?)
+}
+
+pub fn exports(out: &Path) -> Result<HashSet<String>> {
     let library = fs::read(out.join("librukh.so"))?;
     let exports = ElfFile64::<object::Endianness>::parse(&*library)?.exports()?;
-    let mut unused: HashSet<_> =
-        exports.iter().filter_map(|export| str::from_utf8(export.name()).ok()?.strip_prefix(prefix)).collect();
-    unused.remove("missing");
-
-    let (mut assembly, mut script) = (String::new(), String::new());
-    for line in symbols.lines().map(str::trim).filter(|line| !line.is_empty() && !line.starts_with('#')) {
-        if let Some(version) = line.strip_suffix(':') {
-            writeln!(script, "{}{version} {{", if script.is_empty() { "" } else { "};\n" })?;
-            continue;
-        }
-        writeln!(script, "  {line};")?;
-        assembly += &match unused.remove(line) {
-            true => jump(line, &format!("{prefix}{line}"), None)?,
-            false => jump(line, &format!("{prefix}missing"), Some(line))?,
-        };
-    }
-    if !unused.is_empty() {
-        bail!("the list for {soname} lacks {unused:?}");
-    }
-    fs::write(out.join(format!("{soname}.map")), script + "};\n")?;
-    // Its threads outlive any `dlclose`.
-    link(
-        out,
-        soname,
-        &assembly,
-        &["-shared", "-nostdlib", &format!("-Wl,-soname,{soname},--version-script,{soname}.map,-z,nodelete")],
-    )
+    Ok(exports.iter().map(|export| String::from_utf8_lossy(export.name()).into_owned()).collect())
 }
 
-pub fn executable(out: &Path, name: &str, main: &str) -> Result<()> {
-    link(out, name, &jump("main", main, None)?, &[])
+pub fn library(out: &Path, path: &str, library: &Library, symbols: &str, exports: &HashSet<String>) -> Result<()> {
+    let Library { soname, prefixes, last_version, .. } = *library;
+    let lines: Vec<_> =
+        symbols.lines().map(str::trim).filter(|line| !line.is_empty() && !line.starts_with('#')).collect();
+    let listed: HashSet<_> = lines.iter().copied().chain(["missing"]).collect();
+    let built = prefixes.iter().flat_map(|prefix| exports.iter().filter_map(move |name| name.strip_prefix(prefix)));
+    let unlisted: Vec<_> = built.filter(|name| !listed.contains(name)).collect();
+    ensure!(unlisted.is_empty(), "the list for {soname} lacks {unlisted:?}");
+
+    let missing = format!("{}missing", prefixes.last().context("a library has no prefix")?);
+    let (mut assembly, mut script, mut version) = (String::new(), String::new(), None);
+    for line in lines {
+        if let Some(next) = line.strip_suffix(':') {
+            if version.is_some() && version == last_version {
+                break;
+            }
+            writeln!(script, "{}{next} {{", if version.replace(next).is_some() { "};\n" } else { "" })?;
+            continue;
+        }
+        if version.is_some() {
+            writeln!(script, "  {line};")?;
+        }
+        assembly += &match prefixes.iter().map(|prefix| format!("{prefix}{line}")).find(|name| exports.contains(name)) {
+            Some(target) => jump(line, &target, None)?,
+            None if exports.contains(&missing) => jump(line, &missing, Some(line))?,
+            None => bail!("librukh.so has neither {line} of {soname}, nor {missing}"),
+        };
+    }
+    // Its threads outlive any `dlclose`.
+    let mut options = format!("-Wl,-soname,{soname},-z,nodelete");
+    if version.is_some() {
+        write(&out.join(format!("{path}.map")), &(script + "};\n"))?;
+        write!(options, ",--version-script,{path}.map")?;
+    }
+    link(out, path, &assembly, &["-shared", "-nostdlib", &options])
+}
+
+pub fn executable(out: &Path, path: &str, main: &str) -> Result<()> {
+    link(out, path, &jump("main", main, None)?, &[])
 }

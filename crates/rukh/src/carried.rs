@@ -1,14 +1,50 @@
 //! Lays out the libraries that this executable carries, where programs can load them.
 
 use anyhow::{Context, Result, ensure};
+use std::collections::BTreeSet;
 use std::fs::{self, DirBuilder, Permissions};
+use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher, Hash};
 use std::io::Write;
 use std::os::unix::fs::{DirBuilderExt, MetadataExt, PermissionsExt, symlink};
 use std::path::{Path, PathBuf};
 
+// From `build/table.rs`. A file is its row's name, its path and its bytes; an alias ends with its file's path.
 include!(concat!(env!("OUT_DIR"), "/files.rs"));
 
-const LINKS: [(&str, &str); 1] = [("libamdhip64.so", "libamdhip64.so.5")];
+/// The rows that a list for `--system` names. `libfoo.so.1` stands for `foo`.
+pub fn parse_names(list: &str) -> Result<BTreeSet<&'static str>, String> {
+    let names: BTreeSet<_> = FILES.iter().map(|file| file.0).filter(|name| !name.is_empty()).collect();
+    let find = |given: &str| {
+        let stem = given.split(".so").next().unwrap_or(given);
+        let found = names.iter().find(|name| name.eq_ignore_ascii_case(stem.strip_prefix("lib").unwrap_or(stem)));
+        let all = || Vec::from_iter(names.iter().copied()).join(", ");
+        found.copied().ok_or_else(|| format!("rukh has no {given:?} to leave out; it has {}", all()))
+    };
+    list.split(',').map(str::trim).filter(|given| !given.is_empty()).map(find).collect()
+}
+
+/// A directory like `all`, without the named rows. What it holds is what the loader replaces.
+pub fn without(all: &Path, names: &BTreeSet<&str>) -> Result<PathBuf> {
+    if names.is_empty() {
+        return Ok(all.to_owned());
+    }
+    let directory = all.join(format!("without-{}", short_hash(names)));
+    let rows = FILES.iter().map(|file| (file.0, file.1)).chain(ALIASES.iter().map(|alias| (alias.0, alias.1)));
+    for (_, path) in rows.filter(|(name, _)| !names.contains(name)) {
+        link(&directory.join(path), &all.join(path))?;
+    }
+    Ok(directory)
+}
+
+/// A file in `directory` with this text, which stays for other runs.
+pub fn text_file(directory: &Path, stem: &str, text: &str) -> Result<PathBuf> {
+    let path = directory.join(format!("{stem}-{}", short_hash(&text)));
+    put(&path, text.as_bytes()).map(|()| path)
+}
+
+fn short_hash(value: &impl Hash) -> String {
+    format!("{:016x}", BuildHasherDefault::<DefaultHasher>::new().hash_one(value))
+}
 
 /// Each build has a directory of its own. It is not in the cache, which a user may clear while programs run.
 pub fn lay_out() -> Result<PathBuf> {
@@ -39,19 +75,32 @@ fn lay_out_in(root: &Path) -> Result<PathBuf> {
     let is_private = |metadata: fs::Metadata| metadata.uid() == user() && metadata.mode() & 0o022 == 0;
     ensure!(root.symlink_metadata()?.uid() == user() && is_private(root.metadata()?), "others can write to it");
 
-    for (name, bytes) in FILES {
-        let path = directory.join(name);
-        if !path.metadata().is_ok_and(|file| file.len() == bytes.len() as u64) {
-            // Other runs may be doing the same, and must never see half of a file.
-            let mut file = tempfile::NamedTempFile::new_in(&directory)?;
-            file.write_all(bytes)?;
-            file.as_file().set_permissions(Permissions::from_mode(0o755))?;
-            file.into_temp_path().persist(path)?;
-        }
-    }
-    for (name, target) in LINKS {
-        symlink(target, directory.join(name))
-            .or_else(|error| if directory.join(name).exists() { Ok(()) } else { Err(error) })?;
-    }
+    FILES.iter().try_for_each(|(_, path, bytes)| put(&directory.join(path), bytes))?;
+    ALIASES.iter().try_for_each(|(_, alias, file)| link(&directory.join(alias), Path::new(file)))?;
     Ok(directory)
+}
+
+fn make_parent(path: &Path) -> Result<&Path> {
+    let parent = path.parent().context("a file has no directory")?;
+    DirBuilder::new().recursive(true).mode(0o700).create(parent)?;
+    Ok(parent)
+}
+
+fn put(path: &Path, bytes: &[u8]) -> Result<()> {
+    if !path.metadata().is_ok_and(|file| file.len() == bytes.len() as u64) {
+        // Other runs may be doing the same, and must never see half of a file.
+        let mut file = tempfile::NamedTempFile::new_in(make_parent(path)?)?;
+        file.write_all(bytes)?;
+        file.as_file().set_permissions(Permissions::from_mode(0o755))?;
+        file.into_temp_path().persist(path)?;
+    }
+    Ok(())
+}
+
+fn link(path: &Path, target: &Path) -> Result<()> {
+    if !path.is_symlink() {
+        make_parent(path)?;
+        symlink(target, path).or_else(|error| if path.is_symlink() { Ok(()) } else { Err(error) })?;
+    }
+    Ok(())
 }

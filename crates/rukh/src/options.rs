@@ -9,6 +9,8 @@ use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 
 const FINDINGS_STATUS: u8 = 99;
+/// `rocm_agent_enumerator` reads the file that this names, and `hipcc` asks it what to build for.
+const TARGET_LIST: &str = "ROCM_TARGET_LST";
 
 /// Checks a value and keeps its text, which the library reads again. An empty one, as of an empty variable, is none.
 fn checked<T: 'static>(parse: fn(&str) -> Result<T, String>) -> impl Fn(&str) -> Result<String, String> + Clone {
@@ -37,6 +39,9 @@ pub struct Options {
     /// `auto` interprets at once and compiles what is hot, `interp` never compiles, `jit` compiles first [default: auto]
     #[arg(long, env = variable::ENGINE, value_name = "auto|interp|jit", value_parser = checked(str::parse::<EngineChoice>))]
     pub engine: Option<String>,
+    /// Leaves these libraries and programs as AMD's, such as amdhip64
+    #[arg(long, env = variable::SYSTEM, value_name = "LIB,...", value_parser = checked(carried::parse_names))]
+    system: Option<String>,
     /// Writes each finding to this file as a line of JSON
     #[arg(long, env = variable::REPORT, value_name = "FILE")]
     report: Option<OsString>,
@@ -60,18 +65,41 @@ impl Options {
             .context("cannot find the report's directory")
     }
 
+    /// The processor of each device, a line each.
+    fn targets(&self) -> String {
+        let named = self.gpu.as_deref().filter(|names| !names.is_empty()).unwrap_or(rukh_settings::DEFAULT_PROCESSOR);
+        rukh_settings::parse_gpus(named)
+            .unwrap_or_default()
+            .iter()
+            .map(|model| format!("{}\n", model.processor))
+            .collect()
+    }
+
     pub fn environment(&self) -> Result<Vec<(&'static str, OsString)>> {
         if self.engine() == EngineChoice::Jit {
             rukh_llvm::Llvm::find().map_err(|error| anyhow!("--engine jit needs LLVM, but {error}"))?;
         }
-        let libraries = carried::lay_out()?;
-        let mut all =
-            vec![put_first("LD_LIBRARY_PATH", &libraries), put_first("LD_AUDIT", &libraries.join("librukh-audit.so"))];
+        let carried = carried::lay_out()?;
+        let system =
+            carried::parse_names(self.system.as_deref().unwrap_or_default()).map_err(|error| anyhow!(error))?;
+        let chosen = carried::without(&carried, &system)?;
+        let firsts = [
+            ("LD_LIBRARY_PATH", chosen.clone()),
+            ("LD_AUDIT", chosen.join("librukh-audit.so")),
+            ("PATH", chosen.join("bin")),
+        ];
+        // An enclosing run may have chosen otherwise. With no PATH, a shell has a default that it must keep.
+        let firsts = firsts.into_iter().filter(|(name, _)| *name != "PATH" || env::var_os(name).is_some());
+        let mut all: Vec<_> = firsts.map(|(name, first)| put_first(name, &first, &carried)).collect();
+        if rukh_settings::path(TARGET_LIST).is_none_or(|list| list.starts_with(&carried)) {
+            all.push((TARGET_LIST, carried::text_file(&carried, "targets", &self.targets())?.into()));
+        }
         let texts = [
             (variable::GPU, &self.gpu),
             (variable::MEMORY, &self.memory),
             (variable::THREADS, &self.threads),
             (variable::ENGINE, &self.engine),
+            (variable::SYSTEM, &self.system),
         ];
         all.extend(texts.into_iter().filter_map(|(name, text)| Some((name, text.as_ref()?.into()))));
         all.extend(self.report()?.map(|path| (variable::REPORT, path.into())));
@@ -79,10 +107,10 @@ impl Options {
     }
 }
 
-/// A variable that lists paths, with this one at its head and nowhere else.
-pub fn put_first(name: &'static str, first: &Path) -> (&'static str, OsString) {
+/// A variable that lists paths, with `first` at its head, and without the others that lie under `replaced`.
+pub fn put_first(name: &'static str, first: &Path, replaced: &Path) -> (&'static str, OsString) {
     let (mut list, old) = (first.as_os_str().to_owned(), env::var_os(name).unwrap_or_default());
-    for other in env::split_paths(&old).filter(|other| other != first && !old.is_empty()) {
+    for other in env::split_paths(&old).filter(|other| !other.starts_with(replaced) && !old.is_empty()) {
         list.extend([":".as_ref(), other.as_os_str()]);
     }
     (name, list)

@@ -24,7 +24,7 @@ pub fn run(options: &Options, program: &[OsString]) -> Result<ExitCode> {
         .tempfile_in(carried::lay_out()?)
         .or_else(|_| tempfile::NamedTempFile::new());
     let tally = tally.context("cannot make a temporary file")?;
-    command.envs([put_first(variable::TALLIES, tally.path())]);
+    command.envs([put_first(variable::TALLIES, tally.path(), tally.path())]);
 
     let signals = Signals::block();
     let child = match signals.spawn(&mut command) {

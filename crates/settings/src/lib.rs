@@ -15,6 +15,8 @@ pub mod variable {
     pub const MEMORY: &str = "RUKH_MEMORY";
     pub const THREADS: &str = "RUKH_THREADS";
     pub const ENGINE: &str = "RUKH_ENGINE";
+    pub const SYSTEM: &str = "RUKH_SYSTEM";
+    pub const HIP_ABI: &str = "RUKH_HIP_ABI";
     pub const REPORT: &str = "RUKH_REPORT";
     pub const ERROR_EXITCODE: &str = "RUKH_ERROR_EXITCODE";
     pub const LLVM: &str = "RUKH_LLVM";
@@ -23,6 +25,8 @@ pub mod variable {
     pub const TALLIES: &str = "_RUKH_TALLIES";
 }
 
+/// For a program with no code, when the user has not chosen.
+pub const DEFAULT_PROCESSOR: &str = "gfx1030";
 pub const MOST_DEVICES: usize = 64;
 pub const MOST_THREADS: usize = 4096;
 const LEAST_MEMORY: u64 = 1 << 20;

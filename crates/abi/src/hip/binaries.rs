@@ -126,7 +126,7 @@ fn register(binary: Handle, key: u64, name: In<c_char>, managed: Option<(u64, u6
     Ok(())
 }
 
-#[unsafe(export_name = "rukh_hip5___hipRegisterFatBinary")]
+#[unsafe(export_name = "rukh_hip___hipRegisterFatBinary")]
 extern "C" fn __hipRegisterFatBinary(wrapper: In<Wrapper>) -> Handle {
     BINARIES.add(Arc::new(Binary::new(wrapper.at(0).unwrap_or_default())))
 }

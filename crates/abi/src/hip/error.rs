@@ -146,28 +146,28 @@ pub fn guard(body: impl FnOnce() -> Status) -> Error {
     code
 }
 
-#[unsafe(export_name = "rukh_hip5_hipGetLastError")]
+#[unsafe(export_name = "rukh_hip_hipGetLastError")]
 extern "C" fn hipGetLastError() -> Error {
     LAST.replace(Error::Success)
 }
 
-#[unsafe(export_name = "rukh_hip5_hipPeekAtLastError")]
+#[unsafe(export_name = "rukh_hip_hipPeekAtLastError")]
 extern "C" fn hipPeekAtLastError() -> Error {
     LAST.get()
 }
 
-#[unsafe(export_name = "rukh_hip5_hipGetErrorName")]
+#[unsafe(export_name = "rukh_hip_hipGetErrorName")]
 extern "C" fn hipGetErrorName(code: c_int) -> *const c_char {
     texts(code)[0].as_ptr().cast()
 }
 
-#[unsafe(export_name = "rukh_hip5_hipGetErrorString")]
+#[unsafe(export_name = "rukh_hip_hipGetErrorString")]
 extern "C" fn hipGetErrorString(code: c_int) -> *const c_char {
     texts(code)[1].as_ptr().cast()
 }
 
 /// The shim sends every function that does not exist yet here, with its name.
-#[unsafe(export_name = "rukh_hip5_missing")]
+#[unsafe(export_name = "rukh_hip_missing")]
 extern "C" fn missing(name: In<c_char>) -> c_int {
     const HIPRTC_INTERNAL_ERROR: c_int = 11;
     let name = name.text().unwrap_or_default();

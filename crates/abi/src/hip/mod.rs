@@ -7,7 +7,7 @@ macro_rules! export {
     ($($(#[$attribute:meta])* fn $name:ident($($argument:ident: $ty:ty),* $(,)?) -> Status $body:block)*) => {
         $(
             $(#[$attribute])*
-            #[unsafe(export_name = concat!("rukh_hip5_", stringify!($name)))]
+            #[unsafe(export_name = concat!("rukh_hip_", stringify!($name)))]
             extern "C" fn $name($($argument: $ty),*) -> $crate::hip::error::Error {
                 let body = || -> Status { $body };
                 $crate::hip::error::guard(body)

@@ -45,7 +45,7 @@ fn create(stream: &Out<Handle>, flags: c_uint, priority: c_int) -> Status {
 }
 
 /// -1 for a handle that is no stream's.
-#[unsafe(export_name = "rukh_hip5_hipGetStreamDeviceId")]
+#[unsafe(export_name = "rukh_hip_hipGetStreamDeviceId")]
 extern "C" fn hipGetStreamDeviceId(stream: Handle) -> c_int {
     find(stream).map_or(-1, |stream| stream.device.index as c_int)
 }

@@ -1,0 +1,56 @@
+//! The libraries and programs that rukh stands in for. Each row becomes a shim, and `--system` takes its `name`.
+
+pub struct Library {
+    /// Rows that share a name come and go together.
+    pub name: &'static str,
+    pub soname: &'static str,
+    /// Other names of the same file.
+    pub aliases: &'static [&'static str],
+    /// A function goes to the first export of `librukh.so` that is its name after one of these. If there is none, it
+    /// goes to `missing` after the last, with its name as the argument.
+    pub prefixes: &'static [&'static str],
+    /// Files in `crates/abi/symbols`, with a name on each line. A line `VERSION:` starts a symbol version.
+    pub symbols: &'static [&'static str],
+    /// The list ends with this version.
+    pub last_version: Option<&'static str>,
+    /// Only a program of this name gets it, in place of the row that has none.
+    pub only_for: Option<&'static str>,
+}
+
+/// An executable on the `PATH` of `rukh run`.
+pub struct Program {
+    pub name: &'static str,
+    /// An export of `librukh.so`, with the arguments and the result of C's `main`.
+    pub main: &'static str,
+}
+
+const LIBRARY: Library =
+    Library { name: "", soname: "", aliases: &[], prefixes: &[], symbols: &[], last_version: None, only_for: None };
+
+const fn hip(soname: &'static str, prefixes: &'static [&'static str], last_version: Option<&'static str>) -> Library {
+    Library { name: "amdhip64", soname, prefixes, symbols: &["hip.txt"], last_version, ..LIBRARY }
+}
+
+const HSA: Library = Library {
+    name: "hsa-runtime64",
+    soname: "libhsa-runtime64.so.1",
+    aliases: &["libhsa-runtime64.so"],
+    prefixes: &["rukh_hsa_"],
+    symbols: &["hsa.txt"],
+    ..LIBRARY
+};
+
+pub const LIBRARIES: &[Library] = &[
+    Library {
+        aliases: &["libhip_hcc.so", "libhip_hcc.so.3"],
+        ..hip("libamdhip64.so.3", &["rukh_hip3_", "rukh_hip_"], Some("hip_4.2"))
+    },
+    hip("libamdhip64.so.4", &["rukh_hip4_", "rukh_hip_"], Some("hip_4.5")),
+    hip("libamdhip64.so.5", &["rukh_hip5_", "rukh_hip_"], Some("hip_5.6")),
+    hip("libamdhip64.so.6", &["rukh_hip6_", "rukh_hip_"], Some("hip_6.5")),
+    hip("libamdhip64.so.7", &["rukh_hip7_", "rukh_hip_"], None),
+    hip("libamdhip64.so", &["rukh_hip_"], None),
+    HSA,
+];
+
+pub const PROGRAMS: &[Program] = &[];
