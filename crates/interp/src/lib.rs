@@ -88,7 +88,9 @@ impl Interpreted {
             match exit {
                 Exit::Barrier => return Ok(Stop::Barrier),
                 Exit::Jump => return Ok(Stop::Jump),
-                Exit::Branch if goes_back && shared.work >= limit => return Ok(Stop::Yield),
+                Exit::Branch if goes_back && (std::mem::take(&mut machine.has_interrupted) || shared.work >= limit) => {
+                    return Ok(Stop::Yield);
+                }
                 Exit::Branch => {}
             }
         }

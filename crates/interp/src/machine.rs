@@ -15,6 +15,7 @@ struct Words([u32; HALF]);
 /// The slots. They hold nothing from one block to the next.
 #[derive(Default)]
 pub(crate) struct Machine {
+    pub has_interrupted: bool,
     uniforms: Vec<u64>,
     planes: Vec<[Words; 2]>,
 }
@@ -133,6 +134,7 @@ impl Machine {
             Step::Access(ref step) => self.access(step, wave.index, shared)?,
             Step::Fence => fence(Ordering::SeqCst),
             Step::Poll => shared.polled = true,
+            Step::Interrupt => self.has_interrupted = true,
             Step::TrapIf { condition, trap, pc } if self.uniform(condition) != 0 => {
                 return Err(Fault::trap(trap, pc, wave.index));
             }

@@ -83,6 +83,7 @@ pub(crate) enum Step {
     Access(Box<AccessStep>),
     Fence,
     Poll,
+    Interrupt,
     TrapIf {
         condition: Uniform,
         trap: Trap,
@@ -317,6 +318,7 @@ impl Planner<'_> {
             }
             (Kind::Fence, _) => Step::Fence,
             (Kind::Poll, _) => Step::Poll,
+            (Kind::Interrupt, _) => Step::Interrupt,
             (Kind::TrapIf(trap, pc), &[condition]) => Step::TrapIf { condition: self.uniform(condition), trap, pc },
             (kind, _) => unreachable!("a promoted block has no {kind:?}"),
         })

@@ -128,6 +128,8 @@ pub enum Kind {
     Fence,
     /// The wave may be waiting for another workgroup or the host.
     Poll,
+    /// The wave has asked the host for something, so its turn ends at its next back edge.
+    Interrupt,
     /// Nanoseconds since some fixed time.
     Clock,
     /// `(condition)`
@@ -145,7 +147,7 @@ impl Kind {
     /// Whether it must run even if nothing uses it. A load must, since it may fault.
     pub fn has_effect(self) -> bool {
         use Kind::*;
-        matches!(self, Write(_) | WriteIndexed(_) | Access(_) | Fence | Poll | TrapIf(..) | Marker(_))
+        matches!(self, Write(_) | WriteIndexed(_) | Access(_) | Fence | Poll | Interrupt | TrapIf(..) | Marker(_))
     }
 
     pub fn is_phi(self) -> bool {

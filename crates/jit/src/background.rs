@@ -39,7 +39,8 @@ pub(crate) struct Request {
 pub(crate) struct Background {
     helper: PathBuf,
     cache: Option<PathBuf>,
-    requests: Mutex<Option<Sender<Request>>>,
+    /// With the process that has the thread, since a forked child needs its own.
+    requests: Mutex<Option<(u32, Sender<Request>)>>,
 }
 
 impl Background {
@@ -49,13 +50,14 @@ impl Background {
 
     pub fn submit(&self, request: Request) {
         let mut requests = self.requests.lock();
-        let sender = requests.get_or_insert_with(|| {
+        std::mem::forget(requests.take_if(|(process, _)| *process != std::process::id()));
+        let (_, sender) = requests.get_or_insert_with(|| {
             let ((sender, receiver), helper, cache) = (mpsc::channel(), self.helper.clone(), self.cache.clone());
             let thread = std::thread::Builder::new().name("rukh-compile".to_owned()).stack_size(STACK_BYTES);
             if let Err(error) = thread.spawn(move || serve(&receiver, helper, cache)) {
                 say_interpreted(&format!("cannot start a thread: {error}"));
             }
-            sender
+            (std::process::id(), sender)
         });
         if let Err(refused) = sender.send(request) {
             let _ = refused.0.promise.set(None);

@@ -21,6 +21,7 @@ const MEMORY_BASES: u32 = 15;
 const FLAT_SCRATCH: [u32; 2] = [20, 21];
 const SHADER_CYCLES: u32 = 29;
 const DEBUGGER_TRAP: u32 = 3;
+const INTERRUPT: u32 = 1;
 
 fn relative_target(instruction: &Instruction, pc: u64) -> u64 {
     (pc + 4).wrapping_add_signed(4 * i64::from(instruction.field(Field::Immediate) as i16))
@@ -62,6 +63,7 @@ pub(crate) fn lift<'b>(cx: &Context<'_, 'b>) -> Option<Next<'b>> {
         "endpgm" => return Some(Next::End(End::Finish)),
         "trap" if immediate == DEBUGGER_TRAP => {}
         "trap" => return Some(Next::End(End::Trap(Trap::Requested, cx.pc))),
+        "sendmsg" if immediate == INTERRUPT => b.effect(Kind::Interrupt, &[]),
         "sleep" => b.effect(Kind::Poll, &[]),
 
         "round_mode" => cx.set_mode(cx.mode().with_field(0, 4, immediate)),

@@ -94,6 +94,10 @@ entry:
         self.spend(POLL_COST);
     }
 
+    pub(super) fn interrupt(&mut self) {
+        self.spend(BUDGET);
+    }
+
     /// Gives what is left of the budget.
     fn spend(&mut self, amount: u32) -> Operand {
         let before = self.out.load(I32, &parameter("budget"));

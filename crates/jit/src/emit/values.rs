@@ -102,6 +102,7 @@ impl Emitter<'_> {
             (Kind::WriteIndexed(reg), &[index, written]) => self.write_register(reg, Some(index), written),
             (Kind::Fence, _) => put!(self.out, "fence seq_cst"),
             (Kind::Poll, _) => self.poll(),
+            (Kind::Interrupt, _) => self.interrupt(),
             (Kind::TrapIf(trap, pc), &[condition]) => {
                 let (condition, rest) = (self.get(condition), self.out.fresh("rest"));
                 self.out.continue_if(&condition, &rest, false);
