@@ -34,6 +34,7 @@ pub struct Launch {
     grid: Grid,
     dynamic_lds: u32,
     private_bytes: u32,
+    is_cooperative: bool,
     data: Vec<u8>,
 }
 
@@ -60,6 +61,7 @@ impl Launch {
                     grid,
                     dynamic_lds: dynamic_lds as u32,
                     private_bytes: (own + stack).next_multiple_of(16),
+                    is_cooperative: false,
                     data,
                 })
             }
@@ -71,6 +73,11 @@ impl Launch {
         let info = &self.kernel.info;
         let bytes = &mut self.data[launch_data::ARGUMENTS as usize..][..info.argument_bytes as usize];
         (info.arguments.iter().filter(|argument| argument.hidden().is_none()), bytes)
+    }
+
+    /// Tells the kernel that its workgroups may wait for each other. The caller has checked that they all fit.
+    pub fn make_cooperative(&mut self) {
+        self.is_cooperative = true;
     }
 
     pub fn into_work(mut self, platform: &Platform) -> Work {
@@ -94,7 +101,7 @@ impl Launch {
 
     /// Fills in the dispatch packet, the queue and the hidden arguments. The data will lie at `address`.
     fn describe(&mut self, lds_bytes: u32, address: u64) {
-        use launch_data::{ARGUMENTS, PACKET, QUEUE};
+        use launch_data::{ARGUMENTS, GRID_INFO, PACKET, QUEUE};
         const KERNEL_DISPATCH: u64 = 2;
         let Self { kernel, grid: Grid { threads, block }, data, .. } = self;
         let mut put = |offset: u32, size: u32, value: u64| {
@@ -111,6 +118,10 @@ impl Launch {
         put(PACKET + 24, 4, self.private_bytes.into());
         put(PACKET + 28, 4, lds_bytes.into());
         put(PACKET + 40, 8, address + u64::from(ARGUMENTS));
+        put(GRID_INFO, 8, address + u64::from(GRID_INFO) + 48);
+        put(GRID_INFO + 12, 4, 1);
+        put(GRID_INFO + 24, 8, threads.iter().fold(1, |all, &along| u64::from(along).wrapping_mul(all)));
+        put(GRID_INFO + 40, 4, (0..3).fold(1, |all, axis| u64::from(threads[axis] / block[axis]).wrapping_mul(all)));
         put(QUEUE + 64, 4, Space::LDS_APERTURE.into());
         put(QUEUE + 68, 4, Space::PRIVATE_APERTURE.into());
 
@@ -128,6 +139,7 @@ impl Launch {
                 ("dynamic_lds_size", _) => self.dynamic_lds.into(),
                 ("shared_base", _) => Space::LDS_APERTURE.into(),
                 ("private_base", _) => Space::PRIVATE_APERTURE.into(),
+                ("multigrid_sync_arg", _) if self.is_cooperative => address + u64::from(GRID_INFO),
                 ("queue_ptr", _) => address + u64::from(QUEUE),
                 ("hostcall_buffer" | "printf_buffer" | "heap_v1", _) => MISSING_SERVICES,
                 _ => 0,

@@ -104,6 +104,8 @@ fn straight_run<'b>(b: &'b Builder, kernel: &Kernel, mut place: Place, stops: &F
 }
 
 fn one_instruction<'b>(b: &'b Builder, kernel: &Kernel, place: &mut Place) -> Next<'b> {
+    let is_under_way = !place.pc.is_multiple_of(4);
+    place.pc &= !3;
     let pc = u32::try_from(place.pc).unwrap_or(u32::MAX);
     let unsupported = Next::End(End::Trap(Trap::Unsupported, pc));
     let Ok(instruction) = kernel.decode(place.pc) else { return unsupported };
@@ -115,6 +117,7 @@ fn one_instruction<'b>(b: &'b Builder, kernel: &Kernel, place: &mut Place) -> Ne
             control::lift(&cx).or_else(|| on(scalar::lift(&cx)))
         }
         Format::Vop1 | Format::Vop2 | Format::Vopc | Format::Vop3 | Format::Vop3p => on(vector::lift(&cx)),
+        Format::Ds if cx.name.starts_with("gws") => memory::wave_sync::lift(&cx, is_under_way),
         Format::Smem | Format::Ds | Format::Flat | Format::Scratch | Format::Global | Format::Mubuf => {
             on(memory::lift(&cx))
         }

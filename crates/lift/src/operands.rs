@@ -5,7 +5,7 @@ use crate::mode::Mode;
 use crate::name::{F16, Number, U32, U64};
 use crate::vector::{float, lanes};
 use half::f16;
-use rukh_ir::{Builder, Kind, Reg, Space, Term, Type};
+use rukh_ir::{Builder, Kind, Op, Reg, Space, Term, Type};
 use rukh_isa::{Extension, Field, Format, Generation, Instruction, Operand, Special};
 use std::cell::Cell;
 
@@ -73,6 +73,11 @@ impl<'i, 'b> Context<'i, 'b> {
 
     pub fn enabled_lanes(&self) -> Term<'b> {
         self.enabled.get().unwrap_or_else(|| self.exec())
+    }
+
+    /// The value of the first active lane. With none, the count wraps to lane 0.
+    pub fn first_active(&self, value: Term<'b>) -> Term<'b> {
+        value.read_lane(self.exec().unary(Op::TrailingZeros).resize(Type::I32))
     }
 
     pub fn m0(&self) -> Term<'b> {

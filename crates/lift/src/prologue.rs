@@ -8,6 +8,10 @@ use rukh_object::UserRegisters;
 pub mod launch_data {
     /// An HSA dispatch packet.
     pub const PACKET: u32 = 0;
+    /// For a cooperative launch, the device library's `mg_info`, and after it the counter that this points to.
+    pub const GRID_INFO: u32 = 64;
+    /// Four words for each resource of the global wave sync unit, at first 0.
+    pub const WAVE_SYNC: u32 = 128;
     /// An `amd_queue_t`.
     pub const QUEUE: u32 = 256;
     pub const ARGUMENTS: u32 = 512;

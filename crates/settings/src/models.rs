@@ -59,8 +59,36 @@ impl Model {
         MODELS.iter().find(|model| [model.id, model.processor].iter().any(|known| known.eq_ignore_ascii_case(name)))
     }
 
+    fn is_rdna(&self) -> bool {
+        self.processor.len() > "gfx900".len()
+    }
+
+    /// Whether its accumulation registers share a file of twice the size with the others.
+    fn has_unified_registers(&self) -> bool {
+        ["gfx90a", "gfx94", "gfx95"].iter().any(|family| self.processor.starts_with(family))
+    }
+
     /// What its compiler uses unless told otherwise.
     pub fn wave_size(&self) -> u32 {
-        if self.processor.len() > "gfx900".len() { 32 } else { 64 }
+        if self.is_rdna() { 32 } else { 64 }
+    }
+
+    /// From gfx10 on, HIP counts pairs of compute units.
+    pub fn multiprocessors(&self) -> u32 {
+        self.compute_units.div_ceil(if self.is_rdna() { 2 } else { 1 })
+    }
+
+    pub fn threads_per_multiprocessor(&self) -> u32 {
+        if self.is_rdna() || self.has_unified_registers() { 2048 } else { 2560 }
+    }
+
+    /// The vector registers of one SIMD, for waves of the usual size.
+    pub fn registers_per_lane(&self) -> u32 {
+        match self.processor {
+            "gfx1100" | "gfx1101" | "gfx1151" | "gfx1200" | "gfx1201" => 1536,
+            _ if self.is_rdna() => 1024,
+            _ if self.has_unified_registers() => 512,
+            _ => 256,
+        }
     }
 }

@@ -15,7 +15,7 @@ type Dim3 = [u32; 3];
 /// C passes a `dim3` as a structure.
 #[derive(Clone, Copy)]
 #[repr(C)]
-struct Size(Dim3);
+pub(super) struct Size(pub Dim3);
 
 #[derive(Clone, Copy)]
 struct Configuration {
@@ -32,13 +32,13 @@ thread_local! {
 
 /// The two ways to give arguments: a pointer to each, or a list of options that names one buffer.
 #[derive(Clone, Copy)]
-struct Arguments {
-    each: In<In<u8>>,
-    extra: Option<In<In<u8>>>,
+pub(super) struct Arguments {
+    pub each: In<In<u8>>,
+    pub extra: Option<In<In<u8>>>,
 }
 
 impl Arguments {
-    fn write(self, launch: &mut Launch) -> Status {
+    pub fn write(self, launch: &mut Launch) -> Status {
         const BUFFER: u64 = 1;
         const BUFFER_SIZE: u64 = 2;
         const END: u64 = 3;
@@ -66,7 +66,7 @@ impl Arguments {
     }
 }
 
-fn threads(grid: Dim3, block: Dim3) -> [u64; 3] {
+pub(super) fn threads(grid: Dim3, block: Dim3) -> [u64; 3] {
     [0, 1, 2].map(|axis| u64::from(grid[axis]) * u64::from(block[axis]))
 }
 

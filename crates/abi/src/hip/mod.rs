@@ -17,6 +17,7 @@ macro_rules! export {
 }
 
 mod binaries;
+mod cooperative;
 mod copy;
 mod device;
 mod error;
@@ -24,6 +25,7 @@ mod event;
 mod launch;
 mod memory;
 mod module;
+mod occupancy;
 mod properties;
 mod stream;
 mod support;

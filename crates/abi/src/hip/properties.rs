@@ -39,8 +39,9 @@ struct Properties {
     gcn_number: c_int,
     target: [u8; 256],
     is_integrated: c_int,
-    /// Cooperative launches and textures, which rukh lacks.
-    unsupported: [c_int; 9],
+    can_cooperate: c_int,
+    /// Cooperative launches on several devices, and textures, which rukh lacks.
+    unsupported: [c_int; 8],
     flush_registers: [usize; 2],
     max_pitch: usize,
     texture_alignments: [usize; 2],
@@ -75,14 +76,12 @@ impl Properties {
     fn of(device: &Device) -> Self {
         let Identity { model, target } = device.identity();
         let [major, minor, stepping] = target.version().unwrap_or_default().map(|part| part as c_int);
-        // From gfx10 on, HIP counts pairs of compute units.
-        let is_rdna = major >= 10;
         Self {
             name: text(&name(device)),
             memory: device.memory.total as usize,
             lds_per_block: MAX_LDS_BYTES as usize,
             registers_per_block: 65_536,
-            wave_size: if is_rdna { 32 } else { 64 },
+            wave_size: model.wave_size() as c_int,
             max_threads: MAX_THREADS as c_int,
             max_block: [MAX_THREADS as c_int; 3],
             max_grid: [c_int::MAX; 3],
@@ -92,9 +91,9 @@ impl Properties {
             constant_memory: device.memory.total.min(c_int::MAX as u64) as usize,
             major,
             minor,
-            multiprocessors: model.compute_units.div_ceil(if is_rdna { 2 } else { 1 }) as c_int,
+            multiprocessors: model.multiprocessors() as c_int,
             l2_bytes: model.l2_kib as c_int * 1024,
-            threads_per_multiprocessor: if is_rdna || target.processor == "gfx90a" { 2048 } else { 2560 },
+            threads_per_multiprocessor: model.threads_per_multiprocessor() as c_int,
             compute_mode: 0,
             counter_khz: 1_000_000,
             features: FEATURES,
@@ -108,7 +107,8 @@ impl Properties {
             gcn_number: 100 * major + 10 * minor + stepping,
             target: text(&target.to_string()),
             is_integrated: model.is_integrated.into(),
-            unsupported: [0; 9],
+            can_cooperate: 1,
+            unsupported: [0; 8],
             flush_registers: [0; 2],
             max_pitch: c_int::MAX as usize,
             texture_alignments: [256; 2],
@@ -134,6 +134,7 @@ impl Properties {
             6 => self.compute_mode,
             8 => self.concurrent_kernels,
             9 => self.shares_managed_memory,
+            10 => self.can_cooperate,
             13 => self.host_reaches_managed_memory,
             16 => self.is_integrated,
             17 => self.is_multi_gpu_board,
@@ -167,8 +168,8 @@ impl Properties {
             10_012 => self.revision,
             // Overlapping copies, one address space, and fine-grained memory.
             2 | 4 | 12 | 85 | 10_016 => 1,
-            // Cooperative launches, surfaces and textures, pools, waiting on values, and images.
-            10 | 11 | 32..=54 | 80 | 88 | 10_007..=10_010 | 10_013 | 10_014 => 0,
+            // Cooperative launches on several devices, surfaces and textures, pools, waiting on values, and images.
+            11 | 32..=54 | 80 | 88 | 10_007..=10_010 | 10_013 | 10_014 => 0,
             _ => return None,
         })
     }

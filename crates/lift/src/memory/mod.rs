@@ -5,6 +5,7 @@ mod flat;
 mod lds;
 mod scalar;
 mod transfer;
+pub(crate) mod wave_sync;
 
 use crate::operands::Context;
 use rukh_ir::Kind;

@@ -2,7 +2,7 @@
 
 use crate::name::U32;
 use crate::operands::{Context, words};
-use rukh_ir::{Kind, Op, Reg, Term, Type};
+use rukh_ir::{Kind, Reg, Term, Type};
 use rukh_isa::{Extension, Field};
 
 pub(super) fn lift(cx: &Context<'_, '_>, operation: &str) -> Option<()> {
@@ -11,13 +11,7 @@ pub(super) fn lift(cx: &Context<'_, '_>, operation: &str) -> Option<()> {
         |field| cx.register(field, 0).filter(|reg| matches!(reg, Reg::Vector(_)) && cx.instruction.extension.is_none());
     match operation {
         "readlane" => cx.set_scalar(Field::Dst, cx.operand(Field::Src0, U32).read_lane(cx.scalar(Field::Src1, U32))),
-        // With no active lane the count wraps to lane 0.
-        "readfirstlane" => {
-            cx.set_scalar(
-                Field::Dst,
-                cx.operand(Field::Src0, U32).read_lane(cx.exec().unary(Op::TrailingZeros).resize(Type::I32)),
-            );
-        }
+        "readfirstlane" => cx.set_scalar(Field::Dst, cx.first_active(cx.operand(Field::Src0, U32))),
         "writelane" => {
             let mask = b.all_lanes().like(1) << cx.scalar(Field::Src1, U32).resize(b.header().mask_type());
             b.write(

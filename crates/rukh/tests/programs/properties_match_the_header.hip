@@ -50,7 +50,7 @@ int main() {
   BOTH(canMapHostMemory, CanMapHostMemory, 1);
   BOTH(gcnArch, GcnArch, 910);
   BOTH(integrated, Integrated, 0);
-  BOTH(cooperativeLaunch, CooperativeLaunch, 0);
+  BOTH(cooperativeLaunch, CooperativeLaunch, 1);
   BOTH(memPitch, MaxPitch, 0x7fffffff);
   BOTH(texturePitchAlignment, TexturePitchAlignment, 256);
   BOTH(isLargeBar, IsLargeBar, 1);

@@ -1,0 +1,46 @@
+//! How many workgroups of a kernel the modelled card would hold at once.
+
+use crate::{Kernel, MAX_LDS_BYTES, MAX_THREADS};
+
+/// A kernel on one multiprocessor: a compute unit, or from gfx10 on a pair of them.
+pub struct Occupancy {
+    pub multiprocessors: u32,
+    lanes: u32,
+    /// How many of its waves the registers have room for.
+    waves: u32,
+    lds_bytes: u64,
+    most_threads: u32,
+}
+
+impl Occupancy {
+    pub fn of(kernel: &Kernel, dynamic_lds: u64) -> Self {
+        const SIMDS: u32 = 4;
+        let (model, lanes) = (kernel.device.identity().model, kernel.code.lanes());
+        // A wide wave takes twice the room in a register file that is made for narrow ones.
+        let registers = model.registers_per_lane() * model.wave_size() / lanes;
+        let wanted = kernel.info.vector_registers.max(1).next_multiple_of(registers / 64);
+        Self {
+            multiprocessors: model.multiprocessors(),
+            lanes,
+            waves: (SIMDS * (registers / wanted).max(1)).min(model.threads_per_multiprocessor() / lanes),
+            lds_bytes: dynamic_lds.saturating_add(kernel.lds_bytes().into()),
+            most_threads: kernel.info.max_threads.min(MAX_THREADS),
+        }
+    }
+
+    /// For each multiprocessor; 0 if the kernel cannot run with such blocks.
+    pub fn workgroups(&self, threads: u32) -> u32 {
+        if !(1..=self.most_threads).contains(&threads) {
+            return 0;
+        }
+        let by_lds = u64::from(MAX_LDS_BYTES).checked_div(self.lds_bytes).map_or(u32::MAX, |count| count as u32);
+        (self.waves / threads.div_ceil(self.lanes)).max(1).min(by_lds)
+    }
+
+    /// The largest block of those that keep the most threads alive, with at most `limit` threads.
+    pub fn best_block(&self, limit: u32) -> u32 {
+        let limit = limit.min(self.most_threads);
+        let whole_waves = (self.lanes..=limit).step_by(self.lanes as usize);
+        whole_waves.max_by_key(|&threads| threads * self.workgroups(threads)).unwrap_or(limit)
+    }
+}
