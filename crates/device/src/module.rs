@@ -76,6 +76,16 @@ pub struct Module {
 impl Module {
     /// Loads the device's code from a bundle or a bare code object. No instruction is decoded yet.
     pub fn load(platform: &Platform, device: &Arc<Device>, image: &[u8]) -> Result<Self, LoadError> {
+        Self::link(platform, device, image, |_| None)
+    }
+
+    /// Also gives the addresses of variables that the code uses and does not define.
+    pub fn link(
+        platform: &Platform,
+        device: &Arc<Device>,
+        image: &[u8],
+        external: impl Fn(&str) -> Option<u64>,
+    ) -> Result<Self, LoadError> {
         let mut entries = rukh_object::entries(image)?;
         let held: Vec<_> = entries.iter().map(|entry| entry.target.clone()).collect();
         let chosen = device
@@ -92,7 +102,7 @@ impl Module {
             .map_err(|_| LoadError::OutOfMemory(size))?;
         let (start, loaded) = (image.record.start, Arc::new(Loaded { object, image: image.clone(), space }));
         let bytes = Bytes::within(image, start, size as usize).expect("an allocation holds itself");
-        loaded.object.load(start, |offset, part| bytes.write(offset as usize, part))?;
+        loaded.object.load(start, external, |offset, part| bytes.write(offset as usize, part))?;
         Ok(Self { device: device.clone(), set, loaded, kernels: Mutex::default() })
     }
 
@@ -118,6 +128,15 @@ impl Module {
             variants: Mutex::default(),
         };
         Ok(Some(kernels.entry(name.to_owned()).or_insert(Arc::new(kernel)).clone()))
+    }
+
+    pub fn object(&self) -> &CodeObject {
+        &self.loaded.object
+    }
+
+    /// Where the object lies on the device.
+    pub fn addresses(&self) -> std::ops::Range<u64> {
+        self.loaded.image.record.start..self.loaded.image.record.end()
     }
 
     /// The address and size of a variable.
@@ -150,7 +169,7 @@ impl Kernel {
         self.code.descriptor.private_bytes
     }
 
-    pub(crate) fn object(&self) -> &CodeObject {
+    pub fn object(&self) -> &CodeObject {
         &self.loaded.object
     }
 

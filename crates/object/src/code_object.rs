@@ -32,6 +32,8 @@ impl Code {
 pub struct Symbol {
     pub address: u64,
     pub size: u64,
+    /// It is data that other objects may name.
+    pub is_global_data: bool,
 }
 
 pub struct CodeObject {
@@ -39,6 +41,8 @@ pub struct CodeObject {
     pub code: Code,
     /// How much memory [`Self::load`] needs.
     pub image_size: u64,
+    /// For `printf` into a buffer, as the metadata has them.
+    pub print_formats: Vec<String>,
     file: Vec<u8>,
     /// Each segment's address, and its bytes in the file.
     segments: Vec<(u64, Range<usize>)>,
@@ -90,9 +94,17 @@ impl CodeObject {
         }
         let file = trim(header, bytes)?;
         let code = Code { address: 0, bytes: Arc::default() };
-        let (segments, symbols, kernels) = Default::default();
-        let mut object =
-            Self { target: target_of(file)?, code, image_size: 0, file: file.to_vec(), segments, symbols, kernels };
+        let (print_formats, segments, symbols, kernels) = Default::default();
+        let mut object = Self {
+            target: target_of(file)?,
+            code,
+            image_size: 0,
+            print_formats,
+            file: file.to_vec(),
+            segments,
+            symbols,
+            kernels,
+        };
         for segment in header.program_headers(LE, file)? {
             if segment.p_type(LE) == elf::PT_LOAD {
                 object.add_segment(segment)?;
@@ -100,9 +112,9 @@ impl CodeObject {
             for note in segment.notes(LE, file)?.into_iter().flatten() {
                 let note = note?;
                 if note.name() == b"AMDGPU" && note.n_type(LE) == METADATA_NOTE {
-                    object.kernels.extend(
-                        metadata::kernels(note.desc())?.into_iter().map(|kernel| (kernel.name.clone(), kernel)),
-                    );
+                    let metadata = metadata::parse(note.desc())?;
+                    object.kernels.extend(metadata.kernels.into_iter().map(|kernel| (kernel.name.clone(), kernel)));
+                    object.print_formats.extend(metadata.print_formats);
                 }
             }
         }
@@ -110,7 +122,10 @@ impl CodeObject {
             let table = header.sections(LE, file)?.symbols(LE, file, kind)?;
             for symbol in table.iter().filter(|symbol| symbol.is_definition(LE)) {
                 let name = String::from_utf8_lossy(table.symbol_name(LE, symbol)?).into_owned();
-                object.symbols.insert(name, Symbol { address: symbol.st_value(LE), size: symbol.st_size(LE) });
+                let is_global_data = symbol.st_type() == elf::STT_OBJECT && !symbol.is_local();
+                object
+                    .symbols
+                    .insert(name, Symbol { address: symbol.st_value(LE), size: symbol.st_size(LE), is_global_data });
             }
         }
         Ok(object)
@@ -132,7 +147,13 @@ impl CodeObject {
     }
 
     /// Gives `write` each piece of an image that starts at `base`, with its offset. The rest of the image is zero.
-    pub fn load(&self, base: u64, mut write: impl FnMut(u64, &[u8])) -> Result<(), Error> {
+    /// `external` gives the address of a symbol that the object does not define.
+    pub fn load(
+        &self,
+        base: u64,
+        external: impl Fn(&str) -> Option<u64>,
+        mut write: impl FnMut(u64, &[u8]),
+    ) -> Result<(), Error> {
         self.segments.iter().for_each(|(address, range)| write(*address, &self.file[range.clone()]));
         let file = &self.file[..];
         let sections = header(file)?.sections(LE, file)?;
@@ -144,11 +165,11 @@ impl CodeObject {
                     0 => base,
                     index => match symbols.symbol(SymbolIndex(index as usize))? {
                         symbol if !symbol.is_undefined(LE) => base.wrapping_add(symbol.st_value(LE)),
-                        symbol if symbol.is_weak() => 0,
                         symbol => {
-                            return Err(Error::Undefined(
-                                String::from_utf8_lossy(symbols.symbol_name(LE, symbol)?).into_owned(),
-                            ));
+                            let name = String::from_utf8_lossy(symbols.symbol_name(LE, symbol)?);
+                            external(&name)
+                                .or(symbol.is_weak().then_some(0))
+                                .ok_or_else(|| Error::Undefined(name.into_owned()))?
                         }
                     },
                 };
@@ -174,6 +195,16 @@ impl CodeObject {
     /// Only a symbol that lies within the image.
     pub fn symbol(&self, name: &str) -> Option<Symbol> {
         self.symbols.get(name).copied().filter(|symbol| symbol.address.saturating_add(symbol.size) <= self.image_size)
+    }
+
+    /// In no order.
+    pub fn global_data(&self) -> impl Iterator<Item = &str> {
+        self.symbols.iter().filter(|(_, symbol)| symbol.is_global_data).map(|(name, _)| &**name)
+    }
+
+    /// In no order.
+    pub fn kernels(&self) -> impl Iterator<Item = &KernelInfo> {
+        self.kernels.values()
     }
 
     pub fn kernel(&self, name: &str) -> Option<&KernelInfo> {

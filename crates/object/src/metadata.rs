@@ -10,9 +10,11 @@ const EXPLICIT_KINDS: [&str; 7] =
     ["by_value", "global_buffer", "dynamic_shared_pointer", "sampler", "image", "pipe", "queue"];
 
 #[derive(Deserialize)]
-struct Metadata {
+pub(crate) struct Metadata {
     #[serde(rename = "amdhsa.kernels", default)]
-    kernels: Vec<KernelInfo>,
+    pub kernels: Vec<KernelInfo>,
+    #[serde(rename = "amdhsa.printf", default)]
+    pub print_formats: Vec<String>,
 }
 
 #[derive(Clone, Debug, Deserialize)]
@@ -53,12 +55,11 @@ impl Argument {
     }
 }
 
-pub(crate) fn kernels(note: &[u8]) -> Result<Vec<KernelInfo>, Error> {
+pub(crate) fn parse(note: &[u8]) -> Result<Metadata, Error> {
     let mut reader = rmp_serde::Deserializer::from_read_ref(note);
     reader.set_max_depth(DEEPEST_NESTING);
-    let Metadata { kernels } =
-        Metadata::deserialize(&mut reader).map_err(|error| Error::Metadata(error.to_string()))?;
-    for KernelInfo { name, arguments, argument_bytes, .. } in &kernels {
+    let metadata = Metadata::deserialize(&mut reader).map_err(|error| Error::Metadata(error.to_string()))?;
+    for KernelInfo { name, arguments, argument_bytes, .. } in &metadata.kernels {
         if *argument_bytes > MOST_ARGUMENT_BYTES {
             return Err(Error::Metadata(format!(
                 "`{name}` has {argument_bytes} bytes of arguments, and the limit is 1 MiB"
@@ -72,5 +73,5 @@ pub(crate) fn kernels(note: &[u8]) -> Result<Vec<KernelInfo>, Error> {
             return Err(Error::Metadata(format!("an argument of `{name}` lies past the end of them all")));
         }
     }
-    Ok(kernels)
+    Ok(metadata)
 }
