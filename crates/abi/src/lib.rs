@@ -16,3 +16,9 @@ mod startup;
 extern "C" fn rukh_llvm_helper_main() -> std::ffi::c_int {
     rukh_llvm::serve().is_err().into()
 }
+
+/// For `rukh isa`, which comes from the same build.
+#[unsafe(no_mangle)]
+fn rukh_isa_report(target: &str, list: &str, answer: &mut dyn FnMut(Result<&str, &str>)) {
+    answer(rukh_device::coverage::report(target, list).as_deref().map_err(String::as_str));
+}

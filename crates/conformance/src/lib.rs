@@ -3,11 +3,10 @@
 use rukh_exec::{Engine, Fault, Program, Progress, Workgroup, register_offset};
 use rukh_interp::Interpreter;
 use rukh_ir::{Entry, Extent, Function, Place, Reg, Source, passes};
-use rukh_isa::{Generation, Machine};
+use rukh_isa::{Field, Machine, example, opcodes};
 use rukh_jit::{Jit, Policy};
-use rukh_lift::{Kernel, Lifter, Shape};
+use rukh_lift::{Lifter, Shape};
 use rukh_memory::{AddressSpace, Budget, Kind, View};
-use rukh_object::{Code, Descriptor};
 use std::sync::Arc;
 
 /// Denormals kept, IEEE on, and a clamped NaN becomes 0: what compilers ask for from gfx9 on.
@@ -76,24 +75,20 @@ pub struct Snippet {
 impl Snippet {
     /// The code is followed by a jump, since only that makes compiled code write its registers back.
     pub fn new(machine: Machine, code: &[u8]) -> Self {
-        let set_pc: u32 = if machine.set.generation() == Generation::Gfx10 { 0xbe80_2000 } else { 0xbe80_1d00 };
-        let bytes = [code, &(set_pc | u32::from(EXIT_REGISTER)).to_le_bytes(), &0xbf81_0000u32.to_le_bytes()].concat();
-        let descriptor = Descriptor { vector_granules: 64, accumulator_offset: 256, ..Descriptor::default() };
-        let kernel = Kernel {
-            name: "snippet".to_owned(),
-            machine,
-            code: Code { address: 0, bytes: bytes.into() },
-            descriptor,
-            argument_bytes: 0,
+        let encode = |name, changes: &[_]| {
+            let opcode = opcodes(machine).into_iter().find(|opcode| opcode.name == name).expect("every set has it");
+            example::encode(machine, opcode, changes, 0)[..4].to_vec()
         };
-        let shape = Shape { block: Some([kernel.lanes(), 1, 1]), lds_bytes: Some(1024), private_bytes: 64 };
+        let bytes =
+            [code, &encode("s_setpc_b64", &[(Field::Src0, EXIT_REGISTER.into())]), &encode("s_endpgm", &[])].concat();
+        let shape = Shape { block: Some([machine.lanes(), 1, 1]), lds_bytes: Some(1024), private_bytes: 64 };
         let space = Arc::new(AddressSpace::default());
         let memory = space
             .allocate(4 * MEMORY_WORDS as u64, Kind::Pinned, 0, 0, &Budget::new(u64::MAX))
             .expect("a page")
             .record
             .start;
-        Self { lifter: Arc::new(Lifter { kernel, shape }), end: code.len() as u64 + 4, space, memory }
+        Self { lifter: Arc::new(Lifter::bare(machine, &bytes, shape)), end: code.len() as u64 + 4, space, memory }
     }
 
     /// All lanes active, and zeros elsewhere.

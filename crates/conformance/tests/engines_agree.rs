@@ -6,7 +6,7 @@ use libtest_mimic::{Arguments, Failed, Trial};
 use rukh_conformance::{Snippet, State, USUAL_MODE, engines, serve_if_helper};
 use rukh_exec::Engine;
 use rukh_ir::{BlockId, End, Reg, Schedule};
-use rukh_isa::{Extension, Field, Format, Generation, Instruction, InstructionSet, Machine, Operand, decode, opcodes};
+use rukh_isa::{Extension, Field, Instruction, Machine, Operand, decode, opcodes};
 use rukh_testkit::encodings::random_encoding;
 
 const STATES_PER_ENCODING: usize = 6;
@@ -108,19 +108,17 @@ fn is_comparable(snippet: &Snippet, instruction: &Instruction, mode: u32) -> boo
         .any(|field| matches!(instruction.operand(field), Some(Operand::Scalar { first: 99..=101, .. })));
     is_straight
         && !writes_exit
-        && !["pc_b64", "call", "etreg", "gpr_idx", "s_movreld"]
+        && !["pc_b64", "call", "etreg", "gpr_idx", "s_movrel", "barrier", "sendmsg", "subvector"]
             .iter()
             .any(|part| instruction.opcode.name.contains(part))
 }
 
 fn compare(machine: Machine, seed: u64, engines: &[(&str, Box<dyn Engine>); 2]) -> Result<(), Failed> {
     let (mut rng, mut compared, mut differences) = (Rng::with_seed(seed), 0, Vec::new());
-    use Format::*;
-    for opcode in opcodes(machine.set)
-        .into_iter()
-        .filter(|opcode| matches!(opcode.format, Sop1 | Sop2 | Sopk | Sopc | Vop1 | Vop2 | Vopc | Vop3 | Vop3p))
+    for opcode in
+        opcodes(machine).into_iter().filter(|opcode| opcode.format.is_scalar_alu() || opcode.format.is_vector_alu())
     {
-        let mode = if rng.u32(..4) == 0 { FLUSHING_MODE } else { USUAL_MODE };
+        let mode = [FLUSHING_MODE, USUAL_MODE | rng.u32(..16), USUAL_MODE, USUAL_MODE, USUAL_MODE][rng.usize(..5)];
         let usable = [2, 2, 1, 1, 0].into_iter().find_map(|wildness| {
             let bytes = random_encoding(&mut rng, machine, opcode, wildness);
             let instruction = decode(machine, &bytes).ok()?;
@@ -145,28 +143,15 @@ fn compare(machine: Machine, seed: u64, engines: &[(&str, Box<dyn Engine>); 2]) 
             ))
         }));
     }
-    assert!(compared > 700, "only {compared} opcodes were compared");
+    assert!(compared > 600, "only {compared} opcodes were compared");
     if differences.is_empty() { Ok(()) } else { Err(differences.join("\n").into()) }
 }
 
 fn main() {
     serve_if_helper();
-    let mut trials = Vec::new();
-    for (number, set) in (0..).zip(InstructionSet::all()) {
-        for (wave64, round) in [true, false].into_iter().flat_map(|wave64| (0..2).map(move |round| (wave64, round))) {
-            let is_quick =
-                round == 0 && [("gfx803", true), ("gfx90a", true), ("gfx1030", false)].contains(&(set.name(), wave64));
-            if wave64 || set.generation() == Generation::Gfx10 {
-                let (name, seed) = (
-                    format!("{} wave{} round {round}", set.name(), if wave64 { 64 } else { 32 }),
-                    100 * number + 2 * round + u64::from(wave64),
-                );
-                trials.push(
-                    Trial::test(name, move || compare(Machine { set, wave64 }, seed, &engines()))
-                        .with_ignored_flag(!is_quick),
-                );
-            }
-        }
-    }
-    libtest_mimic::run(&Arguments::from_args(), trials).exit()
+    let trials = (0..).zip(Machine::all()).map(|(seed, machine)| {
+        let is_quick = ["gfx803", "gfx950", "gfx1200"].contains(&&*machine.to_string());
+        Trial::test(machine.to_string(), move || compare(machine, seed, &engines())).with_ignored_flag(!is_quick)
+    });
+    libtest_mimic::run(&Arguments::from_args(), trials.collect()).exit()
 }

@@ -5,7 +5,7 @@ use libtest_mimic::{Arguments, Failed, Trial};
 use rukh_conformance::{Snippet, State, engines, serve_if_helper};
 use rukh_exec::Engine;
 use rukh_ir::Reg;
-use rukh_isa::{Generation, InstructionSet, Machine, Operand};
+use rukh_isa::{InstructionSet, Machine, Operand};
 use rukh_testkit::llvm_mc::LlvmMc;
 use std::path::Path;
 use std::sync::Arc;
@@ -83,7 +83,7 @@ fn check(state: &State, name: &str, values: &str) -> Result<(), Failed> {
 fn run(case: &str, gpu: &str, engines: &[(&str, Box<dyn Engine>)]) -> Result<(), Failed> {
     let processor = gpu.trim_end_matches(":wave64");
     let set_of_gpu = InstructionSet::of(processor).ok_or("no such processor")?;
-    let machine = Machine { set: set_of_gpu, wave64: processor != gpu || set_of_gpu.generation() != Generation::Gfx10 };
+    let machine = Machine { set: set_of_gpu, wave64: processor != gpu || set_of_gpu.usual_machine().wave64 };
     let lines = || case.lines().map(str::trim).filter(|line| !line.starts_with('#'));
     let statements = |keyword| lines().filter_map(move |line| line.strip_prefix(keyword)?.split_once(" = "));
     let source: Vec<_> = lines().filter(|line| !line.starts_with("given ") && !line.starts_with("expect ")).collect();
@@ -93,7 +93,7 @@ fn run(case: &str, gpu: &str, engines: &[(&str, Box<dyn Engine>)]) -> Result<(),
         .into_iter()
         .zip(masks)
         .fold(source.join("\n"), |text, (from, to)| text.replace(from, to));
-    let snippet = Snippet::new(machine, &LlvmMc { processor, wave64: machine.wave64 }.assemble(&source));
+    let snippet = Snippet::new(machine, &LlvmMc(machine).assemble(&source));
 
     let mut start = snippet.initial_state();
     statements("given ").try_for_each(|(name, values)| set(&mut start, name, values))?;

@@ -7,6 +7,7 @@ use std::cmp::Reverse;
 
 /// Where a program has code for several, these come first: more clients accept them than any other.
 const PREFERRED: [&str; 3] = ["gfx90a", "gfx906", "gfx900"];
+const WITHOUT_CODE: &str = "gfx1030";
 pub(crate) const OVERRIDE: &str = "HSA_OVERRIDE_GFX_VERSION";
 
 /// How many of the binaries have code for a device.
@@ -14,12 +15,22 @@ fn coverage(binaries: &[Vec<Target>], device: &Target) -> usize {
     binaries.iter().filter(|targets| targets.iter().any(|code| code.runs_on(device))).count()
 }
 
+/// A processor that no card was sold with, such as gfx940, stands for the first of its instruction set.
+fn sold_as(code: &Target) -> Target {
+    let is_sold = code.is_generic() || Model::find(&code.processor).is_some();
+    InstructionSet::of(&code.processor)
+        .filter(|_| !is_sold)
+        .map_or_else(|| code.clone(), |set| Target::plain(set.name()))
+}
+
 /// The model that most binaries have code for. Among equals, a preferred one, or else the largest of the newest family.
 pub(crate) fn default_model(binaries: &[Vec<Target>]) -> &'static Model {
+    let binaries: &Vec<Vec<_>> = &binaries.iter().map(|targets| targets.iter().map(sold_as).collect()).collect();
     let merit = |model: &&Model| {
         let target = Target::plain(model.processor);
         let covered = coverage(binaries, &target);
-        let preference = PREFERRED.iter().rev().position(|&name| name == model.processor).filter(|_| covered > 0);
+        let candidates = if covered > 0 { &PREFERRED[..] } else { &[WITHOUT_CODE] };
+        let preference = candidates.iter().rev().position(|&name| name == model.processor);
         Reverse((covered, preference, target.version().map(|[major, minor, _]| (major, minor)), model.compute_units))
     };
     MODELS.iter().min_by_key(merit).unwrap_or(&MODELS[0])
@@ -66,7 +77,7 @@ pub(crate) fn better_sibling(binaries: &[Vec<Target>], device: &Target) -> Optio
 
 /// The device's features as it reports them: what the code needs, or else the card's usual settings.
 pub(crate) fn with_features(device: &Target, code: Option<&Target>) -> Target {
-    let has_sramecc = ["gfx906", "gfx908", "gfx90a"].contains(&&*device.processor);
+    let has_sramecc = matches!(device.version(), Some([9, 0, 6 | 8 | 10] | [9, 4 | 5, _]));
     let has_xnack = matches!(device.version(), Some([8, 0, 1] | [9, ..] | [10, 1, _]));
     Target {
         processor: device.processor.clone(),
@@ -87,12 +98,14 @@ mod tests {
     fn the_default_is_a_target_that_all_binaries_share() {
         let chosen = |lists| default_model(&binaries(lists)).processor;
         assert_eq!(chosen(&[]), "gfx1030");
-        assert_eq!(chosen(&["gfx1100"]), "gfx1030");
+        assert_eq!(chosen(&["gfx1250"]), "gfx1030");
         assert_eq!(chosen(&["gfx900 gfx906 gfx908 gfx90a:xnack- gfx1030"]), "gfx90a");
         assert_eq!(chosen(&["gfx900 gfx906 gfx1030", "gfx900 gfx1030"]), "gfx900");
         assert_eq!(chosen(&["gfx803 gfx908 gfx1010 gfx1031"]), "gfx1031");
         assert_eq!(chosen(&["gfx10-3-generic"]), "gfx1030");
-        assert_eq!(chosen(&["gfx803 gfx1100"]), "gfx803");
+        assert_eq!(chosen(&["gfx803 gfx1250"]), "gfx803");
+        assert_eq!(chosen(&["gfx701 gfx942 gfx11-generic"]), "gfx1100");
+        assert_eq!(chosen(&["gfx940"]), "gfx942");
     }
 
     #[test]

@@ -22,7 +22,7 @@ pub use launch::{Launch, LaunchError, MAX_LDS_BYTES};
 pub use module::{Kernel, LoadError, Module};
 pub use occupancy::Occupancy;
 pub use platform::{Config, Platform};
-pub use rukh_lift::MAX_THREADS;
+pub use rukh_lift::{MAX_THREADS, coverage};
 pub use scheduler::Work;
 pub use stream::{Event, Point, Stream};
 pub use transfer::{Rectangle, Transfer};

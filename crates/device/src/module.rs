@@ -94,7 +94,7 @@ impl Module {
             .choose(&held)
             .and_then(|at| Some((at, InstructionSet::of(&held[at].processor)?)));
         let (at, set) = chosen.ok_or_else(|| LoadError::NoBinary { device: device.identity().target, held })?;
-        let object = CodeObject::parse(entries.swap_remove(at).bytes)?;
+        let object = CodeObject::parse(&entries.swap_remove(at).bytes()?)?;
 
         let (size, space) = (object.image_size.max(1), platform.space.clone());
         let image = space

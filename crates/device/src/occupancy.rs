@@ -1,6 +1,6 @@
 //! How many workgroups of a kernel the modelled card would hold at once.
 
-use crate::{Kernel, MAX_LDS_BYTES, MAX_THREADS};
+use crate::{Kernel, MAX_THREADS};
 
 /// A kernel on one multiprocessor: a compute unit, or from gfx10 on a pair of them.
 pub struct Occupancy {
@@ -8,7 +8,8 @@ pub struct Occupancy {
     lanes: u32,
     /// How many of its waves the registers have room for.
     waves: u32,
-    lds_bytes: u64,
+    /// How many of its workgroups LDS has room for.
+    by_lds: u32,
     most_threads: u32,
 }
 
@@ -19,11 +20,12 @@ impl Occupancy {
         // A wide wave takes twice the room in a register file that is made for narrow ones.
         let registers = model.registers_per_lane() * model.wave_size() / lanes;
         let wanted = kernel.info.vector_registers.max(1).next_multiple_of(registers / 64);
+        let lds_bytes = dynamic_lds.saturating_add(kernel.lds_bytes().into());
         Self {
             multiprocessors: model.multiprocessors(),
             lanes,
             waves: (SIMDS * (registers / wanted).max(1)).min(model.threads_per_multiprocessor() / lanes),
-            lds_bytes: dynamic_lds.saturating_add(kernel.lds_bytes().into()),
+            by_lds: u64::from(model.lds_bytes()).checked_div(lds_bytes).map_or(u32::MAX, |count| count as u32),
             most_threads: kernel.info.max_threads.min(MAX_THREADS),
         }
     }
@@ -33,8 +35,7 @@ impl Occupancy {
         if !(1..=self.most_threads).contains(&threads) {
             return 0;
         }
-        let by_lds = u64::from(MAX_LDS_BYTES).checked_div(self.lds_bytes).map_or(u32::MAX, |count| count as u32);
-        (self.waves / threads.div_ceil(self.lanes)).max(1).min(by_lds)
+        (self.waves / threads.div_ceil(self.lanes)).max(1).min(self.by_lds)
     }
 
     /// The largest block of those that keep the most threads alive, with at most `limit` threads.

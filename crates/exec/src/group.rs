@@ -37,6 +37,8 @@ pub struct Shared {
     pub inputs: Inputs,
     /// A wave has looked for something from outside the workgroup, so it may be waiting for it.
     pub polled: bool,
+    /// A bit for each wave that has signalled the coming barrier.
+    pub signalled: u32,
     pub header: Header,
     pub lds: AlignedBytes,
     /// For each wave, the first word of every lane, then the second, and so on.
@@ -68,6 +70,8 @@ pub struct Workgroup {
     pub shared: Shared,
     pub waves: Vec<WaveState>,
     active_waves: usize,
+    /// A bit for each wave whose barrier opened before it began to wait.
+    passed: u32,
 }
 
 impl Workgroup {
@@ -81,9 +85,19 @@ impl Workgroup {
         lds.set_length(lds_bytes as usize);
         private.set_length(header.private_bytes as usize * header.lanes as usize * wave_count);
         let inputs = Inputs { launch_data: view.launch_data().start, code_base, lds_bytes, ..Inputs::default() };
-        let shared =
-            Shared { inputs, polled: false, header, lds, private, view, sites: Vec::new(), work: 0, fault: None };
-        Self { shared, waves, active_waves: 0 }
+        let shared = Shared {
+            inputs,
+            polled: false,
+            signalled: 0,
+            header,
+            lds,
+            private,
+            view,
+            sites: Vec::new(),
+            work: 0,
+            fault: None,
+        };
+        Self { shared, waves, active_waves: 0, passed: 0 }
     }
 
     /// Lets go of the memory that it has used.
@@ -96,11 +110,12 @@ impl Workgroup {
     pub fn start(&mut self, id: [u32; 3], size: [u32; 3]) {
         let shared = &mut self.shared;
         (shared.inputs.group_id, shared.inputs.group_size, shared.work) = (id, size, 0);
+        (shared.signalled, self.passed) = (0, 0);
         self.active_waves = size.iter().product::<u32>().div_ceil(shared.header.lanes) as usize;
         self.waves[..self.active_waves].iter_mut().for_each(WaveState::restart);
     }
 
-    /// A barrier opens when every wave has reached one or has finished.
+    /// A barrier opens when every wave has reached one, has signalled it or has finished.
     #[inline]
     pub fn run_waves(
         &mut self,
@@ -108,7 +123,7 @@ impl Workgroup {
     ) -> Outcome<Progress> {
         let (waves, shared) = (&mut self.waves[..self.active_waves], &mut self.shared);
         for _ in 0..BARRIERS_PER_TURN {
-            let (mut yielded, mut waiting) = (false, false);
+            let (mut running, mut waiting) = (0, false);
             for wave in waves.iter_mut() {
                 if wave.blocked.is_none() {
                     let mut jumps = 0;
@@ -116,17 +131,22 @@ impl Workgroup {
                         match run(wave, shared)? {
                             Stop::Jump if jumps < JUMPS_PER_TURN => jumps += 1,
                             Stop::Jump | Stop::Yield => break None,
+                            Stop::Barrier if self.passed >> wave.index & 1 != 0 => self.passed ^= 1 << wave.index,
                             stop => break Some(stop),
                         }
                     };
                 }
-                yielded |= wave.blocked.is_none();
+                running |= u32::from(wave.blocked.is_none()) << wave.index;
                 waiting |= wave.blocked == Some(Stop::Barrier);
             }
-            if yielded || !waiting {
-                return Ok(if yielded { Progress::Paused } else { Progress::Finished });
+            if running & !shared.signalled != 0 || !waiting {
+                return Ok(if running != 0 { Progress::Paused } else { Progress::Finished });
             }
+            (shared.signalled, self.passed) = (0, self.passed | running);
             waves.iter_mut().for_each(|wave| wave.blocked = wave.blocked.filter(|&stop| stop == Stop::Finished));
+            if running != 0 {
+                break;
+            }
         }
         Ok(Progress::Paused)
     }

@@ -9,12 +9,14 @@ mod access;
 mod buffer;
 mod fault;
 mod group;
+mod product;
 mod wave;
 
 pub use access::LaneData;
 pub use buffer::AlignedBytes;
 pub use fault::{Cause, Fault};
 pub use group::{Inputs, Progress, Shared, Workgroup};
+pub use product::Matrices;
 use rukh_ir::Source;
 use std::sync::{Arc, LazyLock};
 use std::time::Instant;

@@ -18,6 +18,8 @@ use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
 
 /// A wave yields at the first backward branch after so many steps.
 const STEPS_PER_TURN: u64 = 20_000;
+/// The same, where it may be keeping the wave that it waits for from running.
+const STEPS_WHILE_POLLING: u64 = 1000;
 
 pub struct Interpreter;
 
@@ -72,7 +74,7 @@ impl Interpreted {
     }
 
     fn run_blocks(&self, machine: &mut Machine, wave: &mut WaveState, shared: &mut Shared) -> Outcome<Stop> {
-        let (hint, limit) = (AtomicU32::new(wave.block_hint), shared.work + STEPS_PER_TURN);
+        let (hint, start) = (AtomicU32::new(wave.block_hint), shared.work);
         let guess = if wave.pc.is_none() { &self.first } else { &hint };
         let (_, mut block) = self.block(wave, shared, std::slice::from_ref(guess));
         loop {
@@ -85,6 +87,7 @@ impl Interpreted {
             };
             let goes_back = wave.pc.replace(pc).is_some_and(|before| pc <= before);
             (wave.block_hint, block) = self.block(wave, shared, &block.successors);
+            let limit = start + if shared.polled { STEPS_WHILE_POLLING } else { STEPS_PER_TURN };
             match exit {
                 Exit::Barrier => return Ok(Stop::Barrier),
                 Exit::Jump => return Ok(Stop::Jump),

@@ -1,8 +1,8 @@
 //! Runs the steps of a plan.
 
 use crate::plan::{AccessStep, Plan, Plane, Planes, Slot, Step, Uniform};
-use rukh_exec::{Fault, LaneData, Outcome, Shared, WaveState, register_offset};
-use rukh_ir::{Header, Op, OpVisitor, Reg, Type, eval};
+use rukh_exec::{Fault, LaneData, Matrices, Outcome, Shared, WaveState, register_offset};
+use rukh_ir::{Header, Op, OpVisitor, Product, Reg, Type, eval};
 use std::sync::atomic::{Ordering, fence};
 
 /// Loops over lanes have this fixed length, so that they become a few vector instructions. A wide wave takes two.
@@ -18,6 +18,7 @@ pub(crate) struct Machine {
     pub has_interrupted: bool,
     uniforms: Vec<u64>,
     planes: Vec<[Words; 2]>,
+    matrices: Vec<u32>,
 }
 
 impl Machine {
@@ -132,6 +133,9 @@ impl Machine {
                 None => {}
             },
             Step::Access(ref step) => self.access(step, wave.index, shared)?,
+            Step::Product { product, ref args, ref results } => self.product(product, lanes, args, results),
+            Step::Signal => shared.signalled |= 1 << wave.index,
+            Step::Signalled { to } => self.uniforms[to as usize] = shared.signalled.into(),
             Step::Fence => fence(Ordering::SeqCst),
             Step::Poll => shared.polled = true,
             Step::Interrupt => self.has_interrupted = true,
@@ -141,6 +145,29 @@ impl Machine {
             Step::TrapIf { .. } => {}
         }
         Ok(())
+    }
+
+    #[inline(never)]
+    fn product(&mut self, product: Product, lanes: usize, args: &[Planes], results: &[Planes]) {
+        let first_result = (args.len() - results.len()) * lanes;
+        if product.element_type() == Type::I64 {
+            let each = args.iter().flat_map(|&planes| (0..lanes).map(move |lane| (Slot::Varying(planes), lane)));
+            let mut doubles: Vec<_> = each.map(|(slot, lane)| self.get(slot, lane)).collect();
+            Matrices::Doubles(&mut doubles).multiply(product, lanes);
+            for (&[low, high], result) in results.iter().zip(doubles[first_result..].chunks(lanes)) {
+                self.fill(low, lanes / HALF, |_, lane| result[lane] as u32);
+                self.fill(high, lanes / HALF, |_, lane| (result[lane] >> 32) as u32);
+            }
+            return;
+        }
+        self.matrices.clear();
+        for half in args.iter().flat_map(|&[plane, _]| &self.planes[plane as usize][..lanes / HALF]) {
+            self.matrices.extend_from_slice(&half.0);
+        }
+        Matrices::Words(&mut self.matrices).multiply(product, lanes);
+        for (&[plane, _], result) in results.iter().zip(self.matrices[first_result..].chunks(lanes)) {
+            self.planes[plane as usize].iter_mut().zip(result.as_chunks().0).for_each(|(half, words)| half.0 = *words);
+        }
     }
 
     #[inline(never)]

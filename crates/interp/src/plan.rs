@@ -1,6 +1,8 @@
 //! Turns one block of IR into steps on numbered slots.
 
-use rukh_ir::{Access, BlockId, End, Exit, Function, Input, Kind, Op, Reg, Schedule, Trap, Type, Value, passes};
+use rukh_ir::{
+    Access, BlockId, End, Exit, Function, Input, Kind, Op, Product, Reg, Schedule, Trap, Type, Value, passes,
+};
 use smallvec::SmallVec;
 
 /// The slot of a uniform value.
@@ -81,6 +83,15 @@ pub(crate) enum Step {
         from: u32,
     },
     Access(Box<AccessStep>),
+    Product {
+        product: Product,
+        args: Box<[Planes]>,
+        results: Box<[Planes]>,
+    },
+    Signal,
+    Signalled {
+        to: Uniform,
+    },
     Fence,
     Poll,
     Interrupt,
@@ -225,6 +236,14 @@ impl Planner<'_> {
                 self.add_access(value, access, args);
                 None
             }
+            (Kind::Product(product), args) => {
+                let args = args.iter().map(|&arg| self.planes(arg)).collect();
+                let count = product.results(function.header.lanes as usize);
+                let results: Box<[_]> = (0..count).map(|_| self.new_planes(product.element_type())).collect();
+                self.results[value.index()] = results.iter().copied().map(Slot::Varying).collect();
+                self.plan.steps.push(Step::Product { product, args, results });
+                None
+            }
             (Kind::Extract(at), &[access]) => Some(self.results[access.index()][usize::from(at)]),
             (Kind::Op(Op::Pack), &[low, high]) if inst.varying => {
                 Some(Slot::Varying([self.planes(low)[0], self.planes(high)[0]]))
@@ -316,6 +335,8 @@ impl Planner<'_> {
             (Kind::WriteIndexed(reg), &[index, from]) => {
                 Step::Write { reg, index: self.uniform(index), from: source(self, reg, from) }
             }
+            (Kind::Signal, _) => Step::Signal,
+            (Kind::Signalled, _) => Step::Signalled { to },
             (Kind::Fence, _) => Step::Fence,
             (Kind::Poll, _) => Step::Poll,
             (Kind::Interrupt, _) => Step::Interrupt,

@@ -1,6 +1,7 @@
 //! Loads, stores and atomics.
 
 use crate::{Op, Type, eval};
+use half::{bf16, f16};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Space {
@@ -36,20 +37,38 @@ pub enum Atomic {
     Decrement,
     /// Clears the first operand's bits and sets the second's.
     ClearAndSet,
+    /// As `CompareExchange`, but compares floats.
+    FloatCompareExchange,
+    /// Subtracts the first operand if the old value is at least that, and else adds the second.
+    Wrap,
+    /// Adds the two halves of a word as floats, each by itself.
+    AddHalves,
+    AddBrainFloats,
 }
 
 impl Atomic {
     pub fn operands(self) -> usize {
-        if matches!(self, Atomic::CompareExchange | Atomic::ClearAndSet) { 2 } else { 1 }
+        if matches!(self, Atomic::CompareExchange | Atomic::FloatCompareExchange | Atomic::ClearAndSet | Atomic::Wrap) {
+            2
+        } else {
+            1
+        }
     }
 
     /// The value that replaces `old`.
     pub fn apply(self, ty: Type, old: u64, [data, second]: [u64; 2]) -> u64 {
+        let by_halves = |add: fn(u16, u16) -> u16| {
+            u64::from(add(old as u16, data as u16)) | u64::from(add((old >> 16) as u16, (data >> 16) as u16)) << 16
+        };
         match self {
             Atomic::Combine(op) => eval(op, ty, [old, data, 0]),
             Atomic::Exchange => data,
             Atomic::CompareExchange if old == second => data,
-            Atomic::CompareExchange => old,
+            Atomic::FloatCompareExchange if eval(Op::FEq, ty, [old, second, 0]) != 0 => data,
+            Atomic::CompareExchange | Atomic::FloatCompareExchange => old,
+            Atomic::Wrap => old.checked_sub(data).unwrap_or_else(|| eval(Op::Add, ty, [old, second, 0])),
+            Atomic::AddHalves => by_halves(|a, b| (f16::from_bits(a) + f16::from_bits(b)).to_bits()),
+            Atomic::AddBrainFloats => by_halves(|a, b| (bf16::from_bits(a) + bf16::from_bits(b)).to_bits()),
             Atomic::ReverseSub => eval(Op::Sub, ty, [data, old, 0]),
             Atomic::SaturatingSub => old.saturating_sub(data),
             Atomic::Increment if old >= data => 0,

@@ -26,6 +26,7 @@ impl Bounds {
                 Self { bits: lanes.clone().fold(0, |all, lane| all | lane), max: lanes.copied().max().unwrap_or(0) }
             }
             Kind::Input(Input::WaveIndex) => at_most(u64::from(function.header.max_waves) - 1),
+            Kind::Input(Input::LaunchData) => Self::new(ty, !7, u64::MAX),
             Kind::Extract(_) => match function[args[0]].kind {
                 Kind::Access(access) => at_most(u64::MAX >> (64 - 8 * access.size)),
                 _ => at_most(u64::MAX),

@@ -2,7 +2,7 @@
 
 use crate::bounds::Bounds;
 use crate::{
-    Access, Action, Block, BlockId, End, Function, Header, Input, Inst, Kind, Op, Reg, Term, Type, Value, fold,
+    Access, Action, Block, BlockId, End, Function, Header, Input, Inst, Kind, Op, Product, Reg, Term, Type, Value, fold,
 };
 use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
@@ -145,6 +145,12 @@ impl Builder {
 
     pub(crate) fn set_incoming(&self, phi: Term<'_>, args: &[Term<'_>]) {
         self.function.borrow_mut().insts[phi.value().index()].args = args.iter().map(|arg| arg.value()).collect();
+    }
+
+    pub fn product<'b>(&'b self, product: Product, args: &[Term<'b>]) -> SmallVec<[Term<'b>; 4]> {
+        let (made, results) =
+            (self.push(Kind::Product(product), Type::Void, args), product.results(self.header().lanes as usize));
+        (0..results as u8).map(|at| self.pure(Kind::Extract(at), product.element_type(), &[made])).collect()
     }
 
     /// Adds an access, and returns the elements that it reads. `args` are as [`Access::split`] takes them apart.

@@ -32,12 +32,7 @@ fn steps<F: Float>(divisor: F, dividend: F) -> (i32, i32) {
     let near_overflow = (F::BIAS + 1) / 4 * 3;
     let gap = exponent_field(dividend) - exponent_field(divisor);
     let reciprocal_is_denormal = magnitude(divisor) > power_of_two::<F>(F::BIAS - 1).raw();
-    let fraction = |x: F| x.raw() & ((1 << F::FRACTION_BITS) - 1);
-    let quotient_is_denormal = match exponent_field(dividend) {
-        0 => exponent_field(dividend / divisor) == 0,
-        _ => gap - i32::from(fraction(dividend) < fraction(divisor)) <= -F::BIAS,
-    };
-    match (reciprocal_is_denormal, quotient_is_denormal) {
+    match (reciprocal_is_denormal, gap <= -near_overflow) {
         _ if gap >= near_overflow => (1, 0),
         _ if exponent_field(divisor) == 0 => (1, 1),
         (true, true) => (-1, 0),
@@ -59,7 +54,7 @@ pub(crate) fn scale<F: Float>(either: F, divisor: F, dividend: F) -> F {
 
 pub(crate) fn is_scaled<F: Float>(divisor: F, dividend: F) -> bool {
     let (of_divisor, of_dividend) = steps(divisor, dividend);
-    magnitude(divisor) != 0 && magnitude(dividend) != 0 && of_divisor != of_dividend
+    magnitude(divisor) == 0 || magnitude(dividend) == 0 || of_divisor != of_dividend
 }
 
 /// A large quotient was scaled down and a small one up, so its size tells the way back.

@@ -1,6 +1,6 @@
 //! The meaning of each [`Op`], on one lane.
 
-use crate::{Op, Type, division};
+use crate::{Op, Type, division, rounding};
 use half::f16;
 use std::ops::{Add, Div, Mul, Sub};
 
@@ -104,6 +104,7 @@ macro_rules! width {
                 Op::FMul => (x * y).to_bits(),
                 Op::FDiv => (x / y).to_bits(),
                 Op::Fma => x.mul_add(y, z).to_bits(),
+                Op::FmaUp => rounding::fma_up(x, y, z).to_bits(),
                 Op::Sqrt => x.sqrt().to_bits(),
                 Op::FMin if x == y => a | b,
                 Op::FMax if x == y => a & b,

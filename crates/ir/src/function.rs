@@ -1,7 +1,7 @@
 //! Functions, blocks and values.
 
 use crate::bounds::Bounds;
-use crate::{Access, Action, Op, Space};
+use crate::{Access, Action, Op, Product, Space};
 use smallvec::SmallVec;
 use std::ops::Index;
 
@@ -74,7 +74,7 @@ impl Reg {
 /// What a wave knows of its launch.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Input {
-    /// The address of the launch's read-only data, which holds the arguments.
+    /// The address of the launch's read-only data, which holds the arguments. It is a multiple of 8.
     LaunchData,
     CodeBase,
     GroupId(u8),
@@ -110,7 +110,7 @@ pub enum Kind {
     Shuffle,
     /// `(value, lane, mask)`: each lane of the mask writes to the lane that it names, the highest last. Others get 0.
     Deliver,
-    /// `(access)`: an element that it read.
+    /// `(access)` or `(product)`: one of its results.
     Extract(u8),
 
     /// One operand for each of the block's predecessors.
@@ -124,6 +124,11 @@ pub enum Kind {
     /// `(index, value)`: does nothing past the last register.
     WriteIndexed(Reg),
     Access(Access),
+    Product(Product),
+    /// The wave has come to the next barrier, and will wait for it later. Others need not wait for this wave any more.
+    Signal,
+    /// A bit for each wave of the workgroup that has given that signal.
+    Signalled,
     /// Orders this wave's accesses before and after it, as other threads see them.
     Fence,
     /// The wave may be waiting for another workgroup or the host.
@@ -141,13 +146,16 @@ pub enum Kind {
 impl Kind {
     pub fn is_pinned(self) -> bool {
         use Kind::*;
-        self.has_effect() || matches!(self, Phi { .. } | Read(_) | ReadIndexed(_) | Clock)
+        self.has_effect() || matches!(self, Phi { .. } | Read(_) | ReadIndexed(_) | Product(_) | Signalled | Clock)
     }
 
     /// Whether it must run even if nothing uses it. A load must, since it may fault.
     pub fn has_effect(self) -> bool {
         use Kind::*;
-        matches!(self, Write(_) | WriteIndexed(_) | Access(_) | Fence | Poll | Interrupt | TrapIf(..) | Marker(_))
+        matches!(
+            self,
+            Write(_) | WriteIndexed(_) | Access(_) | Signal | Fence | Poll | Interrupt | TrapIf(..) | Marker(_)
+        )
     }
 
     pub fn is_phi(self) -> bool {
@@ -157,7 +165,7 @@ impl Kind {
     /// Whether the result differs by lane, given which operands do.
     pub(crate) fn varies(self, mut operands: impl Iterator<Item = bool>) -> bool {
         match self {
-            Kind::Table(_) | Kind::LaneBit | Kind::Deliver => true,
+            Kind::Table(_) | Kind::LaneBit | Kind::Deliver | Kind::Product(_) => true,
             Kind::Ballot | Kind::ReadLane => false,
             Kind::Read(reg) | Kind::ReadIndexed(reg) => matches!(reg, Reg::Vector(_)),
             // Private memory, which a flat address may name, holds something else for each lane.

@@ -80,6 +80,8 @@ ops! {
     FMul(T, T) -> T;
     FDiv(T, T) -> T;
     Fma(T, T, T) -> T;
+    /// Rounds towards +∞ instead.
+    FmaUp(T, T, T) -> T;
     Sqrt(T) -> T;
     /// A NaN loses to a number, and -0 is below +0.
     FMin(T, T) -> T;

@@ -44,6 +44,7 @@ fn is_uniform(function: &Function, value: Value, ty: Type) -> bool {
 
 fn has_right_types(function: &Function, value: Value) -> bool {
     let inst = &function[value];
+    let lanes = function.header.lanes as usize;
     let ty = |arg: Value| function[arg].ty;
     let is_mask = |arg| is_uniform(function, arg, function.header.mask_type());
     let is_index = |arg| is_uniform(function, arg, Type::I32);
@@ -64,7 +65,13 @@ fn has_right_types(function: &Function, value: Value) -> bool {
                 && args.data.iter().all(|&data| ty(data) == access.element_type())
                 && args.rows.iter().all(|&row| !function[row].varying)
         }
-        (Kind::Extract(at), &[from]) => matches!(function[from].kind, Kind::Access(access) if at < access.count),
+        (Kind::Product(product), args) => {
+            args.len() == product.operands(lanes) && args.iter().all(|&arg| ty(arg) == product.element_type())
+        }
+        (Kind::Extract(at), &[from]) => match function[from].kind {
+            Kind::Product(product) => usize::from(at) < product.results(lanes),
+            kind => matches!(kind, Kind::Access(access) if at < access.count),
+        },
         (Kind::LaneBit, &[mask]) => is_mask(mask),
         (Kind::Ballot, &[condition, mask]) => ty(condition) == Type::Bool && is_mask(mask),
         (Kind::ReadLane, &[from, lane]) => ty(from) == Type::I32 && is_index(lane),

@@ -6,7 +6,9 @@
 
 mod decode;
 pub mod encoding;
+pub mod example;
 mod instruction;
+mod modifiers;
 mod opcode;
 mod print;
 mod set;

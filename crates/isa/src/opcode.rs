@@ -1,17 +1,19 @@
 //! The opcode table, read from `opcodes.txt` when a set is first used.
 
 use crate::encoding::{Layout, layouts};
-use crate::{Field, Format, InstructionSet};
+use crate::{Field, Format, InstructionSet, Machine};
 use std::collections::HashMap;
 use std::sync::{LazyLock, OnceLock};
 
 const ROWS: &str = include_str!("opcodes.txt");
 
-/// What an operand's field holds. Widths count 32-bit registers.
+/// What an operand's field holds. Widths count 32-bit registers; `8/4` gives those of wave32 and wave64.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Shape {
     /// `v`: vector registers. A 9-bit source may also be a scalar or a constant.
     Vector(u8),
+    /// `h`: either half of a vector register.
+    Half,
     /// `a`: accumulation registers.
     Accumulator(u8),
     /// `s`: scalar registers, or a constant where it is a source.
@@ -42,6 +44,15 @@ impl Opcode {
     pub fn shape(&self, field: Field) -> Option<Shape> {
         self.operands.iter().find(|operand| operand.0 == field).map(|operand| operand.1)
     }
+
+    pub fn is_atomic(&self) -> bool {
+        self.name.contains("_atomic_")
+    }
+
+    /// MFMA and its sparse form, which give the modifiers of their format other uses.
+    pub fn is_mfma(&self) -> bool {
+        self.name.contains("mfma") && !self.name.contains("ld_scale")
+    }
 }
 
 pub(crate) struct Table {
@@ -49,30 +60,30 @@ pub(crate) struct Table {
     pub opcodes: HashMap<(Format, u32), Opcode>,
 }
 
-pub(crate) fn table(set: InstructionSet) -> &'static Table {
-    static TABLES: LazyLock<Vec<OnceLock<Table>>> =
-        LazyLock::new(|| InstructionSet::all().map(|_| OnceLock::new()).collect());
-    TABLES[set.index()].get_or_init(|| {
+pub(crate) fn table(machine: Machine) -> &'static Table {
+    static TABLES: LazyLock<Vec<[OnceLock<Table>; 2]>> =
+        LazyLock::new(|| InstructionSet::all().map(|_| Default::default()).collect());
+    TABLES[machine.set.index()][usize::from(machine.wave64)].get_or_init(|| {
         let mut opcodes = HashMap::new();
-        for opcode in ROWS.lines().filter(|row| !row.starts_with('#')).filter_map(|row| parse_row(row, set)) {
+        for opcode in ROWS.lines().filter(|row| !row.starts_with('#')).filter_map(|row| parse_row(row, machine)) {
             let twin = opcodes.insert((opcode.format, opcode.number), opcode);
             assert!(twin.is_none(), "two rows of opcodes.txt have the number of {twin:?}");
         }
-        Table { layouts: layouts(set), opcodes }
+        Table { layouts: layouts(machine.set), opcodes }
     })
 }
 
 /// Every opcode of a set, by format and number.
-pub fn opcodes(set: InstructionSet) -> Vec<&'static Opcode> {
-    let mut all: Vec<_> = table(set).opcodes.values().collect();
+pub fn opcodes(machine: Machine) -> Vec<&'static Opcode> {
+    let mut all: Vec<_> = table(machine).opcodes.values().collect();
     all.sort_by_key(|opcode| (opcode.format, opcode.number));
     all
 }
 
-/// The row's opcode, if `set` has it.
-fn parse_row(row: &'static str, set: InstructionSet) -> Option<Opcode> {
+/// The row's opcode, if the machine has it.
+fn parse_row(row: &'static str, machine: Machine) -> Option<Opcode> {
     let (description, numbers) = row.split_once(" | ")?;
-    let column = set.name().trim_start_matches("gfx");
+    let column = machine.set.name().trim_start_matches("gfx");
     let mut numbers = numbers.split(' ').filter_map(|entry| entry.split_once('='));
     let (number, _) = numbers.find(|(_, sets)| sets.split(',').any(|name| name == column))?;
     let mut words = description.split_ascii_whitespace();
@@ -80,17 +91,21 @@ fn parse_row(row: &'static str, set: InstructionSet) -> Option<Opcode> {
     Some(Opcode {
         mnemonic,
         name: mnemonic.trim_end_matches("_e32").trim_end_matches("_e64"),
-        format: Format::parse(words.next()?)?,
+        format: Format::parse(words.next()?).filter(|&format| format != Format::Vopd || !machine.wave64)?,
         number: number.parse().ok()?,
-        operands: words.map(parse_operand).collect::<Option<_>>()?,
+        operands: words.map(|word| parse_operand(word, machine)).collect::<Option<_>>()?,
     })
 }
 
-fn parse_operand(text: &str) -> Option<(Field, Shape)> {
+fn parse_operand(text: &str, machine: Machine) -> Option<(Field, Shape)> {
     let (field, shape) = text.split_once(':')?;
     let shape = match shape.split_at_checked(1)? {
         ("v", "cc") => Shape::Vcc,
-        ("v", width) => Shape::Vector(width.parse().ok()?),
+        ("v", width) => {
+            let (narrow, wide) = width.split_once('/').unwrap_or((width, width));
+            Shape::Vector(if machine.wave64 { wide } else { narrow }.parse().ok()?)
+        }
+        ("h", "") => Shape::Half,
         ("a", width) => Shape::Accumulator(width.parse().ok()?),
         ("s", width) => Shape::Scalar(width.parse().ok()?),
         ("m", "") => Shape::Mask,

@@ -111,17 +111,19 @@ fn one_instruction<'b>(b: &'b Builder, kernel: &Kernel, place: &mut Place) -> Ne
     let Ok(instruction) = kernel.decode(place.pc) else { return unsupported };
     b.effect(Kind::Marker(pc), &[]);
     let cx = Context::new(b, kernel, &instruction, pc, Mode(place.mode));
-    let on = |done: Option<()>| done.map(|()| Next::On);
-    let next = match instruction.opcode.format {
-        Format::Sop1 | Format::Sop2 | Format::Sopk | Format::Sopc | Format::Sopp => {
-            control::lift(&cx).or_else(|| on(scalar::lift(&cx)))
-        }
-        Format::Vop1 | Format::Vop2 | Format::Vopc | Format::Vop3 | Format::Vop3p => on(vector::lift(&cx)),
-        Format::Ds if cx.name.starts_with("gws") => memory::wave_sync::lift(&cx, is_under_way),
-        Format::Smem | Format::Ds | Format::Flat | Format::Scratch | Format::Global | Format::Mubuf => {
-            on(memory::lift(&cx))
-        }
-    };
+    let next = meaning(&cx, is_under_way);
     *place = Place { pc: place.pc + instruction.size as u64, mode: cx.mode().0 };
-    next.filter(|_| !cx.is_refused()).unwrap_or(unsupported)
+    next.unwrap_or(unsupported)
+}
+
+/// `None` if the instruction has none.
+pub(crate) fn meaning<'b>(cx: &Context<'_, 'b>, is_under_way: bool) -> Option<Next<'b>> {
+    let on = |done: Option<()>| done.map(|()| Next::On);
+    let next = match cx.instruction.opcode.format {
+        format if format.is_scalar_alu() => control::lift(cx).or_else(|| on(scalar::lift(cx))),
+        format if format.is_vector_alu() => on(vector::lift(cx)),
+        Format::Ds if cx.name.starts_with("gws") => memory::wave_sync::lift(cx, is_under_way),
+        _ => on(memory::lift(cx)),
+    };
+    next.filter(|_| !cx.is_refused())
 }

@@ -3,8 +3,8 @@
 use crate::mode::Mode;
 use crate::name::{U32, U64};
 use crate::operands::Context;
-use rukh_ir::{End, Exit, Input, Kind, Reg, Space, Term, Trap, Type};
-use rukh_isa::{Field, Instruction, Operand};
+use rukh_ir::{End, Exit, Input, Kind, Op, Reg, Space, Term, Trap, Type};
+use rukh_isa::{Field, Generation, Instruction, Operand};
 
 /// Where a wave goes after an instruction.
 pub(crate) enum Next<'b> {
@@ -20,7 +20,13 @@ const HARDWARE_IDS: [u32; 3] = [4, 23, 24];
 const MEMORY_BASES: u32 = 15;
 const FLAT_SCRATCH: [u32; 2] = [20, 21];
 const SHADER_CYCLES: u32 = 29;
+const SHADER_CYCLES_HIGH: u32 = 30;
+/// gfx94x has this where gfx10 has the base of private memory.
+const CHIPLET_ID: u32 = 20;
+const SCHEDULING_MODE: u32 = 26;
 const DEBUGGER_TRAP: u32 = 3;
+const RELEASE_REGISTERS: u32 = 3;
+const GET_REAL_TIME: u32 = 0x83;
 const INTERRUPT: u32 = 1;
 
 fn relative_target(instruction: &Instruction, pc: u64) -> u64 {
@@ -28,7 +34,10 @@ fn relative_target(instruction: &Instruction, pc: u64) -> u64 {
 }
 
 pub(crate) fn branch_target(instruction: &Instruction, pc: u64) -> Option<u64> {
-    instruction.opcode.name.contains("branch").then(|| relative_target(instruction, pc))
+    ["branch", "subvector"]
+        .iter()
+        .any(|part| instruction.opcode.name.contains(part))
+        .then(|| relative_target(instruction, pc))
 }
 
 pub(crate) fn falls_through(instruction: &Instruction) -> bool {
@@ -52,6 +61,7 @@ pub(crate) fn lift<'b>(cx: &Context<'_, 'b>) -> Option<Next<'b>> {
         "cbranch_vccnz" => return branch(cx.vcc().is_nonzero()),
         "cbranch_execz" => return branch(cx.exec().equals(0)),
         "cbranch_execnz" => return branch(cx.exec().is_nonzero()),
+        "subvector_loop_begin" | "subvector_loop_end" => return branch(subvector_loop(cx)),
         "setpc_b64" => return jump(destination()),
         "swappc_b64" | "call_b64" => {
             let callee = if cx.name == "call_b64" { b.constant(Type::I64, target) } else { destination() };
@@ -60,11 +70,20 @@ pub(crate) fn lift<'b>(cx: &Context<'_, 'b>) -> Option<Next<'b>> {
         }
         "getpc_b64" => link(),
         "barrier" => return Some(Next::Barrier),
+        "barrier_wait" => return (immediate == 0xffff).then_some(Next::Barrier),
+        "barrier_signal" | "barrier_signal_isfirst" | "get_barrier_state" => split_barrier(cx)?,
         "endpgm" => return Some(Next::End(End::Finish)),
         "trap" if immediate == DEBUGGER_TRAP => {}
         "trap" => return Some(Next::End(End::Trap(Trap::Requested, cx.pc))),
         "sendmsg" if immediate == INTERRUPT => b.effect(Kind::Interrupt, &[]),
-        "sleep" => b.effect(Kind::Poll, &[]),
+        "sleep" | "sleep_var" => b.effect(Kind::Poll, &[]),
+        "sendmsg" if immediate == RELEASE_REGISTERS && cx.generation() >= Generation::Gfx11 => {}
+        "sendmsg_rtn_b32" | "sendmsg_rtn_b64" if cx.instruction.field(Field::Src0) == GET_REAL_TIME => {
+            cx.set_scalar(
+                Field::Dst,
+                real_time(cx).resize(if cx.name.ends_with("64") { Type::I64 } else { Type::I32 }),
+            );
+        }
 
         "round_mode" => cx.set_mode(cx.mode().with_field(0, 4, immediate)),
         "denorm_mode" => cx.set_mode(cx.mode().with_field(4, 4, immediate)),
@@ -91,16 +110,64 @@ pub(crate) fn lift<'b>(cx: &Context<'_, 'b>) -> Option<Next<'b>> {
             }
             // A wave's private memory is wherever rukh keeps it.
             (register, ..) if FLAT_SCRATCH.contains(&register) => {}
+            (SCHEDULING_MODE, ..) if cx.generation() == Generation::Gfx12 => {}
             _ => return None,
         },
 
         // Results arrive at once, and there is no debugger, cache or scheduler to give hints to.
-        name if name.starts_with("waitcnt") || name.starts_with("cbranch_cdbg") => {}
-        "nop" | "clause" | "inst_prefetch" | "setprio" | "wakeup" | "version" | "icache_inv" | "wait_idle" => {}
-        "incperflevel" | "decperflevel" | "ttracedata" | "ttracedata_imm" => {}
+        name if name.starts_with("wait") || name.starts_with("cbranch_cdbg") => {}
+        "nop" | "clause" | "inst_prefetch" | "setprio" | "wakeup" | "version" | "icache_inv" | "delay_alu" => {}
+        "incperflevel" | "decperflevel" | "ttracedata" | "ttracedata_imm" | "set_inst_prefetch_distance" => {}
         _ => return None,
     }
     Some(Next::On)
+}
+
+/// Runs a loop's body for each half of the wave that has active lanes. The result says whether to branch.
+fn subvector_loop<'b>(cx: &Context<'_, 'b>) -> Term<'b> {
+    let ([low, high], saved) =
+        ([0, 1].map(|half| cx.scalar_register(Operand::EXEC + half)), cx.operand(Field::Dst, U32));
+    let (branches, [new_low, new_high, new_saved]) = if cx.name.ends_with("begin") {
+        let (is_empty, only_high) = ((low | high).equals(0), low.equals(0));
+        (is_empty, [low, only_high.select(high, 0), is_empty.select(saved, only_high.select(low, high))])
+    } else {
+        let again = high.equals(0) & saved.is_nonzero();
+        let after = high.is_nonzero().select(saved, low);
+        (again, [again.select(low.like(0), after), again.select(saved, high), again.select(low, saved)])
+    };
+    cx.set_scalar_register(Operand::EXEC, new_low);
+    cx.set_scalar_register(Operand::EXEC + 1, new_high);
+    cx.set_scalar(Field::Dst, new_saved);
+    branches
+}
+
+/// The counter of 100 MHz.
+pub(crate) fn real_time<'b>(cx: &Context<'_, 'b>) -> Term<'b> {
+    const NANOSECONDS_PER_TICK: u64 = 10;
+    cycles(cx).binary(Op::DivU, NANOSECONDS_PER_TICK)
+}
+
+pub(crate) fn cycles<'b>(cx: &Context<'_, 'b>) -> Term<'b> {
+    cx.approximates();
+    cx.b.push(Kind::Clock, Type::I64, &[])
+}
+
+/// The workgroup's barrier has the number -1, and a kernel has no other.
+fn split_barrier(cx: &Context<'_, '_>) -> Option<()> {
+    let b = cx.b;
+    (cx.instruction.operand(Field::Src0) == Some(Operand::Integer(-1))).then_some(())?;
+    let signalled = b.push(Kind::Signalled, Type::I32, &[]);
+    if cx.name == "get_barrier_state" {
+        let (threads, lanes) = ([0, 1, 2].map(|axis| b.input(Input::GroupSize(axis))), u64::from(b.header().lanes));
+        let waves = (threads[0] * threads[1] * threads[2] + (lanes - 1)).binary(Op::DivU, lanes);
+        cx.set_scalar(Field::Dst, signalled.unary(Op::CountOnes).binary(Op::RemU, waves) << 16 | waves << 4 | 1);
+        return Some(());
+    }
+    if cx.name.ends_with("isfirst") {
+        b.write(Reg::Scc, signalled.equals(0));
+    }
+    b.effect(Kind::Signal, &[]);
+    Some(())
 }
 
 fn read_hardware_register<'b>(cx: &Context<'_, 'b>) -> Option<Term<'b>> {
@@ -108,7 +175,10 @@ fn read_hardware_register<'b>(cx: &Context<'_, 'b>) -> Option<Term<'b>> {
     let whole = match register {
         MODE => cx.b.word(cx.mode().0 & Mode::VISIBLE),
         MEMORY_BASES => cx.b.word(Space::LDS_APERTURE | Space::PRIVATE_APERTURE >> 16),
-        SHADER_CYCLES => cx.b.push(Kind::Clock, Type::I64, &[]).low() & 0xf_ffff,
+        SHADER_CYCLES if cx.generation() == Generation::Gfx12 => cycles(cx).low(),
+        SHADER_CYCLES_HIGH if cx.generation() == Generation::Gfx12 => cycles(cx).high(),
+        SHADER_CYCLES => cycles(cx).low() & 0xf_ffff,
+        CHIPLET_ID if cx.instruction.machine.set.is_cdna3() => cx.b.word(0),
         // Every wave runs in the first slot of the first compute unit.
         _ if HARDWARE_IDS.contains(&register) => cx.b.word(0),
         _ => return None,

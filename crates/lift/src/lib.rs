@@ -6,6 +6,7 @@
 
 mod blocks;
 mod control;
+pub mod coverage;
 mod memory;
 mod mode;
 mod name;
@@ -42,7 +43,7 @@ pub struct Kernel {
 
 impl Kernel {
     pub fn lanes(&self) -> u32 {
-        if self.machine.wave64 { 64 } else { 32 }
+        self.machine.lanes()
     }
 
     pub fn decode(&self, pc: u64) -> Result<Instruction, DecodeError> {

@@ -1,6 +1,7 @@
 //! The hardware's mode register. It is known while lifting, so no instruction tests it at run time.
 
 use crate::name::Number;
+use crate::vector::rounding::Rounding;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(crate) struct Mode(pub u32);
@@ -16,8 +17,8 @@ impl Mode {
         self.0 >> (first + if number.bits == 32 { 0 } else { 2 }) & 3
     }
 
-    pub fn rounds_to_nearest(self, number: Number) -> bool {
-        self.of(0, number) == 0
+    pub fn rounding(self, number: Number) -> Rounding {
+        [Rounding::Nearest, Rounding::Up, Rounding::Down, Rounding::TowardsZero][self.of(0, number) as usize]
     }
 
     pub fn flushes_sources(self, number: Number) -> bool {

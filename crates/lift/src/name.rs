@@ -21,6 +21,7 @@ pub(crate) const F32: Number = Number { class: Class::Float, bits: 32 };
 pub(crate) const F64: Number = Number { class: Class::Float, bits: 64 };
 pub(crate) const I16: Number = Number { class: Class::Signed, bits: 16 };
 pub(crate) const I32: Number = Number { class: Class::Signed, bits: 32 };
+pub(crate) const U16: Number = Number { class: Class::Unsigned, bits: 16 };
 pub(crate) const U32: Number = Number { class: Class::Unsigned, bits: 32 };
 pub(crate) const U64: Number = Number { class: Class::Unsigned, bits: 64 };
 

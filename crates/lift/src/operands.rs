@@ -6,7 +6,7 @@ use crate::name::{F16, Number, U32, U64};
 use crate::vector::{float, lanes};
 use half::f16;
 use rukh_ir::{Builder, Kind, Op, Reg, Space, Term, Type};
-use rukh_isa::{Extension, Field, Format, Generation, Instruction, Operand, Special};
+use rukh_isa::{Extension, Field, Generation, Instruction, Operand, Shape, Special};
 use std::cell::Cell;
 
 pub(crate) const SOURCES: [Field; 3] = [Field::Src0, Field::Src1, Field::Src2];
@@ -23,11 +23,12 @@ pub(crate) struct Context<'i, 'b> {
     /// The lanes that a result goes to, where DPP has made them fewer than the active ones.
     enabled: Cell<Option<Term<'b>>>,
     refused: Cell<bool>,
+    approximate: Cell<bool>,
 }
 
 impl<'i, 'b> Context<'i, 'b> {
     pub fn new(b: &'b Builder, kernel: &'i Kernel, instruction: &'i Instruction, pc: u32, mode: Mode) -> Self {
-        let name = instruction.opcode.name.split_once('_').map_or("", |(_, name)| name);
+        let name = instruction.opcode.name.split_once('_').map_or("", |(_, name)| name.trim_start_matches("dual_"));
         Self {
             b,
             instruction,
@@ -37,7 +38,26 @@ impl<'i, 'b> Context<'i, 'b> {
             mode: Cell::new(mode),
             enabled: Cell::new(None),
             refused: Cell::new(false),
+            approximate: Cell::new(false),
         }
+    }
+
+    /// For the other instruction in the same encoding.
+    pub fn partner(&self) -> Option<Self> {
+        Some(Self::new(self.b, self.kernel, self.instruction.partner.as_deref()?, self.pc, self.mode()))
+    }
+
+    pub fn generation(&self) -> Generation {
+        self.instruction.generation()
+    }
+
+    /// Marks the result as one whose last bits may not be those of hardware.
+    pub fn approximates(&self) {
+        self.approximate.set(true);
+    }
+
+    pub fn is_approximate(&self) -> bool {
+        self.approximate.get()
     }
 
     /// Marks the instruction as unsupported, for an operand or a modifier with no meaning. The result is a stand-in.
@@ -61,6 +81,24 @@ impl<'i, 'b> Context<'i, 'b> {
 
     pub fn has(&self, field: Field) -> bool {
         self.instruction.operand(field).is_some()
+    }
+
+    /// How many registers an operand of this opcode takes.
+    pub fn width(&self, field: Field) -> u16 {
+        match (self.instruction.operand(field), self.instruction.opcode.shape(field)) {
+            (Some(Operand::Vector { count, .. } | Operand::Accumulator { count, .. }), _) => count.into(),
+            (_, Some(Shape::Vector(count) | Shape::Accumulator(count))) => count.into(),
+            _ => 1,
+        }
+    }
+
+    pub fn is_constant(&self, field: Field) -> bool {
+        matches!(self.instruction.operand(field), Some(Operand::Integer(_) | Operand::Float(_)))
+    }
+
+    /// For an instruction that pays no heed to the exec mask.
+    pub fn enable_all_lanes(&self) {
+        self.enabled.set(Some(self.b.all_lanes()));
     }
 
     pub fn clamps(&self) -> bool {
@@ -102,7 +140,7 @@ impl<'i, 'b> Context<'i, 'b> {
         }
     }
 
-    fn scalar_register(&self, number: u16) -> Term<'b> {
+    pub fn scalar_register(&self, number: u16) -> Term<'b> {
         match (number.checked_sub(Operand::EXEC), self.kernel.machine.wave64) {
             (Some(0), false) => self.exec(),
             (Some(0), true) => self.exec().low(),
@@ -111,7 +149,7 @@ impl<'i, 'b> Context<'i, 'b> {
         }
     }
 
-    fn set_scalar_register(&self, number: u16, value: Term<'b>) {
+    pub fn set_scalar_register(&self, number: u16, value: Term<'b>) {
         match (number.checked_sub(Operand::EXEC), self.kernel.machine.wave64) {
             (Some(0), false) => self.b.write(Reg::Exec, value),
             (Some(0), true) => self.b.write(Reg::Exec, value.pack(self.exec().high())),
@@ -134,10 +172,7 @@ impl<'i, 'b> Context<'i, 'b> {
 
     /// What gfx9's indexing mode adds to a vector register's number.
     fn index(&self, field: Field) -> Option<Term<'b>> {
-        let is_arithmetic = matches!(
-            self.instruction.opcode.format,
-            Format::Vop1 | Format::Vop2 | Format::Vopc | Format::Vop3 | Format::Vop3p
-        );
+        let is_arithmetic = self.instruction.opcode.format.is_vector_alu();
         let operand = SOURCES.iter().position(|&source| source == field).unwrap_or(3);
         (is_arithmetic && self.mode().indexes(operand as u32)).then(|| self.m0() & 255)
     }
@@ -181,27 +216,30 @@ impl<'i, 'b> Context<'i, 'b> {
         }
     }
 
+    /// A source's bits after DPP.
+    pub fn moved_source(&self, source: usize, number: Number) -> Term<'b> {
+        let bits = self.operand(SOURCES[source], number);
+        if source != 0 || !matches!(self.instruction.extension, Some(Extension::Dpp | Extension::Dpp8)) {
+            return bits;
+        }
+        let (moved, enabled) = lanes::dpp(self, bits);
+        self.enabled.set(Some(enabled));
+        moved
+    }
+
     /// A source's bits after DPP, SDWA, `op_sel`, `abs` and `neg`. Those above `number.bits` may hold anything.
     pub fn source_bits(&self, source: usize, number: Number) -> Term<'b> {
-        let instruction = self.instruction;
-        let mut bits = self.operand(SOURCES[source], number);
-        match instruction.extension {
-            Some(Extension::Dpp | Extension::Dpp8) if source == 0 => {
-                let (moved, enabled) = lanes::dpp(self, bits);
-                self.enabled.set(Some(enabled));
-                bits = moved;
-            }
-            Some(Extension::Sdwa) if source < 2 => {
-                let (shift, width) = self.selected_part([Field::Src0Sel, Field::Src1Sel][source]);
-                bits = (bits >> shift).keep_low(width, instruction.source_flag(Field::Sext, source));
-            }
-            _ if number.bits == 16 && instruction.source_flag(Field::OpSel, source) => bits = bits >> 16,
-            _ => {}
+        let (instruction, mut bits) = (self.instruction, self.moved_source(source, number));
+        if instruction.extension == Some(Extension::Sdwa) && source < 2 {
+            let (shift, width) = self.selected_part([Field::Src0Sel, Field::Src1Sel][source]);
+            bits = (bits >> shift).keep_low(width, instruction.source_flag(Field::Sext, source));
+        } else if number.bits <= 16 && instruction.source_flag(Field::OpSel, source) {
+            bits = bits >> 16;
         }
         let (absolute, negate) =
             (instruction.source_flag(Field::Abs, source), instruction.source_flag(Field::Neg, source));
-        // A selection takes the modifiers of a float, though its type is plain bits.
-        if number.is_float() || self.name == "cndmask_b32" {
+        // A selection and a move take the modifiers of a float, though their type is plain bits.
+        if number.is_float() || self.name.starts_with("cndmask") || self.name.starts_with("mov") {
             float::with_sign(bits, number, absolute, negate)
         } else {
             bits
@@ -263,12 +301,20 @@ impl<'i, 'b> Context<'i, 'b> {
         self.set_bits(number.bits, if number.is_float() { float::finish(self, value, number) } else { value });
     }
 
+    /// The first word of an operand, with `width` bits from bit `shift` on replaced.
+    pub fn inserted(&self, field: Field, bits: Term<'b>, shift: u64, width: u32) -> Term<'b> {
+        self.word(field, 0) & !(u64::from(u32::MAX >> (32 - width)) << shift) | bits.keep_low(width, false) << shift
+    }
+
+    pub fn set_words(&self, field: Field, words: impl IntoIterator<Item = Term<'b>>) {
+        // All are read before the first is written.
+        let words: Vec<_> = words.into_iter().collect();
+        (0..).zip(words).for_each(|(at, word)| self.set_word(field, at, word));
+    }
+
     pub fn set_bits(&self, width: u32, bits: Term<'b>) {
         let bits = bits.keep_low(width, false);
-        let inserted = |shift: u64, width: u32| {
-            self.word(Field::Dst, 0) & !(u64::from(u32::MAX >> (32 - width)) << shift)
-                | bits.keep_low(width, false) << shift
-        };
+        let inserted = |shift, width| self.inserted(Field::Dst, bits, shift, width);
         let placed = match width {
             64 => bits,
             _ if self.instruction.extension == Some(Extension::Sdwa) => {
@@ -287,13 +333,15 @@ impl<'i, 'b> Context<'i, 'b> {
 
     /// Whether a 16-bit result leaves the rest of its register alone. gfx9 does so only where it has `op_sel`.
     fn keeps_high_half(&self) -> bool {
-        let has_op_sel = ["ma", "fma", "div_fixup", "min3", "med3", "add_i16", "sub_i16"]
-            .iter()
-            .any(|start| self.name.starts_with(start));
-        match self.instruction.generation() {
-            Generation::Gfx8 => false,
+        let has_op_sel =
+            ["ma", "fma", "div_fixup", "min3", "med3", "add_i16", "sub_i16", "bitop3", "ashr_pk", "cvt_pk", "cvt_s"]
+                .iter()
+                .any(|start| self.name.starts_with(start));
+        match self.generation() {
+            _ if matches!(self.instruction.opcode.shape(Field::Dst), Some(Shape::Scalar(_))) => false,
+            Generation::Gfx7 | Generation::Gfx8 => false,
             Generation::Gfx9 => has_op_sel && !self.name.starts_with("max_") && !self.name.contains("legacy"),
-            Generation::Gfx10 => true,
+            _ => true,
         }
     }
 }

@@ -2,6 +2,7 @@
 
 use crate::Lifter;
 use rukh_ir::{Builder, Input, Op, Reg, Term, Type};
+use rukh_isa::{Generation, Operand};
 use rukh_object::UserRegisters;
 
 /// Where things lie in the data that `Input::LaunchData` points to.
@@ -61,7 +62,14 @@ pub(crate) fn emit(b: &Builder, lifter: &Lifter) {
 
     let ids = thread_ids(wave * lanes, size);
     let ids = &ids[..descriptor.thread_ids as usize];
-    if lifter.kernel.machine.set.has_unified_registers() {
+    let set = lifter.kernel.machine.set;
+    if set.generation() >= Generation::Gfx12 {
+        const HAS_Y_AND_Z: u64 = 1 << 30;
+        for (number, value) in [(7, y | z << 16), (8, wave << 25 | HAS_Y_AND_Z), (9, x)] {
+            b.write(Reg::Scalar(Operand::TTMP0 + number), value);
+        }
+    }
+    if set.has_unified_registers() || set.generation() >= Generation::Gfx11 {
         b.write(
             Reg::Vector(0),
             ids.iter().zip(0..).fold(b.word(0), |all, (&id, axis)| all + ((id & 1023) << (10 * axis))),

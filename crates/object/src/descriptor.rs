@@ -51,8 +51,11 @@ impl Descriptor {
             FlatScratch,
             PrivateSegmentSize,
         ];
+        let preloaded = properties >> 16 & 127;
+        // Such a kernel starts with code for firmware that cannot preload.
+        let skipped = if preloaded == 0 { 0 } else { 256 };
         Self {
-            entry: address.wrapping_add(u64::from(word(16)) | u64::from(word(20)) << 32),
+            entry: address.wrapping_add(u64::from(word(16)) | u64::from(word(20)) << 32).wrapping_add(skipped),
             lds_bytes: word(0),
             private_bytes: word(4),
             has_dynamic_stack: bit(properties, 11),
@@ -67,7 +70,7 @@ impl Descriptor {
                 .map(|(user, _)| user)
                 .collect(),
             user_register_count: second >> 1 & 31,
-            preloaded_arguments: (properties >> 16 & 127, properties >> 23),
+            preloaded_arguments: (preloaded, properties >> 23),
             system_registers: [7, 8, 9, 10, 0].map(|at| bit(second, at)),
             thread_ids: ((second >> 11 & 3) + 1).min(3),
         }

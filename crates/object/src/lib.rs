@@ -5,6 +5,7 @@
 
 mod bundle;
 mod code_object;
+mod compressed;
 mod descriptor;
 mod lines;
 mod metadata;
@@ -22,8 +23,8 @@ pub use target::Target;
 pub enum Error {
     #[error("it starts with neither an offload bundle's nor an ELF file's signature")]
     UnknownFormat,
-    #[error("it is a compressed bundle, which rukh does not read yet; build without --offload-compress")]
-    Compressed,
+    #[error("it is a compressed bundle that cannot be unpacked: {0}")]
+    Compressed(String),
     #[error("it is cut short: {0} lies past its end")]
     Truncated(&'static str),
     #[error("it is an ELF file, but not a code object for AMD GPUs")]

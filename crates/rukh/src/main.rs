@@ -3,6 +3,7 @@
 mod carried;
 mod demo;
 mod gpus;
+mod isa;
 mod options;
 mod supervise;
 
@@ -42,6 +43,9 @@ enum Command {
     Demo(Options),
     /// Lists the device models
     Gpus,
+    /// Counts or lists the opcodes that are exact, approximate or unsupported
+    #[command(after_help = "Examples:\n  rukh isa\n  rukh isa gfx1100 --list unsupported")]
+    Isa(isa::Question),
     /// Prints shell exports with the effect of `rukh run`, but for the exit status
     #[command(after_help = "Example:\n  eval \"$(rukh env --gpu gfx90a)\"; ./app")]
     Env(Options),
@@ -55,6 +59,7 @@ fn main() -> ExitCode {
         Command::Run { options, program } => supervise::run(&options, &program),
         Command::Demo(options) => demo::start(options),
         Command::Gpus => print(gpus::table().as_bytes()),
+        Command::Isa(question) => isa::answer(question),
         Command::Env(options) => exports(&options).and_then(|text| print(&text)),
         Command::DemoClient => demo::client(),
     };

@@ -28,6 +28,12 @@ macro_rules! models {
 }
 
 pub const MODELS: &[Model] = models! {
+    "kaveri"    "gfx700"  "Radeon R7 (Kaveri APU)"          8  720  1067  128  2  512 true
+    "w9100"     "gfx701"  "FirePro W9100"                  44  930  1250  512 16 1024 false
+    "r9-390x"   "gfx702"  "Radeon R9 390X"                 44 1050  1500  512  8 1024 false
+    "kabini"    "gfx703"  "Radeon R3 (Kabini APU)"          2  600   800   64  1  128 true
+    "r7-260x"   "gfx704"  "Radeon R7 260X"                 14 1100  1625  128  2  256 false
+    "mullins"   "gfx705"  "Radeon R5 (Mullins APU)"         2  800   933   64  1  128 true
     "carrizo"   "gfx801"  "Radeon R7 (Carrizo APU)"         8  800  1067  128  2  512 true
     "r9-380"    "gfx802"  "Radeon R9 380"                  28  970  1425  256  4  512 false
     "rx580"     "gfx803"  "Radeon RX 580"                  36 1340  2000  256  8 2048 false
@@ -41,6 +47,9 @@ pub const MODELS: &[Model] = models! {
     "raven2"    "gfx909"  "Radeon Vega 3 (Raven2 APU)"      3 1200  1200  128  2  128 true
     "mi210"     "gfx90a"  "Instinct MI210"                104 1700  1600 4096 64 8192 false
     "renoir"    "gfx90c"  "Radeon Vega 8 (Renoir APU)"      8 2100  1600  128  2 1024 true
+    "mi300x"    "gfx942"  "Instinct MI300X"               304 2100  1300 8192 192 4096 false
+    "mi300a"    "gfx942"  "Instinct MI300A"               228 2100  1300 8192 128 4096 true
+    "mi355x"    "gfx950"  "Instinct MI355X"               256 2400  2000 8192 288 4096 false
     "rx5700xt"  "gfx1010" "Radeon RX 5700 XT"              40 1905   875  256  8 4096 false
     "v520"      "gfx1011" "Radeon Pro V520"                36 1600  1000 2048  8 4096 false
     "rx5500xt"  "gfx1012" "Radeon RX 5500 XT"              22 1845   875  128  8 2048 false
@@ -52,6 +61,16 @@ pub const MODELS: &[Model] = models! {
     "rx6500xt"  "gfx1034" "Radeon RX 6500 XT"              16 2815  1124   64  4 1024 false
     "680m"      "gfx1035" "Radeon 680M (Rembrandt APU)"    12 2200  2400  128  2 2048 true
     "raphael"   "gfx1036" "Radeon Graphics (Raphael APU)"   2 2200  2600  128  2  256 true
+    "rx7900xtx" "gfx1100" "Radeon RX 7900 XTX"             96 2500  1250  384 24 6144 false
+    "rx7800xt"  "gfx1101" "Radeon RX 7800 XT"              60 2430  1218  256 16 4096 false
+    "rx7600"    "gfx1102" "Radeon RX 7600"                 32 2655  1125  128  8 2048 false
+    "780m"      "gfx1103" "Radeon 780M (Phoenix APU)"      12 2700  2800  128  2 2048 true
+    "890m"      "gfx1150" "Radeon 890M (Strix Point APU)"  16 2900  2800  128  2 2048 true
+    "8060s"     "gfx1151" "Radeon 8060S (Strix Halo APU)"  40 2900  4000  256 32 2048 true
+    "860m"      "gfx1152" "Radeon 860M (Krackan APU)"       8 3000  2800  128  2 1024 true
+    "820m"      "gfx1153" "Radeon 820M (Krackan 2 APU)"     2 2800  2800  128  2 1024 true
+    "rx9060xt"  "gfx1200" "Radeon RX 9060 XT"              32 3130  1258  128 16 4096 false
+    "rx9070xt"  "gfx1201" "Radeon RX 9070 XT"              64 2970  1258  256 16 8192 false
 };
 
 impl Model {
@@ -80,6 +99,11 @@ impl Model {
 
     pub fn threads_per_multiprocessor(&self) -> u32 {
         if self.is_rdna() || self.has_unified_registers() { 2048 } else { 2560 }
+    }
+
+    /// The most that a workgroup can have.
+    pub fn lds_bytes(&self) -> u32 {
+        if self.processor == "gfx950" { 160 << 10 } else { 64 << 10 }
     }
 
     /// The vector registers of one SIMD, for waves of the usual size.

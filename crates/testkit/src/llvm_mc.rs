@@ -1,32 +1,37 @@
 //! LLVM's assembler and disassembler.
 
 use crate::{check_tool, run_tool};
-use std::process::Command;
+use rukh_isa::{Generation, Machine};
+use std::process::{Command, Stdio};
 
 /// Stands between two questions, since `llvm-mc` answers a bad one with silence.
 const SEPARATOR: (&str, &[u8]) = ("s_nop 0x7a5c", &[0x5c, 0x7a, 0x80, 0xbf]);
 
 #[derive(Clone, Copy)]
-pub struct LlvmMc<'a> {
-    pub processor: &'a str,
-    pub wave64: bool,
-}
+pub struct LlvmMc(pub Machine);
 
-impl LlvmMc<'_> {
-    /// The first instruction of each byte string, where LLVM knows one.
+impl LlvmMc {
+    /// The first instruction of each byte string, where LLVM knows one. It cannot do this for gfx7.
     pub fn disassemble_each(&self, encodings: &[Vec<u8>]) -> Vec<Option<String>> {
-        let input: String = encodings.iter().map(|bytes| format!("{bytes:?}\n{:?}\n", SEPARATOR.1)).collect();
-        self.answers("-disassemble", &input, encodings.len())
+        let questions: Vec<_> = encodings.iter().map(|bytes| format!("{bytes:?}\n{:?}\n", SEPARATOR.1)).collect();
+        self.answers("-disassemble", &questions)
     }
 
     /// The encoding of each line, where LLVM accepts it.
     pub fn assemble_each(&self, lines: &[String]) -> Vec<Option<Vec<u8>>> {
-        let input: String = lines.iter().map(|line| format!("{line}\n{}\n", SEPARATOR.0)).collect();
+        self.assemble_and_print_each(lines).into_iter().map(|answer| Some(answer?.1)).collect()
+    }
+
+    /// The same, each with LLVM's own spelling of the line.
+    pub fn assemble_and_print_each(&self, lines: &[String]) -> Vec<Option<(String, Vec<u8>)>> {
+        let questions: Vec<_> = lines.iter().map(|line| format!("{line}\n{}\n", SEPARATOR.0)).collect();
         let encoding = |line: String| {
-            let bytes = line.split_once("; encoding: [")?.1.trim_end_matches(']').split(',');
-            bytes.map(|byte| u8::from_str_radix(byte.strip_prefix("0x")?, 16).ok()).collect()
+            let (text, bytes) = line.split_once("; encoding: [")?;
+            let bytes = bytes.trim_end_matches(']').split(',');
+            let bytes = bytes.map(|byte| u8::from_str_radix(byte.strip_prefix("0x")?, 16).ok());
+            Some((text.trim().to_owned(), bytes.collect::<Option<_>>()?))
         };
-        self.answers("-show-encoding", &input, lines.len()).into_iter().map(|line| encoding(line?)).collect()
+        self.answers("-show-encoding", &questions).into_iter().map(|line| encoding(line?)).collect()
     }
 
     /// The machine code of a whole program, which may have labels.
@@ -37,13 +42,16 @@ impl LlvmMc<'_> {
 
     fn command(&self) -> Command {
         let mut command = Command::new("llvm-mc-22");
-        command.args(["-triple=amdgcn-amd-amdhsa", &format!("-mcpu={}", self.processor)]);
-        command.arg(if self.wave64 { "-mattr=+wavefrontsize64" } else { "-mattr=+wavefrontsize32" });
+        command.args(["-triple=amdgcn-amd-amdhsa", &format!("-mcpu={}", self.0.set.name())]);
+        let halves = if self.0.set.generation() >= Generation::Gfx11 { ",+real-true16" } else { "" };
+        command.arg(format!("-mattr=+wavefrontsize{}{halves}", self.0.lanes()));
         command
     }
 
-    fn answers(&self, mode: &str, input: &str, questions: usize) -> Vec<Option<String>> {
-        let output = run_tool(self.command().arg(mode), input.as_bytes());
+    fn answers(&self, mode: &str, questions: &[String]) -> Vec<Option<String>> {
+        let mut command = self.command();
+        command.arg(mode).env("LLVM_DISABLE_SYMBOLIZATION", "1").stderr(Stdio::null());
+        let output = run_tool(&mut command, questions.concat().as_bytes());
         let (mut answers, mut first) = (Vec::new(), None);
         for line in String::from_utf8_lossy(&output.stdout).lines().map(str::trim) {
             if line.starts_with(SEPARATOR.0) {
@@ -53,7 +61,15 @@ impl LlvmMc<'_> {
                 first.get_or_insert_with(|| line.to_owned());
             }
         }
-        assert_eq!(answers.len(), questions, "llvm-mc stopped early with {}", output.status);
+        // Some bad encodings crash LLVM, and the last few answers before them are lost with it.
+        match &questions[answers.len()..] {
+            [] => {}
+            [_] if questions.len() == 1 => answers.push(None),
+            rest => {
+                let (first, second) = rest.split_at(rest.len().div_ceil(2).min(128));
+                answers.extend([first, second].into_iter().flat_map(|part| self.answers(mode, part)));
+            }
+        }
         answers
     }
 }

@@ -9,7 +9,7 @@ pub(super) struct Rebuild<'f, 'b> {
     pub old: &'f Function,
     pub builder: &'b Builder,
     copies: Vec<Option<Term<'b>>>,
-    /// What each access read.
+    /// What each access read, or product made.
     elements: Vec<Terms<'b>>,
     phis: Vec<Value>,
 }
@@ -113,6 +113,7 @@ impl<'b> Rebuild<'_, 'b> {
     pub fn make(&mut self, value: Value, kind: Kind, args: &[Term<'b>]) -> Term<'b> {
         match kind {
             Kind::Access(access) => self.set_elements(value, self.builder.access(access, args)),
+            Kind::Product(product) => self.set_elements(value, self.builder.product(product, args)),
             _ if kind.has_effect() => {
                 self.builder.effect(kind, args);
                 self.set_elements(value, Terms::new())

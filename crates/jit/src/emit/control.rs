@@ -30,12 +30,14 @@ attributes #0 = {{ nounwind \"min-legal-vector-width\"=\"{bits}\" \"prefer-vecto
 define i32 @region(ptr %shared, i32 %wave, i32 %point, ptr noalias align 64 %frame, ptr noalias %sites, ptr %lds, ptr noalias %more) #0 {{
 entry:
   %exchange = alloca [{exchange} x i8], align 64
+  %matrices = alloca [{matrices} x i8], align 64
   %budget = alloca i32
   store i32 {BUDGET}, ptr %budget
 ",
             globals = self.out.globals.iter().map(String::as_str).collect::<Vec<_>>().join("\n"),
             frame_bytes = self.storage.frame_bytes,
             sites = self.sites,
+            matrices = self.matrix_bytes,
             exchange = size_of::<Exchange>(),
         );
         for value in self.function.values().filter(|value| self.storage.homes[value.index()] != Home::Nowhere) {

@@ -64,6 +64,7 @@ pub fn llvm_text(function: &Function, simd: Simd) -> String {
         at_hand,
         defined,
         sites: 0,
+        matrix_bytes: 0,
         points: Vec::new(),
     };
     schedule.flow.order.iter().for_each(|&block| emitter.block(block));
@@ -81,6 +82,8 @@ struct Emitter<'f> {
     /// The values that need no storage.
     defined: FxHashMap<Value, Operand>,
     sites: u32,
+    /// The room that the operands of the largest product take.
+    matrix_bytes: usize,
     /// Each point at which a wave can resume, with its label.
     points: Vec<(u32, String)>,
 }

@@ -24,7 +24,7 @@ pub(super) struct Storage {
     /// For each block that a yield resumes in, the variables that are live there.
     pub saved: FxHashMap<BlockId, Vec<Value>>,
     yielding_edges: FxHashSet<(BlockId, BlockId)>,
-    /// The elements that each access has users for.
+    /// The elements that each access or product has users for.
     pub elements: FxHashMap<Value, Vec<(u8, Value)>>,
 }
 

@@ -3,9 +3,9 @@
 use super::storage::{Home, is_cheap};
 use super::writer::{BOOL, I32, I64, Operand, POINTER, Ty, assign, put};
 use super::{Emitter, Simd};
-use crate::calls::{Exchange, More, VECTOR_BYTES};
+use crate::calls::{self, Exchange, More, VECTOR_BYTES};
 use rukh_exec::{Inputs, Shared, register_offset};
-use rukh_ir::{Input, Kind, Reg, Type, Value};
+use rukh_ir::{Input, Kind, Product, Reg, Type, Value};
 use std::mem::offset_of;
 
 pub(super) fn parameter(name: &str) -> Operand {
@@ -100,6 +100,13 @@ impl Emitter<'_> {
             (Kind::Extract(_) | Kind::Marker(_), _) => {}
             (Kind::Write(reg), &[written]) => self.write_register(reg, None, written),
             (Kind::WriteIndexed(reg), &[index, written]) => self.write_register(reg, Some(index), written),
+            (Kind::Product(product), args) => self.product(value, product, args),
+            (Kind::Signal, _) => {
+                let own = self.out.binary("shl", &Operand::new(I32, 1), &Operand::new(I32, "%wave"));
+                let others = self.signalled();
+                let all = self.out.binary("or", &others, &own);
+                self.out.store_at(&all, &parameter("shared"), offset_of!(Shared, signalled));
+            }
             (Kind::Fence, _) => put!(self.out, "fence seq_cst"),
             (Kind::Poll, _) => self.poll(),
             (Kind::Interrupt, _) => self.interrupt(),
@@ -133,6 +140,7 @@ impl Emitter<'_> {
                 let data = self.invariant(POINTER, &parameter("shared"), offset_of!(Shared, inputs.launch_data));
                 self.invariant(ty, &data, offset as usize)
             }
+            (Kind::Signalled, _) => self.signalled(),
             (Kind::Clock, _) => assign!(self.out, I64, "call i64 @rukh_clock()"),
             (Kind::LaneBit, [mask]) => self.lane_bits(mask),
             (Kind::Ballot, [condition, mask]) => self.ballot(condition, mask),
@@ -145,6 +153,27 @@ impl Emitter<'_> {
             (Kind::Read(reg), _) => self.read_register(reg, None, ty),
             (Kind::ReadIndexed(reg), _) => self.read_register(reg, Some(inst.args[0]), ty),
             (kind, _) => unreachable!("{kind:?} has no value"),
+        }
+    }
+
+    fn signalled(&mut self) -> Operand {
+        self.out.load_at(I32, &parameter("shared"), offset_of!(Shared, signalled))
+    }
+
+    fn product(&mut self, value: Value, product: Product, args: &[Value]) {
+        let (lanes, room) = (self.out.lanes as usize, parameter("matrices"));
+        let bytes = lanes * product.element_type().bits() as usize / 8;
+        self.matrix_bytes = self.matrix_bytes.max(args.len() * bytes);
+        for (at, &arg) in args.iter().enumerate() {
+            let operand = self.get(arg);
+            let operand = self.out.per_lane(&operand);
+            self.out.store_at(&operand, &room, at * bytes);
+        }
+        put!(self.out, "call void @rukh_multiply({room}, i64 {}, i64 {lanes})", calls::product_number(product));
+        let (storage, first) = (self.storage, args.len() - product.results(lanes));
+        for &(at, result) in storage.elements.get(&value).into_iter().flatten() {
+            let operand = self.out.load_at(self.ty(result), &room, (first + usize::from(at)) * bytes);
+            self.define(result, operand);
         }
     }
 

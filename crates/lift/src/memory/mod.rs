@@ -2,6 +2,7 @@
 
 mod buffer;
 mod flat;
+mod formats;
 mod lds;
 mod scalar;
 mod transfer;
@@ -9,20 +10,23 @@ pub(crate) mod wave_sync;
 
 use crate::operands::Context;
 use rukh_ir::Kind;
-use rukh_isa::Format;
+use rukh_isa::{Field, Format};
 
 pub(crate) fn lift(cx: &Context<'_, '_>) -> Option<()> {
+    let is_gfx12_cache = cx.instruction.opcode.format == Format::Global;
     match (cx.instruction.opcode.format, cx.name) {
         // The cache of one workgroup, whose waves all run on one thread.
-        (Format::Mubuf, "gl0_inv") => Some(()),
-        (Format::Mubuf | Format::Smem, "gl1_inv" | "invl2" | "wbl2" | "wbinvl1" | "wbinvl1_vol")
-        | (Format::Smem, "dcache_inv" | "dcache_inv_vol" | "dcache_wb" | "dcache_wb_vol") => {
-            cx.b.effect(Kind::Fence, &[]);
-            Some(())
+        (_, "gl0_inv") => {}
+        (_, "inv" | "wb" | "wbinv") if is_gfx12_cache && cx.instruction.field(Field::Scope) < 2 => {}
+        (_, "inv" | "wb" | "wbinv" | "gl1_inv" | "invl2" | "wbl2" | "wbinvl1" | "wbinvl1_vol") => {
+            cx.b.effect(Kind::Fence, &[])
         }
-        (Format::Smem, _) => scalar::lift(cx),
-        (Format::Ds, _) => lds::lift(cx),
-        (Format::Mubuf, _) => buffer::lift(cx),
-        _ => flat::lift(cx),
+        (Format::Smem, name) if name.starts_with("dcache") => cx.b.effect(Kind::Fence, &[]),
+        (Format::Smem, name) if name.contains("prefetch") || name.starts_with("atc_probe") => {}
+        (Format::Smem, _) => scalar::lift(cx)?,
+        (Format::Ds, _) => lds::lift(cx)?,
+        (Format::Mubuf | Format::Mtbuf, _) => buffer::lift(cx)?,
+        _ => flat::lift(cx)?,
     }
+    Some(())
 }

@@ -1,6 +1,6 @@
 //! Moves data between registers and an address: what all loads, stores and atomics share.
 
-use crate::name::Number;
+use crate::name::{Class, Number, U32, U64};
 use crate::operands::{Context, words};
 use rukh_ir::{Access, Action, Atomic, Kind, Op, Space, Term, Type};
 use rukh_isa::Field;
@@ -24,73 +24,66 @@ pub(super) struct Location<'b> {
 }
 
 impl Transfer {
-    /// Reads a name like `load_dwordx2`, `store_byte_d16_hi` or `atomic_umax_x2`.
+    pub const WORD: Self = Self { action: Action::Load, bytes: 4, signed: false, half: None };
+
+    /// Reads a name like `load_dwordx2`, `store_d16_hi_b8`, `read2st64_b64` or `atomic_umax_x2`.
     pub fn parse(name: &str) -> Option<Self> {
         let (verb, rest) = name.split_once('_')?;
-        if verb == "atomic" {
-            return Self::parse_atomic(rest);
-        }
-        let (unit, half) = Self::split_half(rest)?;
-        let bytes = match unit {
-            "byte" | "ubyte" | "sbyte" => 1,
-            "short" | "ushort" | "sshort" => 2,
-            "dword" => 4,
-            _ => 4 * unit.strip_prefix("dwordx")?.parse::<u8>().ok()?,
+        let action = match verb.trim_end_matches("st64").trim_end_matches('2') {
+            "load" | "read" => Action::Load,
+            "store" | "write" if !name.contains("src2") => Action::Store,
+            _ => return Self::atomic(name.trim_start_matches("atomic_")),
         };
-        let action = [("load", Action::Load), ("store", Action::Store)].into_iter().find(|&(name, _)| name == verb)?.1;
-        Some(Self { action, bytes, signed: matches!(unit, "sbyte" | "sshort"), half })
-    }
-
-    pub fn split_half(name: &str) -> Option<(&str, Option<bool>)> {
-        match name.split_once('_') {
-            None => Some((name, None)),
-            Some((unit, suffix @ ("d16" | "d16_hi"))) => Some((unit, Some(suffix == "d16_hi"))),
-            Some(_) => None,
-        }
-    }
-
-    fn parse_atomic(name: &str) -> Option<Self> {
-        let (operation, suffix) = name.split_once('_').unwrap_or((name, ""));
-        let (class, operation) = match operation.split_at_checked(1)? {
-            (class @ ("s" | "u" | "f"), operation @ ("min" | "max")) => {
-                (if class == "s" { "i" } else { class }, operation)
-            }
-            _ => (if suffix.starts_with('f') { "f" } else { "u" }, operation),
+        let unit = |word: &str| match word {
+            "byte" | "ubyte" | "sbyte" => Some((1, word == "sbyte")),
+            "short" | "ushort" | "sshort" => Some((2, word == "sshort")),
+            "dword" | "block" => Some((4, false)),
+            _ => match word.strip_prefix("dwordx") {
+                Some(count) => Some((4 * count.parse::<u8>().ok()?, false)),
+                None => Number::parse(word).map(|number| ((number.bits / 8) as u8, number.is_signed())),
+            },
         };
-        let bits = if matches!(suffix, "x2" | "f64") { 64 } else { 32 };
-        matches!(suffix, "" | "x2" | "f32" | "f64").then_some(())?;
-        Self::atomic(operation, Number::parse(&format!("{class}{bits}"))?)
+        let (bytes, signed) = rest.split('_').find_map(unit)?;
+        Some(Self { action, bytes, signed, half: rest.contains("d16").then(|| rest.contains("_hi")) })
     }
 
-    pub fn atomic(operation: &str, number: Number) -> Option<Self> {
-        let by_class = |float, signed, unsigned| {
-            Atomic::Combine(if number.is_float() {
-                float
-            } else if number.is_signed() {
-                signed
-            } else {
-                unsigned
-            })
+    fn atomic(name: &str) -> Option<Self> {
+        let (first, rest) = name.split_once('_').unwrap_or((name, ""));
+        let number = rest.split('_').find_map(Number::parse).unwrap_or(if rest == "x2" { U64 } else { U32 });
+        let (class, operation) = match first.split_at_checked(1)? {
+            ("s", operation @ ("min" | "max")) => (Class::Signed, operation),
+            ("u", operation @ ("min" | "max")) => (Class::Unsigned, operation),
+            ("f", operation) => (Class::Float, operation),
+            _ => (number.class, first.trim_end_matches("st64").trim_end_matches('2')),
+        };
+        let by_class = |float, signed, unsigned| match class {
+            Class::Float => float,
+            Class::Signed => signed,
+            Class::Unsigned => unsigned,
         };
         let atomic = match operation {
-            "add" => by_class(Op::FAdd, Op::Add, Op::Add),
-            "min" => by_class(Op::FMin, Op::MinS, Op::MinU),
-            "max" => by_class(Op::FMax, Op::MaxS, Op::MaxU),
-            _ if number.is_float() => return None,
+            "add" => Atomic::Combine(by_class(Op::FAdd, Op::Add, Op::Add)),
+            "min" => Atomic::Combine(by_class(Op::FMin, Op::MinS, Op::MinU)),
+            "max" => Atomic::Combine(by_class(Op::FMax, Op::MaxS, Op::MaxU)),
+            "pk" if rest.ends_with("bf16") => Atomic::AddBrainFloats,
+            "pk" => Atomic::AddHalves,
+            "sub" if rest.starts_with("clamp") => Atomic::SaturatingSub,
             "sub" => Atomic::Combine(Op::Sub),
             "and" => Atomic::Combine(Op::And),
             "or" => Atomic::Combine(Op::Or),
             "xor" => Atomic::Combine(Op::Xor),
-            "swap" | "wrxchg" => Atomic::Exchange,
-            "cmpswap" | "cmpst" => Atomic::CompareExchange,
+            "swap" | "wrxchg" | "storexchg" | "write" => Atomic::Exchange,
+            "cmpswap" | "cmpst" | "cmpstore" if class == Class::Float => Atomic::FloatCompareExchange,
+            "cmpswap" | "cmpst" | "cmpstore" => Atomic::CompareExchange,
             "rsub" => Atomic::ReverseSub,
             "csub" => Atomic::SaturatingSub,
+            "wrap" | "cond" => Atomic::Wrap,
             "inc" => Atomic::Increment,
             "dec" => Atomic::Decrement,
             "mskor" => Atomic::ClearAndSet,
             _ => return None,
         };
-        Some(Self { action: Action::Atomic(atomic), bytes: (number.bits / 8) as u8, signed: false, half: None })
+        Some(Self { action: Action::Atomic(atomic), bytes: (number.bits.max(32) / 8) as u8, ..Self::WORD })
     }
 
     /// How many registers the result fills, or each operand takes.
@@ -105,9 +98,9 @@ impl Transfer {
             Action::Store => 1,
             Action::Atomic(atomic) => atomic.operands() as u16,
         };
-        (0..operands * self.words())
-            .map(|at| cx.word(field, at) >> if self.half == Some(true) { 16 } else { 0 })
-            .collect()
+        // A conditional subtraction adds nothing when it fails.
+        let word = |at| if at > 0 && cx.name.contains("cond_sub") { cx.b.word(0) } else { cx.word(field, at) };
+        (0..operands * self.words()).map(|at| word(at) >> if self.half == Some(true) { 16 } else { 0 }).collect()
     }
 
     /// Emits the access, and gives the words that it read.
@@ -121,8 +114,13 @@ impl Transfer {
         // A pair of words moves as one, since a program may rely on not seeing half of it.
         let size = if self.bytes.is_multiple_of(8) { 8 } else { self.bytes.min(4) };
         let mut access = Access::new(at.space, self.action, size, self.bytes / size, cx.pc);
+        let is_atomic = matches!(self.action, Action::Atomic(_));
         let reads_others = self.action != Action::Store && matches!(at.space, Space::Global | Space::Flat);
-        access.coherent = reads_others && cx.instruction.flag(Field::Glc);
+        access.coherent = reads_others && (cx.instruction.is_coherent() || is_atomic && self.returns(cx));
+        if matches!(self.action, Action::Atomic(Atomic::Combine(Op::FAdd) | Atomic::AddHalves | Atomic::AddBrainFloats))
+        {
+            cx.approximates();
+        }
         if access.coherent {
             cx.b.effect(Kind::Poll, &[]);
         }
@@ -162,8 +160,23 @@ impl Transfer {
         }
     }
 
+    /// Puts it into LDS instead, where each lane has a word or four.
+    pub fn deliver_to_lds<'b>(self, cx: &Context<'_, 'b>, read: &[Term<'b>]) {
+        let bytes = self.bytes.max(4);
+        let address = (cx.m0() & 0x3_ffff)
+            + cx.instruction.offset() as u64
+            + cx.b.lane_id() * u64::from(bytes.next_power_of_two());
+        let words: Vec<_> =
+            read.iter().map(|word| word.keep_low(8 * u32::from(self.bytes.min(4)), self.signed)).collect();
+        Self { action: Action::Store, bytes, ..Self::WORD }.run(
+            cx,
+            Location { space: Space::Lds, address, mask: cx.exec() },
+            &words,
+        );
+    }
+
     /// Whether the instruction has a result. An atomic has one only if it asks.
     pub fn returns(self, cx: &Context<'_, '_>) -> bool {
-        self.action == Action::Load || cx.instruction.flag(Field::Glc)
+        self.action == Action::Load || cx.instruction.returns_old_value()
     }
 }

@@ -1,6 +1,6 @@
 //! Comparisons and class tests.
 
-use crate::name::{Number, U32};
+use crate::name::{Number, U16, U32};
 use crate::operands::Context;
 use rukh_ir::{Op, Reg, Term, Type};
 use rukh_isa::Field;
@@ -8,18 +8,24 @@ use rukh_isa::Field;
 pub(super) fn lift(cx: &Context<'_, '_>, operation: &str, number: Number) -> Option<()> {
     let (kind, condition) = operation.split_once('_')?;
     let holds = match condition {
-        "class" => is_of_class(cx.source_bits(0, number), number, cx.source(1, U32)),
-        _ if number.is_float() => floats(condition, cx.source(0, number), cx.source(1, number))?,
-        _ => integers(condition, number, cx.source(0, number), cx.source(1, number))?,
+        "class" => {
+            is_of_class(cx.source_bits(0, number), number, cx.source(1, if number.bits == 16 { U16 } else { U32 }))
+        }
+        _ => sources(cx, condition, number)?,
     };
     let mask = holds.ballot(cx.enabled_lanes());
     if cx.has(Field::Dst) {
         cx.set_scalar(Field::Dst, mask);
     }
-    if kind == "cmpx" {
+    if kind.ends_with('x') {
         cx.b.write(Reg::Exec, mask);
     }
     Some(())
+}
+
+pub(crate) fn sources<'b>(cx: &Context<'_, 'b>, condition: &str, number: Number) -> Option<Term<'b>> {
+    let (a, b) = (cx.source(0, number), cx.source(1, number));
+    if number.is_float() { floats(condition, a, b) } else { integers(condition, number, a, b) }
 }
 
 pub(crate) fn integers<'b>(condition: &str, number: Number, a: Term<'b>, b: Term<'b>) -> Option<Term<'b>> {
@@ -38,7 +44,7 @@ pub(crate) fn integers<'b>(condition: &str, number: Number, a: Term<'b>, b: Term
 
 fn floats<'b>(condition: &str, a: Term<'b>, b: Term<'b>) -> Option<Term<'b>> {
     Some(match condition {
-        "f" | "tru" => a.builder().constant(Type::Bool, (condition == "tru").into()),
+        "f" | "t" | "tru" => a.builder().constant(Type::Bool, (condition != "f").into()),
         "eq" => a.feq(b),
         "lg" => a.flt(b) | b.flt(a),
         "lt" => a.flt(b),

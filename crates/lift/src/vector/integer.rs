@@ -1,6 +1,7 @@
 //! Integer arithmetic and bit fields. The scalar unit and the packed instructions share these.
 
-use crate::name::{Number, U32};
+use super::narrow;
+use crate::name::{Number, U16, U32};
 use crate::operands::Context;
 use rukh_ir::{Op, Term, Type};
 use rukh_isa::Field;
@@ -13,14 +14,46 @@ pub(super) fn lift(cx: &Context<'_, '_>, operation: &str, number: Number) -> Opt
         return with_carry(cx, operation);
     }
     if number.bits == 64 {
-        let (value, count) = (cx.source(1, number), cx.source(0, U32).widen(false));
-        cx.set(number, shift(operation, value, count)?);
+        cx.set(number, on_pairs(cx, operation, number)?);
+    } else if let Some(result) = bitwise(cx, operation, number) {
+        cx.set(number, result);
     } else if let Some(result) = mixed_widths(cx, operation, number).or_else(|| on_words(cx, operation, number)) {
         cx.set(U32, result);
     } else {
         cx.set(number, arithmetic(operation, number, cx.clamps(), |source| cx.source(source, number))?);
     }
     Some(())
+}
+
+fn on_pairs<'b>(cx: &Context<'_, 'b>, operation: &str, number: Number) -> Option<Term<'b>> {
+    let (value, count) = (|source| cx.source(source, number), |source| cx.source(source, U32).widen(false));
+    match operation {
+        "mov" => Some(value(0)),
+        "lshl_add" => Some((value(0) << (count(1) & 7).lt_u(5).select(count(1) & 7, 0)) + value(2)),
+        _ if operation.ends_with("rev") => shift(operation, value(1), count(0)),
+        _ => shift(operation, value(0), count(1)),
+    }
+}
+
+fn bitwise<'b>(cx: &Context<'_, 'b>, operation: &str, number: Number) -> Option<Term<'b>> {
+    let (a, b, c) = (|| cx.source(0, number), || cx.source(1, number), || cx.source(2, number));
+    Some(match operation {
+        "mov" | "accvgpr_mov" | "accvgpr_read" | "accvgpr_write" => a(),
+        "cndmask" => if cx.has(Field::Src2) { cx.mask(Field::Src2) } else { cx.vcc() }.lane_bit().select(b(), a()),
+        "not" => !a(),
+        "and" => a() & b(),
+        "or" => a() | b(),
+        "xor" => a() ^ b(),
+        "bitop3" => by_truth_table(cx.instruction.field(Field::TruthTable), &[a(), b(), c()], a()),
+        _ => return None,
+    })
+}
+
+/// The first input chooses between the table's halves. The result has the type of `like`.
+fn by_truth_table<'b>(table: u32, inputs: &[Term<'b>], like: Term<'b>) -> Term<'b> {
+    let [first, rest @ ..] = inputs else { return like.like(u64::from(table & 1).wrapping_neg()) };
+    let [if_clear, if_set] = [table, table >> (1 << rest.len())].map(|half| by_truth_table(half, rest, like));
+    if_clear ^ *first & (if_clear ^ if_set)
 }
 
 /// The operations that exist for 16 bits too.
@@ -45,22 +78,25 @@ pub(super) fn arithmetic<'b>(
         "max" => max(a(), b()),
         "min3" => min(min(a(), b()), c()),
         "max3" => max(max(a(), b()), c()),
+        "minmax" => max(min(a(), b()), c()),
+        "maxmin" => min(max(a(), b()), c()),
         "med3" => max(min(a(), b()), min(max(a(), b()), c())),
+        "lshl" | "lshr" | "ashr" => shift(operation, a(), b())?,
         _ => shift(operation, b(), a() & u64::from(number.bits - 1))?,
     })
 }
 
 fn shift<'b>(operation: &str, value: Term<'b>, count: Term<'b>) -> Option<Term<'b>> {
-    match operation {
-        "lshlrev" => Some(value << count),
-        "lshrrev" => Some(value >> count),
-        "ashrrev" => Some(value.sar(count)),
+    match operation.trim_end_matches("rev") {
+        "lshl" => Some(value << count),
+        "lshr" => Some(value >> count),
+        "ashr" => Some(value.sar(count)),
         _ => None,
     }
 }
 
 /// A signed 64-bit value, brought into the range of `number`.
-pub(super) fn saturate(exact: Term<'_>, number: Number) -> Term<'_> {
+pub(crate) fn saturate(exact: Term<'_>, number: Number) -> Term<'_> {
     let greatest = u64::MAX >> (64 - number.bits + u32::from(number.is_signed()));
     exact.max_s(if number.is_signed() { !greatest } else { 0 }).min_s(greatest).resize(Type::I32)
 }
@@ -87,12 +123,7 @@ fn on_words<'b>(cx: &Context<'_, 'b>, operation: &str, number: Number) -> Option
     // The high word moves in two steps, since a count of 32 would wrap to 0.
     let funnel = |count: Term<'b>| b() >> count | a() << 1 << !count;
     Some(match operation {
-        "mov" | "accvgpr_mov" | "accvgpr_read" | "accvgpr_write" => a(),
-        "cndmask" => cx.mask(Field::Src2).lane_bit().select(b(), a()),
-        "not" => !a(),
-        "and" => a() & b(),
-        "or" => a() | b(),
-        "xor" => a() ^ b(),
+        "prng" => narrow::next_random(a()),
         "xnor" => !(a() ^ b()),
         "or3" => a() | b() | c(),
         "xor3" => a() ^ b() ^ c(),
@@ -107,13 +138,13 @@ fn on_words<'b>(cx: &Context<'_, 'b>, operation: &str, number: Number) -> Option
         "bfi" => a() & b() | !a() & c(),
         "bfm" => ((a().like(1) << a()) - 1) << b(),
         "bfrev" => a().unary(Op::ReverseBits),
-        "alignbit" => funnel(c()),
-        "alignbyte" => funnel(c() << 3),
+        "alignbit" => funnel(cx.source(2, U16)),
+        "alignbyte" => funnel(cx.source(2, U16) << 3),
         "bcnt_u32" => a().unary(Op::CountOnes) + b(),
         "mbcnt_lo_u32" => (a() & lanes_below(0)).unary(Op::CountOnes) + b(),
         "mbcnt_hi_u32" => (a() & lanes_below(32)).unary(Op::CountOnes) + b(),
-        "ffbh" => find_leading_bit(number, a()),
-        "ffbl" => find_bit(Op::TrailingZeros, a()),
+        "ffbh" | "clz_i32" | "cls" => find_leading_bit(number, a()),
+        "ffbl" | "ctz_i32" => find_bit(Op::TrailingZeros, a()),
         _ => return None,
     })
 }

@@ -1,42 +1,67 @@
-//! Writes a program of random functions that runs each on the device and on the host, and compares the bits.
+//! Writes random functions. Built for the host, the text is a program that loads its build for a device, runs each
+//! function on both, and compares the bits.
 //!
 //! They branch and loop differently in each thread, which is what the passes on masks have to get right.
 
 use fastrand::Rng;
 
-const FUNCTIONS: usize = 12;
-const VARIABLES: [&str; 8] = ["a", "b", "c", "h", "q", "r", "f", "d"];
+const FUNCTIONS: usize = 10;
+const VARIABLES: [&str; 14] = ["a", "b", "c", "h", "s", "u", "z", "q", "r", "f", "g", "d", "x", "p"];
 
-const PRELUDE: &str = r#"// cc: -ffp-contract=off -fwrapv -fno-gpu-flush-denormals-to-zero
-// prints: all agree
-#include <hip/hip_runtime.h>
-#include <cstdio>
-using u32 = unsigned;
+const PRELUDE: &str = r#"using u32 = unsigned;
 using u64 = unsigned long long;
-#define BOTH __host__ __device__
+using i64 = long long;
+using half = _Float16;
+typedef unsigned short pair __attribute__((ext_vector_type(2)));
+#ifdef __HIP__
+#define BOTH __attribute__((host, device))
+#define KERNEL(name) extern "C" __attribute__((global)) void run_##name(u64* out, u32 same, const u32* table, u32 block) { \
+  u32 t = __builtin_amdgcn_workgroup_id_x() * block + __builtin_amdgcn_workitem_id_x();                                   \
+  out[t] = name(t, same, table);                                                                                          \
+}
+#else
+#define BOTH
+#define KERNEL(name)
+#endif
+#define CALLED BOTH __attribute__((noinline))
 template <class T> BOTH T tame(T x) { return x > -1e9f && x < 1e9f ? x : T(1.5); }
-BOTH __attribute__((noinline)) u32 called(u32 x, u32* cell) { if (x % 3) *cell += x; return x % 5 ? x * 7 : *cell; }
+template <class T> BOTH T least(T x, T y) { return x < y ? x : y; }
+BOTH half tame_half(float x) { return x > -6e4f && x < 6e4f ? half(x) : half(0.75f); }
+CALLED u32 called(u32 x, u32* cell) { if (x % 3) *cell += x; return x % 5 ? x * 7 : *cell; }
+CALLED u32 other(u32 x, u32* cell) { return *cell ^= x >> 3; }
+CALLED u32 nested(u32 x, u32 depth) { return depth ? nested(x * 5 + 1, depth - 1) % 1000003 + x : x; }
 "#;
 
 const MAIN: &str = r#"
-template <u64 (*function)(u32, u32, const u32*)> __global__ void run(u64* out, u32 same, const u32* table) {
-  u32 t = blockIdx.x * blockDim.x + threadIdx.x;
-  out[t] = function(t, same, table);
+#ifndef __HIP__
+extern "C" {
+int printf(const char*, ...);
+int hipHostMalloc(void*, u64, u32), hipDeviceSynchronize(), hipModuleLoad(void**, const char*);
+int hipModuleGetFunction(void**, void*, const char*);
+int hipModuleLaunchKernel(void*, u32, u32, u32, u32, u32, u32, u32, void*, void**, void**);
 }
 
 u32* table;
 u64* out;
-#define COMPARE(function)                                                                       \
-  for (u32 block : {128, 100}) {                                                                \
-    run<function><<<3, block>>>(out, block / 7, table);                                         \
-    if (hipDeviceSynchronize()) return 1;                                                       \
-    for (u32 t = 0; t < 3 * block; t++)                                                         \
-      if (out[t] != function(t, block / 7, table)) return printf(#function " differs at %u\n", t), 1; \
-  }
+void* module;
 
-int main() {
-  if (hipHostMalloc(&table, 4096) || hipHostMalloc(&out, 4096)) return 1;
+bool agrees(const char* name, u64 (*function)(u32, u32, const u32*)) {
+  for (u32 block = 128; block >= 100; block -= 28) {
+    u32 same = block / 7;
+    void *kernel, *arguments[] = {&out, &same, &table, &block};
+    if (hipModuleGetFunction(&kernel, module, name) || hipModuleLaunchKernel(kernel, 2, 1, 1, block, 1, 1, 0, 0, arguments, 0) ||
+        hipDeviceSynchronize())
+      return printf("%s failed\n", name), false;
+    for (u32 t = 0; t < 2 * block; t++)
+      if (out[t] != function(t, same, table)) return printf("%s differs at %u of %u\n", name, t, block), false;
+  }
+  return true;
+}
+
+int main(int, char** arguments) {
+  if (hipModuleLoad(&module, arguments[1]) || hipHostMalloc(&table, 4096, 0) || hipHostMalloc(&out, 4096, 0)) return 1;
   for (u32 i = 0; i < 1024; i++) table[i] = i * 2654435761u >> i % 23;
+  bool all = true;
 "#;
 
 struct Generator {
@@ -49,11 +74,11 @@ impl Generator {
         texts[self.rng.usize(..texts.len())]
     }
 
-    /// Fills each `W`, `L`, `F`, `D` and `C` of a template with a word, a long, a float, a double or a condition.
+    /// Fills each `W`, `L`, `H`, `F`, `D` and `C` with a word, a long, a half, a float, a double or a condition.
     fn expand(&mut self, template: &str, depth: u32) -> String {
         let fill = |c| match c {
             // The plus keeps C++ from reading a conversion as a type.
-            'W' | 'L' | 'F' | 'D' | 'C' => format!("(+{})", self.expression(c, depth)),
+            'W' | 'L' | 'H' | 'F' | 'D' | 'C' => format!("(+{})", self.expression(c, depth)),
             'K' => self.rng.u32(1..32).to_string(),
             other => other.to_string(),
         };
@@ -63,9 +88,24 @@ impl Generator {
     fn expression(&mut self, kind: char, depth: u32) -> String {
         let is_leaf = depth == 0 || self.rng.u32(..5) == 0;
         let templates: &[&str] = match (kind, is_leaf) {
-            ('W', true) => &["a", "b", "c", "t", "same", "u32(h)", "Ku", "u32(q)", "u32(r >> 32)"],
+            ('W', true) => &[
+                "a",
+                "b",
+                "c",
+                "t",
+                "same",
+                "u32(h)",
+                "Ku",
+                "u32(q)",
+                "u32(r >> 32)",
+                "u32(s)",
+                "u32(u)",
+                "u32(z)",
+                "u32(p.y)",
+            ],
+            ('H', true) => &["x", "half(K.5f)", "half(u)"],
             ('L', true) => &["q", "r", "u64(a)", "u64(int(b))", "0x9e3779b97f4a7c15ull"],
-            ('F', true) => &["f", "K.25f", "float(int(a))"],
+            ('F', true) => &["f", "g", "float(same)", "K.25f", "float(int(a))"],
             ('D', true) => &["d", "K.125", "double(b)"],
             ('C', true) => &["t % K < 9", "a & 1u << K", "same > K", "int(b) < int(c)", "t < K * 9"],
             ('W', _) => &[
@@ -90,6 +130,17 @@ impl Generator {
                 "table[t + K]",
                 "own[W % 7]",
                 "u32(__builtin_clz(W | 1))",
+                "u32(int(W) / int(W >> 1 | 1))",
+                "u32(int(W) % K)",
+                "u32(s * z + h)",
+                "u32(h / (u | 1))",
+                "least<u32>(W, W)",
+                "u32(least<int>(W, W))",
+                "u32(least<short>(W, W))",
+                "__builtin_bswap32(W)",
+                "__builtin_rotateleft32(W, W)",
+                "u32(bytes[W % 5])",
+                "u32(((const short*)table)[W & 1023])",
             ],
             // clang 15 miscompiles 64-bit divisions and products of operands that it knows to be short.
             ('L', _) => &[
@@ -99,12 +150,15 @@ impl Generator {
                 "L ^ L",
                 "L << (W & 63)",
                 "L >> K",
-                "u64((long long)L >> K)",
+                "u64(i64(L) >> K)",
                 "u64(W ^ same) * W",
                 "C ? L : L",
                 "(L | 1ull << 62) / K",
-                "u64((long long)tame(D))",
+                "u64(i64(tame(D)))",
+                "(L | 1ull << 63) % (L | 1ull << 33)",
+                "u64(__builtin_popcountll(L))",
             ],
+            ('H', _) => &["tame_half(H + H)", "tame_half(H * H)", "tame_half(F)", "C ? H : H", "-H"],
             ('F', _) => &[
                 "F + F",
                 "F * F",
@@ -115,6 +169,9 @@ impl Generator {
                 "float(W)",
                 "__builtin_floorf(F)",
                 "-F",
+                "float(H)",
+                "float(i64(L))",
+                "least<float>(F, F)",
                 "__builtin_fmaf(F, F, F)",
             ],
             ('D', _) => &[
@@ -123,11 +180,13 @@ impl Generator {
                 "D / D",
                 "C ? D : D",
                 "double(F)",
+                "double(L)",
+                "__builtin_fma(D, D, D)",
                 "double(int(W))",
                 "__builtin_fabs(D)",
                 "__builtin_trunc(D)",
             ],
-            _ => &["W < W", "W % 4 == 1", "L > L", "F <= F", "D > D", "C && C", "C || C", "!C"],
+            _ => &["W < W", "W % 4 == 1", "L > L", "F <= F", "D > D", "H < H", "s < z", "C && C", "C || C", "!C"],
         };
         let template = self.pick(templates);
         self.expand(template, depth.saturating_sub(1))
@@ -144,6 +203,9 @@ impl Generator {
                 let value = match variable {
                     "q" | "r" => "L",
                     "f" => "tame(F)",
+                    "g" => "tame(float(same) * K.5f + float(same >> 1) / K)",
+                    "x" => "H",
+                    "p" => "p * pair(W) + (p.yx >> (unsigned short)(K % 16))",
                     "d" => "tame(D)",
                     _ => "W",
                 };
@@ -154,7 +216,10 @@ impl Generator {
                     "{ u32 i = W % 7; own[i] = W; }",
                     "a += K;",
                     "q += same;",
-                    "{ u32 x = W; b = called(x, &own[3]); }",
+                    "{ u32 y = W; b = called(y, &own[3]); }",
+                    "{ u32 i = W % 5; bytes[i] = W; }",
+                    "{ u32 y = W; bool which = C; b = (which ? called : other)(y, &own[2]); }",
+                    "c = nested(W, W % 4);",
                 ]);
                 self.expand(template, 1)
             }
@@ -190,14 +255,18 @@ pub fn generate(seed: u64) -> String {
         text += &format!(
             "BOTH u64 function{number}(u32 t, u32 same, const u32* table) {{
 u32 a = table[t], b = t * 40503, c = same, own[7] = {{1, 2, 3}};
-unsigned short h = t; u64 q = u64(a) << 20, r = t; float f = t; double d = same;
-{}{}return (q * 31 + r) * 31 + (a * 7 + b) * 7 + c + h + own[t % 7] + __builtin_bit_cast(u32, f) + __builtin_bit_cast(u64, d);
+unsigned short h = t; short s = a; unsigned char u = b, bytes[5] = {{9}}; signed char z = a >> 8; pair p = {{h, 3}};
+u64 q = u64(a) << 20, r = t; half x = u; float f = t, g = same; double d = same;
+{}{}return (q * 31 + r) * 31 + (a * 7 + b) * 7 + c + h + s * 3 + u * 5 + z * 11 + own[t % 7] + bytes[t % 5] + __builtin_bit_cast(u32, p)
+  + __builtin_bit_cast(unsigned short, x) + __builtin_bit_cast(u32, f) + __builtin_bit_cast(u32, g) + __builtin_bit_cast(u64, d);
 }}
+KERNEL(function{number})
 ",
-            generator.statements(3, false),
-            generator.statements(3, false),
+            generator.statements(2, false),
+            generator.statements(2 + u32::from(number == 0), false),
         );
     }
-    let comparisons: String = (0..FUNCTIONS).map(|number| format!("  COMPARE(function{number})\n")).collect();
-    text + MAIN + &comparisons + "  puts(\"all agree\");\n}\n"
+    let comparisons: String =
+        (0..FUNCTIONS).map(|n| format!("  all &= agrees(\"run_function{n}\", function{n});\n")).collect();
+    text + MAIN + &comparisons + "  return !all || printf(\"all agree\\n\") < 0;\n}\n#endif\n"
 }

@@ -18,14 +18,49 @@ fn scratch() -> &'static Path {
     Path::new(env!("CARGO_TARGET_TMPDIR"))
 }
 
-/// The result is kept, by the text of the source and the flags.
+fn is_newer_than_hipcc(gpu: &str) -> bool {
+    ["gfx94", "gfx95", "gfx11", "gfx12"].iter().any(|family| gpu.starts_with(family)) || gpu.ends_with("-generic")
+}
+
+/// clang 22 with hipcc's headers and device libraries, which take a newer processor for the last of its kind.
+fn newer_compiler(gpu: &str, is_wide: bool) -> Command {
+    let is_rdna = gpu.starts_with("gfx1");
+    let (lanes, wide) = if is_rdna && !is_wide { (32, "off") } else { (64, "on") };
+    let libraries = format!(
+        "hip ocml ockl oclc_daz_opt_off oclc_unsafe_math_off oclc_finite_only_off oclc_correctly_rounded_sqrt_on \
+         oclc_abi_version_500 oclc_wavefrontsize64_{wide} oclc_isa_version_{}",
+        if is_rdna { "1030" } else { "900" }
+    );
+    let mut clang = Command::new("clang++-22");
+    clang.args([
+        "-x",
+        "hip",
+        "-nogpulib",
+        "--rocm-path=/usr",
+        "-lamdhip64",
+        &format!("-D__AMDGCN_WAVEFRONT_SIZE={lanes}"),
+    ]);
+    for library in libraries.split(' ') {
+        let path = format!("/usr/lib/x86_64-linux-gnu/amdgcn/bitcode/{library}.bc");
+        clang.args(["-Xclang", "-mlink-builtin-bitcode", "-Xclang", &path]);
+    }
+    clang.args(is_wide.then_some("-mwavefrontsize64"));
+    clang
+}
+
+/// A target may end in `-wave64`. The result is kept, by the text of the source and the flags.
 pub fn build(path: &Path, gpu: &str, flags: &[&str]) -> PathBuf {
     let mut hasher = DefaultHasher::new();
     (path, std::fs::read(path).unwrap(), std::fs::read(source("programs/check.h")).unwrap(), flags).hash(&mut hasher);
     let binary = scratch().join(format!("{}-{gpu}-{:x}", path.file_stem().unwrap().display(), hasher.finish()));
     if !binary.exists() {
         let partial = tempfile::NamedTempFile::new_in(scratch()).unwrap().into_temp_path();
-        let mut hipcc = Command::new("hipcc");
+        let (gpu, is_wide) = gpu.strip_suffix("-wave64").map_or((gpu, false), |gpu| (gpu, true));
+        let mut hipcc = if is_wide || flags.contains(&"--offload-compress") || is_newer_than_hipcc(gpu) {
+            newer_compiler(gpu, is_wide)
+        } else {
+            Command::new("hipcc")
+        };
         hipcc.args(["-std=c++17", "-O2", "-g", "-w", &format!("--offload-arch={gpu}")]).args(flags);
         check_tool(hipcc.arg(path).arg("-o").arg(&partial), b"");
         partial.persist(&binary).unwrap();
