@@ -1,11 +1,15 @@
 //! The program's side: looks in the cache, and talks to the helper.
 
-use crate::{Llvm, cache, library, protocol};
-use std::io;
+use crate::{Job, Llvm, cache, protocol};
+use std::io::{self, ErrorKind::BrokenPipe, ErrorKind::ConnectionReset, ErrorKind::UnexpectedEof};
 use std::os::unix::fs::MetadataExt;
 use std::os::unix::net::UnixStream;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
+
+/// The JIT's IR comes well optimised and already vectorised, so LLVM's long pipelines would cost time and find little.
+const PASSES: &str = "function(mem2reg,early-cse<memssa>,instcombine,simplifycfg,loop-mssa(licm),instcombine)";
+const TRIPLE: &str = "x86_64-unknown-linux-gnu";
 
 pub struct Compiler {
     llvm: Llvm,
@@ -22,7 +26,7 @@ impl Compiler {
 
     fn entry(&self, cpu: &str, ir: &str) -> Option<PathBuf> {
         let library = self.llvm.path().metadata().ok()?;
-        let maker = format!("{:?} {} {} {cpu} {}\n", self.llvm.path(), library.len(), library.mtime(), library::PASSES);
+        let maker = format!("{:?} {} {} {cpu} {}\n", self.llvm.path(), library.len(), library.mtime(), PASSES);
         let key = blake3::Hasher::new().update(maker.as_bytes()).update(ir.as_bytes()).finalize();
         Some(self.cache.as_ref()?.join(cache::entry_name(&key)))
     }
@@ -34,14 +38,25 @@ impl Compiler {
 
     pub fn compile(&mut self, cpu: &str, ir: &str) -> Result<Vec<u8>, String> {
         let entry = self.entry(cpu, ir).unwrap_or_default();
-        let request = [cpu.as_bytes(), entry.as_os_str().as_encoded_bytes(), ir.as_bytes()];
+        self.send(&Job { triple: TRIPLE, cpu, features: "", passes: PASSES, bitcode: None, ir }, &entry)
+    }
+
+    /// For any target, and without the cache.
+    pub fn run(&mut self, job: &Job) -> Result<Vec<u8>, String> {
+        self.send(job, Path::new(""))
+    }
+
+    fn send(&mut self, job: &Job, entry: &Path) -> Result<Vec<u8>, String> {
+        let request = job.request(entry);
         // A helper that was killed while idle deserves a successor; one that died of this request does not.
         let was_idle = self.connection.is_some();
         let reply = self.ask(&request).or_else(|error| if was_idle { self.ask(&request) } else { Err(error) });
         match reply {
             Ok([error, object]) if error.is_empty() => Ok(object),
             Ok([error, _]) => Err(String::from_utf8_lossy(&error).into_owned()),
-            Err(error) if error.kind() == io::ErrorKind::UnexpectedEof => Err("LLVM's process died".to_owned()),
+            Err(error) if matches!(error.kind(), UnexpectedEof | ConnectionReset | BrokenPipe) => {
+                Err("LLVM's process died".to_owned())
+            }
             Err(error) => Err(format!("cannot run {}: {error}", self.helper.display())),
         }
     }

@@ -40,7 +40,7 @@ impl Llvm {
     }
 }
 
-fn children(directory: &Path) -> impl Iterator<Item = PathBuf> + use<> {
+pub(crate) fn children(directory: &Path) -> impl Iterator<Item = PathBuf> + use<> {
     fs::read_dir(directory).into_iter().flatten().flatten().map(|entry| entry.path())
 }
 

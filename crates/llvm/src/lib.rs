@@ -8,10 +8,12 @@ mod client;
 mod discovery;
 mod library;
 mod protocol;
+pub mod rocm;
 mod server;
 
 pub use client::Compiler;
 pub use discovery::{Llvm, NotFound};
+pub use protocol::Job;
 pub use server::serve;
 
 /// The file name of the executable that calls [`serve`].

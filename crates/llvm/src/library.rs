@@ -1,14 +1,11 @@
 //! LLVM's C interface, loaded at run time. The declarations follow `llvm-c`, and hold from version 15 on.
 #![allow(unsafe_code, reason = "it calls a C library")]
 
+use crate::Job;
 use std::ffi::{CStr, CString, c_char, c_int, c_void};
 use std::path::Path;
 use std::ptr::null_mut;
 
-/// The IR comes well optimised and already vectorised, so LLVM's long pipelines would cost time and find little.
-pub(crate) const PASSES: &str =
-    "function(mem2reg,early-cse<memssa>,instcombine,simplifycfg,loop-mssa(licm),instcombine)";
-const TRIPLE: &CStr = c"x86_64-unknown-linux-gnu";
 const DEFAULT_OPTIMISATION: c_int = 2;
 const POSITION_INDEPENDENT: c_int = 2;
 const SMALL_CODE: c_int = 3;
@@ -23,27 +20,27 @@ macro_rules! interface {
         #[allow(non_snake_case)]
         pub(crate) struct Library {
             $($name: unsafe extern "C" fn($($argument),*) $(-> $result)?,)*
-            passes: CString,
+            library: &'static libloading::Library,
+            major: u32,
         }
 
         impl Library {
-            fn bind(library: &'static libloading::Library, passes: CString) -> Result<Self, libloading::Error> {
+            fn bind(library: &'static libloading::Library, major: u32) -> Result<Self, libloading::Error> {
                 // SAFETY: each type is that of the function in LLVM's headers, and the library is never unloaded.
-                unsafe { Ok(Self { $($name: *library.get(stringify!($name).as_bytes())?,)* passes }) }
+                unsafe { Ok(Self { $($name: *library.get(stringify!($name).as_bytes())?,)* library, major }) }
             }
         }
     };
 }
 
 interface! {
-    LLVMInitializeX86TargetInfo();
-    LLVMInitializeX86Target();
-    LLVMInitializeX86TargetMC();
-    LLVMInitializeX86AsmPrinter();
     LLVMContextCreate() -> Handle;
     LLVMContextDispose(Handle);
     LLVMCreateMemoryBufferWithMemoryRangeCopy(*const u8, usize, *const c_char) -> Handle;
     LLVMParseIRInContext(Handle, Handle, *mut Handle, Message) -> c_int;
+    LLVMCreateMemoryBufferWithContentsOfFile(*const c_char, *mut Handle, Message) -> c_int;
+    LLVMGetBitcodeModuleInContext(Handle, Handle, *mut Handle, Message) -> c_int;
+    LLVMLinkModules2(Handle, Handle) -> c_int;
     LLVMVerifyModule(Handle, c_int, Message) -> c_int;
     LLVMGetTargetFromTriple(*const c_char, *mut Handle, Message) -> c_int;
     LLVMCreateTargetMachine(Handle, *const c_char, *const c_char, *const c_char, c_int, c_int, c_int) -> Handle;
@@ -73,45 +70,54 @@ impl Library {
                 version(&mut major, null_mut(), null_mut());
             }
         }
-        // From version 18 on, the pass aborts if one round was not enough, unless told not to look.
-        let passes =
-            PASSES.replace("instcombine", if major >= 18 { "instcombine<no-verify-fixpoint>" } else { "instcombine" });
-        let llvm = Self::bind(library, CString::new(passes).unwrap_or_default()).map_err(|error| error.to_string())?;
-        let initializers = [
-            llvm.LLVMInitializeX86TargetInfo,
-            llvm.LLVMInitializeX86Target,
-            llvm.LLVMInitializeX86TargetMC,
-            llvm.LLVMInitializeX86AsmPrinter,
-        ];
-        // SAFETY: they take nothing, and may be called at any time.
-        initializers.into_iter().for_each(|initialize| unsafe { initialize() });
-        Ok(llvm)
+        Self::bind(library, major).map_err(|error| error.to_string())
     }
 
-    pub fn compile(&self, cpu: &[u8], ir: &[u8]) -> Result<Vec<u8>, String> {
-        let cpu = CString::new(cpu).map_err(|error| error.to_string())?;
+    fn initialize(&self, triple: &str) -> Result<(), String> {
+        let back_end = match triple.split('-').next() {
+            Some("amdgcn") => "AMDGPU",
+            Some("aarch64") => "AArch64",
+            _ => "X86",
+        };
+        for part in ["TargetInfo", "Target", "TargetMC", "AsmPrinter"] {
+            // SAFETY: these functions take nothing, and may be called at any time and again.
+            unsafe {
+                let name = format!("LLVMInitialize{back_end}{part}");
+                let found = self.library.get::<unsafe extern "C" fn()>(name.as_bytes());
+                found.map_err(|_| format!("this LLVM has no {back_end} back end"))?();
+            }
+        }
+        Ok(())
+    }
+
+    pub fn compile(&self, job: &Job) -> Result<Vec<u8>, String> {
+        self.initialize(job.triple)?;
+        let (triple, cpu, features) = (c_text(job.triple)?, c_text(job.cpu)?, c_text(job.features)?);
         let mut target = null_mut();
         // SAFETY: each handle is used between the calls that make and dispose of it. The context owns the module.
         unsafe {
-            check(|message| (self.LLVMGetTargetFromTriple)(TRIPLE.as_ptr(), &mut target, message))?;
+            check(|message| (self.LLVMGetTargetFromTriple)(triple.as_ptr(), &mut target, message))?;
             let machine = (self.LLVMCreateTargetMachine)(
                 target,
-                TRIPLE.as_ptr(),
+                triple.as_ptr(),
                 cpu.as_ptr(),
-                c"".as_ptr(),
+                features.as_ptr(),
                 DEFAULT_OPTIMISATION,
                 POSITION_INDEPENDENT,
                 SMALL_CODE,
             );
             let context = (self.LLVMContextCreate)();
-            let object = self.compile_in(context, machine, ir);
+            let object = self.compile_in(context, machine, job);
             (self.LLVMContextDispose)(context);
             (self.LLVMDisposeTargetMachine)(machine);
             object
         }
     }
 
-    unsafe fn compile_in(&self, context: Handle, machine: Handle, ir: &[u8]) -> Result<Vec<u8>, String> {
+    unsafe fn compile_in(&self, context: Handle, machine: Handle, job: &Job) -> Result<Vec<u8>, String> {
+        // From version 18 on, the pass aborts if one round was not enough, unless told not to look.
+        let combine = if self.major >= 18 { "instcombine<no-verify-fixpoint>" } else { "instcombine" };
+        let (ir, triple, passes) = (job.ir, c_text(job.triple)?, c_text(job.passes.replace("instcombine", combine))?);
         let (mut module, mut buffer) = (null_mut(), null_mut());
         // SAFETY: the caller's handles are live. Parsing consumes the text's buffer.
         unsafe {
@@ -121,10 +127,13 @@ impl Library {
             let layout = (self.LLVMCreateTargetDataLayout)(machine);
             (self.LLVMSetModuleDataLayout)(module, layout);
             (self.LLVMDisposeTargetData)(layout);
-            (self.LLVMSetTarget)(module, TRIPLE.as_ptr());
+            (self.LLVMSetTarget)(module, triple.as_ptr());
+            if let Some(bitcode) = job.bitcode {
+                self.link(context, module, bitcode).map_err(|error| format!("{}: {error}", bitcode.display()))?;
+            }
 
             let options = (self.LLVMCreatePassBuilderOptions)();
-            let error = (self.LLVMRunPasses)(module, self.passes.as_ptr(), machine, options);
+            let error = (self.LLVMRunPasses)(module, passes.as_ptr(), machine, options);
             (self.LLVMDisposePassBuilderOptions)(options);
             if !error.is_null() {
                 return Err(CStr::from_ptr((self.LLVMGetErrorMessage)(error)).to_string_lossy().into_owned());
@@ -140,6 +149,21 @@ impl Library {
             Ok(object)
         }
     }
+
+    /// Only the functions that the module calls are read.
+    unsafe fn link(&self, context: Handle, module: Handle, bitcode: &Path) -> Result<(), String> {
+        let (path, mut buffer, mut other) = (c_text(bitcode.as_os_str().as_encoded_bytes())?, null_mut(), null_mut());
+        // SAFETY: the caller's handles are live. Reading consumes the buffer, and linking the other module.
+        unsafe {
+            check(|message| (self.LLVMCreateMemoryBufferWithContentsOfFile)(path.as_ptr(), &mut buffer, message))?;
+            check(|message| (self.LLVMGetBitcodeModuleInContext)(context, buffer, &mut other, message))?;
+            check(|_| (self.LLVMLinkModules2)(module, other))
+        }
+    }
+}
+
+fn c_text(text: impl Into<Vec<u8>>) -> Result<CString, String> {
+    CString::new(text).map_err(|error| error.to_string())
 }
 
 /// For a call that returns true on failure, and then leaves a message.

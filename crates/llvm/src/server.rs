@@ -1,11 +1,9 @@
 //! The helper's side.
 
 use crate::library::Library;
-use crate::{cache, protocol};
-use std::ffi::OsStr;
+use crate::{Job, cache, protocol};
 use std::io;
 use std::os::fd::AsFd;
-use std::os::unix::ffi::OsStrExt;
 use std::os::unix::net::UnixStream;
 use std::path::Path;
 
@@ -40,15 +38,15 @@ fn answer_all(mut stream: UnixStream) -> io::Result<()> {
     for path in std::env::args_os().skip(1) {
         library = library.or_else(|_| Library::load(Path::new(&path)));
     }
-    while let Ok([cpu, entry, ir]) = protocol::receive(&mut stream) {
-        let (error, object) =
-            match library.as_ref().map_err(Clone::clone).and_then(|library| library.compile(&cpu, &ir)) {
-                Ok(object) => (String::new(), object),
-                Err(error) => (error, Vec::new()),
-            };
+    while let Ok(request) = protocol::receive(&mut stream) {
+        let (job, entry) = Job::of_request(&request);
+        let (error, object) = match library.as_ref().map_err(Clone::clone).and_then(|library| library.compile(&job)) {
+            Ok(object) => (String::new(), object),
+            Err(error) => (error, Vec::new()),
+        };
         // A cache that cannot be written only costs time.
-        if error.is_empty() && !entry.is_empty() {
-            let _ = cache::store(Path::new(OsStr::from_bytes(&entry)), &object);
+        if let Some(entry) = entry.filter(|_| error.is_empty()) {
+            let _ = cache::store(entry, &object);
         }
         protocol::send(&mut stream, &[error.as_bytes(), &object])?;
     }

@@ -119,6 +119,10 @@ impl Target {
         Self { processor, sramecc: feature(0x200, 10), xnack: feature(0x100, 8) }
     }
 
+    pub fn is_known(&self) -> bool {
+        PROCESSORS.contains(&&*self.processor)
+    }
+
     pub fn is_generic(&self) -> bool {
         self.processor.ends_with("-generic")
     }
