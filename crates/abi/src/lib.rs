@@ -9,7 +9,10 @@ mod hip;
 mod host;
 mod hsa;
 mod pointers;
+mod rccl;
 mod startup;
+mod tensorflow;
+mod unsupported;
 
 /// The `main` of LLVM's helper process, whose executable is a shim too.
 #[unsafe(no_mangle)]

@@ -20,6 +20,11 @@ impl<T> Out<T> {
         self.require().map(|()| unsafe { self.0.write_unaligned(value) })
     }
 
+    /// For one of several results in a row.
+    pub fn at(&self, index: usize) -> Self {
+        Self(if self.0.is_null() { self.0 } else { self.0.wrapping_add(index) })
+    }
+
     /// For a result that the caller may decline.
     pub fn offer(&self, value: T) {
         let _ = self.set(value);

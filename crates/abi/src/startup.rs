@@ -33,6 +33,7 @@ fn start(binaries: Binaries) -> Result<Platform, String> {
     // SAFETY: the handler only stores a flag, and this library is never unloaded.
     unsafe { libc::pthread_atfork(None, None, Some(mark_forked)) };
     let settings = Settings::from_environment()?;
+    crate::tensorflow::name_missing_tools();
     let engine = engine(settings.engine)?;
     Platform::new(Config { settings, engine, space: SPACE.clone(), binaries, prepare_thread: host::prepare_thread })
 }

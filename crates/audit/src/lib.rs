@@ -1,8 +1,9 @@
 //! An `LD_AUDIT` library that makes the dynamic loader take rukh's libraries in place of AMD's. Private to rukh.
 //!
 //! `LD_LIBRARY_PATH` is not enough: a program's `DT_RPATH` comes before it, and `dlopen` may name a whole path. This
-//! library replaces whatever has a namesake in its own directory, or in `for-PROGRAM` below that. It enters every
-//! process under `rukh run`, so it is built without even libc (see `crates/rukh/build`).
+//! library replaces whatever has a namesake in its own directory, or in `for-PROGRAM` below that, and supplies from
+//! `fallback` what the loader cannot find. It enters every process under `rukh run`, so it is built without even libc
+//! (see `crates/rukh/build`).
 #![cfg_attr(panic = "abort", no_std)]
 #![allow(unsafe_code, reason = "the loader calls it with C strings")]
 
@@ -13,6 +14,8 @@ const OWN_NAME: &[u8] = b"librukh-audit.so";
 const PATH_BYTES: usize = 4096;
 /// The name as the program asked for it, before any search.
 const ORIGINAL_NAME: c_uint = 1;
+/// A path in one of the system's directories. The loader comes to those last, after its cache has failed too.
+const LAST_RESORT: c_uint = 0x40;
 
 /// This library's directory with a `/`, and after it the rest of the last path that was tried. The loader holds a lock
 /// while it asks, and copies the answer.
@@ -114,11 +117,11 @@ unsafe extern "C" fn la_objsearch(name: *const c_char, _: *mut usize, stage: c_u
     let (asked, program) = unsafe { (file_name(bytes(name)), file_name(bytes(PROGRAM.load(Relaxed)))) };
     // A shim finds `librukh.so` itself, and may be of another build than this library.
     let starts_with = |prefix: &[u8]| asked.get(..prefix.len()).is_some_and(|start| is_same(start, prefix));
-    let is_candidate =
-        stage == ORIGINAL_NAME && DIRECTORY_BYTES.load(Relaxed) > 0 && starts_with(b"lib") && !starts_with(b"librukh");
-    if is_candidate && (try_path(&[b"for-", program, b"/", asked]) || try_path(&[asked])) {
-        PATH.as_ptr().cast()
-    } else {
-        name
-    }
+    let is_candidate = DIRECTORY_BYTES.load(Relaxed) > 0 && starts_with(b"lib") && !starts_with(b"librukh");
+    let is_replaced = || match stage {
+        ORIGINAL_NAME => try_path(&[b"for-", program, b"/", asked]) || try_path(&[asked]),
+        LAST_RESORT => try_path(&[b"fallback/", asked]),
+        _ => false,
+    };
+    if is_candidate && is_replaced() { PATH.as_ptr().cast() } else { name }
 }

@@ -62,7 +62,7 @@ impl Device {
         if self.is_known_failed.load(Relaxed) { self.status() } else { Ok(()) }
     }
 
-    pub(crate) fn is_halted(&self) -> bool {
+    pub fn is_halted(&self) -> bool {
         self.is_halted.load(Relaxed)
     }
 

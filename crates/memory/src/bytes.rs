@@ -31,6 +31,10 @@ impl Bytes {
         Self { start, length, owner: Owner::Program }
     }
 
+    pub fn length(&self) -> usize {
+        self.length
+    }
+
     pub fn overlaps(&self, other: &Self) -> bool {
         self.start < other.start + other.length as u64 && other.start < self.start + self.length as u64
     }
@@ -55,6 +59,11 @@ impl Bytes {
     fn pointer_to_write(&self, offset: usize, length: usize) -> *mut u8 {
         assert!(!matches!(self.owner, Owner::Snapshot(_)), "a snapshot is only read");
         self.pointer(offset, length)
+    }
+
+    pub fn read(&self, offset: usize, bytes: &mut [u8]) {
+        // SAFETY: the range was checked, and the owner keeps it valid.
+        unsafe { self.pointer(offset, bytes.len()).copy_to(bytes.as_mut_ptr(), bytes.len()) };
     }
 
     pub fn write(&self, offset: usize, bytes: &[u8]) {

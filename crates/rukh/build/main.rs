@@ -24,12 +24,13 @@ fn main() -> Result<()> {
     let mut files = ["librukh.so", "librukh-audit.so", "rukh-llvm-helper"].map(|path| ("", path.to_owned())).to_vec();
     let (mut aliases, exports) = (Vec::new(), shims::exports(&out)?);
     for library in table::LIBRARIES {
-        let path = library.only_for.map_or(String::new(), |program| format!("for-{program}/")) + library.soname;
+        let shared = if library.is_fallback { "fallback/" } else { "" };
+        let path = library.only_for.map_or(shared.to_owned(), |program| format!("for-{program}/")) + library.soname;
         let lists = library.symbols.iter().map(|list| crates.join("abi/symbols").join(list));
         let symbols = lists.inspect(|list| watch(list)).map(fs::read_to_string).collect::<Result<String, _>>()?;
         shims::library(&out, &path, library, &symbols, &exports)?;
         files.push((library.name, path));
-        aliases.extend(library.aliases.iter().map(|alias| (library.name, alias, library.soname)));
+        aliases.extend(library.aliases.iter().map(|alias| (library.name, format!("{shared}{alias}"), library.soname)));
     }
     for program in table::PROGRAMS {
         let path = format!("bin/{}", program.name);

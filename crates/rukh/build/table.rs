@@ -15,6 +15,8 @@ pub struct Library {
     pub last_version: Option<&'static str>,
     /// Only a program of this name gets it, in place of the row that has none.
     pub only_for: Option<&'static str>,
+    /// It is loaded only where the loader finds no library of that name.
+    pub is_fallback: bool,
 }
 
 /// An executable on the `PATH` of `rukh run`.
@@ -24,8 +26,16 @@ pub struct Program {
     pub main: &'static str,
 }
 
-const LIBRARY: Library =
-    Library { name: "", soname: "", aliases: &[], prefixes: &[], symbols: &[], last_version: None, only_for: None };
+const LIBRARY: Library = Library {
+    name: "",
+    soname: "",
+    aliases: &[],
+    prefixes: &[],
+    symbols: &[],
+    last_version: None,
+    only_for: None,
+    is_fallback: false,
+};
 
 const fn hip(soname: &'static str, prefixes: &'static [&'static str], last_version: Option<&'static str>) -> Library {
     Library { name: "amdhip64", soname, prefixes, symbols: &["hip.txt"], last_version, ..LIBRARY }
@@ -40,6 +50,21 @@ const HSA: Library = Library {
     ..LIBRARY
 };
 
+/// Its `symbols` and `prefixes` go by its name.
+macro_rules! fallback {
+    ($name:literal, $soname:literal, $($alias:literal),*) => {
+        Library {
+            name: $name,
+            soname: $soname,
+            aliases: &[$($alias),*],
+            prefixes: &[concat!("rukh_", $name, "_")],
+            symbols: &[concat!($name, ".txt")],
+            is_fallback: true,
+            ..LIBRARY
+        }
+    };
+}
+
 pub const LIBRARIES: &[Library] = &[
     Library {
         aliases: &["libhip_hcc.so", "libhip_hcc.so.3"],
@@ -51,6 +76,18 @@ pub const LIBRARIES: &[Library] = &[
     hip("libamdhip64.so.7", &["rukh_hip7_", "rukh_hip_"], None),
     hip("libamdhip64.so", &["rukh_hip_"], None),
     HSA,
+    Library {
+        name: "rccl",
+        soname: "librccl.so.1",
+        aliases: &["librccl.so"],
+        prefixes: &["rukh_rccl_"],
+        symbols: &["rccl.txt"],
+        ..LIBRARY
+    },
+    fallback!("hipblaslt", "libhipblaslt.so.0", "libhipblaslt.so"),
+    fallback!("hipsparse", "libhipsparse.so.0", "libhipsparse.so", "libhipsparse.so.1"),
+    fallback!("rocrand", "librocrand.so.1", "librocrand.so"),
+    fallback!("roctracer", "libroctracer64.so.4", "libroctracer64.so"),
 ];
 
-pub const PROGRAMS: &[Program] = &[];
+pub const PROGRAMS: &[Program] = &[Program { name: "tf_to_kernel", main: "rukh_tf_to_kernel_main" }];

@@ -42,7 +42,7 @@ pub fn text_file(directory: &Path, stem: &str, text: &str) -> Result<PathBuf> {
     put(&path, text.as_bytes()).map(|()| path)
 }
 
-fn short_hash(value: &impl Hash) -> String {
+pub fn short_hash(value: &impl Hash) -> String {
     format!("{:016x}", BuildHasherDefault::<DefaultHasher>::new().hash_one(value))
 }
 

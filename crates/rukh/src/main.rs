@@ -5,6 +5,7 @@ mod demo;
 mod gpus;
 mod isa;
 mod options;
+mod rocm_path;
 mod supervise;
 
 use anyhow::Result;

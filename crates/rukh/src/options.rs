@@ -1,6 +1,6 @@
 //! The flags of a run, and the environment that carries them to the program.
 
-use crate::carried;
+use crate::{carried, rocm_path};
 use anyhow::{Context, Result, anyhow};
 use clap::Args;
 use rukh_settings::{EngineChoice, variable};
@@ -94,6 +94,7 @@ impl Options {
         if rukh_settings::path(TARGET_LIST).is_none_or(|list| list.starts_with(&carried)) {
             all.push((TARGET_LIST, carried::text_file(&carried, "targets", &self.targets())?.into()));
         }
+        all.push((rocm_path::VARIABLE, rocm_path::prepare(&chosen)?.into()));
         let texts = [
             (variable::GPU, &self.gpu),
             (variable::MEMORY, &self.memory),

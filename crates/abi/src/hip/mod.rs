@@ -20,14 +20,14 @@ mod binaries;
 mod cooperative;
 mod copy;
 mod device;
-mod error;
+pub mod error;
 mod event;
 mod launch;
-mod memory;
+pub mod memory;
 mod module;
 mod occupancy;
 mod properties;
-mod stream;
+pub mod stream;
 mod support;
 
 use error::Error;
@@ -44,12 +44,18 @@ fn platform() -> Result<&'static Platform, Error> {
     if platform.devices.is_empty() { Err(Error::NoDevice) } else { Ok(platform) }
 }
 
-fn device_at(index: c_int) -> Result<&'static Arc<Device>, Error> {
+pub fn device_at(index: c_int) -> Result<&'static Arc<Device>, Error> {
     platform()?.devices.get(index as usize).ok_or(Error::InvalidDevice)
 }
 
-fn current_device() -> Result<&'static Arc<Device>, Error> {
+pub fn current_device() -> Result<&'static Arc<Device>, Error> {
     device_at(CURRENT_DEVICE.get() as c_int)
+}
+
+/// For a library's call on a device that need not be the thread's.
+pub fn with_device<T>(device: &Device, call: impl FnOnce() -> T) -> T {
+    let before = CURRENT_DEVICE.replace(device.index);
+    (call(), CURRENT_DEVICE.set(before)).0
 }
 
 /// Refuses an argument.

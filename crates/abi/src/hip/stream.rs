@@ -32,6 +32,10 @@ pub fn find(handle: Handle) -> Result<Arc<Stream>, Error> {
     }
 }
 
+pub fn enqueue(handle: Handle, work: impl Fn() -> Work + Send + Sync + 'static) -> Status {
+    Ok(platform()?.submit(&find(handle)?, work()).map(drop)?)
+}
+
 pub fn destroy_all(device: &Device) {
     STREAMS.remove_all(|stream| stream.device.index == device.index);
 }

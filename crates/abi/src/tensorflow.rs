@@ -1,0 +1,27 @@
+//! What rukh offers TensorFlow besides libraries.
+
+use crate::host;
+use crate::pointers::In;
+use rukh_llvm::rocm::{DEVICE_LIBRARIES, LINKER, Missing};
+use std::ffi::{OsStr, c_char, c_int};
+use std::os::unix::ffi::OsStrExt;
+
+#[unsafe(no_mangle)]
+extern "C" fn rukh_tf_to_kernel_main(count: c_int, arguments: In<In<c_char>>) -> c_int {
+    let argument = |index| Some(OsStr::from_bytes(arguments.at(index).ok()?.bytes().ok()?).to_owned());
+    let arguments: Vec<_> = (1..count as usize).filter_map(argument).collect();
+    rukh_kernelgen::main(&arguments, host::own_directory().unwrap_or_default().join(rukh_llvm::HELPER_NAME)).into()
+}
+
+/// Without its tools, TensorFlow itself would say only that "JIT compilation failed".
+pub fn name_missing_tools() {
+    // SAFETY: with this flag nothing is loaded. A library that is found stays loaded, as TensorFlow's always does.
+    let framework =
+        unsafe { libc::dlopen(c"libtensorflow_framework.so.2".as_ptr(), libc::RTLD_LAZY | libc::RTLD_NOLOAD) };
+    let Some(rocm) = rukh_settings::path("ROCM_PATH").filter(|_| !framework.is_null()) else { return };
+    for (path, missing) in [(DEVICE_LIBRARIES, Missing::DeviceLibraries), (LINKER, Missing::Linker)] {
+        if !rocm.join(path).exists() {
+            rukh_report::note(&format!("TensorFlow compiles some of its kernels as it runs, but rukh {missing}"));
+        }
+    }
+}

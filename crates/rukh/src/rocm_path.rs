@@ -1,0 +1,73 @@
+//! The `ROCM_PATH` of a run. TensorFlow compiles with the device libraries and the linker below it, and tinygrad loads
+//! HIP from it.
+//!
+//! Other tools look there too, `hipcc` among them, so it mirrors the user's installation by links and adds what that lacks.
+
+use crate::carried::short_hash;
+use anyhow::{Context, Result};
+use rukh_llvm::rocm::{DEVICE_LIBRARIES, LINKER, Prefixes};
+use std::collections::BTreeMap;
+use std::os::unix::fs::symlink;
+use std::path::{Path, PathBuf};
+use std::{fs, io};
+
+pub const VARIABLE: &str = "ROCM_PATH";
+const HIP: &str = "lib/libamdhip64.so";
+/// In a mirror, a link to what it mirrors.
+const ORIGINAL: &str = ".rukh-original";
+
+/// `libraries` is the directory of those that the run uses. The mirror is made in there.
+pub fn prepare(libraries: &Path) -> Result<PathBuf> {
+    let given = rukh_settings::path(VARIABLE).and_then(|path| std::path::absolute(path).ok());
+    let given = given.map(|path| fs::read_link(path.join(ORIGINAL)).unwrap_or(path));
+    let prefixes = Prefixes::usual(given.clone());
+    let installed = || prefixes.0.iter().find(|prefix| prefix.ends_with("rocm") && prefix.is_dir());
+    let with_hipcc = || prefixes.0.iter().find(|prefix| prefix.join("bin/hipcc").exists());
+    let original = given.as_ref().or_else(installed).or_else(with_hipcc).map_or(Path::new("/opt/rocm"), |path| path);
+
+    let hip = Some(libraries.join("libamdhip64.so")).filter(|hip| hip.exists());
+    let wanted = [(DEVICE_LIBRARIES, prefixes.device_libraries().ok()), (LINKER, prefixes.linker().ok()), (HIP, hip)];
+    let lacking = wanted.into_iter().filter(|(path, _)| !original.join(path).exists());
+    let added: Vec<_> = lacking.filter_map(|(path, target)| Some((path, target?))).collect();
+    if added.is_empty() {
+        return Ok(original.to_owned());
+    }
+    // A directory's time changes with its list of names.
+    let times =
+        ["", "bin", "lib", "llvm/bin"].map(|path| original.join(path).metadata().and_then(|it| it.modified()).ok());
+    let mirror = libraries.join(format!("rocm-{}", short_hash(&(original, &added, times))));
+    if !mirror.exists() {
+        make(&mirror, &links(original, &added)).with_context(|| format!("cannot make {mirror:?}"))?;
+    }
+    Ok(mirror)
+}
+
+/// Each path in the mirror, with its target.
+fn links(original: &Path, added: &[(&str, PathBuf)]) -> BTreeMap<PathBuf, PathBuf> {
+    let mut links = BTreeMap::from([(ORIGINAL.into(), original.to_owned())]);
+    let mut mirror = |directory: &Path, source: PathBuf, is_chosen: fn(&str) -> bool| {
+        let entries = fs::read_dir(source).into_iter().flatten().flatten();
+        let chosen = entries.filter(|entry| is_chosen(&entry.file_name().to_string_lossy()));
+        links.extend(chosen.map(|entry| (directory.join(entry.file_name()), entry.path())));
+    };
+    let opened: Vec<_> = added.iter().flat_map(|(path, _)| Path::new(path).ancestors().skip(1)).collect();
+    opened.iter().for_each(|directory| mirror(directory, original.join(directory), |_| true));
+    // Once there is an `llvm/bin`, Debian's hipcc looks for clang there, and for clang's headers beside it.
+    if opened.contains(&Path::new("llvm")) && !original.join("llvm").exists() {
+        mirror(Path::new("llvm"), original.to_owned(), |name| name.starts_with("lib"));
+        mirror(Path::new("llvm/bin"), original.join("bin"), |name| name.contains("clang") || name.starts_with("ll"));
+    }
+    links.retain(|path, _| !opened.contains(&&**path));
+    links.extend(added.iter().map(|(path, target)| (path.into(), target.clone())));
+    links
+}
+
+/// Other runs may be doing the same, and must never see half of it.
+fn make(mirror: &Path, links: &BTreeMap<PathBuf, PathBuf>) -> io::Result<()> {
+    let partial = tempfile::tempdir_in(mirror.parent().unwrap_or(mirror))?;
+    for (path, target) in links {
+        fs::create_dir_all(partial.path().join(path.parent().unwrap_or(path)))?;
+        symlink(target, partial.path().join(path))?;
+    }
+    fs::rename(partial.path(), mirror).or_else(|error| if mirror.exists() { Ok(()) } else { Err(error) })
+}
