@@ -6,12 +6,18 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 
 /// What C sees as a pointer to an opaque type.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, PartialOrd, Ord)]
 #[repr(transparent)]
 pub struct Handle(pub usize);
 
 impl Handle {
     pub const NULL: Self = Self(0);
+
+    /// No handle is given twice, of any kind. They rise, and lie where programs have no code.
+    pub fn unique() -> Self {
+        static NEXT: AtomicUsize = AtomicUsize::new(1 << 40);
+        Self(NEXT.fetch_add(16, Relaxed))
+    }
 }
 
 pub struct Handles<T>(RwLock<BTreeMap<Handle, Arc<T>>>);
@@ -21,10 +27,8 @@ impl<T> Handles<T> {
         Self(RwLock::new(BTreeMap::new()))
     }
 
-    /// No handle is given twice, of any kind.
     pub fn add(&self, value: Arc<T>) -> Handle {
-        static NEXT: AtomicUsize = AtomicUsize::new(0x10_0000);
-        let handle = Handle(NEXT.fetch_add(16, Relaxed));
+        let handle = Handle::unique();
         self.0.write().insert(handle, value);
         handle
     }
@@ -39,6 +43,10 @@ impl<T> Handles<T> {
 
     pub fn remove_all(&self, is_chosen: impl Fn(&T) -> bool) {
         self.0.write().retain(|_, value| !is_chosen(value));
+    }
+
+    pub fn handles(&self) -> Vec<Handle> {
+        self.0.read().keys().copied().collect()
     }
 
     /// In the order of their making.

@@ -2,18 +2,80 @@
 
 use object::read::elf::ElfFile64;
 use object::{Object, ObjectSection, ReadCache};
-use std::ffi::{CStr, OsStr, c_int, c_void};
+use std::ffi::{CStr, CString, OsStr, c_int, c_void};
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 
-/// The directory that this library was loaded from.
-pub fn own_directory() -> Option<PathBuf> {
-    // SAFETY: the structure is plain data, and dladdr fills it with a name that lives as long as this library.
+/// The path and the base address of the loaded object that holds an address.
+pub fn object_at(address: u64) -> Option<(PathBuf, u64)> {
+    // SAFETY: the structure is plain data, and dladdr fills it with a name that lives as long as the object.
     unsafe {
         let mut info: libc::Dl_info = std::mem::zeroed();
-        (libc::dladdr(own_directory as *const c_void, &mut info) != 0).then_some(())?;
-        Path::new(OsStr::from_bytes(CStr::from_ptr(info.dli_fname).to_bytes())).parent().map(Path::to_owned)
+        (libc::dladdr(address as *const c_void, &mut info) != 0).then_some(())?;
+        Some((OsStr::from_bytes(CStr::from_ptr(info.dli_fname).to_bytes()).into(), info.dli_fbase as u64))
     }
+}
+
+/// The directory that this library was loaded from.
+pub fn own_directory() -> Option<PathBuf> {
+    object_at(own_directory as *const c_void as u64)?.0.parent().map(Path::to_owned)
+}
+
+/// The file names of the program's libraries, in the order of their loading.
+pub fn loaded_names() -> Vec<String> {
+    unsafe extern "C" fn visit(info: *mut libc::dl_phdr_info, _: usize, names: *mut c_void) -> c_int {
+        // SAFETY: the loader describes a loaded object, and `names` is the list below.
+        let (path, names) = unsafe { (CStr::from_ptr((*info).dlpi_name), &mut *names.cast::<Vec<String>>()) };
+        names.extend(path.to_string_lossy().rsplit('/').next().map(str::to_owned));
+        0
+    }
+    let mut names = Vec::new();
+    // SAFETY: `visit` keeps to the loader's contract.
+    unsafe { libc::dl_iterate_phdr(Some(visit), (&raw mut names).cast()) };
+    names
+}
+
+/// A library that stays loaded.
+#[derive(Clone, Copy)]
+pub struct Library(usize);
+
+impl Library {
+    /// Without `may_load`, only one that the process has already.
+    pub fn open(path: &Path, may_load: bool) -> Option<Self> {
+        let path = CString::new(path.as_os_str().as_bytes()).ok()?;
+        // SAFETY: the libraries that are opened are rukh's, ROCm's and the C library.
+        let handle =
+            unsafe { libc::dlopen(path.as_ptr(), libc::RTLD_LAZY | if may_load { 0 } else { libc::RTLD_NOLOAD }) };
+        found(handle).map(Self)
+    }
+
+    pub fn symbol(self, name: &str) -> Option<usize> {
+        let name = CString::new(name).ok()?;
+        // SAFETY: the library is never closed.
+        found(unsafe { libc::dlsym(self.0 as *mut c_void, name.as_ptr()) })
+    }
+}
+
+/// The program must not find the loader's complaint, which it did not cause.
+fn found(result: *mut c_void) -> Option<usize> {
+    if result.is_null() {
+        // SAFETY: the call only clears this thread's message.
+        unsafe { libc::dlerror() };
+    }
+    (!result.is_null()).then_some(result as usize)
+}
+
+/// One of the shims that lie beside this library.
+pub fn own_library(name: &str, may_load: bool) -> Option<Library> {
+    Library::open(&own_directory()?.join(name), may_load)
+}
+
+/// A section of the file that `address` was loaded from, or else of the main program.
+pub fn file_section(address: Option<u64>, name: &str) -> Option<Vec<u8>> {
+    // The main program goes by the name that it was started with, which need not be a path.
+    let path = address.and_then(object_at).map(|object| object.0).filter(|path| path.is_absolute());
+    let file = ReadCache::new(std::fs::File::open(path.as_deref().unwrap_or(Path::new("/proc/self/exe"))).ok()?);
+    Some(ElfFile64::<object::Endianness, _>::parse(&file).ok()?.section_by_name(name)?.data().ok()?.to_vec())
 }
 
 /// A thread inherits the program's float modes and signal mask. rukh's must round as IEEE says and take no signals.
@@ -59,7 +121,7 @@ pub fn program_section(name: &str) -> Option<&'static [u8]> {
 }
 
 /// For an address within the program or one of its libraries.
-fn end_of_segment(address: u64) -> Option<u64> {
+pub fn end_of_segment(address: u64) -> Option<u64> {
     unsafe extern "C" fn visit(info: *mut libc::dl_phdr_info, _: usize, search: *mut c_void) -> c_int {
         // SAFETY: the loader describes a loaded object, and `search` is the number below.
         let (info, search) = unsafe { (&*info, &mut *search.cast::<u64>()) };

@@ -4,15 +4,19 @@
 //! `rukh_hip_hipMalloc`; the shims that `crates/rukh/build` generates give them their sonames and symbol versions.
 #![allow(unsafe_code, reason = "the faces take raw pointers from C")]
 
+mod gate;
 mod handles;
 mod hip;
 mod host;
 mod hsa;
 mod pointers;
+mod ranges;
 mod rccl;
+mod services;
 mod startup;
 mod tensorflow;
 mod unsupported;
+mod virtual_memory;
 
 /// The `main` of LLVM's helper process, whose executable is a shim too.
 #[unsafe(no_mangle)]

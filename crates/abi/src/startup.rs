@@ -1,13 +1,12 @@
 //! Makes the platform when it is first needed. This is the one place that picks engines.
 
 use crate::host;
-use rukh_device::{Binaries, Config, Platform};
+use rukh_device::{Config, Platform};
 use rukh_exec::Engine;
 use rukh_interp::Interpreter;
 use rukh_jit::{Jit, Policy, Simd};
 use rukh_memory::AddressSpace;
 use rukh_settings::{EngineChoice, Settings};
-use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::sync::{Arc, LazyLock, OnceLock};
 
 /// It exists before the devices do, since a program's managed variables are made while it loads.
@@ -15,23 +14,18 @@ pub static SPACE: LazyLock<Arc<AddressSpace>> = LazyLock::new(Arc::default);
 
 /// Never dropped, so that it serves static destructors and nothing waits at exit.
 static PLATFORM: OnceLock<Option<Platform>> = OnceLock::new();
-static IS_FORKED: AtomicBool = AtomicBool::new(false);
 
 /// `None`, after a message, if it cannot be had.
-pub fn platform(binaries: Binaries) -> Option<&'static Platform> {
-    if IS_FORKED.load(Relaxed) {
-        rukh_report::error("a process that was forked after its parent used a device cannot use one itself");
-        return None;
-    }
-    PLATFORM.get_or_init(|| start(binaries).inspect_err(|reason| rukh_report::error(reason)).ok()).as_ref()
+pub fn platform() -> Option<&'static Platform> {
+    PLATFORM.get_or_init(|| start().inspect_err(|reason| rukh_report::error(reason)).ok()).as_ref()
 }
 
-fn start(binaries: Binaries) -> Result<Platform, String> {
-    extern "C" fn mark_forked() {
-        IS_FORKED.store(true, Relaxed);
-    }
-    // SAFETY: the handler only stores a flag, and this library is never unloaded.
-    unsafe { libc::pthread_atfork(None, None, Some(mark_forked)) };
+pub fn started() -> Option<&'static Platform> {
+    PLATFORM.get()?.as_ref()
+}
+
+fn start() -> Result<Platform, String> {
+    let binaries = crate::hip::targets;
     let settings = Settings::from_environment()?;
     crate::tensorflow::name_missing_tools();
     let engine = engine(settings.engine)?;

@@ -4,7 +4,7 @@ use crate::identity::{Identity, Presentation};
 use parking_lot::Mutex;
 use rukh_memory::Budget;
 use std::sync::Arc;
-use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::Relaxed};
+use std::sync::atomic::{AtomicBool, AtomicU32, AtomicU64, Ordering::Relaxed};
 
 /// Why a device does no more work until it is reset.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -13,12 +13,21 @@ pub enum Failure {
     Trap,
     /// An unsupported instruction, or a fault of rukh's own.
     Other,
+    /// Not the device's state: a callback asked to wait for work that waits for the callback.
+    Deadlock,
 }
 
 pub struct Device {
+    /// Its number in HIP. Those that HIP does not show come after the rest.
     pub index: usize,
+    /// Its place among all the devices that the user chose, whichever are visible.
+    pub slot: usize,
     pub memory: Arc<Budget>,
+    /// Code is loaded when it is first used, which must not look like a leak of the memory above.
+    pub(crate) code_memory: Arc<Budget>,
     pub(crate) presentation: Mutex<Presentation>,
+    /// The least stack that a thread gets where the compiler could not bound it.
+    pub stack_bytes: AtomicU32,
     /// A bit for each device whose memory its kernels can reach.
     reach: AtomicU64,
     failure: Mutex<Option<Failure>>,
@@ -29,14 +38,28 @@ pub struct Device {
 }
 
 impl Device {
-    pub(crate) fn new(index: usize, presentation: Presentation, memory: u64) -> Self {
-        let (failure, is_halted, is_known_failed) = Default::default();
+    pub(crate) fn new(index: usize, slot: usize, presentation: Presentation, memory: u64) -> Self {
+        let (stack_bytes, failure, is_halted, is_known_failed) = Default::default();
         let (memory, presentation, reach) = (Budget::new(memory), Mutex::new(presentation), AtomicU64::new(1 << index));
-        Self { index, memory, presentation, reach, failure, is_halted, is_known_failed }
+        let code_memory = Budget::new(memory.total);
+        Self { index, slot, memory, code_memory, presentation, stack_bytes, reach, failure, is_halted, is_known_failed }
     }
 
     pub fn identity(&self) -> Identity {
         self.presentation.lock().identity(None)
+    }
+
+    pub fn name(&self) -> String {
+        format!("rukh software GPU ({})", self.identity().model.card)
+    }
+
+    pub fn pci_bus(&self) -> u32 {
+        self.slot as u32 + 1
+    }
+
+    /// Sixteen hexadecimal digits, as AMD's cards have.
+    pub fn uuid(&self) -> String {
+        format!("{:016x}", 0x7275_6b68_0000_0000 + self.slot as u64)
     }
 
     pub(crate) fn reach(&self) -> u64 {
@@ -58,7 +81,7 @@ impl Device {
     }
 
     /// For a call that only queues work. It is not the first to tell of a failure, so which call does is no race.
-    pub(crate) fn known_status(&self) -> Result<(), Failure> {
+    pub fn known_status(&self) -> Result<(), Failure> {
         if self.is_known_failed.load(Relaxed) { self.status() } else { Ok(()) }
     }
 
@@ -82,6 +105,7 @@ impl Device {
 
     pub(crate) fn recover(&self) {
         *self.failure.lock() = None;
+        self.stack_bytes.store(0, Relaxed);
         self.reach.store(1 << self.index, Relaxed);
         self.is_known_failed.store(false, Relaxed);
         self.is_halted.store(false, Relaxed);

@@ -1,7 +1,7 @@
 //! A launch while it runs: hands its workgroups to the workers, and keeps those that are put aside.
 
 use crate::module::Variant;
-use crate::{Device, Kernel, finding};
+use crate::{Device, Kernel, Services, finding};
 use parking_lot::Mutex;
 use rukh_exec::{Progress, Workgroup};
 use rukh_memory::{AddressSpace, View};
@@ -35,6 +35,7 @@ impl<'s> Worker<'s> {
     }
 }
 
+#[derive(Clone)]
 pub(crate) struct Grid {
     /// In threads. The last workgroup along an axis may be short.
     pub threads: [u32; 3],
@@ -81,6 +82,7 @@ pub(crate) struct Dispatch {
     pub device: Arc<Device>,
     pub kernel: Arc<Kernel>,
     pub space: Arc<AddressSpace>,
+    pub services: Option<Arc<dyn Services>>,
     variant: Arc<Variant>,
     data: Arc<[AtomicU64]>,
     reach: u64,
@@ -108,7 +110,21 @@ impl Dispatch {
     ) -> Self {
         let (device, (next, has_aside, aside)) = (kernel.device.clone(), Default::default());
         let (reach, count) = (device.reach(), grid.group_count().unwrap_or(0));
-        Self { device, kernel, space, variant, data, reach, lds_bytes, grid, count, next, has_aside, aside }
+        Self {
+            device,
+            kernel,
+            space,
+            services: None,
+            variant,
+            data,
+            reach,
+            lds_bytes,
+            grid,
+            count,
+            next,
+            has_aside,
+            aside,
+        }
     }
 
     pub fn has_work(&self) -> bool {
@@ -193,6 +209,11 @@ impl Dispatch {
     fn turn(&self, group: &mut Workgroup) -> Option<Progress> {
         let outcome =
             self.variant.program.run(group).inspect_err(|fault| finding::report(self, &group.shared.inputs, fault));
+        if outcome.as_ref().is_ok_and(|&progress| progress == Progress::Paused)
+            && self.services.as_ref().is_some_and(|services| services.attend())
+        {
+            group.shared.polled = false;
+        }
         outcome.ok().filter(|_| !self.device.is_halted())
     }
 

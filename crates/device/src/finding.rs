@@ -2,7 +2,6 @@
 
 use crate::Failure;
 use crate::dispatch::Dispatch;
-use crate::launch::MISSING_SERVICES;
 use rukh_exec::{Cause, Fault, Inputs};
 use rukh_ir::{Action, Trap};
 use rukh_isa::DecodeError;
@@ -16,7 +15,6 @@ const NEAR_NULL: u64 = 256 * PAGE;
 /// Fails the device, and reports the fault if it is the first.
 pub(crate) fn report(dispatch: &Dispatch, inputs: &Inputs, fault: &Fault) {
     let failure = match fault.cause {
-        _ if wants_service(fault) => Failure::Other,
         Cause::Unmapped { .. } | Cause::StackOverflow { .. } => Failure::IllegalAddress,
         Cause::Trap(Trap::Requested) => Failure::Trap,
         Cause::Trap(Trap::Unsupported) => Failure::Other,
@@ -24,24 +22,19 @@ pub(crate) fn report(dispatch: &Dispatch, inputs: &Inputs, fault: &Fault) {
     dispatch.device.fail(failure, || describe(dispatch, inputs, fault).report());
 }
 
-fn wants_service(fault: &Fault) -> bool {
-    matches!(fault.cause, Cause::Unmapped { address, .. } if address >> 32 == MISSING_SERVICES >> 32)
-}
-
 fn describe(dispatch: &Dispatch, inputs: &Inputs, fault: &Fault) -> Finding {
     let code = &dispatch.kernel.code;
     let instruction = code.decode(fault.pc.into());
     let plain = |kind, message: String| Finding { kind, message, ..Finding::default() };
     let mut finding = match (fault.cause, &instruction) {
-        _ if wants_service(fault) => {
-            plain(Kind::Unsupported, "`printf`, `assert` and `malloc` in a kernel do not work yet".to_owned())
-        }
         (Cause::Unmapped { action, address, bytes }, _) => unmapped(dispatch, action, address, bytes),
         (Cause::StackOverflow { offset }, _) => plain(
             Kind::StackOverflow,
             format!("an access at byte {offset} of a thread's private memory, which is past its end"),
         ),
-        (Cause::Trap(Trap::Requested), _) => plain(Kind::Trap, "the kernel stopped itself, as by `abort`".to_owned()),
+        (Cause::Trap(Trap::Requested), _) => {
+            plain(Kind::Trap, "the kernel stopped itself, as by `abort` or a failed `assert`".to_owned())
+        }
         (_, Ok(instruction)) => plain(Kind::Unsupported, format!("rukh cannot run `{instruction}` yet")),
         (_, Err(DecodeError::Truncated)) => {
             plain(Kind::Unsupported, "the kernel jumped to where there is no code".to_owned())
@@ -84,9 +77,9 @@ fn unmapped(dispatch: &Dispatch, action: Action, address: u64, bytes: u64) -> Fi
     let mut reason = if address < NEAR_NULL { "through a null pointer" } else { "which the device cannot reach" };
     if let Some(Neighbour { record, is_freed }) = dispatch.space.nearest(address) {
         let kind = match record.kind {
-            Memory::Device => "device",
+            Memory::Device | Memory::Mapped => "device",
             Memory::Image => "module",
-            Memory::Pinned => "pinned",
+            Memory::Pinned | Memory::Runtime => "pinned",
             Memory::Managed => "managed",
             Memory::Registered => "registered",
         };
@@ -107,6 +100,9 @@ fn unmapped(dispatch: &Dispatch, action: Action, address: u64, bytes: u64) -> Fi
             finding.help =
                 Some(format!("that is on device {}; hipDeviceEnablePeerAccess makes it reachable", record.device));
         }
+    }
+    if dispatch.space.is_reserved(address) {
+        finding.help = Some("the address is reserved; hipMemMap and then hipMemSetAccess make it reachable".to_owned());
     }
     finding.message = format!("a {bytes}-byte {verb} at {address:#x}, {reason}");
     finding

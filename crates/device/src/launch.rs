@@ -6,16 +6,82 @@ use rukh_ir::Space;
 use rukh_lift::{Shape, launch_data};
 use rukh_object::Argument;
 use std::sync::Arc;
-use std::sync::atomic::AtomicU64;
+use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
-pub const MAX_LDS_BYTES: u32 = 64 << 10;
+/// The high halves of the flat addresses that stand for shared and for private memory.
+pub const APERTURES: [u32; 2] = [Space::LDS_APERTURE, Space::PRIVATE_APERTURE];
 /// For each thread. Hardware allows 128 KiB in wave64 and twice that in wave32.
-const MAX_PRIVATE_BYTES: u32 = 256 << 10;
+pub const MAX_PRIVATE_BYTES: u32 = 256 << 10;
 /// What a kernel gets beyond its own needs if the compiler could not bound its stack.
 const DYNAMIC_STACK_BYTES: u32 = 16 << 10;
 
-/// Where a kernel looks for the host's services. No memory is there, and a fault there is known for what it is.
-pub(crate) const MISSING_SERVICES: u64 = 3 << 48;
+/// Beyond this much private memory for a workgroup, a launch first makes sure that the host can give it.
+const MOST_UNCHECKED_BYTES: usize = 4 << 20;
+
+/// What the host does for a kernel while that runs: `printf`, `assert` and `malloc`.
+pub trait Services: Send + Sync {
+    /// Where the kernel finds one, or 0.
+    fn address(&self, service: Service) -> u64;
+    /// Runs whenever a workgroup pauses. Tells whether it answered a request, so that the workgroup can go on at once.
+    fn attend(&self) -> bool;
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Service {
+    Calls,
+    Heap,
+    PrintBuffer,
+}
+
+/// An argument that the runtime supplies. A number is an axis.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Hidden {
+    BlockCount(usize),
+    GroupSize(usize),
+    Remainder(usize),
+    Dimensions,
+    DynamicLds,
+    LdsBase,
+    PrivateBase,
+    GridInfo,
+    Queue,
+    Service(Service),
+}
+
+impl Hidden {
+    /// `None` for one that is always 0.
+    pub fn of(argument: &Argument) -> Option<Self> {
+        let name = argument.hidden()?;
+        let along =
+            ["_x", "_y", "_z"].iter().enumerate().find_map(|(axis, suffix)| Some((name.strip_suffix(suffix)?, axis)));
+        Some(match along.unwrap_or((name, 0)) {
+            ("block_count", axis) => Self::BlockCount(axis),
+            ("group_size", axis) => Self::GroupSize(axis),
+            ("remainder", axis) => Self::Remainder(axis),
+            ("grid_dims", _) => Self::Dimensions,
+            ("dynamic_lds_size", _) => Self::DynamicLds,
+            ("shared_base", _) => Self::LdsBase,
+            ("private_base", _) => Self::PrivateBase,
+            ("multigrid_sync_arg", _) => Self::GridInfo,
+            ("queue_ptr", _) => Self::Queue,
+            ("hostcall_buffer", _) => Self::Service(Service::Calls),
+            ("heap_v1", _) => Self::Service(Service::Heap),
+            ("printf_buffer", _) => Self::Service(Service::PrintBuffer),
+            _ => return None,
+        })
+    }
+}
+
+/// A grid's place among those that can wait for each other.
+#[derive(Clone, Copy, Default)]
+pub struct Cooperation {
+    /// Where the grids meet. 0 for a grid that is alone.
+    pub barrier: u64,
+    pub number: u32,
+    pub other_grids: u32,
+    pub threads_before: u64,
+    pub threads_after: u64,
+}
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
 pub enum LaunchError {
@@ -23,18 +89,23 @@ pub enum LaunchError {
     Shape,
     #[error("the block has {threads} threads, and the kernel was compiled for at most {limit}")]
     Bounds { threads: u32, limit: u32 },
-    #[error("a workgroup needs {0} bytes of shared memory, and the limit is {MAX_LDS_BYTES}")]
+    #[error("a workgroup needs {0} bytes of shared memory, which is more than the device has")]
     Lds(u64),
     #[error("each thread needs {0} bytes of private memory, and the limit is {MAX_PRIVATE_BYTES}")]
     Private(u32),
+    #[error("a workgroup needs {0} bytes of private memory, which the host cannot give")]
+    HostMemory(usize),
 }
 
+#[derive(Clone)]
 pub struct Launch {
     kernel: Arc<Kernel>,
     grid: Grid,
     dynamic_lds: u32,
     private_bytes: u32,
-    is_cooperative: bool,
+    cooperation: Option<Cooperation>,
+    services: Option<Arc<dyn Services>>,
+    has_hidden_arguments: bool,
     data: Vec<u8>,
 }
 
@@ -47,21 +118,28 @@ impl Launch {
             return Err(LaunchError::Shape);
         }
         let lds = dynamic_lds.saturating_add(kernel.lds_bytes().into());
-        let stack = if kernel.code.descriptor.has_dynamic_stack { DYNAMIC_STACK_BYTES } else { 0 };
+        let asked = kernel.device.stack_bytes.load(Relaxed).min(MAX_PRIVATE_BYTES);
+        let stack = if kernel.has_dynamic_stack() { DYNAMIC_STACK_BYTES.max(asked) } else { 0 };
         match kernel.private_bytes() {
             _ if block_threads > kernel.info.max_threads => {
                 Err(LaunchError::Bounds { threads: block_threads, limit: kernel.info.max_threads })
             }
-            _ if lds > MAX_LDS_BYTES.into() => Err(LaunchError::Lds(lds)),
+            _ if lds > kernel.most_lds_bytes.into() => Err(LaunchError::Lds(lds)),
             own if own > MAX_PRIVATE_BYTES => Err(LaunchError::Private(own)),
             own => {
+                let wanted = (own + stack) as usize * block_threads.next_multiple_of(64) as usize;
+                if wanted > MOST_UNCHECKED_BYTES && Vec::<u8>::new().try_reserve_exact(wanted).is_err() {
+                    return Err(LaunchError::HostMemory(wanted));
+                }
                 let data = vec![0; launch_data::size(kernel.info.argument_bytes) as usize];
                 Ok(Self {
                     kernel,
                     grid,
                     dynamic_lds: dynamic_lds as u32,
                     private_bytes: (own + stack).next_multiple_of(16),
-                    is_cooperative: false,
+                    cooperation: None,
+                    services: None,
+                    has_hidden_arguments: false,
                     data,
                 })
             }
@@ -75,20 +153,50 @@ impl Launch {
         (info.arguments.iter().filter(|argument| argument.hidden().is_none()), bytes)
     }
 
-    /// Tells the kernel that its workgroups may wait for each other. The caller has checked that they all fit.
-    pub fn make_cooperative(&mut self) {
-        self.is_cooperative = true;
+    /// All of the arguments, for a caller that supplies the hidden ones too.
+    pub fn all_arguments(&mut self) -> &mut [u8] {
+        self.has_hidden_arguments = true;
+        self.arguments().1
     }
 
+    pub fn kernel(&self) -> &Arc<Kernel> {
+        &self.kernel
+    }
+
+    pub fn thread_count(&self) -> u64 {
+        self.grid.threads.iter().fold(1, |all, &along| u64::from(along).wrapping_mul(all))
+    }
+
+    /// Gives each thread at least so much private memory, if the kernel's own need is not known.
+    pub fn widen_stack(&mut self, bytes: u32) {
+        if self.kernel.has_dynamic_stack() {
+            self.private_bytes = self.private_bytes.max(bytes.min(MAX_PRIVATE_BYTES).next_multiple_of(16));
+        }
+    }
+
+    /// Tells the kernel that its workgroups may wait for each other. The caller has checked that they all fit.
+    pub fn make_cooperative(&mut self, cooperation: Option<Cooperation>) {
+        self.cooperation = cooperation;
+    }
+
+    pub fn is_cooperative(&self) -> bool {
+        self.cooperation.is_some()
+    }
+
+    pub fn provide(&mut self, services: Arc<dyn Services>) {
+        self.services = Some(services);
+    }
+
+    /// Every launch of every face passes through here.
     pub fn into_work(mut self, platform: &Platform) -> Work {
         // Hardware gives out LDS in blocks, and kernels that overrun their share by a little rely on that.
         let lds_bytes = (self.kernel.lds_bytes() + self.dynamic_lds).next_multiple_of(512);
         let words: Arc<[AtomicU64]> = (0..self.data.len() / 8).map(|_| AtomicU64::new(0)).collect();
         self.describe(lds_bytes, words.as_ptr() as u64);
         let filled = words.iter().zip(self.data.as_chunks().0);
-        filled.for_each(|(word, bytes)| word.store(u64::from_le_bytes(*bytes), std::sync::atomic::Ordering::Relaxed));
+        filled.for_each(|(word, bytes)| word.store(u64::from_le_bytes(*bytes), Relaxed));
 
-        let Self { kernel, grid, private_bytes, dynamic_lds, .. } = self;
+        let Self { kernel, grid, private_bytes, dynamic_lds, services, .. } = self;
         let is_even = (0..3).all(|axis| grid.threads[axis] % grid.block[axis] == 0);
         let shape = Shape {
             block: is_even.then_some(grid.block),
@@ -96,13 +204,16 @@ impl Launch {
             private_bytes,
         };
         let variant = kernel.variant(&*platform.engine, shape);
-        Work::dispatch(Dispatch::new(platform.space.clone(), kernel, variant, words, grid, lds_bytes))
+        let mut dispatch = Dispatch::new(platform.space.clone(), kernel, variant, words, grid, lds_bytes);
+        dispatch.services = services;
+        Work::dispatch(dispatch)
     }
 
     /// Fills in the dispatch packet, the queue and the hidden arguments. The data will lie at `address`.
     fn describe(&mut self, lds_bytes: u32, address: u64) {
         use launch_data::{ARGUMENTS, GRID_INFO, PACKET, QUEUE};
         const KERNEL_DISPATCH: u64 = 2;
+        let thread_count = self.thread_count();
         let Self { kernel, grid: Grid { threads, block }, data, .. } = self;
         let mut put = |offset: u32, size: u32, value: u64| {
             data[offset as usize..][..size.min(8) as usize]
@@ -118,33 +229,35 @@ impl Launch {
         put(PACKET + 24, 4, self.private_bytes.into());
         put(PACKET + 28, 4, lds_bytes.into());
         put(PACKET + 40, 8, address + u64::from(ARGUMENTS));
-        put(GRID_INFO, 8, address + u64::from(GRID_INFO) + 48);
-        put(GRID_INFO + 12, 4, 1);
-        put(GRID_INFO + 24, 8, threads.iter().fold(1, |all, &along| u64::from(along).wrapping_mul(all)));
-        put(GRID_INFO + 40, 4, (0..3).fold(1, |all, axis| u64::from(threads[axis] / block[axis]).wrapping_mul(all)));
+        if let Some(Cooperation { barrier, number, other_grids, threads_before, threads_after }) = self.cooperation {
+            put(GRID_INFO, 8, if barrier == 0 { address + u64::from(GRID_INFO) + 48 } else { barrier });
+            put(GRID_INFO + 8, 4, number.into());
+            put(GRID_INFO + 12, 4, u64::from(other_grids) + 1);
+            put(GRID_INFO + 16, 8, threads_before);
+            put(GRID_INFO + 24, 8, threads_before.wrapping_add(thread_count).wrapping_add(threads_after));
+            put(
+                GRID_INFO + 40,
+                4,
+                (0..3).fold(1, |all, axis| u64::from(threads[axis] / block[axis]).wrapping_mul(all)),
+            );
+        }
         put(QUEUE + 64, 4, Space::LDS_APERTURE.into());
         put(QUEUE + 68, 4, Space::PRIVATE_APERTURE.into());
 
-        for (argument, name) in kernel.info.arguments.iter().filter_map(|argument| Some((argument, argument.hidden()?)))
-        {
-            let along = ["_x", "_y", "_z"]
-                .iter()
-                .enumerate()
-                .find_map(|(axis, suffix)| Some((name.strip_suffix(suffix)?, axis)));
-            let value = match along.unwrap_or((name, 0)) {
-                ("block_count", axis) => (threads[axis] / block[axis]).into(),
-                ("group_size", axis) => block[axis].into(),
-                ("remainder", axis) => (threads[axis] % block[axis]).into(),
-                ("grid_dims", _) => dimensions,
-                ("dynamic_lds_size", _) => self.dynamic_lds.into(),
-                ("shared_base", _) => Space::LDS_APERTURE.into(),
-                ("private_base", _) => Space::PRIVATE_APERTURE.into(),
-                ("multigrid_sync_arg", _) if self.is_cooperative => address + u64::from(GRID_INFO),
-                ("queue_ptr", _) => address + u64::from(QUEUE),
-                ("hostcall_buffer" | "printf_buffer" | "heap_v1", _) => MISSING_SERVICES,
-                _ => 0,
+        for &(hidden, offset, size) in if self.has_hidden_arguments { &[] } else { &kernel.hidden[..] } {
+            let value = match hidden {
+                Hidden::BlockCount(axis) => (threads[axis] / block[axis]).into(),
+                Hidden::GroupSize(axis) => block[axis].into(),
+                Hidden::Remainder(axis) => (threads[axis] % block[axis]).into(),
+                Hidden::Dimensions => dimensions,
+                Hidden::DynamicLds => self.dynamic_lds.into(),
+                Hidden::LdsBase => Space::LDS_APERTURE.into(),
+                Hidden::PrivateBase => Space::PRIVATE_APERTURE.into(),
+                Hidden::GridInfo => self.cooperation.map_or(0, |_| address + u64::from(GRID_INFO)),
+                Hidden::Queue => address + u64::from(QUEUE),
+                Hidden::Service(service) => self.services.as_ref().map_or(0, |services| services.address(service)),
             };
-            put(ARGUMENTS + argument.offset, argument.size, value);
+            put(ARGUMENTS + offset, size, value);
         }
     }
 }

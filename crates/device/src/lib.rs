@@ -18,11 +18,11 @@ mod transfer;
 
 pub use device::{Device, Failure};
 pub use identity::{Binaries, Identity};
-pub use launch::{Launch, LaunchError, MAX_LDS_BYTES};
+pub use launch::{APERTURES, Cooperation, Launch, LaunchError, MAX_PRIVATE_BYTES, Service, Services};
 pub use module::{Kernel, LoadError, Module};
 pub use occupancy::Occupancy;
 pub use platform::{Config, Platform};
 pub use rukh_lift::{MAX_THREADS, coverage};
-pub use scheduler::Work;
+pub use scheduler::{Work, spin_until};
 pub use stream::{Event, Point, Stream};
-pub use transfer::{Rectangle, Transfer};
+pub use transfer::{Block, Extent, Transfer};

@@ -1,6 +1,7 @@
 //! A code object on a device, and its kernels.
 
-use crate::{Device, Platform};
+use crate::launch::Hidden;
+use crate::{Device, Platform, Service};
 use parking_lot::Mutex;
 use rukh_exec::{Engine, Program};
 use rukh_ir::{Header, Source};
@@ -98,7 +99,7 @@ impl Module {
 
         let (size, space) = (object.image_size.max(1), platform.space.clone());
         let image = space
-            .allocate(size, Kind::Image, device.index, 0, &device.memory)
+            .allocate(size, Kind::Image, device.index, 0, &device.code_memory)
             .map_err(|_| LoadError::OutOfMemory(size))?;
         let (start, loaded) = (image.record.start, Arc::new(Loaded { object, image: image.clone(), space }));
         let bytes = Bytes::within(image, start, size as usize).expect("an allocation holds itself");
@@ -123,6 +124,8 @@ impl Module {
         let kernel = Kernel {
             device: self.device.clone(),
             info: info.clone(),
+            most_lds_bytes: self.device.identity().model.lds_bytes(),
+            hidden: info.arguments.iter().filter_map(|at| Some((Hidden::of(at)?, at.offset, at.size))).collect(),
             code,
             loaded: self.loaded.clone(),
             variants: Mutex::default(),
@@ -155,6 +158,10 @@ pub(crate) struct Variant {
 pub struct Kernel {
     pub device: Arc<Device>,
     pub info: KernelInfo,
+    /// What a workgroup can have on its device.
+    pub most_lds_bytes: u32,
+    /// Each with its offset and size.
+    pub(crate) hidden: Vec<(Hidden, u32, u32)>,
     pub(crate) code: rukh_lift::Kernel,
     loaded: Arc<Loaded>,
     variants: Mutex<Vec<Arc<Variant>>>,
@@ -163,6 +170,15 @@ pub struct Kernel {
 impl Kernel {
     pub fn lds_bytes(&self) -> u32 {
         self.code.descriptor.lds_bytes
+    }
+
+    /// The compiler could not bound its stack.
+    pub fn has_dynamic_stack(&self) -> bool {
+        self.code.descriptor.has_dynamic_stack
+    }
+
+    pub fn wants(&self, service: Service) -> bool {
+        self.hidden.iter().any(|&(hidden, ..)| hidden == Hidden::Service(service))
     }
 
     pub fn private_bytes(&self) -> u32 {

@@ -18,7 +18,10 @@ pub struct Config {
 }
 
 pub struct Platform {
+    /// Those that HIP shows, by their index.
     pub devices: Vec<Arc<Device>>,
+    /// Those that HSA shows, in its order. HIP's variables hide none of them.
+    pub agents: Vec<Arc<Device>>,
     pub space: Arc<AddressSpace>,
     /// What pinned and managed memory count against.
     pub host_memory: Arc<Budget>,
@@ -33,26 +36,34 @@ impl Platform {
         let overridden = rukh_settings::read(choice::OVERRIDE, choice::parse_override)?;
         let models = if settings.gpus.is_empty() { vec![None] } else { settings.gpus.into_iter().map(Some).collect() };
         let list = |name| std::env::var(name).ok();
-        let models = choice::visible(models, list("ROCR_VISIBLE_DEVICES").as_deref());
-        let models =
-            choice::visible(models, list("HIP_VISIBLE_DEVICES").or_else(|| list("CUDA_VISIBLE_DEVICES")).as_deref());
+        let slots = choice::visible((0..models.len()).collect(), list("ROCR_VISIBLE_DEVICES").as_deref());
+        let shown = choice::visible(
+            slots.clone(),
+            list("HIP_VISIBLE_DEVICES").or_else(|| list("CUDA_VISIBLE_DEVICES")).as_deref(),
+        );
+        let in_order = shown.iter().chain(slots.iter().filter(|slot| !shown.contains(slot)));
         let presentations: Vec<_> =
-            models.into_iter().map(|model| Presentation::new(model, overridden.clone(), binaries)).collect();
+            in_order.map(|&slot| (slot, Presentation::new(models[slot], overridden.clone(), binaries))).collect();
 
-        let sizes: Vec<u64> = presentations.iter().map(|presentation| presentation.likely_model().memory_gib).collect();
-        let host = host_memory();
+        let sizes: Vec<u64> =
+            presentations.iter().map(|(_, presentation)| presentation.likely_model().memory_gib).collect();
+        let (host, in_use) = (host_memory(), if shown.is_empty() { &sizes[..] } else { &sizes[..shown.len()] });
         // Together the devices take at most half of the host, in whole mebibytes.
-        let per_gib = (host / 2 / sizes.iter().sum::<u64>().max(1)).min(1 << 30);
+        let per_gib = (host / 2 / in_use.iter().sum::<u64>().max(1)).min(1 << 30);
         let memory = |index: usize| settings.memory.unwrap_or((per_gib * sizes[index]) >> 20 << 20);
         let devices = presentations
             .into_iter()
             .enumerate()
-            .map(|(index, presentation)| Device::new(index, presentation, memory(index)));
-        let devices: Vec<_> = devices.map(Arc::new).collect();
+            .map(|(index, (slot, presentation))| Device::new(index, slot, presentation, memory(index)));
+        let mut devices: Vec<_> = devices.map(Arc::new).collect();
         let null_streams = devices.iter().map(|device| Stream::null(device.clone())).collect();
+        let agents =
+            slots.iter().filter_map(|&slot| devices.iter().find(|device| device.slot == slot).cloned()).collect();
+        devices.truncate(shown.len());
         let threads = settings.threads.or_else(|| Some(std::thread::available_parallelism().ok()?.get())).unwrap_or(1);
         Ok(Self {
             devices,
+            agents,
             space,
             host_memory: Budget::new(host),
             engine,
@@ -65,45 +76,47 @@ impl Platform {
         &self.null_streams[device.index]
     }
 
+    fn scheduler(&self) -> &Arc<Scheduler> {
+        self.scheduler.latest()
+    }
+
     /// Queues work after all that is in the stream, and returns the point at which it is done.
     pub fn submit(&self, stream: &Arc<Stream>, work: Work) -> Result<Point, Failure> {
         stream.device.known_status()?;
-        Ok(self.scheduler.submit(stream, work))
+        Ok(self.submit_anyway(stream, work))
     }
 
-    /// What must be reached before the stream counts as idle. For a null stream, that covers the blocking streams.
-    fn outstanding(&self, stream: &Arc<Stream>) -> Vec<Point> {
-        self.scheduler.ends(|other| Arc::ptr_eq(other, stream) || stream.is_null() && stream.is_ordered_with(other))
+    /// For work that must be seen to end even if the device has failed.
+    pub fn submit_anyway(&self, stream: &Arc<Stream>, work: Work) -> Point {
+        self.scheduler().submit(stream, work)
     }
 
+    /// For a null stream, that covers the blocking streams.
     pub fn is_idle(&self, stream: &Arc<Stream>) -> Result<bool, Failure> {
-        let is_idle = self.outstanding(stream).is_empty();
+        let counts =
+            |other: &Arc<Stream>| Arc::ptr_eq(other, stream) || stream.is_null() && stream.is_ordered_with(other);
+        let is_idle = self.scheduler().ends(counts).is_empty();
         stream.device.status().map(|()| is_idle)
     }
 
+    fn wait_for_all(&self, points: &[Point], device: &Device) -> Result<(), Failure> {
+        points.iter().try_for_each(|point| self.scheduler().wait(point))?;
+        device.status()
+    }
+
     pub fn wait(&self, point: &Point) -> Result<(), Failure> {
-        self.scheduler.wait(point);
-        point.device().status()
+        self.wait_for_all(std::slice::from_ref(point), point.device())
     }
 
+    /// Waits for all that new work in the stream would have to wait for. As in AMD's runtime, a blocking stream counts
+    /// the null stream's work as its own.
     pub fn synchronize_stream(&self, stream: &Arc<Stream>) -> Result<(), Failure> {
-        self.outstanding(stream).iter().for_each(|point| self.scheduler.wait(point));
-        stream.device.status()
-    }
-
-    /// Waits for all that new work in the stream would have to wait for.
-    pub fn wait_for_turn(&self, stream: &Arc<Stream>) -> Result<(), Failure> {
-        let before = self.scheduler.ends(|other| Arc::ptr_eq(other, stream) || stream.is_ordered_with(other));
-        before.iter().for_each(|point| self.scheduler.wait(point));
-        stream.device.status()
+        let before = self.scheduler().ends(|other| Arc::ptr_eq(other, stream) || stream.is_ordered_with(other));
+        self.wait_for_all(&before, &stream.device)
     }
 
     pub fn synchronize(&self, device: &Device) -> Result<(), Failure> {
-        self.scheduler
-            .ends(|stream| stream.device.index == device.index)
-            .iter()
-            .for_each(|point| self.scheduler.wait(point));
-        device.status()
+        self.wait_for_all(&self.scheduler().ends(|stream| stream.device.index == device.index), device)
     }
 
     /// Stops the device's kernels, drops its queued work, and forgets its failure. Its memory is the caller's to free.
@@ -111,5 +124,15 @@ impl Platform {
         device.halt();
         let _ = self.synchronize(device);
         device.recover();
+    }
+
+    /// No stream has work, so no thread of the platform holds a lock or is about to take one.
+    pub fn is_at_rest(&self) -> bool {
+        self.scheduler().ends(|_| true).is_empty()
+    }
+
+    /// For the child of a process that forked at rest, which has none of its parent's threads.
+    pub fn restart(&self) {
+        self.scheduler().hand_over();
     }
 }

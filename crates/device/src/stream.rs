@@ -17,10 +17,15 @@ enum Order {
 /// Its queue is the scheduler's, for as long as it has one.
 pub struct Stream {
     pub device: Arc<Device>,
+    /// No other stream has it.
+    pub id: u64,
+    /// The lower number comes first.
     pub priority: i32,
     order: Order,
     pub(crate) submitted: AtomicU64,
     pub(crate) completed: AtomicU64,
+    /// The least count that a sleeping thread waits for.
+    pub(crate) awaited: AtomicU64,
 }
 
 impl Stream {
@@ -33,19 +38,22 @@ impl Stream {
     }
 
     fn with_order(device: Arc<Device>, order: Order, priority: i32) -> Arc<Self> {
-        Arc::new(Self { device, priority, order, submitted: AtomicU64::new(0), completed: AtomicU64::new(0) })
+        static NEXT: AtomicU64 = AtomicU64::new(1);
+        let id = NEXT.fetch_add(1, Ordering::Relaxed);
+        let [submitted, completed, awaited] = [0, 0, u64::MAX].map(AtomicU64::new);
+        Arc::new(Self { device, id, priority, order, submitted, completed, awaited })
     }
 
     pub fn is_blocking(&self) -> bool {
         self.order != Order::Independent
     }
 
-    pub(crate) fn is_null(&self) -> bool {
+    pub fn is_null(&self) -> bool {
         self.order == Order::Null
     }
 
     /// Whether new work in either stream waits for what is already in the other.
-    pub(crate) fn is_ordered_with(&self, other: &Self) -> bool {
+    pub fn is_ordered_with(&self, other: &Self) -> bool {
         let is_pair =
             matches!((self.order, other.order), (Order::Null, Order::Blocking) | (Order::Blocking, Order::Null));
         is_pair && self.device.index == other.device.index
@@ -60,12 +68,20 @@ pub struct Point {
 }
 
 impl Point {
-    pub(crate) fn end_of(stream: &Arc<Stream>) -> Self {
+    pub fn end_of(stream: &Arc<Stream>) -> Self {
         Self { stream: stream.clone(), count: stream.submitted.load(Ordering::Relaxed) }
     }
 
     pub fn is_reached(&self) -> bool {
         self.stream.completed.load(Ordering::Acquire) >= self.count
+    }
+
+    pub fn stream(&self) -> &Arc<Stream> {
+        &self.stream
+    }
+
+    pub fn is_in(&self, stream: &Stream) -> bool {
+        self.stream.id == stream.id
     }
 
     pub fn device(&self) -> &Device {
@@ -80,7 +96,9 @@ pub struct Event(Mutex<Option<(Point, Arc<OnceLock<Instant>>)>>);
 impl Event {
     pub fn record(&self, platform: &Platform, stream: &Arc<Stream>) -> Result<(), Failure> {
         let time = Arc::new(OnceLock::new());
-        *self.0.lock() = Some((platform.submit(stream, Work::stamp(time.clone()))?, time));
+        let stamp = time.clone();
+        let point = platform.submit(stream, Work::instant(move || _ = stamp.set(Instant::now())))?;
+        *self.0.lock() = Some((point, time));
         Ok(())
     }
 

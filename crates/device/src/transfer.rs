@@ -6,43 +6,59 @@ use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 /// What one worker takes at a time.
 const CHUNK_BYTES: usize = 1 << 20;
 
-/// Rows that start `pitch` bytes apart.
+/// Rows that start `pitch` bytes apart, in layers that start `layer_pitch` bytes apart.
 #[derive(Clone)]
-pub struct Rectangle {
+pub struct Block {
     pub bytes: Bytes,
     pub pitch: usize,
+    pub layer_pitch: usize,
 }
 
-impl Rectangle {
-    /// How many bytes the rows reach over.
-    pub fn extent(pitch: usize, width: usize, height: usize) -> Option<usize> {
-        pitch.checked_mul(height.saturating_sub(1))?.checked_add(width)
+/// The bytes of a row, the rows of a layer, and the layers.
+pub type Extent = [usize; 3];
+
+impl Block {
+    pub fn row(bytes: Bytes) -> Self {
+        Self { bytes, pitch: 0, layer_pitch: 0 }
+    }
+
+    /// How many bytes lie before this byte of this row of this layer.
+    pub fn offset([pitch, layer_pitch]: [usize; 2], [x, y, z]: [usize; 3]) -> Option<usize> {
+        layer_pitch.checked_mul(z)?.checked_add(pitch.checked_mul(y)?)?.checked_add(x)
+    }
+
+    /// How many bytes an extent reaches over.
+    pub fn reach(pitches: [usize; 2], [width, height, depth]: Extent) -> Option<usize> {
+        Self::offset(pitches, [width, height.saturating_sub(1), depth.saturating_sub(1)])
+    }
+
+    fn locate(&self, x: usize, y: usize, z: usize) -> usize {
+        z * self.layer_pitch + y * self.pitch + x
     }
 }
 
 enum Source {
-    Rectangle(Rectangle),
+    Block(Block),
     Pattern([u8; 4]),
 }
 
 pub struct Transfer {
-    to: Rectangle,
+    to: Block,
     from: Source,
-    width: usize,
-    height: usize,
+    extent: Extent,
 }
 
 impl Transfer {
-    pub fn copy(to: Rectangle, from: Rectangle, width: usize, height: usize) -> Self {
-        Self { to, from: Source::Rectangle(from), width, height }
+    pub fn copy(to: Block, from: Block, extent: Extent) -> Self {
+        Self { to, from: Source::Block(from), extent }
     }
 
-    pub fn fill(to: Rectangle, pattern: [u8; 4], width: usize, height: usize) -> Self {
-        Self { to, from: Source::Pattern(pattern), width, height }
+    pub fn fill(to: Block, pattern: [u8; 4], extent: Extent) -> Self {
+        Self { to, from: Source::Pattern(pattern), extent }
     }
 
     pub fn size(&self) -> usize {
-        self.width * self.height
+        self.extent.into_iter().fold(1, usize::saturating_mul)
     }
 
     /// Whether the workers would be quicker than the calling thread.
@@ -56,11 +72,12 @@ impl Transfer {
 
     /// `start` and `end` count the bytes of all rows, without the gaps between them.
     fn run_part(&self, mut start: usize, end: usize) {
+        let [width, height, _] = self.extent;
         while start < end {
-            let (row, column) = (start / self.width, start % self.width);
-            let (to, length) = (row * self.to.pitch + column, (self.width - column).min(end - start));
+            let (x, y, z) = (start % width, start / width % height, start / width / height);
+            let (to, length) = (self.to.locate(x, y, z), (width - x).min(end - start));
             match &self.from {
-                Source::Rectangle(from) => self.to.bytes.copy_from(to, &from.bytes, row * from.pitch + column, length),
+                Source::Block(from) => self.to.bytes.copy_from(to, &from.bytes, from.locate(x, y, z), length),
                 Source::Pattern(pattern) => self.to.bytes.fill(to, length, *pattern),
             }
             start += length;
@@ -78,7 +95,7 @@ pub(crate) struct Chunked {
 impl Chunked {
     pub fn new(transfer: Transfer) -> Self {
         // Pieces of ranges that overlap could not be copied in any order.
-        let overlaps = matches!(&transfer.from, Source::Rectangle(from) if from.bytes.overlaps(&transfer.to.bytes));
+        let overlaps = matches!(&transfer.from, Source::Block(from) if from.bytes.overlaps(&transfer.to.bytes));
         Self { chunk: if overlaps { transfer.size() } else { CHUNK_BYTES }, transfer, next: AtomicUsize::new(0) }
     }
 

@@ -15,6 +15,10 @@ pub enum Kind {
     Managed,
     /// The program's own memory.
     Registered,
+    /// A stretch of a reservation that has memory mapped into it.
+    Mapped,
+    /// What the runtime shares with kernels, such as signals.
+    Runtime,
 }
 
 /// What is known of an allocation, also after it is freed.
@@ -27,9 +31,23 @@ pub struct Record {
     pub device: usize,
     /// As the program gave them.
     pub flags: u32,
+    /// No other allocation has it, even at the same address.
+    pub serial: u64,
 }
 
 impl Record {
+    /// The owner of what no device's reset may free.
+    pub const NO_DEVICE: usize = usize::MAX;
+
+    pub(crate) fn new(start: u64, size: u64, kind: Kind, device: usize, flags: u32) -> Self {
+        static NEXT: AtomicU64 = AtomicU64::new(1);
+        Self { start, size, kind, device, flags, serial: NEXT.fetch_add(1, Relaxed) }
+    }
+
+    pub fn holds(&self, address: u64, size: u64) -> bool {
+        address >= self.start && address < self.end() && size <= self.end() - address
+    }
+
     pub fn end(&self) -> u64 {
         self.start + self.size
     }
@@ -41,20 +59,53 @@ impl Record {
 
     /// Whether only its device, and that one's peers, can reach it.
     pub fn is_on_device(&self) -> bool {
-        matches!(self.kind, Kind::Device | Kind::Image)
+        matches!(self.kind, Kind::Device | Kind::Image | Kind::Mapped)
     }
 }
 
 pub struct Allocation {
     pub record: Record,
     pub(crate) budget: Option<Arc<Budget>>,
-    /// `None` for the program's own memory.
-    pub(crate) pages: Option<(Pages, Arc<Quarantine>)>,
+    backing: Backing,
+    /// A bit for each device that can reach it without being its device's peer.
+    guests: AtomicU64,
+}
+
+pub(crate) enum Backing {
+    Own(Pages, Arc<Quarantine>),
+    Reservation(#[allow(dead_code, reason = "it keeps the pages mapped")] Arc<Pages>),
+    Program,
+}
+
+impl Allocation {
+    pub(crate) fn new(record: Record, budget: Option<Arc<Budget>>, backing: Backing) -> Arc<Self> {
+        Arc::new(Self { record, budget, backing, guests: AtomicU64::new(0) })
+    }
+
+    pub fn guests(&self) -> u64 {
+        self.guests.load(Relaxed)
+    }
+
+    pub fn set_guests(&self, devices: u64) {
+        self.guests.store(devices, Relaxed);
+    }
+
+    /// By a kernel that reaches the memory of these devices.
+    pub fn is_reached_from(&self, devices: u64) -> bool {
+        !self.record.is_on_device() || devices & (1 << self.record.device | self.guests()) != 0
+    }
+
+    /// The memory as cells that the host and kernels can share. Empty unless it is the runtime's own.
+    pub fn words(&self) -> &[AtomicU64] {
+        let count = if self.record.kind == Kind::Runtime { self.record.size as usize / 8 } else { 0 };
+        // SAFETY: such an allocation has whole pages of its own, which stay mapped while it is held.
+        if count == 0 { &[] } else { unsafe { std::slice::from_raw_parts(self.record.start as *const _, count) } }
+    }
 }
 
 impl Drop for Allocation {
     fn drop(&mut self) {
-        if let Some((pages, quarantine)) = self.pages.take() {
+        if let Backing::Own(pages, quarantine) = std::mem::replace(&mut self.backing, Backing::Program) {
             quarantine.admit(self.record, pages);
         }
     }

@@ -7,11 +7,13 @@
 mod allocation;
 mod bytes;
 mod pages;
+mod reservation;
 mod space;
 mod view;
 
 pub use allocation::{Allocation, Budget, Kind, Record};
 pub use bytes::Bytes;
-pub use pages::{PAGE, host_memory};
+pub use pages::{PAGE, host_memory, is_mapped};
+pub use reservation::{Mapping, Physical, Reservation};
 pub use space::{AddressSpace, Neighbour, OutOfMemory};
 pub use view::{Span, View};

@@ -17,24 +17,25 @@ pub(crate) struct Pages {
 }
 
 impl Pages {
+    /// The allocator that kernels carry finds a block's slab by rounding its address down to a huge page.
     pub fn new(size: u64) -> Option<Self> {
-        let is_huge = (2 * HUGE_PAGE..=MOST_FOR_HUGE_PAGES).contains(&size);
-        let alignment = if is_huge { HUGE_PAGE } else { PAGE };
+        let pages = Self::aligned(size, if size >= HUGE_PAGE { HUGE_PAGE } else { PAGE })?;
+        if (2 * HUGE_PAGE..=MOST_FOR_HUGE_PAGES).contains(&size) {
+            pages.advise(libc::MADV_HUGEPAGE);
+        }
+        Some(pages)
+    }
+
+    /// `alignment` is a power of two, and at least a page.
+    pub fn aligned(size: u64, alignment: u64) -> Option<Self> {
         let length = size.checked_next_multiple_of(PAGE)?.checked_add(alignment + PAGE)?;
         let flags = libc::MAP_PRIVATE | libc::MAP_ANONYMOUS | libc::MAP_NORESERVE;
         // SAFETY: a new anonymous mapping touches nothing that exists.
         let mapping = unsafe {
             libc::mmap(std::ptr::null_mut(), length as usize, libc::PROT_READ | libc::PROT_WRITE, flags, -1, 0)
         };
-        if mapping == libc::MAP_FAILED {
-            return None;
-        }
-        let pages =
-            Self { mapping: mapping as u64, length, start: (mapping as u64 + PAGE).next_multiple_of(alignment) };
-        if is_huge {
-            pages.advise(libc::MADV_HUGEPAGE);
-        }
-        Some(pages)
+        let start = || (mapping as u64 + PAGE).next_multiple_of(alignment);
+        (mapping != libc::MAP_FAILED).then(|| Self { mapping: mapping as u64, length, start: start() })
     }
 
     pub fn length(&self) -> u64 {
@@ -59,7 +60,27 @@ impl Drop for Pages {
     }
 }
 
-/// The memory of the host, or of this process's control group where that is less.
+/// Whether the process has some mapping at every address of the range.
+pub fn is_mapped(start: u64, length: u64) -> bool {
+    let first = start / PAGE * PAGE;
+    // SAFETY: with this flag the call only looks at the mappings.
+    let result =
+        unsafe { libc::msync(first as *mut _, (start - first).saturating_add(length) as usize, libc::MS_ASYNC) };
+    result == 0 || std::io::Error::last_os_error().raw_os_error() != Some(libc::ENOMEM)
+}
+
+/// How much address space the process may have, as `ulimit -v` and `ulimit -d` set it.
+pub(crate) fn address_limit() -> u64 {
+    let limit_of = |resource| {
+        let mut limit = libc::rlimit { rlim_cur: libc::RLIM_INFINITY, rlim_max: 0 };
+        // SAFETY: the call only fills in the structure.
+        unsafe { libc::getrlimit(resource, &mut limit) };
+        limit.rlim_cur
+    };
+    limit_of(libc::RLIMIT_AS).min(limit_of(libc::RLIMIT_DATA))
+}
+
+/// The memory of the host, or the limit of this process or its control group where that is less.
 pub fn host_memory() -> u64 {
     // SAFETY: sysconf only reads.
     let physical = unsafe { libc::sysconf(libc::_SC_PHYS_PAGES) as u64 * libc::sysconf(libc::_SC_PAGESIZE) as u64 };
@@ -72,5 +93,7 @@ pub fn host_memory() -> u64 {
     let files = limits.flat_map(|(root, path, name)| {
         Path::new(path.trim_start_matches('/')).ancestors().map(move |group| root.join(group).join(name))
     });
-    files.filter_map(|file| fs::read_to_string(file).ok()?.trim().parse().ok()).fold(physical, u64::min)
+    files
+        .filter_map(|file| fs::read_to_string(file).ok()?.trim().parse().ok())
+        .fold(physical.min(address_limit()), u64::min)
 }

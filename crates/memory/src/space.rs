@@ -1,10 +1,12 @@
 //! The table of all allocations.
 
-use crate::pages::Pages;
+use crate::allocation::Backing;
+use crate::pages::{Pages, address_limit};
 use crate::{Allocation, Budget, Kind, PAGE, Record};
 use parking_lot::{Mutex, RwLock};
 use std::collections::{BTreeMap, VecDeque};
-use std::sync::Arc;
+use std::ops::Range;
+use std::sync::{Arc, LazyLock};
 
 #[derive(Debug)]
 pub struct OutOfMemory;
@@ -20,6 +22,8 @@ pub struct Neighbour {
 pub struct AddressSpace {
     live: RwLock<BTreeMap<u64, Arc<Allocation>>>,
     quarantine: Arc<Quarantine>,
+    /// The start and the end of each reservation.
+    pub(crate) reserved: RwLock<BTreeMap<u64, u64>>,
 }
 
 impl AddressSpace {
@@ -38,14 +42,15 @@ impl AddressSpace {
             budget.give_back(size);
             return Err(OutOfMemory);
         };
-        let record = Record { start: pages.start, size, kind, device, flags };
-        let allocation = Arc::new(Allocation {
-            record,
-            budget: Some(budget.clone()),
-            pages: Some((pages, self.quarantine.clone())),
-        });
+        let record = Record::new(pages.start, size, kind, device, flags);
+        let allocation = Allocation::new(record, Some(budget.clone()), Backing::Own(pages, self.quarantine.clone()));
         self.live.write().insert(record.start, allocation.clone());
         Ok(allocation)
+    }
+
+    /// Memory that every device reaches, and that counts against nothing.
+    pub fn allocate_for_runtime(&self, size: u64) -> Result<Arc<Allocation>, OutOfMemory> {
+        self.allocate(size, Kind::Runtime, Record::NO_DEVICE, 0, &Budget::new(u64::MAX))
     }
 
     /// Lets kernels reach the program's own memory. Refuses a range that overlaps an allocation.
@@ -53,13 +58,43 @@ impl AddressSpace {
     /// # Safety
     /// The range must stay readable and writable for as long as the allocation is held.
     pub unsafe fn register(&self, start: u64, size: u64, device: usize, flags: u32) -> bool {
-        let record = Record { start, size, kind: Kind::Registered, device, flags };
+        let record = Record::new(start, size, Kind::Registered, device, flags);
         let mut live = self.live.write();
         let is_free = live.range(..record.end()).next_back().is_none_or(|(_, before)| before.record.end() <= start);
         if is_free {
-            live.insert(start, Arc::new(Allocation { record, budget: None, pages: None }));
+            live.insert(start, Allocation::new(record, None, Backing::Program));
         }
         is_free
+    }
+
+    /// Makes `ranges` all that is registered of `within`, in one step. A range that overlaps an allocation is left out.
+    ///
+    /// # Safety
+    /// As for [`Self::register`].
+    pub unsafe fn register_anew(&self, within: Range<u64>, ranges: impl Iterator<Item = Range<u64>>) {
+        let record = |range: Range<u64>| {
+            Record::new(range.start, range.end - range.start, Kind::Registered, Record::NO_DEVICE, 0)
+        };
+        let is_old = |record: &Record| record.kind == Kind::Registered && record.device == Record::NO_DEVICE;
+        self.replace(within, is_old, ranges.map(|range| Allocation::new(record(range), None, Backing::Program)));
+    }
+
+    /// A kernel that runs meanwhile finds either the old or the new.
+    pub(crate) fn replace(
+        &self,
+        within: Range<u64>,
+        is_old: impl Fn(&Record) -> bool,
+        new: impl Iterator<Item = Arc<Allocation>>,
+    ) {
+        let mut live = self.live.write();
+        let old: Vec<_> = live.range(within).filter(|(_, old)| is_old(&old.record)).map(|(&start, _)| start).collect();
+        old.iter().for_each(|start| drop(live.remove(start)));
+        for allocation in new {
+            let record = allocation.record;
+            if live.range(..record.end()).next_back().is_none_or(|(_, before)| before.record.end() <= record.start) {
+                live.insert(record.start, allocation);
+            }
+        }
     }
 
     /// Frees the allocation that starts at `start`, if `accept` agrees.
@@ -95,12 +130,18 @@ impl AddressSpace {
         self.quarantine.find(address).is_some()
     }
 
+    /// Whether the address belongs to a reservation, with memory mapped there or not.
+    pub fn is_reserved(&self, address: u64) -> bool {
+        self.reserved.read().range(..=address).next_back().is_some_and(|(_, &end)| address < end)
+    }
+
     pub fn nearest(&self, address: u64) -> Option<Neighbour> {
         if let Some(record) = self.quarantine.find(address) {
             return Some(Neighbour { record, is_freed: true });
         }
         let live = self.live.read();
-        let is_data = |record: &Record| record.kind != Kind::Image || record.pages().contains(&address);
+        let is_data =
+            |record: &Record| !matches!(record.kind, Kind::Image | Kind::Runtime) || record.pages().contains(&address);
         let below = live.range(..=address).rev().map(|(_, allocation)| allocation.record).find(is_data);
         let above = live.range(address..).map(|(_, allocation)| allocation.record).find(is_data);
         let distance = |record: &Record| record.start.saturating_sub(address).max(address.saturating_sub(record.end()));
@@ -124,9 +165,14 @@ impl Quarantine {
     const MOST_BYTES: u64 = 16 << 30;
 
     pub fn admit(&self, record: Record, pages: Pages) {
+        // Under a limit, the addresses that are held back are missing to the program.
+        static MOST_BYTES: LazyLock<u64> = LazyLock::new(|| Quarantine::MOST_BYTES.min(address_limit() / 32));
+        if *MOST_BYTES < Self::MOST_BYTES && pages.length() > *MOST_BYTES {
+            return;
+        }
         pages.discard();
         let held = &mut *self.0.lock();
-        while held.order.len() >= Self::MOST_ALLOCATIONS || held.bytes > Self::MOST_BYTES {
+        while held.order.len() >= Self::MOST_ALLOCATIONS || held.bytes > *MOST_BYTES {
             let oldest = held.order.pop_front().and_then(|start| held.by_start.remove(&start));
             held.bytes -= oldest.map_or(0, |(_, pages)| pages.length());
         }

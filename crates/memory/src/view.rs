@@ -58,7 +58,7 @@ impl View {
             None => {
                 let allocation = self.space.find(address)?;
                 let record = allocation.record;
-                (!record.is_on_device() || self.devices >> record.device & 1 != 0).then_some(())?;
+                allocation.is_reached_from(self.devices).then_some(())?;
                 self.held.insert(record.start, allocation);
                 record.pages()
             }

@@ -77,6 +77,13 @@ pub const LIBRARIES: &[Library] = &[
     hip("libamdhip64.so", &["rukh_hip_"], None),
     HSA,
     Library {
+        aliases: &[],
+        prefixes: &["rukh_rocminfo_", "rukh_hsa_"],
+        symbols: &["rocminfo.txt", "hsa.txt"],
+        only_for: Some("rocminfo"),
+        ..HSA
+    },
+    Library {
         name: "rccl",
         soname: "librccl.so.1",
         aliases: &["librccl.so"],

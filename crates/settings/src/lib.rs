@@ -114,6 +114,19 @@ pub fn parse_size(text: &str) -> Result<u64, String> {
     }
 }
 
+/// A release of HIP: its major and its minor number.
+pub type HipVersion = (u32, u32);
+
+/// Such as `6`, `5.7` or `5.7.1`.
+pub fn parse_hip_version(text: &str) -> Result<(u32, Option<u32>), String> {
+    let numbers: Option<Vec<u32>> = text.trim().split('.').map(|part| part.parse().ok()).collect();
+    match numbers.as_deref() {
+        Some(&[major @ 3..=7]) => Ok((major, None)),
+        Some(&[major @ 3..=7, minor @ 0..100, ..]) => Ok((major, Some(minor))),
+        _ => Err("expected a version of HIP from 3 to 7, such as 6 or 5.7".to_owned()),
+    }
+}
+
 pub fn parse_threads(text: &str) -> Result<usize, String> {
     let count = text.trim().parse().ok().filter(|count| (1..=MOST_THREADS).contains(count));
     count.ok_or_else(|| format!("expected a number from 1 to {MOST_THREADS}"))

@@ -3,21 +3,20 @@
 use super::error::{Error, Status};
 use super::{current_device, memory, platform};
 use crate::handles::{Handle, Handles};
-use crate::host::{program_section, readable_from};
+use crate::host::{end_of_segment, program_section, readable_from};
 use crate::pointers::{In, Out};
 use crate::startup::SPACE;
 use parking_lot::{Mutex, RwLock};
 use rukh_device::{Device, Kernel, LoadError, Module};
-use rukh_memory::{Budget, Kind};
+use rukh_memory::{Budget, Kind, Record};
 use rukh_object::Target;
 use rustc_hash::FxHashMap;
 use std::ffi::c_char;
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::sync::{Arc, LazyLock};
 
 /// The magic number and the version.
 const WRAPPER_SIGNATURE: &[u8] = b"FPIH\x01\0\0\0";
-/// The owner of what no device's reset may free.
-const NO_DEVICE: usize = usize::MAX;
 
 /// A signature, the address of the image, and a word that is not used.
 type Wrapper = [u8; 24];
@@ -32,6 +31,7 @@ struct Binary {
     managed: Mutex<Vec<(String, u64)>>,
     /// The keys of its entries in `SYMBOLS`.
     symbols: Mutex<Vec<u64>>,
+    is_unregistered: AtomicBool,
 }
 
 struct Symbol {
@@ -42,6 +42,9 @@ struct Symbol {
 }
 
 static BINARIES: Handles<Binary> = Handles::new();
+/// A binary is unregistered both when its library is closed and at exit, where later destructors may still launch its
+/// kernels. So it is kept here until its image is seen to be gone.
+static UNREGISTERED: Mutex<Vec<Arc<Binary>>> = Mutex::new(Vec::new());
 /// By the address that stands for each on the host.
 static SYMBOLS: LazyLock<RwLock<FxHashMap<u64, Arc<Symbol>>>> = LazyLock::new(RwLock::default);
 
@@ -52,8 +55,22 @@ impl Binary {
     }
 
     fn bytes(&self) -> &[u8] {
-        // SAFETY: the image is part of the program or a library, which unregisters it before it goes.
+        // SAFETY: the image is part of the program or a library, and is only read while that is loaded.
         unsafe { readable_from(self.image) }
+    }
+
+    fn is_gone(&self) -> bool {
+        self.is_unregistered.load(Relaxed) && end_of_segment(self.image).is_none()
+    }
+
+    fn forget(self: &Arc<Self>) {
+        let (mut symbols, keys) = (SYMBOLS.write(), std::mem::take(&mut *self.symbols.lock()));
+        for key in keys {
+            if symbols.get(&key).is_some_and(|symbol| Arc::ptr_eq(&symbol.binary, self)) {
+                symbols.remove(&key);
+            }
+        }
+        self.managed.lock().iter().for_each(|&(_, address)| _ = SPACE.free(address, |_| true));
     }
 
     fn module(&self, device: &Arc<Device>, kernel: Option<&str>) -> Result<Arc<Module>, Error> {
@@ -99,20 +116,43 @@ pub fn targets() -> Vec<Vec<Target>> {
     }
 }
 
+pub fn first_image() -> Option<u64> {
+    BINARIES.all().first().map(|binary| binary.image)
+}
+
+/// Frees what closed libraries had on the devices.
+pub fn forget_closed() {
+    forget_unregistered(Binary::is_gone);
+}
+
+fn forget_unregistered(is_chosen: impl Fn(&Binary) -> bool) {
+    // The loader has a lock of its own, which a library holds while it registers.
+    let all = std::mem::take(&mut *UNREGISTERED.lock());
+    let (chosen, kept): (Vec<_>, _) = all.into_iter().partition(|binary| is_chosen(binary));
+    UNREGISTERED.lock().extend(kept);
+    chosen.iter().for_each(Binary::forget);
+}
+
+fn symbol(key: u64) -> Option<Arc<Symbol>> {
+    let found = SYMBOLS.read().get(&key).cloned();
+    found.filter(|symbol| !symbol.binary.is_gone())
+}
+
 /// Its variables start afresh when they are next used.
 pub fn unload(device: &Device) {
-    BINARIES.all().iter().for_each(|binary| drop(binary.modules.lock().remove(&device.index)));
+    let all = [BINARIES.all(), UNREGISTERED.lock().clone()].concat();
+    all.iter().for_each(|binary| drop(binary.modules.lock().remove(&device.index)));
 }
 
 pub fn kernel(stub: u64, device: &Arc<Device>) -> Result<Arc<Kernel>, Error> {
-    let symbol = SYMBOLS.read().get(&stub).cloned().ok_or(Error::InvalidDeviceFunction)?;
+    let symbol = symbol(stub).ok_or(Error::InvalidDeviceFunction)?;
     let kernel = symbol.binary.module(device, Some(&symbol.name))?.kernel(&symbol.name);
     kernel.map_err(|error| explain(&error, device, None))?.ok_or(Error::InvalidDeviceFunction)
 }
 
 /// The address and size on the current device.
 pub fn variable(shadow: u64) -> Result<(u64, u64), Error> {
-    let (device, symbol) = (current_device()?, SYMBOLS.read().get(&shadow).cloned().ok_or(Error::InvalidSymbol)?);
+    let (device, symbol) = (current_device()?, symbol(shadow).ok_or(Error::InvalidSymbol)?);
     symbol
         .managed
         .map_or_else(|| symbol.binary.module(device, None)?.variable(&symbol.name).ok_or(Error::InvalidSymbol), Ok)
@@ -128,19 +168,20 @@ fn register(binary: Handle, key: u64, name: In<c_char>, managed: Option<(u64, u6
 
 #[unsafe(export_name = "rukh_hip___hipRegisterFatBinary")]
 extern "C" fn __hipRegisterFatBinary(wrapper: In<Wrapper>) -> Handle {
-    BINARIES.add(Arc::new(Binary::new(wrapper.at(0).unwrap_or_default())))
+    let register = || {
+        // This library may have taken the addresses of one that was closed.
+        forget_unregistered(|_| true);
+        BINARIES.add(Arc::new(Binary::new(wrapper.at(0).unwrap_or_default())))
+    };
+    crate::gate::pass("__hipRegisterFatBinary", register).unwrap_or_default()
 }
 
 // Compiled code ignores the results of these, and passes more arguments than they need.
 export!(
     fn __hipUnregisterFatBinary(binary: Handle) -> Status {
         let binary = BINARIES.remove(binary).ok_or(Error::InvalidHandle)?;
-        let mut symbols = SYMBOLS.write();
-        for key in binary.symbols.lock().drain(..) {
-            if symbols.get(&key).is_some_and(|symbol| Arc::ptr_eq(&symbol.binary, &binary)) {
-                symbols.remove(&key);
-            }
-        }
+        binary.is_unregistered.store(true, Relaxed);
+        UNREGISTERED.lock().push(binary);
         Ok(())
     }
 
@@ -160,9 +201,7 @@ export!(
         size: usize,
     ) -> Status {
         let unlimited = Budget::new(u64::MAX);
-        let allocation = SPACE
-            .allocate(size.max(1) as u64, Kind::Managed, NO_DEVICE, 0, &unlimited)
-            .map_err(|_| Error::OutOfMemory)?;
+        let allocation = SPACE.allocate(size.max(1) as u64, Kind::Managed, Record::NO_DEVICE, 0, &unlimited)?;
         let address = allocation.record.start;
         memory::resolve(address, size)?.copy_from(0, &memory::resolve(initial, size)?, 0, size);
         pointer.set(address)?;

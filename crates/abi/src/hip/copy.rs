@@ -1,251 +1,182 @@
-//! Copies and sets. Where memory is comes from its address, so a copy's direction is only checked to be one.
+//! What all copies come down to. Where memory is comes from its address, so a direction is only checked to be one.
 
 use super::error::{Error, Status};
-use super::memory::resolve;
-use super::{binaries, device_at, platform, require, stream};
+use super::memory::{record_of, resolve};
+use super::operation::Operation;
+use super::{array, graph, platform, require, stream};
 use crate::handles::Handle;
-use rukh_device::{Rectangle, Stream, Transfer, Work};
+use rukh_device::{Block, Extent, Stream, Transfer, Work};
 use std::ffi::c_int;
 use std::sync::Arc;
 
 /// Up to this size, an asynchronous copy takes the program's bytes at once, and need not wait for its stream.
 const MOST_STAGED_BYTES: usize = 1 << 20;
-const ANY_DIRECTION: c_int = 4;
+pub const TO_DEVICE: c_int = 1;
+pub const TO_HOST: c_int = 2;
+pub const ON_DEVICE: c_int = 3;
+pub const ANY_DIRECTION: c_int = 4;
+/// Between devices, without their compute units.
+const BY_ENGINE: c_int = 1024;
 
 /// The stream of a call, and whether the call returns before its work is done.
 #[derive(Clone, Copy)]
-enum When {
+pub enum When {
     Now(Handle),
     Later(Handle),
 }
 
-const NOW: When = When::Now(Handle::NULL);
+pub const NOW: When = When::Now(Handle::NULL);
 
 impl When {
-    fn split(self) -> Result<(Arc<Stream>, bool), Error> {
-        let (When::Now(stream) | When::Later(stream)) = self;
-        Ok((stream::find(stream)?, matches!(self, When::Later(_))))
+    pub fn split(self) -> Result<(Arc<Stream>, bool), Error> {
+        match self {
+            Self::Now(stream) => Ok((stream::find_uncaptured(stream)?, false)),
+            Self::Later(stream) => Ok((stream::find(stream)?, true)),
+        }
     }
 }
 
-/// A first row and its pitch.
-type Rows = (u64, usize);
+/// `hipPitchedPtr`.
+#[derive(Clone, Copy, Default)]
+#[repr(C)]
+pub struct Pitched {
+    pub address: u64,
+    pub pitch: usize,
+    pub width: usize,
+    /// The rows of a layer.
+    pub height: usize,
+}
 
-fn rectangle((address, pitch): Rows, width: usize, height: usize) -> Result<Rectangle, Error> {
-    let extent = Rectangle::extent(pitch, width, height).ok_or(Error::InvalidValue)?;
-    if pitch < width {
-        Err(Error::InvalidPitchValue)
-    } else {
-        Ok(Rectangle { bytes: resolve(address, extent)?, pitch })
+impl Pitched {
+    /// A pitch or a height of 0 is as little as the extent needs.
+    pub fn block(self, position: [usize; 3], extent: Extent) -> Result<Block, Error> {
+        let [right, bottom] = [0, 1].map(|axis| position[axis].saturating_add(extent[axis]));
+        let (pitch, height) =
+            (if self.pitch == 0 { right } else { self.pitch }, if self.height == 0 { bottom } else { self.height });
+        (pitch >= extent[0]).then_some(()).ok_or(Error::InvalidPitchValue)?;
+        let has_layers = position[2] > 0 || extent[2] > 1;
+        require(right <= pitch && (bottom <= height || !has_layers))?;
+        let pitches = [pitch, if has_layers { pitch.checked_mul(height).ok_or(Error::InvalidValue)? } else { 0 }];
+        let (offset, reach) =
+            Block::offset(pitches, position).zip(Block::reach(pitches, extent)).ok_or(Error::InvalidValue)?;
+        require(self.address != 0)?;
+        let bytes = resolve(self.address.saturating_add(offset as u64), reach)?;
+        // An offset must not lead into another allocation.
+        if offset > 0 {
+            resolve(self.address, offset.saturating_add(reach))?;
+        }
+        Ok(Block { bytes, pitch, layer_pitch: pitches[1] })
     }
 }
 
-fn run(transfer: Transfer, stream: &Arc<Stream>, is_deferred: bool) -> Status {
+/// One side of `hipMemcpy3DParms`: an array or else a pointer.
+#[derive(Clone, Copy, Default)]
+#[repr(C)]
+pub struct Side {
+    pub array: u64,
+    /// Its first number counts an array's elements, and a pointer's bytes.
+    pub position: [usize; 3],
+    pub pointer: Pitched,
+}
+
+impl Side {
+    pub fn at(address: u64) -> Self {
+        Self::rows(address, 0)
+    }
+
+    pub fn rows(address: u64, pitch: usize) -> Self {
+        Self { pointer: Pitched { address, pitch, width: pitch, height: 0 }, ..Self::default() }
+    }
+
+    fn element_bytes(self) -> Result<Option<usize>, Error> {
+        require((self.array == 0) != (self.pointer.address == 0))?;
+        (self.array != 0).then(|| Ok(array::find(self.array)?.element_bytes)).transpose()
+    }
+
+    fn block(self, extent: Extent) -> Result<Block, Error> {
+        let Some(element) = self.element_bytes()? else { return self.pointer.block(self.position, extent) };
+        let [x, y, z] = self.position;
+        array::side(self.array, [x.saturating_mul(element), y, z], extent)?.block(extent)
+    }
+}
+
+/// `hipMemcpy3DParms`, which can say what any copy does.
+#[derive(Clone, Copy)]
+#[repr(C)]
+pub struct Copy {
+    pub from: Side,
+    pub to: Side,
+    /// Its width counts elements if a side is an array.
+    pub extent: Extent,
+    pub direction: c_int,
+}
+
+impl Copy {
+    pub fn linear(to: u64, from: u64, size: usize, direction: c_int) -> Self {
+        Self { from: Side::at(from), to: Side::at(to), extent: [size, 1, 1], direction }
+    }
+
+    pub fn extent_in_bytes(&self) -> Result<Extent, Error> {
+        let (to, from) = (self.to.element_bytes()?, self.from.element_bytes()?);
+        require(to.zip(from).is_none_or(|(to, from)| to == from))?;
+        let [width, height, depth] = self.extent;
+        Ok([width.checked_mul(to.or(from).unwrap_or(1)).ok_or(Error::InvalidValue)?, height, depth])
+    }
+
+    /// `None` if there is nothing to copy.
+    fn blocks(&self) -> Result<Option<(Block, Block, Extent)>, Error> {
+        if self.extent.contains(&0) {
+            return Ok(None);
+        }
+        let extent = self.extent_in_bytes()?;
+        let (to, from) = (self.to.block(extent)?, self.from.block(extent)?);
+        matches!(self.direction, 0..=ANY_DIRECTION | BY_ENGINE)
+            .then_some(Some((to, from, extent)))
+            .ok_or(Error::InvalidMemcpyDirection)
+    }
+
+    pub fn transfer(&self) -> Result<Option<Transfer>, Error> {
+        Ok(self.blocks()?.map(|(to, from, extent)| Transfer::copy(to, from, extent)))
+    }
+
+    /// Whether a side is memory that no device knows.
+    pub fn is_pageable(&self) -> bool {
+        [self.to, self.from].iter().any(|side| side.array == 0 && record_of(side.pointer.address).is_err())
+    }
+
+    /// For a graph, which has no use for a copy of nothing.
+    pub fn checked(self) -> Result<Operation, Error> {
+        self.blocks()?.map(|_| Operation::Copy(self)).ok_or(Error::InvalidValue)
+    }
+
+    pub fn start(self, when: When) -> Status {
+        let (stream, is_async) = when.split()?;
+        let Some((to, mut from, extent)) = self.blocks()? else { return Ok(()) };
+        if is_async && graph::is_capturing(&stream)? {
+            return graph::capture(&stream, Operation::Copy(self));
+        }
+        // The program may use or free its own memory as soon as the call returns.
+        let is_own = |side: &Block| side.bytes.allocation().is_none();
+        let is_small = Block::reach([from.pitch, from.layer_pitch], extent) <= Some(MOST_STAGED_BYTES);
+        let is_deferred = is_async && !is_own(&to) && (!is_own(&from) || is_small);
+        if is_deferred && is_own(&from) {
+            from.bytes = from.bytes.snapshot();
+        }
+        run(Transfer::copy(to, from, extent), &stream, is_deferred)
+    }
+}
+
+pub fn run(transfer: Transfer, stream: &Arc<Stream>, is_deferred: bool) -> Status {
     let platform = platform()?;
-    if !is_deferred && !transfer.is_large() {
-        platform.wait_for_turn(stream)?;
-        transfer.run();
-        return Ok(());
+    if is_deferred {
+        return Ok(platform.submit(stream, Work::transfer(transfer)).map(drop)?);
     }
-    let done = platform.submit(stream, Work::transfer(transfer))?;
-    Ok(if is_deferred { Ok(()) } else { platform.wait(&done) }?)
+    // Nothing may be left queued that uses the program's memory, so the wait that can be refused comes first.
+    platform.synchronize_stream(stream)?;
+    if transfer.is_large() {
+        let own = Stream::new(stream.device.clone(), false, stream.priority);
+        return Ok(platform.wait(&platform.submit(&own, Work::transfer(transfer))?)?);
+    }
+    transfer.run();
+    Ok(())
 }
-
-fn copy_rows(to: Rows, from: Rows, width: usize, height: usize, direction: c_int, when: When) -> Status {
-    let (stream, is_async) = when.split()?;
-    if width == 0 || height == 0 {
-        return Ok(());
-    }
-    let (to, mut from) = (rectangle(to, width, height)?, rectangle(from, width, height)?);
-    (0..=ANY_DIRECTION).contains(&direction).then_some(()).ok_or(Error::InvalidMemcpyDirection)?;
-    // The program may use or free its own memory as soon as the call returns.
-    let is_own = |side: &Rectangle| side.bytes.allocation().is_none();
-    let is_deferred =
-        is_async && !is_own(&to) && (!is_own(&from) || from.pitch.saturating_mul(height) <= MOST_STAGED_BYTES);
-    if is_deferred && is_own(&from) {
-        from.bytes = from.bytes.snapshot();
-    }
-    run(Transfer::copy(to, from, width, height), &stream, is_deferred)
-}
-
-fn copy(to: u64, from: u64, size: usize, direction: c_int, when: When) -> Status {
-    copy_rows((to, size), (from, size), size, 1, direction, when)
-}
-
-/// It comes after what both devices' null streams hold.
-fn copy_between(to: u64, to_device: c_int, from: u64, from_device: c_int, size: usize, when: When) -> Status {
-    let (platform, devices) = (platform()?, [device_at(to_device)?, device_at(from_device)?]);
-    if matches!(when, When::Now(_)) {
-        devices.into_iter().try_for_each(|device| platform.synchronize_stream(platform.null_stream(device)))?;
-    }
-    copy(to, from, size, ANY_DIRECTION, when)
-}
-
-fn within_symbol(symbol: u64, offset: usize, size: usize) -> Result<u64, Error> {
-    let (address, whole) = binaries::variable(symbol)?;
-    require(offset.saturating_add(size) as u64 <= whole).map(|()| address + offset as u64)
-}
-
-fn set_rows(to: Rows, pattern: [u8; 4], width: usize, height: usize, when: When) -> Status {
-    let (stream, is_async) = when.split()?;
-    if width == 0 || height == 0 {
-        return Ok(());
-    }
-    let to = rectangle(to, width, height).map_err(|_| Error::InvalidValue)?;
-    // The host cannot tell when device memory is set, so it never has to wait for that.
-    let is_deferred = to.bytes.allocation().ok_or(Error::InvalidValue)?.record.is_on_device() || is_async;
-    run(Transfer::fill(to, pattern, width, height), &stream, is_deferred)
-}
-
-fn set<const N: usize>(to: u64, element: [u8; N], count: usize, when: When) -> Status {
-    let size = count.checked_mul(N).ok_or(Error::InvalidValue)?;
-    set_rows((to, size), std::array::from_fn(|at| element[at % N]), size, 1, when)
-}
-
-export!(
-    fn hipMemcpy(to: u64, from: u64, size: usize, direction: c_int) -> Status {
-        copy(to, from, size, direction, NOW)
-    }
-
-    fn hipMemcpyWithStream(to: u64, from: u64, size: usize, direction: c_int, stream: Handle) -> Status {
-        copy(to, from, size, direction, When::Now(stream))
-    }
-
-    fn hipMemcpyAsync(to: u64, from: u64, size: usize, direction: c_int, stream: Handle) -> Status {
-        copy(to, from, size, direction, When::Later(stream))
-    }
-
-    fn hipMemcpyHtoD(to: u64, from: u64, size: usize) -> Status {
-        copy(to, from, size, ANY_DIRECTION, NOW)
-    }
-
-    fn hipMemcpyHtoDAsync(to: u64, from: u64, size: usize, stream: Handle) -> Status {
-        copy(to, from, size, ANY_DIRECTION, When::Later(stream))
-    }
-
-    fn hipMemcpyDtoH(to: u64, from: u64, size: usize) -> Status {
-        copy(to, from, size, ANY_DIRECTION, NOW)
-    }
-
-    fn hipMemcpyDtoHAsync(to: u64, from: u64, size: usize, stream: Handle) -> Status {
-        copy(to, from, size, ANY_DIRECTION, When::Later(stream))
-    }
-
-    fn hipMemcpyDtoD(to: u64, from: u64, size: usize) -> Status {
-        copy(to, from, size, ANY_DIRECTION, NOW)
-    }
-
-    fn hipMemcpyDtoDAsync(to: u64, from: u64, size: usize, stream: Handle) -> Status {
-        copy(to, from, size, ANY_DIRECTION, When::Later(stream))
-    }
-
-    fn hipMemcpyPeer(to: u64, to_device: c_int, from: u64, from_device: c_int, size: usize) -> Status {
-        copy_between(to, to_device, from, from_device, size, NOW)
-    }
-
-    fn hipMemcpyPeerAsync(
-        to: u64,
-        to_device: c_int,
-        from: u64,
-        from_device: c_int,
-        size: usize,
-        stream: Handle,
-    ) -> Status {
-        copy_between(to, to_device, from, from_device, size, When::Later(stream))
-    }
-
-    fn hipMemcpy2D(
-        to: u64,
-        to_pitch: usize,
-        from: u64,
-        from_pitch: usize,
-        width: usize,
-        height: usize,
-        direction: c_int,
-    ) -> Status {
-        copy_rows((to, to_pitch), (from, from_pitch), width, height, direction, NOW)
-    }
-
-    fn hipMemcpy2DAsync(
-        to: u64,
-        to_pitch: usize,
-        from: u64,
-        from_pitch: usize,
-        width: usize,
-        height: usize,
-        direction: c_int,
-        stream: Handle,
-    ) -> Status {
-        copy_rows((to, to_pitch), (from, from_pitch), width, height, direction, When::Later(stream))
-    }
-
-    fn hipMemcpyToSymbol(symbol: u64, from: u64, size: usize, offset: usize, direction: c_int) -> Status {
-        copy(within_symbol(symbol, offset, size)?, from, size, direction, NOW)
-    }
-
-    fn hipMemcpyToSymbolAsync(
-        symbol: u64,
-        from: u64,
-        size: usize,
-        offset: usize,
-        direction: c_int,
-        stream: Handle,
-    ) -> Status {
-        copy(within_symbol(symbol, offset, size)?, from, size, direction, When::Later(stream))
-    }
-
-    fn hipMemcpyFromSymbol(to: u64, symbol: u64, size: usize, offset: usize, direction: c_int) -> Status {
-        copy(to, within_symbol(symbol, offset, size)?, size, direction, NOW)
-    }
-
-    fn hipMemcpyFromSymbolAsync(
-        to: u64,
-        symbol: u64,
-        size: usize,
-        offset: usize,
-        direction: c_int,
-        stream: Handle,
-    ) -> Status {
-        copy(to, within_symbol(symbol, offset, size)?, size, direction, When::Later(stream))
-    }
-
-    fn hipMemset(to: u64, value: c_int, size: usize) -> Status {
-        set(to, [value as u8], size, NOW)
-    }
-
-    fn hipMemsetAsync(to: u64, value: c_int, size: usize, stream: Handle) -> Status {
-        set(to, [value as u8], size, When::Later(stream))
-    }
-
-    fn hipMemsetD8(to: u64, value: u8, count: usize) -> Status {
-        set(to, value.to_le_bytes(), count, NOW)
-    }
-
-    fn hipMemsetD8Async(to: u64, value: u8, count: usize, stream: Handle) -> Status {
-        set(to, value.to_le_bytes(), count, When::Later(stream))
-    }
-
-    fn hipMemsetD16(to: u64, value: u16, count: usize) -> Status {
-        set(to, value.to_le_bytes(), count, NOW)
-    }
-
-    fn hipMemsetD16Async(to: u64, value: u16, count: usize, stream: Handle) -> Status {
-        set(to, value.to_le_bytes(), count, When::Later(stream))
-    }
-
-    fn hipMemsetD32(to: u64, value: u32, count: usize) -> Status {
-        set(to, value.to_le_bytes(), count, NOW)
-    }
-
-    fn hipMemsetD32Async(to: u64, value: u32, count: usize, stream: Handle) -> Status {
-        set(to, value.to_le_bytes(), count, When::Later(stream))
-    }
-
-    fn hipMemset2D(to: u64, pitch: usize, value: c_int, width: usize, height: usize) -> Status {
-        set_rows((to, pitch), [value as u8; 4], width, height, NOW)
-    }
-
-    fn hipMemset2DAsync(to: u64, pitch: usize, value: c_int, width: usize, height: usize, stream: Handle) -> Status {
-        set_rows((to, pitch), [value as u8; 4], width, height, When::Later(stream))
-    }
-);

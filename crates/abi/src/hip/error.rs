@@ -1,10 +1,11 @@
 //! Error codes, their texts, and each thread's last one.
 
-use crate::pointers::{In, Null};
+use crate::gate::{self, Refusal};
+use crate::pointers::{In, Null, Out};
 use rukh_device::{Failure, LaunchError, LoadError};
+use rukh_memory::OutOfMemory;
 use std::cell::Cell;
 use std::ffi::{c_char, c_int};
-use std::panic::{AssertUnwindSafe, catch_unwind};
 
 pub type Status = Result<(), Error>;
 
@@ -16,12 +17,12 @@ macro_rules! errors {
         pub enum Error { Success = 0, $($name = $code,)* }
 
         /// The name and the description of a code, as C strings.
-        fn texts(code: c_int) -> [&'static str; 2] {
-            match code {
+        fn texts(code: c_int) -> Option<[&'static str; 2]> {
+            Some(match code {
                 0 => ["hipSuccess\0", "no error\0"],
                 $($code => [concat!("hipError", stringify!($name), "\0"), concat!($text, "\0")],)*
-                _ => texts(Error::Unknown as c_int),
-            }
+                _ => return None,
+            })
         }
     };
 }
@@ -96,6 +97,8 @@ errors! {
     CapturedEvent = 907, "the event was recorded in a capture";
     StreamCaptureWrongThread = 908, "the capture began in another thread";
     GraphExecUpdateFailure = 910, "the graph could not be updated";
+    InvalidChannelDescriptor = 911, "a channel descriptor is not valid";
+    InvalidTexture = 912, "a texture is not valid";
     Unknown = 999, "an unknown error";
     RuntimeMemory = 1052, "a memory call of the runtime failed";
     RuntimeOther = 1053, "a call of the runtime failed";
@@ -107,11 +110,18 @@ impl From<Null> for Error {
     }
 }
 
+impl From<OutOfMemory> for Error {
+    fn from(_: OutOfMemory) -> Self {
+        Self::OutOfMemory
+    }
+}
+
 impl From<Failure> for Error {
     fn from(failure: Failure) -> Self {
         match failure {
             Failure::IllegalAddress => Self::IllegalAddress,
             Failure::Trap | Failure::Other => Self::LaunchFailure,
+            Failure::Deadlock => Self::IllegalState,
         }
     }
 }
@@ -132,45 +142,88 @@ impl From<LaunchError> for Error {
             LaunchError::Shape => Self::InvalidConfiguration,
             LaunchError::Bounds { .. } => Self::LaunchFailure,
             LaunchError::Lds(_) => Self::InvalidValue,
-            LaunchError::Private(_) => Self::LaunchOutOfResources,
+            LaunchError::Private(_) | LaunchError::HostMemory(_) => Self::LaunchOutOfResources,
         }
     }
 }
 
-thread_local!(static LAST: Cell<Error> = const { Cell::new(Error::Success) });
+thread_local! {
+    /// The result of the last call, and the last result that was a real error.
+    static LAST: Cell<[Error; 2]> = const { Cell::new([Error::Success; 2]) };
+}
 
-/// In this version of HIP every call overwrites the last error.
-pub fn guard(body: impl FnOnce() -> Status) -> Error {
-    let code = catch_unwind(AssertUnwindSafe(body)).unwrap_or(Err(Error::Unknown)).err().unwrap_or(Error::Success);
-    LAST.set(code);
+/// Every function of HIP that gives a code passes through here.
+#[inline]
+pub fn guard(name: &str, body: impl FnOnce() -> Status) -> Error {
+    let code = match gate::pass(name, body) {
+        Ok(result) => result.err().unwrap_or(Error::Success),
+        Err(Refusal::Forked) => Error::NotInitialized,
+        Err(Refusal::Panicked) => Error::Unknown,
+    };
+    LAST.with(|last| {
+        last.set([code, if matches!(code, Error::Success | Error::NotReady) { last.get()[1] } else { code }])
+    });
     code
 }
 
-#[unsafe(export_name = "rukh_hip_hipGetLastError")]
-extern "C" fn hipGetLastError() -> Error {
-    LAST.replace(Error::Success)
+/// Before version 7, every call overwrites the last error.
+fn last(major: u32, is_taken: bool) -> Error {
+    (if is_taken { LAST.replace([Error::Success; 2]) } else { LAST.get() })[usize::from(major >= 7)]
 }
 
-#[unsafe(export_name = "rukh_hip_hipPeekAtLastError")]
-extern "C" fn hipPeekAtLastError() -> Error {
-    LAST.get()
+macro_rules! last_error {
+    ($($prefix:literal $major:expr;)*) => {
+        $(const _: () = {
+            #[unsafe(export_name = concat!($prefix, "hipGetLastError"))]
+            extern "C" fn get() -> Error {
+                last($major, true)
+            }
+
+            #[unsafe(export_name = concat!($prefix, "hipPeekAtLastError"))]
+            extern "C" fn peek() -> Error {
+                last($major, false)
+            }
+        };)*
+    };
+}
+
+last_error! { "rukh_hip3_" 3; "rukh_hip4_" 4; "rukh_hip5_" 5; "rukh_hip6_" 6; "rukh_hip7_" 7; "rukh_hip_" super::version::major(); }
+
+#[unsafe(export_name = "rukh_hip_hipExtGetLastError")]
+extern "C" fn hipExtGetLastError() -> Error {
+    last(6, true)
+}
+
+fn text(code: c_int, which: usize) -> Option<*const c_char> {
+    texts(code).map(|texts| texts[which].as_ptr().cast())
 }
 
 #[unsafe(export_name = "rukh_hip_hipGetErrorName")]
 extern "C" fn hipGetErrorName(code: c_int) -> *const c_char {
-    texts(code)[0].as_ptr().cast()
+    text(code, 0).unwrap_or_else(|| hipGetErrorName(Error::Unknown as c_int))
 }
 
 #[unsafe(export_name = "rukh_hip_hipGetErrorString")]
 extern "C" fn hipGetErrorString(code: c_int) -> *const c_char {
-    texts(code)[1].as_ptr().cast()
+    text(code, 1).unwrap_or_else(|| hipGetErrorString(Error::Unknown as c_int))
 }
 
-/// The shim sends every function that does not exist yet here, with its name.
+export!(
+    fn hipDrvGetErrorName(code: c_int, name: Out<*const c_char>) -> Status {
+        Ok(name.set(text(code, 0).ok_or(Error::InvalidValue)?)?)
+    }
+
+    fn hipDrvGetErrorString(code: c_int, description: Out<*const c_char>) -> Status {
+        Ok(description.set(text(code, 1).ok_or(Error::InvalidValue)?)?)
+    }
+);
+
+/// The shim sends every function that does not exist here, with its name.
 #[unsafe(export_name = "rukh_hip_missing")]
-extern "C" fn missing(name: In<c_char>) -> c_int {
-    const HIPRTC_INTERNAL_ERROR: c_int = 11;
-    let name = name.text().unwrap_or_default();
-    rukh_report::note(&format!("{} is not supported yet", rukh_object::demangle(&name)));
-    if name.starts_with("hiprtc") { HIPRTC_INTERNAL_ERROR } else { guard(|| Err(Error::NotSupported)) as c_int }
+extern "C" fn missing(name: In<c_char>) -> Error {
+    let name = rukh_object::demangle(&name.text().unwrap_or_default());
+    guard(&name, || {
+        rukh_report::note(&format!("{name} is not supported"));
+        Err(Error::NotSupported)
+    })
 }

@@ -1,49 +1,60 @@
-//! Launches, and what a program can ask of a kernel.
+//! Launches.
 
 use super::error::{Error, Status};
-use super::{binaries, current_device, event, module, platform, require, stream};
+use super::function::{self, LaunchAttributes};
+use super::operation::Operation;
+use super::{cooperative, event, module, platform, require, stream, version};
 use crate::handles::Handle;
 use crate::pointers::{In, Out};
-use rukh_device::{Kernel, Launch, LaunchError, MAX_LDS_BYTES, Stream};
+use crate::services::{self, Refusal};
+use rukh_device::{Device, Kernel, Launch, LaunchError, Stream};
 use std::cell::RefCell;
 use std::ffi::c_int;
 use std::mem::ManuallyDrop;
 use std::sync::Arc;
 
-type Dim3 = [u32; 3];
+/// No kernel has more.
+const MOST_LEGACY_ARGUMENT_BYTES: usize = 1 << 20;
 
 /// C passes a `dim3` as a structure.
 #[derive(Clone, Copy)]
 #[repr(C)]
-pub(super) struct Size(pub Dim3);
+pub struct Size(pub [u32; 3]);
 
+/// The start of `hipLaunchConfig_t`.
 #[derive(Clone, Copy)]
-struct Configuration {
-    grid: Size,
-    block: Size,
-    lds: u64,
-    stream: Handle,
+#[repr(C)]
+pub struct Configuration {
+    pub grid: Size,
+    pub block: Size,
+    pub lds: u64,
+    pub stream: Handle,
 }
 
 thread_local! {
-    /// `<<<...>>>` pushes one, and the kernel's stub pops it. Static destructors launch too, so it is never dropped.
-    static CONFIGURATIONS: RefCell<ManuallyDrop<Vec<Configuration>>> = const { RefCell::new(ManuallyDrop::new(Vec::new())) };
+    /// `<<<...>>>` pushes one, and the kernel's stub pops it. Old compilers add the arguments, one by one. Static
+    /// destructors launch too, so it is never dropped.
+    static CONFIGURATIONS: RefCell<ManuallyDrop<Vec<(Configuration, Vec<u8>)>>> = const { RefCell::new(ManuallyDrop::new(Vec::new())) };
 }
 
 /// The two ways to give arguments: a pointer to each, or a list of options that names one buffer.
 #[derive(Clone, Copy)]
-pub(super) struct Arguments {
+pub struct Arguments {
     pub each: In<In<u8>>,
-    pub extra: Option<In<In<u8>>>,
+    pub extra: In<In<u8>>,
 }
 
 impl Arguments {
-    pub fn write(self, launch: &mut Launch) -> Status {
+    pub fn each(each: In<In<u8>>) -> Self {
+        Self { each, extra: In::NULL }
+    }
+
+    fn write(self, launch: &mut Launch) -> Status {
         const BUFFER: u64 = 1;
         const BUFFER_SIZE: u64 = 2;
         const END: u64 = 3;
         let (arguments, bytes) = launch.arguments();
-        let Some(extra) = self.extra.filter(|extra| !extra.is_null()) else {
+        let Some(extra) = Some(self.extra).filter(|extra| !extra.is_null()) else {
             return Ok(arguments
                 .enumerate()
                 .try_for_each(|(at, argument)| self.each.at(at)?.copy_to(&mut bytes[argument.range()]))?);
@@ -66,113 +77,156 @@ impl Arguments {
     }
 }
 
-pub(super) fn threads(grid: Dim3, block: Dim3) -> [u64; 3] {
-    [0, 1, 2].map(|axis| u64::from(grid[axis]) * u64::from(block[axis]))
+/// A launch that has been checked, and what the program said of it.
+#[derive(Clone)]
+pub struct KernelCall {
+    pub launch: Launch,
+    pub function: u64,
+    pub configuration: Configuration,
+    pub attributes: LaunchAttributes,
 }
 
-/// The events, where not null, are recorded before and after the kernel.
-fn start(
-    kernel: Arc<Kernel>,
-    shape: ([u64; 3], Dim3, u64),
-    arguments: Arguments,
-    stream: &Arc<Stream>,
-    events: [Handle; 2],
-) -> Status {
-    if kernel.device.index != stream.device.index {
-        return Err(Error::InvalidHandle);
+impl KernelCall {
+    pub fn new(
+        function: u64,
+        device: &Arc<Device>,
+        configuration: Configuration,
+        arguments: Arguments,
+    ) -> Result<Self, Error> {
+        let Configuration { grid, block, .. } = configuration;
+        let threads = [0, 1, 2].map(|axis| u64::from(grid.0[axis]) * u64::from(block.0[axis]));
+        Self::of_threads(function::find(function, device)?, function, threads, configuration, arguments)
     }
-    let mut launch = Launch::new(kernel.clone(), shape.0, shape.1, shape.2).inspect_err(|error| {
-        // The code for these two would send the user looking in the wrong place.
-        if matches!(error, LaunchError::Bounds { .. } | LaunchError::Private(_)) {
-            rukh_report::error(&format!("cannot launch {}: {error}", rukh_object::demangle(&kernel.info.name)));
+
+    /// Its errors are those of the calls that take a module's function.
+    pub fn of_module(function: Handle, configuration: Configuration, arguments: Arguments) -> Result<Self, Error> {
+        let device = module::function(function)?.device.clone();
+        Self::new(function.0 as u64, &device, configuration, arguments)
+            .map_err(|error| module_error(error, configuration))
+    }
+
+    fn of_threads(
+        kernel: Arc<Kernel>,
+        function: u64,
+        threads: [u64; 3],
+        configuration: Configuration,
+        arguments: Arguments,
+    ) -> Result<Self, Error> {
+        let mut launch =
+            Launch::new(kernel.clone(), threads, configuration.block.0, configuration.lds).inspect_err(|error| {
+                // The code for these would send the user looking in the wrong place.
+                if !matches!(error, LaunchError::Shape | LaunchError::Lds(_)) {
+                    rukh_report::error(&format!("cannot launch {}: {error}", rukh_object::demangle(&kernel.info.name)));
+                }
+            })?;
+        arguments.write(&mut launch)?;
+        Ok(Self { launch, function, configuration, attributes: LaunchAttributes::default() })
+    }
+
+    pub fn device(&self) -> &Arc<Device> {
+        &self.launch.kernel().device
+    }
+
+    /// The events, where not null, are recorded before and after the kernel.
+    pub fn start(self, stream: &Arc<Stream>, [before, after]: [Handle; 2]) -> Status {
+        if self.device().index != stream.device.index {
+            return Err(Error::InvalidHandle);
         }
-    })?;
-    arguments.write(&mut launch)?;
-    let [before, after] = events.map(|handle| (handle != Handle::NULL).then(|| event::find(handle)).transpose());
-    let (platform, before, after) = (platform()?, before?, after?);
-    before.map_or(Ok(()), |event| event.inner.record(platform, stream))?;
-    platform.submit(stream, launch.into_work(platform))?;
-    Ok(after.map_or(Ok(()), |event| event.inner.record(platform, stream))?)
+        let record = |event| if event == Handle::NULL { Ok(()) } else { event::record(event, stream, 0) };
+        (after != Handle::NULL).then(|| event::find(after)).transpose()?;
+        record(before)?;
+        Operation::Kernel(self).enqueue(stream)?;
+        record(after)
+    }
+
+    pub fn submit(self, stream: &Arc<Stream>) -> Status {
+        services::submit(platform()?, stream, self.launch).map_err(|refusal| match refusal {
+            Refusal::OutOfMemory => Error::OutOfMemory,
+            Refusal::Failed(failure) => failure.into(),
+        })
+    }
 }
 
-fn start_registered(
-    stub: u64,
-    Configuration { grid, block, lds, stream }: Configuration,
-    each: In<In<u8>>,
-    events: [Handle; 2],
-) -> Status {
-    let stream = stream::find(stream)?;
-    start(
-        binaries::kernel(stub, &stream.device)?,
-        (threads(grid.0, block.0), block.0, lds),
-        Arguments { each, extra: None },
-        &stream,
-        events,
-    )
+/// From version 7 on, a block that is too large has the same code whichever call it came by.
+fn module_error(error: Error, configuration: Configuration) -> Error {
+    let is_empty = configuration.grid.0.contains(&0) || configuration.block.0.contains(&0);
+    if error == Error::InvalidConfiguration && (is_empty || version::major() < 7) { Error::InvalidValue } else { error }
 }
 
-fn start_function(
-    function: Handle,
-    shape: ([u64; 3], Dim3, u64),
-    arguments: Arguments,
-    stream: Handle,
-    events: [Handle; 2],
-) -> Status {
-    let started = start(module::function(function)?, shape, arguments, &stream::find(stream)?, events);
-    started.map_err(|error| if error == Error::InvalidConfiguration { Error::InvalidValue } else { error })
+pub fn start_registered(stub: u64, configuration: Configuration, each: In<In<u8>>, events: [Handle; 2]) -> Status {
+    let stream = stream::find(configuration.stream)?;
+    KernelCall::new(stub, &stream.device, configuration, Arguments::each(each))?.start(&stream, events)
 }
 
+fn pop() -> Result<(Configuration, Vec<u8>), Error> {
+    CONFIGURATIONS.with_borrow_mut(|stack| stack.pop()).ok_or(Error::MissingConfiguration)
+}
+
+/// `hipLaunchAttribute`.
+#[derive(Clone, Copy)]
 #[repr(C)]
-struct Attributes {
-    binary_version: c_int,
-    cache_mode: c_int,
-    constant_bytes: usize,
-    private_bytes: usize,
-    max_dynamic_lds_bytes: c_int,
-    max_threads: c_int,
-    registers: c_int,
-    preferred_carveout: c_int,
-    ptx_version: c_int,
-    lds_bytes: usize,
+struct Attribute {
+    id: c_int,
+    value: [u64; 8],
 }
 
-impl Attributes {
-    fn of(kernel: &Kernel) -> Self {
-        let [major, minor, _] = kernel.device.identity().target.version().unwrap_or_default();
-        Self {
-            binary_version: (10 * major + minor) as c_int,
-            cache_mode: 0,
-            constant_bytes: 0,
-            private_bytes: kernel.private_bytes() as usize,
-            max_dynamic_lds_bytes: MAX_LDS_BYTES.saturating_sub(kernel.lds_bytes()) as c_int,
-            max_threads: kernel.info.max_threads as c_int,
-            registers: kernel.info.vector_registers as c_int,
-            preferred_carveout: 0,
-            ptx_version: (10 * major + minor) as c_int,
-            lds_bytes: kernel.lds_bytes() as usize,
+/// `hipLaunchConfig_t`. In `HIP_LAUNCH_CONFIG`, the size of shared memory has only the low half.
+#[derive(Clone, Copy)]
+#[repr(C)]
+struct Extended {
+    configuration: Configuration,
+    attributes: In<Attribute>,
+    attribute_count: u32,
+}
+
+impl Extended {
+    /// Only one attribute changes how a kernel runs here.
+    fn start(self, mut call: KernelCall, stream: &Arc<Stream>) -> Status {
+        let attributes = self.attributes.to_vec(self.attribute_count as usize)?;
+        if attributes
+            .iter()
+            .any(|attribute| attribute.id == LaunchAttributes::COOPERATIVE && attribute.value[0] as u32 != 0)
+        {
+            call = cooperative::alone(call)?;
         }
+        call.start(stream, [Handle::NULL; 2])
     }
-}
-
-/// For a hint about caches, which no AMD GPU acts on.
-fn accept_hint(stub: u64) -> Status {
-    binaries::kernel(stub, current_device()?).map(drop)
 }
 
 export!(
+    #[alias(hipConfigureCall)]
     fn __hipPushCallConfiguration(grid: Size, block: Size, lds: u64, stream: Handle) -> Status {
-        CONFIGURATIONS.with_borrow_mut(|stack| stack.push(Configuration { grid, block, lds, stream }));
+        CONFIGURATIONS.with_borrow_mut(|stack| stack.push((Configuration { grid, block, lds, stream }, Vec::new())));
         Ok(())
     }
 
     fn __hipPopCallConfiguration(grid: Out<Size>, block: Out<Size>, lds: Out<u64>, stream: Out<Handle>) -> Status {
-        let configuration = CONFIGURATIONS.with_borrow_mut(|stack| stack.pop()).ok_or(Error::MissingConfiguration)?;
+        let (configuration, _) = pop()?;
         grid.set(configuration.grid)?;
         block.set(configuration.block)?;
         lds.set(configuration.lds)?;
         Ok(stream.set(configuration.stream)?)
     }
 
+    fn hipSetupArgument(argument: In<u8>, size: usize, offset: usize) -> Status {
+        require(offset.saturating_add(size) <= MOST_LEGACY_ARGUMENT_BYTES)?;
+        CONFIGURATIONS.with_borrow_mut(|stack| {
+            let (_, bytes) = stack.last_mut().ok_or(Error::MissingConfiguration)?;
+            bytes.resize(bytes.len().max(offset + size), 0);
+            Ok(argument.copy_to(&mut bytes[offset..offset + size])?)
+        })
+    }
+
+    fn hipLaunchByPtr(stub: u64) -> Status {
+        let (configuration, bytes) = pop()?;
+        let (stream, size) = (stream::find(configuration.stream)?, bytes.len());
+        let extra = [1, bytes.as_ptr() as u64, 2, &raw const size as u64, 3];
+        // SAFETY: the list is as the option's contract says, and it and what it names outlive the call.
+        let arguments = Arguments { each: In::NULL, extra: unsafe { In::new(extra.as_ptr().cast()) } };
+        KernelCall::new(stub, &stream.device, configuration, arguments)?.start(&stream, [Handle::NULL; 2])
+    }
+
+    #[per_thread]
     fn hipLaunchKernel(stub: u64, grid: Size, block: Size, arguments: In<In<u8>>, lds: u64, stream: Handle) -> Status {
         start_registered(stub, Configuration { grid, block, lds, stream }, arguments, [Handle::NULL; 2])
     }
@@ -190,6 +244,24 @@ export!(
         start_registered(stub, Configuration { grid, block, lds, stream }, arguments, [before, after])
     }
 
+    fn hipLaunchKernelExC(extended: In<Extended>, stub: u64, arguments: In<In<u8>>) -> Status {
+        let extended = extended.at(0)?;
+        let stream = stream::find(extended.configuration.stream)?;
+        extended
+            .start(KernelCall::new(stub, &stream.device, extended.configuration, Arguments::each(arguments))?, &stream)
+    }
+
+    #[by_version]
+    fn hipDrvLaunchKernelEx(extended: In<Extended>, function: Handle, each: In<In<u8>>, extra: In<In<u8>>) -> Status {
+        let extended = extended.at(0)?;
+        let configuration = Configuration { lds: (extended.configuration.lds as u32).into(), ..extended.configuration };
+        extended.start(
+            KernelCall::of_module(function, configuration, Arguments { each, extra })?,
+            &stream::find(configuration.stream)?,
+        )
+    }
+
+    #[by_version]
     fn hipModuleLaunchKernel(
         function: Handle,
         grid_x: u32,
@@ -203,12 +275,17 @@ export!(
         each: In<In<u8>>,
         extra: In<In<u8>>,
     ) -> Status {
-        let shape = (threads([grid_x, grid_y, grid_z], [x, y, z]), [x, y, z], lds.into());
-        start_function(function, shape, Arguments { each, extra: Some(extra) }, stream, [Handle::NULL; 2])
+        let configuration =
+            Configuration { grid: Size([grid_x, grid_y, grid_z]), block: Size([x, y, z]), lds: lds.into(), stream };
+        KernelCall::of_module(function, configuration, Arguments { each, extra })?
+            .start(&stream::find(stream)?, [Handle::NULL; 2])
     }
 
-    /// `hipExtModuleLaunchKernel`, whose grid counts threads.
-    fn _Z24hipExtModuleLaunchKernelP18ihipModuleSymbol_tjjjjjjmP12ihipStream_tPPvS4_P11ihipEvent_tS6_j(
+    /// Its grid counts threads. The long names are those that C++ gives it.
+    #[alias(hipHccModuleLaunchKernel)]
+    #[alias(_Z24hipExtModuleLaunchKernelP18ihipModuleSymbol_tjjjjjjmP12ihipStream_tPPvS4_P11ihipEvent_tS6_j)]
+    #[alias(_Z24hipHccModuleLaunchKernelP18ihipModuleSymbol_tjjjjjjmP12ihipStream_tPPvS4_P11ihipEvent_tS6_)]
+    fn hipExtModuleLaunchKernel(
         function: Handle,
         all_x: u32,
         all_y: u32,
@@ -223,44 +300,17 @@ export!(
         before: Handle,
         after: Handle,
     ) -> Status {
-        let shape = ([all_x, all_y, all_z].map(u64::from), [x, y, z], lds);
-        start_function(function, shape, Arguments { each, extra: Some(extra) }, stream, [before, after])
-    }
-
-    fn hipFuncGetAttributes(attributes: Out<Attributes>, stub: u64) -> Status {
-        Ok(attributes.set(Attributes::of(&*binaries::kernel(stub, current_device()?)?))?)
-    }
-
-    fn hipFuncGetAttribute(value: Out<c_int>, attribute: c_int, function: Handle) -> Status {
-        let all = Attributes::of(&*module::function(function)?);
-        let sizes = [all.lds_bytes, all.constant_bytes, all.private_bytes].map(|size| size as c_int);
-        let rest = [
-            all.registers,
-            all.ptx_version,
-            all.binary_version,
-            all.cache_mode,
-            all.max_dynamic_lds_bytes,
-            all.preferred_carveout,
-        ];
-        let in_order = [&[all.max_threads][..], &sizes, &rest].concat();
-        Ok(value.set(*in_order.get(attribute as usize).ok_or(Error::InvalidValue)?)?)
-    }
-
-    fn hipFuncSetAttribute(stub: u64, attribute: c_int, value: c_int) -> Status {
-        const MAX_DYNAMIC_LDS: c_int = 8;
-        const CARVEOUT: c_int = 9;
-        let most = Attributes::of(&*binaries::kernel(stub, current_device()?)?).max_dynamic_lds_bytes;
-        require(
-            attribute == MAX_DYNAMIC_LDS && (0..=most).contains(&value)
-                || attribute == CARVEOUT && (-1..=100).contains(&value),
-        )
-    }
-
-    fn hipFuncSetCacheConfig(stub: u64) -> Status {
-        accept_hint(stub)
-    }
-
-    fn hipFuncSetSharedMemConfig(stub: u64) -> Status {
-        accept_hint(stub)
+        let (threads, block) = ([all_x, all_y, all_z], [x, y, z]);
+        let grid = Size([0, 1, 2].map(|axis| threads[axis].div_ceil(block[axis].max(1))));
+        let (configuration, arguments) =
+            (Configuration { grid, block: Size(block), lds, stream }, Arguments { each, extra });
+        let call = KernelCall::of_threads(
+            module::function(function)?,
+            function.0 as u64,
+            threads.map(u64::from),
+            configuration,
+            arguments,
+        );
+        call.map_err(|error| module_error(error, configuration))?.start(&stream::find(stream)?, [before, after])
     }
 );

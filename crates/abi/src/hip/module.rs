@@ -1,6 +1,6 @@
 //! Modules that a program loads itself.
 
-use super::binaries::explain;
+use super::binaries::{self, explain};
 use super::error::{Error, Status};
 use super::{current_device, platform};
 use crate::handles::{Handle, Handles};
@@ -8,11 +8,11 @@ use crate::host::readable_from;
 use crate::pointers::{In, Out};
 use parking_lot::Mutex;
 use rukh_device::{Device, Kernel, Module};
-use std::collections::HashMap;
+use std::collections::{BTreeMap, HashMap};
 use std::ffi::{OsStr, c_char};
 use std::os::unix::ffi::OsStrExt;
 use std::path::Path;
-use std::sync::Arc;
+use std::sync::{Arc, Weak};
 
 struct Loaded {
     module: Module,
@@ -28,9 +28,12 @@ impl Drop for Loaded {
 
 static MODULES: Handles<Loaded> = Handles::new();
 static FUNCTIONS: Handles<Kernel> = Handles::new();
+/// What `hipGetFuncBySymbol` has given, by the kernel's stub and its device. A binary's kernels go with it.
+static OF_STUBS: Mutex<BTreeMap<(u64, usize), (Handle, Weak<Kernel>)>> = Mutex::new(BTreeMap::new());
 
 pub fn function(handle: Handle) -> Result<Arc<Kernel>, Error> {
-    FUNCTIONS.get(handle).ok_or(Error::InvalidHandle)
+    let of_stub = || OF_STUBS.lock().values().find(|known| known.0 == handle)?.1.upgrade();
+    FUNCTIONS.get(handle).or_else(of_stub).ok_or(Error::InvalidHandle)
 }
 
 pub fn unload(device: &Device) {
@@ -50,30 +53,50 @@ fn load_from_memory(handle: &Out<Handle>, image: u64) -> Status {
     load(handle, unsafe { readable_from(image) })
 }
 
+fn load_from_file(handle: &Out<Handle>, path: In<c_char>) -> Status {
+    let path = Path::new(OsStr::from_bytes(path.bytes()?));
+    super::require(!path.as_os_str().is_empty() && !handle.is_null())?;
+    let read = path.metadata().and_then(|file| {
+        if file.is_file() { std::fs::read(path) } else { Err(std::io::Error::other("it is not a file")) }
+    });
+    let image =
+        read.inspect_err(|error| rukh_report::error(&format!("cannot load the module {}: {error}", path.display())));
+    load(handle, &image.map_err(|_| Error::FileNotFound)?)
+}
+
+// A library is a module on the current device, and its kernels are functions. AMD's runtime ignores the options too.
 export!(
+    #[alias(hipLibraryLoadFromFile)]
     fn hipModuleLoad(module: Out<Handle>, path: In<c_char>) -> Status {
-        let path = Path::new(OsStr::from_bytes(path.bytes()?));
-        let read = path.metadata().and_then(|file| {
-            if file.is_file() { std::fs::read(path) } else { Err(std::io::Error::other("it is not a file")) }
-        });
-        let image = read
-            .inspect_err(|error| rukh_report::error(&format!("cannot load the module {}: {error}", path.display())));
-        load(&module, &image.map_err(|_| Error::FileNotFound)?)
+        load_from_file(&module, path)
     }
 
+    #[alias(hipModuleLoadDataEx)]
+    #[alias(hipModuleLoadFatBinary)]
+    #[alias(hipLibraryLoadData)]
     fn hipModuleLoadData(module: Out<Handle>, image: u64) -> Status {
         load_from_memory(&module, image)
     }
 
-    /// AMD's runtime ignores the options too.
-    fn hipModuleLoadDataEx(module: Out<Handle>, image: u64) -> Status {
-        load_from_memory(&module, image)
-    }
-
+    #[alias(hipLibraryUnload)]
     fn hipModuleUnload(module: Handle) -> Status {
         MODULES.remove(module).map(drop).ok_or(Error::InvalidHandle)
     }
 
+    #[alias(hipLibraryGetKernelCount)]
+    fn hipModuleGetFunctionCount(count: Out<u32>, module: Handle) -> Status {
+        Ok(count.set(MODULES.get(module).ok_or(Error::InvalidHandle)?.module.object().kernels().count() as u32)?)
+    }
+
+    fn hipGetFuncBySymbol(function: Out<Handle>, stub: u64) -> Status {
+        let kernel = binaries::kernel(stub, current_device()?)?;
+        let mut all = OF_STUBS.lock();
+        let known = all.entry((stub, kernel.device.index)).or_insert_with(|| (Handle::unique(), Weak::new()));
+        known.1 = Arc::downgrade(&kernel);
+        Ok(function.set(known.0)?)
+    }
+
+    #[alias(hipLibraryGetKernel)]
     fn hipModuleGetFunction(function: Out<Handle>, module: Handle, name: In<c_char>) -> Status {
         let (loaded, name) = (MODULES.get(module).ok_or(Error::InvalidHandle)?, name.text()?);
         let kernel = loaded

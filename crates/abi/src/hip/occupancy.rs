@@ -1,7 +1,7 @@
 //! How many blocks of a kernel fit on the device, and which size of block fills it best.
 
 use super::error::{Error, Status};
-use super::{binaries, current_device, module, require};
+use super::{current_device, function, module, require};
 use crate::handles::Handle;
 use crate::pointers::Out;
 use rukh_device::{Kernel, Occupancy};
@@ -12,7 +12,7 @@ use std::sync::Arc;
 const DISABLE_CACHING_OVERRIDE: u32 = 1;
 
 fn registered(stub: u64) -> Result<Arc<Kernel>, Error> {
-    binaries::kernel(stub, current_device()?)
+    function::find(stub, current_device()?)
 }
 
 fn active_blocks(blocks: &Out<c_int>, kernel: &Kernel, threads: c_int, lds: u64, flags: u32) -> Status {

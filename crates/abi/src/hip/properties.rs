@@ -1,193 +1,196 @@
-//! What a device says of itself.
+//! What a device says of itself, in each layout of `hipDeviceProp_t`.
 
 use super::error::{Error, Status};
-use super::{device_at, platform, require};
+use super::{device_at, platform, require, version};
 use crate::pointers::{In, Out};
-use rukh_device::{Device, Identity, MAX_LDS_BYTES, MAX_THREADS};
+use rukh_device::{Device, Identity, MAX_THREADS};
+use rukh_settings::HipVersion;
 use std::ffi::{c_char, c_int};
 
-/// `hipDeviceProp_t`.
-#[repr(C)]
-struct Properties {
-    name: [u8; 256],
-    memory: usize,
-    lds_per_block: usize,
-    registers_per_block: c_int,
-    wave_size: c_int,
-    max_threads: c_int,
-    max_block: [c_int; 3],
-    max_grid: [c_int; 3],
-    clock_khz: c_int,
-    memory_clock_khz: c_int,
-    bus_bits: c_int,
-    constant_memory: usize,
-    major: c_int,
-    minor: c_int,
-    multiprocessors: c_int,
-    l2_bytes: c_int,
-    threads_per_multiprocessor: c_int,
-    compute_mode: c_int,
-    counter_khz: c_int,
-    features: u32,
-    concurrent_kernels: c_int,
-    pci_domain: c_int,
-    pci_bus: c_int,
-    pci_device: c_int,
-    lds_per_multiprocessor: usize,
-    is_multi_gpu_board: c_int,
-    can_map_host_memory: c_int,
-    gcn_number: c_int,
-    target: [u8; 256],
-    is_integrated: c_int,
-    can_cooperate: c_int,
-    /// Cooperative launches on several devices, and textures, which rukh lacks.
-    unsupported: [c_int; 8],
-    flush_registers: [usize; 2],
-    max_pitch: usize,
-    texture_alignments: [usize; 2],
-    has_timeout: c_int,
-    has_ecc: c_int,
-    /// A Windows driver, and kinds of cooperative launch on several devices.
-    also_unsupported: [c_int; 5],
-    is_large_bar: c_int,
-    revision: c_int,
-    has_managed_memory: c_int,
-    host_reaches_managed_memory: c_int,
-    shares_managed_memory: c_int,
-    reaches_pageable_memory: [c_int; 2],
-}
-
 /// The bits of `hipDeviceArch_t`: all atomics, doubles, votes, shuffles, system fences and 3-D grids.
-const FEATURES: u32 = 0b1001_0111_1111_1111;
+const FEATURES: u64 = 0b1001_0111_1111_1111;
+pub const REGISTERS: u64 = 65_536;
+pub const MOST_INT: u64 = c_int::MAX as u64;
+pub const ALIGNMENT: u64 = 256;
+/// A kernel's clocks count nanoseconds.
+pub const COUNTER_KHZ: u64 = 1_000_000;
+pub const THREADS: u64 = MAX_THREADS as u64;
 
-fn name(device: &Device) -> String {
-    format!("rukh software GPU ({})", device.identity().model.card)
+/// What differs between devices.
+pub struct Facts {
+    pub memory: u64,
+    pub constant_memory: u64,
+    pub lds_bytes: u64,
+    pub wave_size: u64,
+    pub clock_khz: u64,
+    pub memory_clock_khz: u64,
+    pub bus_bits: u64,
+    pub major: u64,
+    pub minor: u64,
+    pub gcn_number: u64,
+    pub multiprocessors: u64,
+    pub threads_per_multiprocessor: u64,
+    pub blocks_per_multiprocessor: u64,
+    pub l2_bytes: u64,
+    pub pci_bus: u64,
+    pub is_integrated: u64,
 }
 
-fn text(text: &str) -> [u8; 256] {
-    std::array::from_fn(|at| text.as_bytes().get(at).copied().filter(|_| at < 255).unwrap_or(0))
-}
-
-fn pci_address(device: &Device) -> String {
-    format!("0000:{:02x}:00.0", Properties::of(device).pci_bus)
-}
-
-impl Properties {
-    fn of(device: &Device) -> Self {
+impl Facts {
+    pub fn of(device: &Device) -> Self {
         let Identity { model, target } = device.identity();
-        let [major, minor, stepping] = target.version().unwrap_or_default().map(|part| part as c_int);
+        let [major, minor, stepping] = target.version().unwrap_or_default().map(u64::from);
         Self {
-            name: text(&name(device)),
-            memory: device.memory.total as usize,
-            lds_per_block: MAX_LDS_BYTES as usize,
-            registers_per_block: 65_536,
-            wave_size: model.wave_size() as c_int,
-            max_threads: MAX_THREADS as c_int,
-            max_block: [MAX_THREADS as c_int; 3],
-            max_grid: [c_int::MAX; 3],
-            clock_khz: model.clock_mhz as c_int * 1000,
-            memory_clock_khz: model.memory_clock_mhz as c_int * 1000,
-            bus_bits: model.bus_bits as c_int,
-            constant_memory: device.memory.total.min(c_int::MAX as u64) as usize,
+            memory: device.memory.total,
+            constant_memory: device.memory.total.min(MOST_INT),
+            lds_bytes: model.lds_bytes().into(),
+            wave_size: model.wave_size().into(),
+            clock_khz: u64::from(model.clock_mhz) * 1000,
+            memory_clock_khz: u64::from(model.memory_clock_mhz) * 1000,
+            bus_bits: model.bus_bits.into(),
             major,
             minor,
-            multiprocessors: model.multiprocessors() as c_int,
-            l2_bytes: model.l2_kib as c_int * 1024,
-            threads_per_multiprocessor: model.threads_per_multiprocessor() as c_int,
-            compute_mode: 0,
-            counter_khz: 1_000_000,
-            features: FEATURES,
-            concurrent_kernels: 1,
-            pci_domain: 0,
-            pci_bus: device.index as c_int + 1,
-            pci_device: 0,
-            lds_per_multiprocessor: MAX_LDS_BYTES as usize,
-            is_multi_gpu_board: 0,
-            can_map_host_memory: 1,
             gcn_number: 100 * major + 10 * minor + stepping,
-            target: text(&target.to_string()),
+            multiprocessors: model.multiprocessors().into(),
+            threads_per_multiprocessor: model.threads_per_multiprocessor().into(),
+            blocks_per_multiprocessor: (model.threads_per_multiprocessor() / model.wave_size()).into(),
+            l2_bytes: u64::from(model.l2_kib) * 1024,
+            pci_bus: device.pci_bus().into(),
             is_integrated: model.is_integrated.into(),
-            can_cooperate: 1,
-            unsupported: [0; 8],
-            flush_registers: [0; 2],
-            max_pitch: c_int::MAX as usize,
-            texture_alignments: [256; 2],
-            has_timeout: 0,
-            has_ecc: 0,
-            also_unsupported: [0; 5],
-            is_large_bar: 1,
-            revision: 0,
-            has_managed_memory: 1,
-            host_reaches_managed_memory: 1,
-            shares_managed_memory: 1,
-            reaches_pageable_memory: [0; 2],
         }
     }
+}
 
-    /// By its number in `hipDeviceAttribute_t`.
-    fn attribute(&self, number: c_int) -> Option<c_int> {
-        let clamped = |size: usize| size.min(c_int::MAX as usize) as c_int;
-        Some(match number {
-            0 => self.has_ecc,
-            3 => self.can_map_host_memory,
-            5 => self.clock_khz,
-            6 => self.compute_mode,
-            8 => self.concurrent_kernels,
-            9 => self.shares_managed_memory,
-            10 => self.can_cooperate,
-            13 => self.host_reaches_managed_memory,
-            16 => self.is_integrated,
-            17 => self.is_multi_gpu_board,
-            18 => self.has_timeout,
-            19 => self.l2_bytes,
-            23 => self.major,
-            24 => self.has_managed_memory,
-            26..=28 => self.max_block[number as usize - 26],
-            29..=31 => self.max_grid[number as usize - 29],
-            56 => self.max_threads,
-            57 => self.threads_per_multiprocessor,
-            58 => clamped(self.max_pitch),
-            59 => self.bus_bits,
-            60 => self.memory_clock_khz,
-            61 => self.minor,
-            63 | 10_015 => self.multiprocessors,
-            65 | 66 => self.reaches_pageable_memory[number as usize - 65],
-            67 => self.pci_bus,
-            68 => self.pci_device,
-            69 => self.pci_domain,
-            71 | 72 => self.registers_per_block,
-            74 | 75 => clamped(self.lds_per_block),
-            76 | 10_002 => clamped(self.lds_per_multiprocessor),
-            81 | 82 => clamped(self.texture_alignments[number as usize - 81]),
-            83 => clamped(self.constant_memory),
-            84 => clamped(self.memory),
-            87 => self.wave_size,
-            10_000 => self.counter_khz,
-            10_003 => self.gcn_number,
-            10_011 => self.is_large_bar,
-            10_012 => self.revision,
-            // Overlapping copies, one address space, and fine-grained memory.
-            2 | 4 | 12 | 85 | 10_016 => 1,
-            // Cooperative launches on several devices, surfaces and textures, pools, waiting on values, and images.
-            11 | 32..=54 | 80 | 88 | 10_007..=10_010 | 10_013 | 10_014 => 0,
-            _ => return None,
-        })
+/// A C structure, written field by field.
+#[derive(Default)]
+struct Layout(Vec<u8>);
+
+impl Layout {
+    fn fields(&mut self, size: usize, values: &[u64]) -> &mut Self {
+        self.0.resize(self.0.len().next_multiple_of(size), 0);
+        values.iter().for_each(|value| self.0.extend(&value.to_le_bytes()[..size]));
+        self
     }
+
+    fn ints(&mut self, values: &[u64]) -> &mut Self {
+        self.fields(4, values)
+    }
+
+    fn sizes(&mut self, values: &[u64]) -> &mut Self {
+        self.fields(8, values)
+    }
+
+    fn text(&mut self, text: &str, room: usize) -> &mut Self {
+        self.0.extend(text.bytes().chain(std::iter::repeat(0)).take(room));
+        self
+    }
+
+    fn end(&mut self) -> Vec<u8> {
+        std::mem::take(&mut self.sizes(&[]).0)
+    }
+}
+
+/// The layout that the plain name has. It grew until 4.1.
+fn first_layout(device: &Device, version: HipVersion) -> Vec<u8> {
+    let (facts, target, mut layout) = (Facts::of(device), device.identity().target, Layout::default());
+    let since = |first: HipVersion, values: &'static [u64]| if version >= first { values } else { &[] };
+    layout.text(&device.name(), 256).sizes(&[facts.memory, facts.lds_bytes]);
+    layout.ints(&[REGISTERS, facts.wave_size]).ints(&[THREADS; 4]).ints(&[MOST_INT; 3]);
+    layout.ints(&[facts.clock_khz, facts.memory_clock_khz, facts.bus_bits]).sizes(&[facts.constant_memory]);
+    layout.ints(&[facts.major, facts.minor, facts.multiprocessors, facts.l2_bytes, facts.threads_per_multiprocessor]);
+    // The compute mode, the counter, the features, concurrent kernels, and the PCI domain, bus and device.
+    layout.ints(&[0, COUNTER_KHZ, FEATURES, 1, 0, facts.pci_bus, 0]).sizes(&[facts.lds_bytes]);
+    // A board with several GPUs, and mapping the host's memory.
+    layout.ints(&[0, 1, facts.gcn_number]);
+    if version >= (3, 6) {
+        layout.text(&if version >= (4, 1) { target.to_string() } else { target.processor }, 256);
+    }
+    // Cooperative launches on one device and on several, and the sizes of textures.
+    layout.ints(&[facts.is_integrated, 1, 1]).ints(since((4, 1), &[0])).ints(&[0; 6]);
+    // Two registers that flush, the greatest pitch, and alignments.
+    layout.sizes(&[0, 0, MOST_INT, ALIGNMENT, ALIGNMENT]);
+    // A timeout, ECC, a Windows driver, four ways for cooperating launches to differ, a large BAR, and the revision.
+    layout.ints(&[0, 0, 0, 1, 1, 1, 1, 1]).ints(since((3, 7), &[0]));
+    // Managed memory, which the host reaches, also while kernels run; and pageable memory, twice.
+    layout.ints(since((3, 10), &[1, 1, 1, 0, 0])).end()
+}
+
+/// The layout of version 6, under the names that end in `R0600`.
+fn second_layout(device: &Device) -> Vec<u8> {
+    let (facts, mut layout) = (Facts::of(device), Layout::default());
+    // After the UUID come Windows' id and mask.
+    layout.text(&device.name(), 256).text(&device.uuid(), 16).ints(&[0; 3]).sizes(&[facts.memory, facts.lds_bytes]);
+    layout.ints(&[REGISTERS, facts.wave_size]).sizes(&[MOST_INT]).ints(&[THREADS; 4]).ints(&[MOST_INT; 3]);
+    layout.ints(&[facts.clock_khz]).sizes(&[facts.constant_memory]).ints(&[facts.major, facts.minor]);
+    // Copies that overlap kernels, a timeout, mapping the host's memory, and the compute mode.
+    layout.sizes(&[ALIGNMENT; 2]).ints(&[1, facts.multiprocessors, 0, facts.is_integrated, 1, 0]);
+    // The sizes of textures and surfaces, and a surface's alignment.
+    layout.ints(&[0; 40]).sizes(&[0]);
+    // Concurrent kernels, ECC, the PCI bus, device and domain, a Windows driver, copy engines, and one address space.
+    layout.ints(&[1, 0, facts.pci_bus, 0, 0, 0, 1, 1]);
+    // Among these are a persisting cache, then priorities, and global and local caches.
+    layout.ints(&[
+        facts.memory_clock_khz,
+        facts.bus_bits,
+        facts.l2_bytes,
+        0,
+        facts.threads_per_multiprocessor,
+        1,
+        1,
+        1,
+    ]);
+    // Managed memory, a board with several GPUs and its id, the host's atomics, the ratio of floats to doubles.
+    layout.sizes(&[facts.lds_bytes]).ints(&[REGISTERS, 1, 0, 0, 1, 2]);
+    // Pageable memory, managed memory while kernels run, preemption, registered pointers, and cooperative launches.
+    layout.ints(&[0, 1, 0, 1, 1, 1]).sizes(&[facts.lds_bytes]);
+    // The host's page tables, the host's reach of managed memory, an access window, and reserved shared memory.
+    layout.ints(&[0, 1, facts.blocks_per_multiprocessor, 0]).sizes(&[0]);
+    // Registering, sparse arrays, registering to read, semaphores, and pools; then what rukh lacks, and spare room.
+    layout.ints(&[1, 0, 0, 0, 1]).ints(&[0; 8 + 63 + 32]);
+    layout.text(&device.identity().target.to_string(), 256).sizes(&[facts.lds_bytes]).ints(&[COUNTER_KHZ, FEATURES]);
+    // As in the first layout.
+    layout.sizes(&[0, 0]).ints(&[1, 1, 1, 1, 1, 0]).end()
+}
+
+/// The first of the devices that meet most of the wishes. Each offset is that of a field, which is 0 if not wished.
+fn choose(chosen: &Out<c_int>, wanted: In<u8>, [memory, major, multiprocessors]: [usize; 3]) -> Status {
+    let bytes = wanted.to_vec(multiprocessors + 4)?;
+    let field =
+        |at: usize, size: usize| bytes[at..at + size].iter().rfold(0, |value, &byte| value << 8 | u64::from(byte));
+    let misses = |device: &&std::sync::Arc<Device>| {
+        let facts = Facts::of(device);
+        usize::from((facts.major, facts.minor) < (field(major, 4), field(major + 4, 4)))
+            + usize::from(facts.memory < field(memory, 8))
+            + usize::from(facts.multiprocessors < field(multiprocessors, 4))
+    };
+    Ok(chosen.set(platform()?.devices.iter().min_by_key(misses).map_or(0, |device| device.index as c_int))?)
 }
 
 export!(
-    fn hipGetDeviceProperties(properties: Out<Properties>, device: c_int) -> Status {
+    #[by_version]
+    #[alias(hipGetDevicePropertiesR0000)]
+    fn hipGetDeviceProperties(properties: Out<u8>, device: c_int) -> Status {
         properties.require()?;
-        Ok(properties.set(Properties::of(device_at(device)?))?)
+        Ok(properties.set_all(first_layout(device_at(device)?, version::current()))?)
     }
 
-    fn hipDeviceGetAttribute(value: Out<c_int>, attribute: c_int, device: c_int) -> Status {
-        Ok(value.set(Properties::of(device_at(device)?).attribute(attribute).ok_or(Error::InvalidValue)?)?)
+    fn hipGetDevicePropertiesR0600(properties: Out<u8>, device: c_int) -> Status {
+        properties.require()?;
+        Ok(properties.set_all(second_layout(device_at(device)?))?)
+    }
+
+    #[alias(hipChooseDeviceR0000)]
+    fn hipChooseDevice(device: Out<c_int>, wanted: In<u8>) -> Status {
+        choose(&device, wanted, [256, 328, 336])
+    }
+
+    fn hipChooseDeviceR0600(device: Out<c_int>, wanted: In<u8>) -> Status {
+        choose(&device, wanted, [288, 360, 388])
     }
 
     fn hipDeviceGetName(text: Out<c_char>, room: c_int, device: c_int) -> Status {
         require(room > 0)?;
-        Ok(text.set_text(&name(device_at(device)?), room as usize)?)
+        Ok(text.set_text(&device_at(device)?.name(), room as usize)?)
     }
 
     fn hipDeviceTotalMem(bytes: Out<u64>, device: c_int) -> Status {
@@ -195,26 +198,29 @@ export!(
     }
 
     fn hipDeviceComputeCapability(major: Out<c_int>, minor: Out<c_int>, device: c_int) -> Status {
-        let properties = Properties::of(device_at(device)?);
-        major.set(properties.major)?;
-        Ok(minor.set(properties.minor)?)
+        let facts = Facts::of(device_at(device)?);
+        major.set(facts.major as c_int)?;
+        Ok(minor.set(facts.minor as c_int)?)
     }
 
-    fn hipDeviceGetUuid(uuid: Out<[u8; 16]>, device: c_int) -> Status {
-        let digits = format!("{:016x}", 0x7275_6b68_0000_0000 + device_at(device)?.index as u64);
-        Ok(uuid.set(std::array::from_fn(|at| digits.as_bytes()[at]))?)
+    fn hipDeviceGetUuid(uuid: Out<u8>, device: c_int) -> Status {
+        Ok(uuid.set_all(device_at(device)?.uuid().bytes())?)
     }
 
     fn hipDeviceGetPCIBusId(text: Out<c_char>, room: c_int, device: c_int) -> Status {
-        let address = pci_address(device_at(device)?);
+        let address = format!("0000:{:02x}:00.0", device_at(device)?.pci_bus());
         require(room > 0)?;
         text.set_text(&address, room as usize)?;
         require(room as usize > address.len())
     }
 
+    /// The domain and the function may be left out.
     fn hipDeviceGetByPCIBusId(device: Out<c_int>, address: In<c_char>) -> Status {
         let address = address.text()?;
-        let found = platform()?.devices.iter().position(|device| pci_address(device).eq_ignore_ascii_case(&address));
+        let parts = address.split('.').next().unwrap_or_default().split(':');
+        let numbers: Option<Vec<u32>> = parts.map(|part| u32::from_str_radix(part.trim(), 16).ok()).collect();
+        let (Some(&[0, bus, 0]) | Some(&[bus, 0])) = numbers.as_deref() else { return Err(Error::InvalidValue) };
+        let found = platform()?.devices.iter().position(|device| device.pci_bus() == bus);
         Ok(device.set(found.ok_or(Error::InvalidValue)? as c_int)?)
     }
 );

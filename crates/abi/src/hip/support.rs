@@ -1,7 +1,8 @@
 //! Small functions that hipcc's output and HIP's headers expect of the library.
 
+use super::error::Status;
 use half::f16;
-use std::ffi::{c_char, c_int};
+use std::ffi::c_char;
 
 /// Host code that uses `_Float16` calls these.
 #[unsafe(export_name = "rukh_hip___gnu_h2f_ieee")]
@@ -14,16 +15,27 @@ extern "C" fn float_to_half(value: f32) -> u16 {
     f16::from_f32(value).to_bits()
 }
 
-#[repr(C)]
-struct ChannelFormat([c_int; 5]);
-
-/// Every texture that a program declares calls this as it is constructed, whether or not it is used.
-#[unsafe(export_name = "rukh_hip_hipCreateChannelDesc")]
-extern "C" fn hipCreateChannelDesc(x: c_int, y: c_int, z: c_int, w: c_int, kind: c_int) -> ChannelFormat {
-    ChannelFormat([x, y, z, w, kind])
+/// They name a call by its number, for a tracer. rukh calls none.
+#[unsafe(export_name = "rukh_hip_hipApiName")]
+extern "C" fn hipApiName() -> *const c_char {
+    c"unknown".as_ptr()
 }
 
-#[unsafe(export_name = "rukh_hip_hiprtcGetErrorString")]
-extern "C" fn hiprtcGetErrorString(code: c_int) -> *const c_char {
-    if code == 0 { c"HIPRTC_SUCCESS" } else { c"hiprtc is not supported by rukh yet" }.as_ptr()
+#[unsafe(export_name = "rukh_hip_hipGetCmdName")]
+extern "C" fn hipGetCmdName() -> *const c_char {
+    hipApiName()
 }
+
+export!(
+    /// They mark a stretch for a profiler. AMD's runtime does nothing for them either.
+    #[alias(hipProfilerStop)]
+    fn hipProfilerStart() -> Status {
+        super::platform().map(drop)
+    }
+
+    /// A program that declares a texture or a surface calls this as it loads, whether or not it uses it.
+    #[alias(__hipRegisterSurface)]
+    fn __hipRegisterTexture() -> Status {
+        Ok(())
+    }
+);

@@ -1,19 +1,17 @@
 //! Starts each stream's next command when its turn has come, and lets threads wait for that.
 
 mod threads;
+mod waiting;
 
 use crate::dispatch::Dispatch;
 use crate::transfer::Chunked;
 use crate::{Failure, Point, Stream, Transfer};
-use parking_lot::{Condvar, Mutex};
 use smallvec::SmallVec;
 use std::collections::VecDeque;
 use std::sync::atomic::{AtomicU64, AtomicUsize, Ordering};
-use std::sync::{Arc, OnceLock};
-use std::time::{Duration, Instant};
-
-/// A thread that is about to sleep looks for so long first. Waking one costs more than a short kernel.
-const SPIN: Duration = Duration::from_micros(50);
+use std::sync::{Arc, Mutex, MutexGuard, OnceLock, PoisonError};
+use waiting::Bell;
+pub use waiting::spin_until;
 
 type Callback = Box<dyn FnOnce(Result<(), Failure>) + Send>;
 
@@ -23,7 +21,7 @@ pub struct Work(Command);
 enum Command {
     Job(Arc<Job>),
     Callback(Callback),
-    Stamp(Arc<OnceLock<Instant>>),
+    Instant(Box<dyn FnOnce() + Send>),
     Wait(Point),
 }
 
@@ -51,8 +49,9 @@ impl Work {
         Self(Command::Wait(point))
     }
 
-    pub(crate) fn stamp(time: Arc<OnceLock<Instant>>) -> Self {
-        Self(Command::Stamp(time))
+    /// It runs as soon as its turn comes, even if the device has failed. It must be quick, and may not touch a stream.
+    pub fn instant(action: impl FnOnce() + Send + 'static) -> Self {
+        Self(Command::Instant(Box::new(action)))
     }
 }
 
@@ -77,24 +76,31 @@ struct State {
     jobs: VecDeque<Running>,
     callbacks: VecDeque<(Callback, Arc<Stream>)>,
     threads: threads::Census,
+    /// How many times a worker has chosen a job.
+    choices: u64,
 }
 
+type Locked<'s> = MutexGuard<'s, State>;
+
+/// Its lock is the standard library's, which keeps no list of sleeping threads that a fork could leave behind.
 pub(crate) struct Scheduler {
     state: Mutex<State>,
     /// Counts the times that work has appeared.
     news: AtomicU64,
     job_count: AtomicUsize,
-    work_appeared: Condvar,
-    callback_appeared: Condvar,
-    progressed: Condvar,
+    work_appeared: Bell,
+    callback_appeared: Bell,
+    progressed: Bell,
     most_workers: usize,
     prepare_thread: fn(),
+    /// In a forked child, the one that took its place.
+    successor: OnceLock<Arc<Self>>,
 }
 
 impl Scheduler {
     /// Threads start when there is work for them.
     pub fn new(most_workers: usize, prepare_thread: fn()) -> Arc<Self> {
-        let (state, news, job_count, work_appeared, callback_appeared, progressed) = Default::default();
+        let (state, news, job_count, work_appeared, callback_appeared, progressed, successor) = Default::default();
         Arc::new(Self {
             state,
             news,
@@ -104,11 +110,33 @@ impl Scheduler {
             progressed,
             most_workers,
             prepare_thread,
+            successor,
         })
     }
 
+    pub fn latest(self: &Arc<Self>) -> &Arc<Self> {
+        self.successor.get().map_or(self, Self::latest)
+    }
+
+    pub fn hand_over(&self) {
+        let _ = self.successor.set(Self::new(self.most_workers, self.prepare_thread));
+    }
+
+    /// The lock is held for moments, and a thread that sleeps on it loses far more than that.
+    fn lock(&self) -> Locked<'_> {
+        for round in 0..12 {
+            match self.state.try_lock() {
+                Ok(state) => return state,
+                Err(_) if round < 4 => (0..4 << round).for_each(|_| std::hint::spin_loop()),
+                Err(_) => std::thread::yield_now(),
+            }
+        }
+        self.state.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
     pub fn submit(self: &Arc<Self>, stream: &Arc<Stream>, Work(command): Work) -> Point {
-        let state = &mut *self.state.lock();
+        let mut locked = self.lock();
+        let state = &mut *locked;
         let others = state.queues.iter().filter(|queue| stream.is_ordered_with(&queue.stream));
         let mut after: SmallVec<_> = others.map(|queue| Point::end_of(&queue.stream)).collect();
         if let Command::Wait(point) = &command {
@@ -120,14 +148,17 @@ impl Scheduler {
         });
         state.queues[own].commands.push_back((command, after));
         stream.submitted.fetch_add(1, Ordering::Relaxed);
-        self.advance(state);
-        Point::end_of(stream)
+        let end = Point::end_of(stream);
+        if state.queues[own].commands.len() == 1 && !state.queues[own].is_running {
+            self.advance(state);
+        }
+        self.hold_back(locked, &end);
+        end
     }
 
     /// The present ends of the chosen streams, unless they are idle.
     pub fn ends(&self, is_chosen: impl Fn(&Arc<Stream>) -> bool) -> Vec<Point> {
-        self.state
-            .lock()
+        self.lock()
             .queues
             .iter()
             .filter(|queue| is_chosen(&queue.stream))
@@ -135,26 +166,16 @@ impl Scheduler {
             .collect()
     }
 
-    pub fn wait(&self, point: &Point) {
-        if !spin_until(|| point.is_reached()) {
-            self.progressed.wait_while(&mut self.state.lock(), |_| !point.is_reached());
-        }
-    }
-
     /// The stream's running command is done.
     fn complete(self: &Arc<Self>, state: &mut State, stream: &Arc<Stream>) {
-        state
-            .queues
-            .iter_mut()
-            .filter(|queue| Arc::ptr_eq(&queue.stream, stream))
-            .for_each(|queue| queue.is_running = false);
+        let own = state.queues.iter_mut().filter(|queue| Arc::ptr_eq(&queue.stream, stream));
+        own.for_each(|queue| queue.is_running = false);
         self.count_done(stream);
         self.advance(state);
     }
 
     fn count_done(&self, stream: &Stream) {
-        stream.completed.fetch_add(1, Ordering::Release);
-        self.progressed.notify_all();
+        self.progress(stream.completed.fetch_add(1, Ordering::Release) + 1, stream);
     }
 
     /// Starts all that can start.
@@ -176,31 +197,13 @@ impl Scheduler {
                     state.callbacks.push_back((callback, stream));
                     self.call_callback_thread(state);
                 }
-                Command::Stamp(time) => {
-                    let _ = time.set(Instant::now());
+                Command::Instant(action) => {
+                    action();
                     self.count_done(&stream);
                 }
                 Command::Job(_) | Command::Wait(_) => self.count_done(&stream),
             }
         }
         state.queues.retain(|queue| queue.is_running || !queue.commands.is_empty());
-    }
-}
-
-/// Tells whether the condition came true in time.
-fn spin_until(condition: impl Fn() -> bool) -> bool {
-    let mut start = None;
-    loop {
-        for _ in 0..64 {
-            if condition() {
-                return true;
-            }
-            std::hint::spin_loop();
-        }
-        if start.get_or_insert_with(Instant::now).elapsed() > SPIN {
-            return false;
-        }
-        // Whoever could make it true may be waiting for this core.
-        std::thread::yield_now();
     }
 }

@@ -1,9 +1,9 @@
 //! The workers that run jobs, and the threads that run callbacks.
 
-use super::{Job, Running, Scheduler, State, spin_until};
+use super::waiting::{IN_CALLBACK_OF, spin_until};
+use super::{Job, Locked, Running, Scheduler, State};
 use crate::dispatch::Worker;
 use crate::{Device, Failure};
-use parking_lot::MutexGuard;
 use rukh_report::Finding;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::Arc;
@@ -11,6 +11,9 @@ use std::sync::atomic::Ordering::Relaxed;
 
 /// Compiled code keeps a kernel's spilled registers on the stack.
 const STACK_BYTES: usize = 16 << 20;
+
+/// One choice of a job in so many ignores priorities, since an urgent kernel may be waiting for another.
+const FAIR_CHOICE: u64 = 8;
 
 #[derive(Default)]
 pub(super) struct Census {
@@ -38,6 +41,19 @@ impl Job {
     }
 }
 
+impl State {
+    /// Takes the job that a worker should go to.
+    fn choose(&mut self) -> Option<Running> {
+        let has_work =
+            |running: &Running| running.workers == 0 || running.job.has_work() && !running.stream.device.is_halted();
+        let is_fair = self.choices % FAIR_CHOICE == FAIR_CHOICE - 1;
+        let open = self.jobs.iter().enumerate().filter(|(_, running)| has_work(running));
+        let (at, _) = open.min_by_key(|(_, running)| if is_fair { 0 } else { running.stream.priority })?;
+        self.choices += 1;
+        self.jobs.remove(at)
+    }
+}
+
 fn fail_internally(device: &Device, message: String) {
     device.fail(Failure::Other, || Finding { message, device: Some(device.index), ..Finding::default() }.report());
 }
@@ -56,7 +72,7 @@ impl Scheduler {
     /// Sees to it that one more worker looks at the jobs.
     pub(super) fn call_worker(self: &Arc<Self>, state: &mut State) {
         self.news.fetch_add(1, Relaxed);
-        if state.threads.has_lookout || self.work_appeared.notify_one() || state.threads.workers == self.most_workers {
+        if state.threads.has_lookout || self.work_appeared.wake_one() || state.threads.workers == self.most_workers {
             return;
         }
         match self.spawn("rukh-worker", Self::work) {
@@ -73,13 +89,10 @@ impl Scheduler {
 
     fn work(self: &Arc<Self>) {
         let mut worker = Worker::new(self.most_workers, &self.job_count);
-        let mut state = self.state.lock();
+        let mut state = self.lock();
         loop {
-            let has_work = |running: &Running| {
-                running.workers == 0 || running.job.has_work() && !running.stream.device.is_halted()
-            };
-            let Some(mut running) = state.jobs.iter().position(has_work).and_then(|at| state.jobs.remove(at)) else {
-                self.rest(&mut state);
+            let Some(mut running) = state.choose() else {
+                state = self.rest(state);
                 continue;
             };
             running.workers += 1;
@@ -93,10 +106,10 @@ impl Scheduler {
                 Job::Dispatch(dispatch) => dispatch.run_slice(&mut worker),
                 Job::Transfer(transfer) => transfer.run(),
             });
-            MutexGuard::unlocked(&mut state, || {
-                catch_unwind(slice)
-                    .unwrap_or_else(|_| fail_internally(&stream.device, "rukh's own code failed".to_owned()));
-            });
+            drop(state);
+            catch_unwind(slice)
+                .unwrap_or_else(|_| fail_internally(&stream.device, "rukh's own code failed".to_owned()));
+            state = self.lock();
 
             let Some(at) = state.jobs.iter().position(|running| Arc::ptr_eq(&running.job, &job)) else { continue };
             state.jobs[at].workers -= 1;
@@ -112,20 +125,20 @@ impl Scheduler {
     }
 
     /// Returns when there may be work.
-    fn rest(&self, state: &mut MutexGuard<'_, State>) {
+    fn rest<'s>(&'s self, mut state: Locked<'s>) -> Locked<'s> {
         let seen = self.news.load(Relaxed);
         if !std::mem::replace(&mut state.threads.has_lookout, true) {
-            MutexGuard::unlocked(state, || spin_until(|| self.news.load(Relaxed) != seen));
+            drop(state);
+            spin_until(|| self.news.load(Relaxed) != seen);
+            state = self.lock();
             state.threads.has_lookout = false;
         }
-        if self.news.load(Relaxed) == seen {
-            self.work_appeared.wait(state);
-        }
+        if self.news.load(Relaxed) == seen { self.work_appeared.sleep(state, None) } else { state }
     }
 
     /// A callback may block, so each that is ready gets a thread.
     pub(super) fn call_callback_thread(self: &Arc<Self>, state: &mut State) {
-        self.callback_appeared.notify_one();
+        self.callback_appeared.wake_one();
         if state.threads.free_callback_threads >= state.callbacks.len() {
             return;
         }
@@ -140,14 +153,18 @@ impl Scheduler {
     }
 
     fn run_callbacks(self: &Arc<Self>) {
-        let mut state = self.state.lock();
+        let mut state = self.lock();
         loop {
             let Some((callback, stream)) = state.callbacks.pop_front() else {
-                self.callback_appeared.wait(&mut state);
+                state = self.callback_appeared.sleep(state, None);
                 continue;
             };
             state.threads.free_callback_threads -= 1;
-            MutexGuard::unlocked(&mut state, || callback(stream.device.status()));
+            drop(state);
+            IN_CALLBACK_OF.set(stream.id);
+            catch_unwind(AssertUnwindSafe(|| callback(stream.device.status())))
+                .unwrap_or_else(|_| fail_internally(&stream.device, "rukh's own code failed".to_owned()));
+            state = self.lock();
             state.threads.free_callback_threads += 1;
             self.complete(&mut state, &stream);
         }

@@ -57,7 +57,7 @@ int main() {
   BOTH(managedMemory, ManagedMemory, 1);
   BOTH(concurrentManagedAccess, ConcurrentManagedAccess, 1);
   BOTH(pageableMemoryAccessUsesHostPageTables, PageableMemoryAccessUsesHostPageTables, 0);
-  EXPECT(attribute(hipDeviceAttributeUnifiedAddressing) == 1 && attribute(hipDeviceAttributeMemoryPoolsSupported) == 0);
+  EXPECT(attribute(hipDeviceAttributeUnifiedAddressing) == 1 && attribute(hipDeviceAttributeMemoryPoolsSupported) == 1);
 
   hipFuncAttributes kernel;
   OK(hipFuncGetAttributes(&kernel, reinterpret_cast<const void*>(with_tile)));
@@ -78,7 +78,7 @@ int main() {
   NAMED(hipErrorPeerAccessNotEnabled); NAMED(hipErrorHostMemoryAlreadyRegistered); NAMED(hipErrorHostMemoryNotRegistered);
   NAMED(hipErrorLaunchFailure); NAMED(hipErrorNotSupported); NAMED(hipErrorUnknown);
 
-  hipGraph_t graph;
-  EXPECT(hipGraphCreate(&graph, 0) == hipErrorNotSupported && hipGetLastError() == hipErrorNotSupported);
+  hipIpcMemHandle_t shared;
+  EXPECT(hipIpcGetMemHandle(&shared, pinned) == hipErrorNotSupported && hipGetLastError() == hipErrorNotSupported);
   puts("the header agrees");
 }

@@ -1,0 +1,74 @@
+//! hiprtc, which was part of HIP's library before version 7. It is a compiler, so calls go on to the user's ROCm.
+
+use super::version;
+use crate::host::Library;
+use std::ffi::c_int;
+use std::os::fd::AsRawFd;
+use std::path::{Path, PathBuf};
+use std::sync::LazyLock;
+
+const INTERNAL_ERROR: c_int = 11;
+
+/// No function of hiprtc has more arguments, and all are integers or pointers.
+type Function = extern "C" fn(usize, usize, usize, usize, usize, usize, usize, usize) -> usize;
+
+static PROVIDER: LazyLock<Option<Library>> = LazyLock::new(|| {
+    let major = version::major();
+    let names = [format!("libhiprtc.so.{major}"), "libhiprtc.so".to_owned(), version::soname(major)];
+    names.iter().find_map(|name| directories().into_iter().find_map(|directory| open(&directory.join(name))))
+});
+
+fn directories() -> Vec<PathBuf> {
+    let roots = ["HIP_PATH", "ROCM_PATH"].into_iter().filter_map(rukh_settings::path).map(|root| root.join("lib"));
+    let listed = std::env::var_os("LD_LIBRARY_PATH").unwrap_or_default();
+    let system = format!("/usr/lib/{}-linux-gnu", std::env::consts::ARCH);
+    let usual = ["/opt/rocm/lib", &system, "/usr/lib64", "/usr/lib", "/usr/local/lib"].map(PathBuf::from);
+    roots.chain(std::env::split_paths(&listed).filter(|path| path.is_absolute())).chain(usual).collect()
+}
+
+fn open(path: &Path) -> Option<Library> {
+    let path = path.canonicalize().ok().filter(|path| !path.with_file_name("librukh.so").exists())?;
+    let library = if path.file_name()?.as_encoded_bytes().starts_with(b"libhiprtc") {
+        Library::open(&path, true)?
+    } else {
+        // By its own name, the loader would be given rukh's in its place. The name must stay taken, so the file stays open.
+        let file = Box::leak(Box::new(std::fs::File::open(path).ok()?));
+        Library::open(Path::new(&format!("/proc/self/fd/{}", file.as_raw_fd())), true)?
+    };
+    library.symbol("hiprtcCompileProgram").map(|_| library)
+}
+
+fn forward(name: &str, arguments: [usize; 8]) -> usize {
+    let Some(address) = PROVIDER.and_then(|library| library.symbol(name)) else {
+        let lack = if PROVIDER.is_some() {
+            "and the one here lacks it"
+        } else {
+            "and none was found; install one or set ROCM_PATH"
+        };
+        rukh_report::error(&format!("{name} needs ROCm's own hiprtc, {lack}"));
+        let text = if arguments[0] as c_int == 0 { c"HIPRTC_SUCCESS" } else { c"hiprtc is not installed" };
+        return if name == "hiprtcGetErrorString" { text.as_ptr() as usize } else { INTERNAL_ERROR as usize };
+    };
+    let [a, b, c, d, e, f, g, h] = arguments;
+    // SAFETY: the caller passed what this function of hiprtc takes, and a C function ignores further arguments.
+    let function = unsafe { std::mem::transmute::<usize, Function>(address) };
+    function(a, b, c, d, e, f, g, h)
+}
+
+macro_rules! forwarded {
+    ($($name:ident)*) => {
+        $(
+            #[unsafe(export_name = concat!("rukh_hip_", stringify!($name)))]
+            extern "C" fn $name(a: usize, b: usize, c: usize, d: usize, e: usize, f: usize, g: usize, h: usize) -> usize {
+                forward(stringify!($name), [a, b, c, d, e, f, g, h])
+            }
+        )*
+    };
+}
+
+forwarded! {
+    hiprtcAddNameExpression hiprtcCompileProgram hiprtcCreateProgram hiprtcDestroyProgram hiprtcGetBitcode
+    hiprtcGetBitcodeSize hiprtcGetCode hiprtcGetCodeSize hiprtcGetErrorString hiprtcGetLoweredName hiprtcGetProgramLog
+    hiprtcGetProgramLogSize hiprtcLinkAddData hiprtcLinkAddFile hiprtcLinkComplete hiprtcLinkCreate hiprtcLinkDestroy
+    hiprtcVersion
+}

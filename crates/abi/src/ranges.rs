@@ -1,0 +1,22 @@
+//! What an address and a length that a program gives stand for.
+
+use crate::startup::SPACE;
+use rukh_memory::{Bytes, Kind, PAGE, is_mapped};
+
+/// The most that a pointer of the program can be.
+const ADDRESS_LIMIT: u64 = 1 << 56;
+
+/// A range of an allocation, or else of the program's own memory. One that leaves its allocation is refused.
+pub fn resolve(address: u64, length: usize) -> Option<Bytes> {
+    (address >= PAGE && address.saturating_add(length as u64) < ADDRESS_LIMIT).then_some(())?;
+    let of_program = || {
+        // SAFETY: the program vouches for its own memory until the work that it gave it to is done.
+        is_mapped(address, length as u64).then(|| unsafe { Bytes::of_program(address, length) })
+    };
+    match SPACE.find(address) {
+        Some(allocation) if allocation.record.kind != Kind::Registered => Bytes::within(allocation, address, length),
+        Some(registered) => Bytes::within(registered, address, length).or_else(of_program),
+        None if SPACE.is_freed(address) || SPACE.is_reserved(address) => None,
+        None => of_program(),
+    }
+}
