@@ -1,0 +1,117 @@
+//! Copies and transpositions, which convert on the way.
+
+use super::{Isa, Kernel, Lanes, Simd, Vector};
+use half::{bf16, f16};
+use std::marker::PhantomData;
+
+/// An axis of a copy, with its stride on each side.
+#[derive(Clone, Copy)]
+pub struct Axis {
+    pub len: usize,
+    pub from: isize,
+    pub to: isize,
+}
+
+#[derive(Clone, Copy)]
+pub struct Plane {
+    pub from: *const u8,
+    pub to: *mut u8,
+    pub inner: Axis,
+    pub outer: Axis,
+}
+
+/// A type that is copied to `To` through vectors.
+pub trait Converts<To>: Sized {
+    type Real: Default;
+    type Through<I: Isa>: Vector<Self::Real> + Lanes<Self> + Lanes<To>;
+}
+
+macro_rules! converts {
+    ($($from:ty => $to:ty: $real:ty, $vector:ident;)*) => {$(
+        impl Converts<$to> for $from {
+            type Real = $real;
+            type Through<I: Isa> = I::$vector;
+        }
+    )*};
+}
+
+converts! {
+    f32 => f32: f32, Single;
+    f16 => f32: f32, Single;
+    f32 => f16: f32, Single;
+    bf16 => f32: f32, Single;
+    f32 => bf16: f32, Single;
+    f64 => f64: f64, Double;
+}
+
+impl Simd {
+    /// # Safety
+    /// The plane must be valid for these types. Its inner axis must have the stride 1 in the destination, and one of
+    /// its axes in the source.
+    pub(crate) unsafe fn copy_vectors<From: Converts<To>, To>(self, plane: Plane) {
+        self.run(Move::<From, To>(plane, PhantomData));
+    }
+}
+
+struct Move<From, To>(Plane, PhantomData<(From, To)>);
+
+impl<From: Converts<To>, To> Kernel for Move<From, To> {
+    #[inline(always)]
+    unsafe fn run<I: Isa>(self) {
+        let Plane { from, to, inner, outer } = self.0;
+        let (from, to, lanes) = (from.cast::<From>(), to.cast::<To>(), From::Through::<I>::LANES);
+        if inner.from == 1 {
+            let (whole, rest) = (inner.len / lanes, inner.len % lanes);
+            for row in 0..outer.len as isize {
+                let (from, to) = (from.offset(row * outer.from), to.offset(row * outer.to));
+                for vector in 0..whole {
+                    From::Through::<I>::read(from.add(vector * lanes), lanes).write(to.add(vector * lanes), lanes);
+                }
+                if rest != 0 {
+                    From::Through::<I>::read(from.add(whole * lanes), rest).write(to.add(whole * lanes), rest);
+                }
+            }
+            return;
+        }
+        // Go along the longer side, so that the prefetcher has few streams to follow.
+        let blocks = [inner.len.div_ceil(lanes), outer.len.div_ceil(lanes)];
+        let is_inner_longer = blocks[0] > blocks[1];
+        for slow in 0..blocks[0].min(blocks[1]) {
+            for fast in 0..blocks[0].max(blocks[1]) {
+                let (i, o) = if is_inner_longer { (fast * lanes, slow * lanes) } else { (slow * lanes, fast * lanes) };
+                let from = (from.offset(i as isize * inner.from).add(o), inner.from);
+                let to = (to.offset(o as isize * outer.to).add(i), outer.to);
+                match (lanes.min(inner.len - i), lanes.min(outer.len - o)) {
+                    size if size == (lanes, lanes) => transpose::<I, From, To>(from, to, lanes, lanes),
+                    (rows, columns) => transpose::<I, From, To>(from, to, rows, columns),
+                }
+            }
+        }
+    }
+}
+
+/// Each side is a pointer and the stride of its rows. `rows` and `columns` are the source's.
+#[inline(always)]
+unsafe fn transpose<I: Isa, From: Converts<To>, To>(
+    from: (*const From, isize),
+    to: (*mut To, isize),
+    rows: usize,
+    columns: usize,
+) {
+    let lanes = From::Through::<I>::LANES;
+    let mut block = [From::Through::<I>::splat(Default::default()); 16];
+    for row in 0..lanes {
+        block[row] = Lanes::read(from.0.offset(row.min(rows - 1) as isize * from.1), columns);
+    }
+    for _ in 0..lanes.ilog2() {
+        let before = block;
+        for pair in 0..lanes / 2 {
+            [block[2 * pair], block[2 * pair + 1]] = before[pair].zip(before[pair + lanes / 2]);
+        }
+    }
+    for column in 0..lanes {
+        if column < columns {
+            block[column].write(to.0.offset(column as isize * to.1), rows);
+        }
+    }
+}

@@ -1,0 +1,183 @@
+//! Strided views of memory.
+#![allow(unsafe_code, reason = "a view is a pointer that is kept within its memory")]
+
+use crate::tiles::packed_strides;
+use crate::{Element, Type};
+use std::marker::PhantomData;
+use std::ops::Range;
+
+pub const MAX_RANK: usize = 8;
+
+/// Every index below its lengths names an element of its memory, and each method keeps that true.
+///
+/// Like device memory, it is shared and can be written. Tasks write tiles that are apart, and nobody holds a reference
+/// into it.
+#[derive(Clone, Copy, Debug)]
+pub struct Tensor<'a> {
+    pub(crate) base: *mut u8,
+    pub(crate) ty: Type,
+    rank: usize,
+    lens: [usize; MAX_RANK],
+    /// In elements.
+    strides: [isize; MAX_RANK],
+    memory: PhantomData<&'a mut [u8]>,
+}
+
+// SAFETY: see the type's comment.
+unsafe impl Send for Tensor<'_> {}
+// SAFETY: see the type's comment.
+unsafe impl Sync for Tensor<'_> {}
+
+impl<'a> Tensor<'a> {
+    /// How many elements such a view reaches over, or `None` if that is more than an address can tell.
+    pub fn extent(lens: &[usize], strides: &[usize]) -> Option<usize> {
+        if lens.contains(&0) {
+            return Some(0);
+        }
+        let reach = |extent: usize, (len, stride): (&usize, &usize)| extent.checked_add((len - 1).checked_mul(*stride)?);
+        lens.iter().zip(strides).try_fold(1, reach).filter(|&extent| extent <= isize::MAX as usize / 16)
+    }
+
+    /// # Safety
+    /// [`Self::extent`] elements from `base` must stay valid for `'a`. They need not be aligned.
+    pub unsafe fn from_raw(base: *mut u8, ty: Type, lens: &[usize], strides: &[usize]) -> Self {
+        assert_eq!(lens.len(), strides.len());
+        let mut tensor = Self { base, ty, rank: lens.len(), lens: [1; _], strides: [0; _], memory: PhantomData };
+        for (axis, (&len, &stride)) in lens.iter().zip(strides).enumerate() {
+            (tensor.lens[axis], tensor.strides[axis]) = (len, if len > 1 { stride as isize } else { 0 });
+        }
+        tensor
+    }
+
+    pub fn new<E: Element>(memory: &'a mut [E], lens: &[usize], strides: &[usize]) -> Self {
+        assert!(Self::extent(lens, strides).is_some_and(|extent| extent <= memory.len()), "a view leaves its memory");
+        // SAFETY: that was just checked.
+        unsafe { Self::from_raw(memory.as_mut_ptr().cast(), E::TYPE, lens, strides) }
+    }
+
+    /// With no gaps, and its last axis innermost.
+    pub fn packed<E: Element>(memory: &'a mut [E], lens: &[usize]) -> Self {
+        Self::new(memory, lens, &packed_strides(lens, 1))
+    }
+
+    pub fn ty(&self) -> Type {
+        self.ty
+    }
+
+    pub fn lens(&self) -> &[usize] {
+        &self.lens[..self.rank]
+    }
+
+    /// 0 along an axis that never had more than one element.
+    pub(crate) fn strides(&self) -> &[isize] {
+        &self.strides[..self.rank]
+    }
+
+    pub fn count(&self) -> usize {
+        self.lens().iter().product()
+    }
+
+    /// `count` of an axis's elements: that at `start`, and then each `step`th.
+    pub fn stepped(mut self, axis: usize, start: usize, step: isize, count: usize) -> Self {
+        if count > 0 {
+            let last = (count as isize - 1).checked_mul(step).and_then(|reach| start.checked_add_signed(reach));
+            assert!(last.is_some_and(|last| start.max(last) < self.lens()[axis]), "a part leaves its view");
+            self.base = self.base.wrapping_offset(start as isize * self.strides[axis] * self.ty.size() as isize);
+        }
+        self.strides[axis] *= if count > 1 { step } else { 1 };
+        self.lens[axis] = count;
+        self
+    }
+
+    pub fn narrowed(self, axis: usize, range: Range<usize>) -> Self {
+        self.stepped(axis, range.start, 1, range.len())
+    }
+
+    pub fn reversed(self, axis: usize) -> Self {
+        self.stepped(axis, self.lens[axis].saturating_sub(1), -1, self.lens[axis])
+    }
+
+    /// Narrows the axes from `first` on.
+    pub(crate) fn tile(self, first: usize, tile: &[Range<usize>]) -> Self {
+        tile.iter().enumerate().fold(self, |tensor, (axis, range)| tensor.narrowed(first + axis, range.clone()))
+    }
+
+    /// Without the axis.
+    pub fn at(self, axis: usize, index: usize) -> Self {
+        let mut tensor = self.narrowed(axis, index..index + 1);
+        tensor.lens.copy_within(axis + 1.., axis);
+        tensor.strides.copy_within(axis + 1.., axis);
+        tensor.rank -= 1;
+        tensor
+    }
+
+    /// With a new axis, along which it repeats.
+    pub fn repeated(mut self, axis: usize, len: usize) -> Self {
+        self.lens.copy_within(axis..self.rank, axis + 1);
+        self.strides.copy_within(axis..self.rank, axis + 1);
+        (self.lens[axis], self.strides[axis]) = (len, 0);
+        self.rank += 1;
+        self
+    }
+
+    /// Repeats it along its axes of length 1.
+    pub fn broadcast(mut self, lens: &[usize]) -> Self {
+        assert_eq!(lens.len(), self.rank);
+        for (axis, &len) in lens.iter().enumerate() {
+            if self.lens[axis] != len {
+                assert_eq!(self.lens[axis], 1, "only an axis of length 1 can be repeated");
+                (self.lens[axis], self.strides[axis]) = (len, 0);
+            }
+        }
+        self
+    }
+
+    pub fn swapped(mut self, a: usize, b: usize) -> Self {
+        self.lens[..self.rank].swap(a, b);
+        self.strides[..self.rank].swap(a, b);
+        self
+    }
+
+    /// Its axis `i` is this one's `order[i]`.
+    pub fn permuted(self, order: &[usize]) -> Self {
+        assert!(order.len() == self.rank && (0..self.rank).all(|axis| order.contains(&axis)));
+        let mut tensor = self;
+        for (to, &from) in order.iter().enumerate() {
+            (tensor.lens[to], tensor.strides[to]) = (self.lens[from], self.strides[from]);
+        }
+        tensor
+    }
+
+    /// Makes two axes of one, the outer of which has the length `parts`.
+    pub fn split(self, axis: usize, parts: usize) -> Self {
+        let inner = self.lens()[axis] / parts;
+        let mut tensor = self.narrowed(axis, 0..inner).repeated(axis, parts);
+        tensor.strides[axis] = self.strides[axis] * inner as isize;
+        tensor
+    }
+
+    /// Makes one axis of this one and the next, if their strides allow it.
+    pub fn merged(self, axis: usize) -> Option<Self> {
+        let (outer, inner) = (self.lens()[axis], self.lens()[axis + 1]);
+        if inner == 1 {
+            return Some(self.at(axis + 1, 0));
+        }
+        (outer == 1 || outer > 1 && self.strides[axis] == self.strides[axis + 1] * inner as isize).then(|| {
+            let mut tensor = self.at(axis, 0);
+            tensor.lens[axis] = outer * inner;
+            tensor
+        })
+    }
+
+    /// Whether the elements along an axis are neighbours in memory.
+    pub(crate) fn is_innermost(&self, axis: usize) -> bool {
+        self.lens[axis] > 1 && self.strides[axis] == 1
+    }
+
+    /// Its axes, from the widest stride to the narrowest.
+    pub fn memory_order(&self) -> Vec<usize> {
+        let mut order: Vec<usize> = (0..self.rank).collect();
+        order.sort_by_key(|&axis| (self.lens[axis] > 1, std::cmp::Reverse(self.strides[axis].abs())));
+        order
+    }
+}
