@@ -142,3 +142,12 @@ impl In<c_char> {
         self.bytes().map(String::from_utf8_lossy)
     }
 }
+
+impl In<In<c_char>> {
+    /// Of the arguments of C's `main`.
+    pub fn after_program_name(self, count: std::ffi::c_int) -> Vec<std::ffi::OsString> {
+        let argument =
+            |index| Some(std::os::unix::ffi::OsStringExt::from_vec(self.at(index).ok()?.bytes().ok()?.to_vec()));
+        (1..count as usize).filter_map(argument).collect()
+    }
+}

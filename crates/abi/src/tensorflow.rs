@@ -3,14 +3,15 @@
 use crate::host;
 use crate::pointers::In;
 use rukh_llvm::rocm::{DEVICE_LIBRARIES, LINKER, Missing};
-use std::ffi::{OsStr, c_char, c_int};
-use std::os::unix::ffi::OsStrExt;
+use std::ffi::{c_char, c_int};
 
 #[unsafe(no_mangle)]
 extern "C" fn rukh_tf_to_kernel_main(count: c_int, arguments: In<In<c_char>>) -> c_int {
-    let argument = |index| Some(OsStr::from_bytes(arguments.at(index).ok()?.bytes().ok()?).to_owned());
-    let arguments: Vec<_> = (1..count as usize).filter_map(argument).collect();
-    rukh_kernelgen::main(&arguments, host::own_directory().unwrap_or_default().join(rukh_llvm::HELPER_NAME)).into()
+    rukh_kernelgen::main(
+        &arguments.after_program_name(count),
+        host::own_directory().unwrap_or_default().join(rukh_llvm::HELPER_NAME),
+    )
+    .into()
 }
 
 /// Without its tools, TensorFlow itself would say only that "JIT compilation failed".

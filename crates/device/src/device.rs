@@ -66,6 +66,10 @@ impl Device {
         self.reach.load(Relaxed)
     }
 
+    pub fn reaches(&self, allocation: &rukh_memory::Allocation) -> bool {
+        allocation.is_reached_from(self.reach())
+    }
+
     /// Tells whether that changed anything.
     pub fn set_peer_access(&self, peer: &Self, enabled: bool) -> bool {
         let bit = 1 << peer.index;

@@ -72,6 +72,11 @@ impl Platform {
         })
     }
 
+    /// How many run kernels and libraries' work.
+    pub fn threads(&self) -> usize {
+        self.scheduler.most_workers
+    }
+
     pub fn null_stream(&self, device: &Device) -> &Arc<Stream> {
         &self.null_streams[device.index]
     }

@@ -74,6 +74,15 @@ impl Team {
         self.take_tasks();
     }
 
+    /// For tasks that can use a team themselves. They get this one if they are too few to keep it busy.
+    pub fn share_out(&self, count: usize, task: impl Fn(&Self, usize) + Sync) {
+        if count < self.enough_tasks() {
+            (0..count).for_each(|index| task(self, index));
+        } else {
+            self.for_each(count, |index| task(&self.alone(), index));
+        }
+    }
+
     /// The results of `task`, in order.
     pub(crate) fn map<T: Send>(&self, count: usize, task: impl Fn(usize) -> T + Sync) -> Vec<T> {
         let results: Vec<_> = (0..count).map(|_| parking_lot::Mutex::new(None)).collect();

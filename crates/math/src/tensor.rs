@@ -34,7 +34,8 @@ impl<'a> Tensor<'a> {
         if lens.contains(&0) {
             return Some(0);
         }
-        let reach = |extent: usize, (len, stride): (&usize, &usize)| extent.checked_add((len - 1).checked_mul(*stride)?);
+        let reach =
+            |extent: usize, (len, stride): (&usize, &usize)| extent.checked_add((len - 1).checked_mul(*stride)?);
         lens.iter().zip(strides).try_fold(1, reach).filter(|&extent| extent <= isize::MAX as usize / 16)
     }
 

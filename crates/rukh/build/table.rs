@@ -91,10 +91,29 @@ pub const LIBRARIES: &[Library] = &[
         symbols: &["rccl.txt"],
         ..LIBRARY
     },
+    Library {
+        name: "MIOpen",
+        soname: "libMIOpen.so.1",
+        aliases: &["libMIOpen.so"],
+        prefixes: &["rukh_miopen_"],
+        symbols: &["miopen.txt"],
+        ..LIBRARY
+    },
+    Library {
+        name: "rocblas",
+        soname: "librocblas.so.4",
+        aliases: &["librocblas.so", "librocblas.so.0", "librocblas.so.3"],
+        prefixes: &["rukh_rocblas_"],
+        symbols: &["rocblas.txt"],
+        ..LIBRARY
+    },
     fallback!("hipblaslt", "libhipblaslt.so.0", "libhipblaslt.so"),
     fallback!("hipsparse", "libhipsparse.so.0", "libhipsparse.so", "libhipsparse.so.1"),
     fallback!("rocrand", "librocrand.so.1", "librocrand.so"),
     fallback!("roctracer", "libroctracer64.so.4", "libroctracer64.so"),
 ];
 
-pub const PROGRAMS: &[Program] = &[Program { name: "tf_to_kernel", main: "rukh_tf_to_kernel_main" }];
+pub const PROGRAMS: &[Program] = &[
+    Program { name: "MIOpenDriver", main: "rukh_miopendriver_main" },
+    Program { name: "tf_to_kernel", main: "rukh_tf_to_kernel_main" },
+];

@@ -60,6 +60,10 @@ pub fn enqueue(stream: Handle, make: impl Fn() -> Work + Send + Sync + 'static) 
     Operation::Library(Arc::new(make)).enqueue(&find(stream)?)
 }
 
+pub fn is_capturing(stream: &Stream) -> bool {
+    graph::is_capturing(stream) != Ok(false)
+}
+
 pub fn destroy_all(device: &Device) {
     STREAMS.all().iter().filter(|stream| stream.device.index == device.index).for_each(|stream| forget(stream));
     STREAMS.remove_all(|stream| stream.device.index == device.index);

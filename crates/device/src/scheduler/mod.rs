@@ -29,6 +29,15 @@ enum Command {
 pub(crate) enum Job {
     Dispatch(Dispatch),
     Transfer(Chunked),
+    Shared(Box<dyn Shared>),
+}
+
+/// A library's work, which the device's threads do together.
+pub trait Shared: Send + Sync {
+    fn is_worth_sharing(&self) -> bool;
+    fn wants_a_thread(&self) -> bool;
+    /// Returns when all of the work is done.
+    fn join(&self);
 }
 
 impl Work {
@@ -38,6 +47,10 @@ impl Work {
 
     pub fn transfer(transfer: Transfer) -> Self {
         Self(Command::Job(Arc::new(Job::Transfer(Chunked::new(transfer)))))
+    }
+
+    pub fn shared(work: impl Shared + 'static) -> Self {
+        Self(Command::Job(Arc::new(Job::Shared(Box::new(work)))))
     }
 
     /// It runs on a thread of its own, even if the device has failed, and may block.
@@ -91,7 +104,7 @@ pub(crate) struct Scheduler {
     work_appeared: Bell,
     callback_appeared: Bell,
     progressed: Bell,
-    most_workers: usize,
+    pub most_workers: usize,
     prepare_thread: fn(),
     /// In a forked child, the one that took its place.
     successor: OnceLock<Arc<Self>>,

@@ -29,6 +29,7 @@ impl Job {
         match self {
             Job::Dispatch(dispatch) => dispatch.has_work(),
             Job::Transfer(transfer) => transfer.has_work(),
+            Job::Shared(work) => work.wants_a_thread(),
         }
     }
 
@@ -37,6 +38,7 @@ impl Job {
         match self {
             Job::Dispatch(dispatch) => dispatch.is_worth_sharing(),
             Job::Transfer(transfer) => transfer.is_worth_sharing(),
+            Job::Shared(work) => work.is_worth_sharing(),
         }
     }
 }
@@ -105,6 +107,7 @@ impl Scheduler {
             let slice = AssertUnwindSafe(|| match &*job {
                 Job::Dispatch(dispatch) => dispatch.run_slice(&mut worker),
                 Job::Transfer(transfer) => transfer.run(),
+                Job::Shared(work) => work.join(),
             });
             drop(state);
             catch_unwind(slice)

@@ -39,7 +39,8 @@ impl Gemm {
     /// A batch of products of one shape, with sums in `T`.
     pub fn run<'a, T: Real>(mut self, team: &Team, count: usize, batch: &(dyn Fn(usize) -> Matrices<'a> + Sync)) {
         let Some(c) = (count > 0).then(|| batch(0).c).filter(|c| c.count() > 0) else { return };
-        let (simd, parts, mut lens) = (team.simd, c.lens().get(2).copied().unwrap_or(1), [count, c.lens()[0], c.lens()[1]]);
+        let (simd, parts, mut lens) =
+            (team.simd, c.lens().get(2).copied().unwrap_or(1), [count, c.lens()[0], c.lens()[1]]);
         // Vectors should go the way that `c` lies, unless that leaves them half empty.
         let is_wide = |axis: usize| c.lens()[axis] * parts >= 2 * simd.lanes::<T>();
         let is_turned = if is_wide(0) && is_wide(1) { c.strides()[0] < c.strides()[1] } else { lens[1] > lens[2] };
@@ -51,7 +52,9 @@ impl Gemm {
         let panel = simd.panel::<T>() / parts;
         let mut size = [1, even_part(lens[1], ROWS, 6), even_part(lens[2], COLUMNS / parts, panel)];
         // Smaller tiles cost more copies, so they are only for when a thread would be idle for long.
-        while Some(Tiles::of_size(&lens, &size).count()).is_some_and(|tasks| tasks < team.enough_tasks() && tasks % team.threads != 0) {
+        while Some(Tiles::of_size(&lens, &size).count())
+            .is_some_and(|tasks| tasks < team.enough_tasks() && tasks % team.threads != 0)
+        {
             match (size[1] > 48, size[2] > panel) {
                 (true, false) => size[1] = even_part(lens[1], size[1].div_ceil(12) * 6, 6),
                 (true, true) if size[1] > size[2] => size[1] = even_part(lens[1], size[1].div_ceil(12) * 6, 6),

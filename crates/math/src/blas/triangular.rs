@@ -39,7 +39,11 @@ impl<'a> Triangular<'a> {
     fn solve<T: Real>(self, team: &Team, alpha: Complex64, b: Tensor<'a>) {
         let size = b.lens()[0];
         if size <= SMALL {
-            return if b.lens().len() == 2 { self.substitute::<f64>(team, alpha, b) } else { self.substitute::<Complex64>(team, alpha, b) };
+            return if b.lens().len() == 2 {
+                self.substitute::<f64>(team, alpha, b)
+            } else {
+                self.substitute::<Complex64>(team, alpha, b)
+            };
         }
         let middle = (size / 2).next_multiple_of(SMALL / 2);
         let (first, second) = if self.is_lower { (0..middle, middle..size) } else { (middle..size, 0..middle) };
@@ -47,7 +51,11 @@ impl<'a> Triangular<'a> {
         let (solved, rest) = (b.narrowed(0, first.clone()), b.narrowed(0, second.clone()));
         half(&first).solve::<T>(team, alpha, solved);
         let matrices = Matrices { a: self.a.tile(0, &[second.clone(), first]), b: solved, c: rest };
-        Gemm { alpha: -Complex64::ONE, beta: alpha, conjugates: [self.is_conjugated, false] }.run::<T>(team, 1, &|_| matrices);
+        Gemm { alpha: -Complex64::ONE, beta: alpha, conjugates: [self.is_conjugated, false] }.run::<T>(
+            team,
+            1,
+            &|_| matrices,
+        );
         half(&second).solve::<T>(team, Complex64::ONE, rest);
     }
 

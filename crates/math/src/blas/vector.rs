@@ -35,15 +35,13 @@ pub fn combine<F: Field>(team: &Team, terms: &[Term<'_>], to: Tensor<'_>) {
     });
 }
 
-/// Replaces each pair of elements.
-pub fn update<F: Field>(team: &Team, x: Tensor<'_>, y: Tensor<'_>, change: impl Fn(F, F) -> (F, F) + Sync) {
+pub fn swap<F: Field>(team: &Team, x: Tensor<'_>, y: Tensor<'_>) {
     let tiles = tiles::<F>(&x);
     team.for_each(tiles.count(), |tile| {
         let [x, y] = [x, y].map(|tensor| tensor.tile(0, &tiles.get(tile)));
-        let pairs = F::load(team.simd, &x).into_iter().zip(F::load(team.simd, &y));
-        let (new_x, new_y): (Vec<F>, Vec<F>) = pairs.map(|(x, y)| change(x, y)).unzip();
-        F::store(team.simd, &new_x, &x);
-        F::store(team.simd, &new_y, &y);
+        let old = [x, y].map(|tensor| F::load(team.simd, &tensor));
+        F::store(team.simd, &old[1], &x);
+        F::store(team.simd, &old[0], &y);
     });
 }
 
@@ -60,7 +58,9 @@ pub fn scale<F: Field>(team: &Team, factor: Complex64, x: Tensor<'_>) {
 /// `summarise` gets each part of `x` with the index of its first element.
 fn by_parts<F: Field, T: Send>(team: &Team, x: Tensor<'_>, summarise: impl Fn(usize, Vec<F>) -> T + Sync) -> Vec<T> {
     let tiles = tiles::<F>(&x);
-    team.map(tiles.count(), |tile| summarise(tiles.get(tile)[0].start, F::load(team.simd, &x.tile(0, &tiles.get(tile)))))
+    team.map(tiles.count(), |tile| {
+        summarise(tiles.get(tile)[0].start, F::load(team.simd, &x.tile(0, &tiles.get(tile))))
+    })
 }
 
 pub fn dot<F: Field>(team: &Team, x: Tensor<'_>, y: Tensor<'_>, conjugates_x: bool) -> Complex64 {

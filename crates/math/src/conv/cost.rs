@@ -28,26 +28,38 @@ impl Shape {
         Some(match (direction, algorithm) {
             (Direction::Data, Algorithm::Gemm) if !self.is_pointwise() => {
                 // A tile's readers reach further than the tile, by as much as the filter is dilated.
-                let spread: f64 = (0..3).map(|axis| (self.axes[axis].dilation * (self.w[2 + axis] - 1) / self.w[2 + axis]).clamp(1, self.y[2 + axis]) as f64).product();
+                let spread: f64 = (0..3)
+                    .map(|axis| {
+                        (self.axes[axis].dilation * (self.w[2 + axis] - 1) / self.w[2 + axis])
+                            .clamp(1, self.y[2 + axis]) as f64
+                    })
+                    .product();
                 let tasks = passes(x / self.x[1] as f64, implicit::ROWS);
                 let products = groups * pixels * self.taps() as f64 * (outputs + 8) as f64 * row(inputs);
-                (spread <= 4096.0).then_some(products + (x + y * spread.sqrt() + w * tasks / 2.0) * COPY + groups * tasks * TASK)?
+                (spread <= 4096.0)
+                    .then_some(products + (x + y * spread.sqrt() + w * tasks / 2.0) * COPY + groups * tasks * TASK)?
             }
             (Direction::Data, _) => {
                 let (phase, phases) = self.typical_phase();
                 let is_one_phase = self.axes.iter().all(|axis| axis.stride == 1);
-                let cost = phase.cost(simd, Direction::Forward, algorithm).filter(|_| is_one_phase || algorithm != Algorithm::Winograd)?;
+                let cost = phase
+                    .cost(simd, Direction::Forward, algorithm)
+                    .filter(|_| is_one_phase || algorithm != Algorithm::Winograd)?;
                 cost * phases as f64 + if is_strided { x * LONE_COPY } else { 0.0 }
             }
             (Direction::Forward, Algorithm::Gemm) if self.is_pointwise() => {
                 let plane = self.y[2..].iter().product();
-                w * self.y[0] as f64 * (row(plane) + COPY * passes(plane as f64, 512)) + (x + y) * COPY * 0.7 + groups * self.y[0] as f64 * TASK
+                w * self.y[0] as f64 * (row(plane) + COPY * passes(plane as f64, 512))
+                    + (x + y) * COPY * 0.7
+                    + groups * self.y[0] as f64 * TASK
             }
             (_, Algorithm::Gemm) => return None,
             (_, Algorithm::ImplicitGemm) => {
                 let tasks = passes(pixels, implicit::ROWS);
                 let products = groups * pixels * (inputs * self.taps()) as f64 * row(outputs);
-                products + (x * passes(outputs as f64, implicit::COLUMNS) + y + w * tasks) * COPY + groups * tasks * TASK
+                products
+                    + (x * passes(outputs as f64, implicit::COLUMNS) + y + w * tasks) * COPY
+                    + groups * tasks * TASK
             }
             (_, Algorithm::Direct) => {
                 let tiles = direct::tiles(self);
@@ -59,8 +71,13 @@ impl Shape {
             }
             (_, Algorithm::Winograd) => {
                 let squares = self.suits_winograd().then(|| count(&self.squares()))?;
-                let transforms = squares * (vectors(inputs) + vectors(outputs)) * 250.0 + inputs as f64 * vectors(outputs) * 400.0;
-                groups * (squares * 36.0 * (inputs + 8) as f64 * row(outputs) * 1.15 + transforms + passes(squares, 32) * 4.0 * TASK) + (x + y) * COPY
+                let transforms =
+                    squares * (vectors(inputs) + vectors(outputs)) * 250.0 + inputs as f64 * vectors(outputs) * 400.0;
+                groups
+                    * (squares * 36.0 * (inputs + 8) as f64 * row(outputs) * 1.15
+                        + transforms
+                        + passes(squares, 32) * 4.0 * TASK)
+                    + (x + y) * COPY
             }
         })
     }

@@ -55,10 +55,16 @@ pub(super) fn forward(team: &Team, convolution: &Convolution<'_>, blend: Blend) 
             let weights = Scratch::of(simd, &w.tile(0, &[written.clone(), read.clone()]));
             let (steps, length) = (&window.terms(read.len()), strip_length(simd, &window, &pixels));
             let pitch = pitch::<f32>(length);
-            let (sums, _) = results.get_or_insert_with(|| (Scratch::new(written.len() * pitch), with_channels(&window.pixel, pitch)));
+            let (sums, _) = results
+                .get_or_insert_with(|| (Scratch::new(written.len() * pitch), with_channels(&window.pixel, pitch)));
             for (group, sums) in sums.chunks_mut(rows * pitch).enumerate() {
                 let image = &window.values[group * inputs * window.channel..];
-                Strips { image, steps, rows, pitch, length }.slide(simd, &weights[group * rows * steps.len()..], sums, read.start > 0);
+                Strips { image, steps, rows, pitch, length }.slide(
+                    simd,
+                    &weights[group * rows * steps.len()..],
+                    sums,
+                    read.start > 0,
+                );
             }
         }
         let (mut sums, strides) = results.expect("there is an input channel");
@@ -73,13 +79,18 @@ pub(super) fn weights(team: &Team, convolution: &Convolution<'_>, blend: Blend) 
     let add = |block, tile, sums: &mut [f32]| {
         let (block, pixels) = (blocks.get(block), tiles.get(tile));
         let window = Window::load(simd, &shape, x, &pixels, channels(&block[0], inputs, &block[1]), Layout::Strips);
-        let (steps, rows, length) = (&window.terms(block[1].len()), block[2].len(), strip_length(simd, &window, &pixels));
+        let (steps, rows, length) =
+            (&window.terms(block[1].len()), block[2].len(), strip_length(simd, &window, &pixels));
         let (from, pitch) = (part(y, &pixels, channels(&block[0], outputs, &block[2])), pitch::<f32>(length));
         let mut gradients = Scratch::zeroed(from.lens()[1] * pitch);
         simd.copy(&from, &Tensor::new(&mut gradients, from.lens(), &with_channels(&window.pixel, pitch)));
         for (group, gradients) in gradients.chunks(rows * pitch).enumerate() {
             let image = &window.values[group * inputs * window.channel..];
-            Strips { image, steps, rows, pitch, length }.correlate(simd, gradients, &mut sums[group * rows * steps.len() * lanes..]);
+            Strips { image, steps, rows, pitch, length }.correlate(
+                simd,
+                gradients,
+                &mut sums[group * rows * steps.len() * lanes..],
+            );
         }
     };
     let finish = |block, sums: &mut [f32]| {
@@ -88,5 +99,6 @@ pub(super) fn weights(team: &Team, convolution: &Convolution<'_>, blend: Blend) 
         let mut totals: Vec<f32> = sums.chunks(lanes).take(to.count()).map(|lanes| lanes.iter().sum()).collect();
         blend.store(simd, &mut totals, &packed_strides(to.lens(), 1), &to);
     };
-    Sum { blocks: blocks.count(), size: blocks.volume() * shape.taps() * lanes, tiles: tiles.count() }.run(team, add, finish);
+    Sum { blocks: blocks.count(), size: blocks.volume() * shape.taps() * lanes, tiles: tiles.count() }
+        .run(team, add, finish);
 }

@@ -1,8 +1,8 @@
 //! Convolution as a product of matrices, one of which is only a table of places in a window.
 
+use super::Convolution;
 use super::shares::Sum;
 use super::window::{self, Layout, Window, part, with_channels};
-use super::Convolution;
 use crate::panel::{self, Panel};
 use crate::scratch::Scratch;
 use crate::simd::Product;
@@ -19,7 +19,14 @@ const WINDOW: usize = 80 << 10;
 /// Tiles of `pixels`, and how many of `channels` go with each. They are smaller where there would be too few.
 ///
 /// A tile's copy of the weights serves all its pixels, and its copy of a pixel serves `reuse` weights of each channel.
-pub(super) fn plan(team: &Team, groups: usize, pixels: &[usize], rows: usize, channels: usize, reuse: usize) -> (Tiles, usize) {
+pub(super) fn plan(
+    team: &Team,
+    groups: usize,
+    pixels: &[usize],
+    rows: usize,
+    channels: usize,
+    reuse: usize,
+) -> (Tiles, usize) {
     const FEWEST_ROWS: usize = 48;
     let panel = team.simd.panel::<f32>();
     let (mut tiles, mut columns) = (Tiles::new(pixels, rows), even_part(channels, COLUMNS, panel));
@@ -53,13 +60,15 @@ pub(super) fn forward(team: &Team, convolution: &Convolution<'_>, blend: Blend) 
         let (group, pixels) = (task[0].start, tiles.get(task[1].start));
         let panels = panel::cut::<f32>(simd, of_group(group, outputs, &task[2]));
         let size = tiles.volume() * simd.panel::<f32>();
-        let (mut sums, mut weights) = (Scratch::new(panels.len() * size), Scratch::new(depth * taps * simd.panel::<f32>()));
+        let (mut sums, mut weights) =
+            (Scratch::new(panels.len() * size), Scratch::new(depth * taps * simd.panel::<f32>()));
         for channels in parts(0..inputs, depth) {
             let window = Window::load(simd, &shape, x, &pixels, of_group(group, inputs, &channels), Layout::Any);
             let (a, rows, steps) = (&window.values, &window.outputs(&pixels), &window.terms(channels.len()));
             for (panel @ &Panel { width, .. }, c) in panels.iter().zip(sums.chunks_mut(size)) {
                 panel.pack(simd, w.narrowed(1, channels.clone()), 0, &mut weights);
-                Product { a, rows, steps, b: &weights, width, c, targets: None, accumulate: channels.start > 0 }.run(simd);
+                Product { a, rows, steps, b: &weights, width, c, targets: None, accumulate: channels.start > 0 }
+                    .run(simd);
             }
         }
         for (panel, sums) in panels.iter().zip(sums.chunks_mut(size)) {

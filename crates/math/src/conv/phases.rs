@@ -23,7 +23,13 @@ impl Shape {
         let last_tap = (0..taps).rev().take(period).find(|&tap| distance(tap) % axis.stride as isize == 0);
         let (last_tap, taps) = last_tap.map_or((0, 0), |tap| (tap, tap / period + 1));
         let inputs = (self.x[2 + along] - first).div_ceil(axis.stride);
-        Phase { inputs, last_tap, period, taps, axis: Axis { stride: 1, dilation, pad: distance(last_tap) / axis.stride as isize } }
+        Phase {
+            inputs,
+            last_tap,
+            period,
+            taps,
+            axis: Axis { stride: 1, dilation, pad: distance(last_tap) / axis.stride as isize },
+        }
     }
 
     fn phase_counts(&self) -> [usize; 3] {
@@ -38,8 +44,10 @@ impl Shape {
         for (along, axis) in self.axes.iter().enumerate() {
             let (period, dilation) = axis.period();
             count *= period.min(self.w[2 + along]).min(self.phase_counts()[along]);
-            (phase.w[2 + along], phase.y[2 + along]) = (self.w[2 + along].div_ceil(period), self.x[2 + along].div_ceil(axis.stride));
-            phase.axes[along] = Axis { stride: 1, dilation, pad: ((phase.w[2 + along] - 1) * dilation) as isize - axis.pad };
+            (phase.w[2 + along], phase.y[2 + along]) =
+                (self.w[2 + along].div_ceil(period), self.x[2 + along].div_ceil(axis.stride));
+            phase.axes[along] =
+                Axis { stride: 1, dilation, pad: ((phase.w[2 + along] - 1) * dilation) as isize - axis.pad };
         }
         (phase, count)
     }

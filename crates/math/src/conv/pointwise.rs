@@ -6,7 +6,9 @@ use crate::{Blend, Team, Tensor};
 
 impl Shape {
     pub(super) fn is_pointwise(&self) -> bool {
-        self.taps() == 1 && self.x[2..] == self.y[2..] && self.axes.iter().all(|&Axis { stride, pad, .. }| (stride, pad) == (1, 0))
+        self.taps() == 1
+            && self.x[2..] == self.y[2..]
+            && self.axes.iter().all(|&Axis { stride, pad, .. }| (stride, pad) == (1, 0))
     }
 }
 

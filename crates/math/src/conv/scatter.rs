@@ -20,29 +20,37 @@ pub(super) fn data(team: &Team, convolution: &Convolution<'_>, blend: Blend) {
     let ((inputs, outputs), filter) = (shape.channels(), shape.filter());
     let sparseness = axes.iter().fold(1, |product: usize, axis| product.saturating_mul(axis.stride)).min(COLUMNS);
     let rows = (ROWS * sparseness).min(ROWS * COLUMNS / inputs.clamp(simd.panel::<f32>(), COLUMNS));
-    let (tiles, columns) = plan(team, shape.groups(), &[shape.x[0], shape.x[2], shape.x[3], shape.x[4]], rows, inputs, 1);
+    let (tiles, columns) =
+        plan(team, shape.groups(), &[shape.x[0], shape.x[2], shape.x[3], shape.x[4]], rows, inputs, 1);
     let tap_tiles = Tiles::new(&filter, TAPS_AT_ONCE);
 
     let tasks = Tiles::of_size(&[shape.groups(), tiles.count(), inputs], &[1, 1, columns]);
     team.for_each(tasks.count(), |task| {
         let task = tasks.get(task);
-        let (group, pixels, panels) = (task[0].start, tiles.get(task[1].start), panel::cut::<f32>(simd, task[2].clone()));
+        let (group, pixels, panels) =
+            (task[0].start, tiles.get(task[1].start), panel::cut::<f32>(simd, task[2].clone()));
         let size = tiles.volume() * simd.panel::<f32>();
         let mut sums = Scratch::<f32>::zeroed(panels.len() * size);
 
         // The outputs that read the tile by a tap, along an axis.
-        let readers = |axis: usize, tap| inside(axes[axis].input(0, tap), axes[axis].stride, shape.y[2 + axis], pixels[1 + axis].clone());
+        let readers = |axis: usize, tap| {
+            inside(axes[axis].input(0, tap), axes[axis].stride, shape.y[2 + axis], pixels[1 + axis].clone())
+        };
         let all_readers = (0..3).map(|axis| readers(axis, filter[axis] - 1).start..readers(axis, 0).end);
         let sources: Tile = [pixels[0].clone()].into_iter().chain(all_readers).collect();
-        let (source_strides, pixel_strides) = (packed_strides(&lens_of(&sources), 1), packed_strides(&lens_of(&pixels), 1));
+        let (source_strides, pixel_strides) =
+            (packed_strides(&lens_of(&sources), 1), packed_strides(&lens_of(&pixels), 1));
         // For a tap: where its readers are among the sources, and what they read among the pixels.
         let tables = |tap: &[usize], width: usize| {
-            let (mut lens, mut steps, mut row, mut target) = ([pixels[0].len(); 4], [pixel_strides[0] * width; 4], 0, 0);
+            let (mut lens, mut steps, mut row, mut target) =
+                ([pixels[0].len(); 4], [pixel_strides[0] * width; 4], 0, 0);
             for (axis, &tap) in tap.iter().enumerate() {
                 let readers = Some(readers(axis, tap)).filter(|readers| !readers.is_empty())?;
-                (lens[1 + axis], steps[1 + axis]) = (readers.len(), axes[axis].stride * pixel_strides[1 + axis] * width);
+                (lens[1 + axis], steps[1 + axis]) =
+                    (readers.len(), axes[axis].stride * pixel_strides[1 + axis] * width);
                 row += (readers.start - sources[1 + axis].start) * source_strides[1 + axis];
-                target += (axes[axis].input(readers.start, tap) as usize - pixels[1 + axis].start) * pixel_strides[1 + axis];
+                target +=
+                    (axes[axis].input(readers.start, tap) as usize - pixels[1 + axis].start) * pixel_strides[1 + axis];
             }
             Some((offsets(row, &lens, &source_strides), offsets(target * width, &lens, &steps)))
         };
@@ -51,7 +59,9 @@ pub(super) fn data(team: &Team, convolution: &Convolution<'_>, blend: Blend) {
         let depth = even_part(outputs, (GRADIENTS / plane).min(128), 1);
         let tap_size = pitch::<f32>(depth * simd.panel::<f32>());
         let (mut gradients, mut weights) = (Scratch::new(depth * plane), Scratch::new(tap_tiles.volume() * tap_size));
-        for channels in parts(of_group(group, outputs, &(0..outputs)), depth).filter(|_| !sources.iter().any(Range::is_empty)) {
+        for channels in
+            parts(of_group(group, outputs, &(0..outputs)), depth).filter(|_| !sources.iter().any(Range::is_empty))
+        {
             let from = part(y, &sources, channels.clone());
             simd.copy(&from, &Tensor::new(&mut gradients, from.lens(), &with_channels(&source_strides, plane)));
             let steps = &offsets(0, &[channels.len()], &[plane]);
@@ -64,7 +74,17 @@ pub(super) fn data(team: &Team, convolution: &Convolution<'_>, blend: Blend) {
                     simd.copy(&from, &Tensor::new(&mut weights, from.lens(), &strides));
                     for (tap, b) in points(&taps).zip(weights.chunks(tap_size)) {
                         if let Some((rows, targets)) = &tables(&tap, width) {
-                            Product { a: &gradients, rows, steps, b, width, c, targets: Some(targets), accumulate: true }.run(simd);
+                            Product {
+                                a: &gradients,
+                                rows,
+                                steps,
+                                b,
+                                width,
+                                c,
+                                targets: Some(targets),
+                                accumulate: true,
+                            }
+                            .run(simd);
                         }
                     }
                 }

@@ -30,7 +30,8 @@ struct Span {
 impl Span {
     fn new(axis: Axis, taps: usize, outputs: usize, layout: Layout) -> Self {
         let (period, shift) = axis.period();
-        let by_phase = Self { pieces: period.min(taps), shift, len: outputs + (taps - 1) / period * shift, step: axis.stride };
+        let by_phase =
+            Self { pieces: period.min(taps), shift, len: outputs + (taps - 1) / period * shift, step: axis.stride };
         let by_tap = Self { pieces: taps, len: outputs, ..by_phase };
         let cut = if by_phase.size() <= by_tap.size() { by_phase } else { by_tap };
         let len = (outputs - 1) * axis.stride + (taps - 1) * axis.dilation + 1;
@@ -74,7 +75,14 @@ pub(super) struct Window {
 }
 
 impl Window {
-    pub fn load(simd: Simd, shape: &Shape, x: Tensor<'_>, pixels: &Tile, channels: Range<usize>, layout: Layout) -> Self {
+    pub fn load(
+        simd: Simd,
+        shape: &Shape,
+        x: Tensor<'_>,
+        pixels: &Tile,
+        channels: Range<usize>,
+        layout: Layout,
+    ) -> Self {
         let spans = spans(shape, &lens_of(pixels), layout);
         let lens = [pixels[0].len(), spans[0].len, spans[1].len, spans[2].len];
         let (count, plane) = (channels.len(), lens.iter().product::<usize>());
@@ -86,7 +94,8 @@ impl Window {
         let (strides, pieces) = (packed_strides(&lens, innermost), spans.map(|span| span.pieces));
         let piece_strides = packed_strides(&pieces, piece_size);
         let first = |axis: usize, piece: usize| shape.axes[axis].input(pixels[1 + axis].start, piece);
-        let present = |axis: usize, piece| inside(first(axis, piece), spans[axis].step, spans[axis].len, 0..shape.x[2 + axis]);
+        let present =
+            |axis: usize, piece| inside(first(axis, piece), spans[axis].step, spans[axis].len, 0..shape.x[2 + axis]);
 
         let mut values = Scratch::new(pieces.iter().product::<usize>() * piece_size + simd.lanes::<f32>());
         let is_padded = |axis: usize| (0..pieces[axis]).any(|piece| present(axis, piece).len() < spans[axis].len);
@@ -110,7 +119,8 @@ impl Window {
 
         let (mut taps, mut pixel) = (vec![0], [strides[0]; 4]);
         for (axis, span) in spans.iter().enumerate() {
-            let along = |tap| tap % span.pieces * piece_strides[axis] + tap / span.pieces * span.shift * strides[1 + axis];
+            let along =
+                |tap| tap % span.pieces * piece_strides[axis] + tap / span.pieces * span.shift * strides[1 + axis];
             let along: Vec<usize> = (0..shape.filter()[axis]).map(along).collect();
             taps = taps.iter().flat_map(|outer| along.iter().map(move |inner| outer + inner)).collect();
             pixel[1 + axis] = strides[1 + axis] * (shape.axes[axis].stride / span.step);

@@ -21,8 +21,12 @@ impl Shape {
     pub(super) fn suits_winograd(&self) -> bool {
         // More would make a task's inputs, and one panel of weights, too large.
         const MOST_INPUTS: usize = 2048;
-        let is_plain = self.axes.iter().all(|axis| axis.stride == 1) && self.axes[1..].iter().all(|axis| axis.dilation == 1);
-        self.filter() == [1, 3, 3] && is_plain && self.channels().0 <= MOST_INPUTS
+        let is_plain =
+            self.axes.iter().all(|axis| axis.stride == 1) && self.axes[1..].iter().all(|axis| axis.dilation == 1);
+        // It rounds in proportion to a whole square, which a few small results would not hide.
+        const FEWEST: usize = 4;
+        let (inputs, outputs) = self.channels();
+        self.filter() == [1, 3, 3] && is_plain && (FEWEST..=MOST_INPUTS).contains(&inputs) && outputs >= FEWEST
     }
 
     /// `[n, d, h, w]`, in squares.
@@ -99,7 +103,12 @@ fn transform_weights(simd: Simd, w: Tensor<'_>, panel: &Panel) -> Terms {
     for channels in parts(0..w.lens()[1], AT_ONCE) {
         panel.pack(simd, w.narrowed(1, channels.clone()), 0, &mut taps);
         for (channel, values) in channels.zip(taps.chunks(9 * panel.width)) {
-            terms.fill_row(simd, Transform::FromFilter, Grid { values, strides: [3 * panel.width, panel.width] }, channel);
+            terms.fill_row(
+                simd,
+                Transform::FromFilter,
+                Grid { values, strides: [3 * panel.width, panel.width] },
+                channel,
+            );
         }
     }
     terms
@@ -110,9 +119,11 @@ pub(super) fn forward(team: &Team, convolution: &Convolution<'_>, blend: Blend) 
     let (Convolution { x, w, y, .. }, shape, simd) = (*convolution, convolution.shape(), team.simd);
     let ((inputs, outputs), tiles) = (shape.channels(), Tiles::new(&shape.squares(), SQUARES));
     let room = WEIGHTS / (TERMS * inputs);
-    let size = [(room / outputs.next_multiple_of(simd.lanes::<f32>())).max(1), even_part(outputs, room, simd.panel::<f32>())];
+    let size =
+        [(room / outputs.next_multiple_of(simd.lanes::<f32>())).max(1), even_part(outputs, room, simd.panel::<f32>())];
     for pass in Tiles::of_size(&[shape.groups(), outputs], &size).iter() {
-        let panels: Vec<_> = pass[0].clone().flat_map(|group| panel::cut::<f32>(simd, of_group(group, outputs, &pass[1]))).collect();
+        let panels: Vec<_> =
+            pass[0].clone().flat_map(|group| panel::cut::<f32>(simd, of_group(group, outputs, &pass[1]))).collect();
         let weights = team.map(panels.len(), |panel| transform_weights(simd, w, &panels[panel]));
 
         let per_group = panels.len() / pass[0].len();
@@ -126,7 +137,9 @@ pub(super) fn forward(team: &Team, convolution: &Convolution<'_>, blend: Blend) 
             for index in of_group(task[0].start, per_group, &task[2]) {
                 let Panel { ref columns, width } = panels[index];
                 let mut sums = Terms::new(squares.count, width);
-                for ((a, b), c) in terms.matrices().zip(weights[index].matrices()).zip(sums.values.chunks_mut(sums.pitch)) {
+                for ((a, b), c) in
+                    terms.matrices().zip(weights[index].matrices()).zip(sums.values.chunks_mut(sums.pitch))
+                {
                     Product { a, rows, steps, b, width, c, targets: None, accumulate: false }.run(simd);
                 }
                 let pixel = packed_strides(&lens_of(&squares.covered), width);
@@ -146,7 +159,8 @@ pub(super) fn weights(team: &Team, convolution: &Convolution<'_>, blend: Blend) 
     const CHANNELS: usize = 128;
     let (Convolution { x, w, y, .. }, shape, simd) = (*convolution, convolution.shape(), team.simd);
     let ((inputs, outputs), tiles) = (shape.channels(), Tiles::new(&shape.squares(), SQUARES));
-    let (depth, columns) = (even_part(inputs, CHANNELS, 16).min(inputs), even_part(outputs, CHANNELS, simd.panel::<f32>()));
+    let (depth, columns) =
+        (even_part(inputs, CHANNELS, 16).min(inputs), even_part(outputs, CHANNELS, simd.panel::<f32>()));
     let blocks = Tiles::of_size(&[shape.groups(), inputs, outputs], &[1, depth, columns]);
     let term_size = pitch::<f32>(depth * simd.panel::<f32>());
     let block_of = |block: usize| {
@@ -159,7 +173,8 @@ pub(super) fn weights(team: &Team, convolution: &Convolution<'_>, blend: Blend) 
         let terms = squares.inputs(simd, &shape, x, of_group(group, inputs, &channels));
         let (rows, steps) = (&offsets(0, &[channels.len()], &[1]), &offsets(0, &[squares.count], &[terms.width]));
         for (&Panel { ref columns, width }, sums) in panels.iter().zip(sums.chunks_mut(TERMS * term_size)) {
-            let (from, pixel) = (part(y, &squares.pixels, columns.clone()), packed_strides(&lens_of(&squares.covered), width));
+            let (from, pixel) =
+                (part(y, &squares.pixels, columns.clone()), packed_strides(&lens_of(&squares.covered), width));
             let mut gradients = Scratch::new(squares.count * SIDE * SIDE * width);
             if from.count() < gradients.len() {
                 gradients.fill(0.0);
@@ -167,7 +182,12 @@ pub(super) fn weights(team: &Team, convolution: &Convolution<'_>, blend: Blend) 
             simd.copy(&from, &Tensor::new(&mut gradients, from.lens(), &with_channels(&pixel, 1)));
             let mut spread = Terms::new(squares.count, width);
             for (square, corner) in squares.corners(&pixel).into_iter().enumerate() {
-                spread.fill_row(simd, Transform::FromOutput, Grid { values: &gradients[corner..], strides: [pixel[2], pixel[3]] }, square);
+                spread.fill_row(
+                    simd,
+                    Transform::FromOutput,
+                    Grid { values: &gradients[corner..], strides: [pixel[2], pixel[3]] },
+                    square,
+                );
             }
             for ((a, b), c) in terms.matrices().zip(spread.matrices()).zip(sums.chunks_mut(term_size)) {
                 Product { a, rows, steps, b, width, c, targets: None, accumulate: true }.run(simd);

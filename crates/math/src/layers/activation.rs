@@ -8,16 +8,29 @@ pub enum Activation {
     Identity,
     Logistic,
     /// `outer × tanh(inner × x)`
-    Tanh { inner: f32, outer: f32 },
+    Tanh {
+        inner: f32,
+        outer: f32,
+    },
     Relu,
     /// `ln(1 + eˣ)`
     SoftRelu,
     Abs,
     /// `(shift + scale × x)` to the `power`, and 0 unless that base is positive.
-    Power { shift: f32, scale: f32, power: f32 },
-    ClippedRelu { ceiling: f32 },
-    LeakyRelu { slope: f32 },
-    Elu { scale: f32 },
+    Power {
+        shift: f32,
+        scale: f32,
+        power: f32,
+    },
+    ClippedRelu {
+        ceiling: f32,
+    },
+    LeakyRelu {
+        slope: f32,
+    },
+    Elu {
+        scale: f32,
+    },
 }
 
 /// MIOpen takes a power's base for 0 up to here.

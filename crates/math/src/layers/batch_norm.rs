@@ -33,7 +33,8 @@ impl Values {
 /// The mean and the variance. In doubles, and around the first value, one pass loses nothing that matters.
 fn statistics(team: &Team, x: Tensor<'_>, lens: &[usize]) -> (Values, Values) {
     let first = x.tile(0, &lens.iter().map(|&len| 0..len).collect::<Vec<_>>());
-    let totals = sums(team, [x, first], lens, |[x, first]| [1, 2].map(|power| (f64::from(x) - f64::from(first)).powi(power)));
+    let totals =
+        sums(team, [x, first], lens, |[x, first]| [1, 2].map(|power| (f64::from(x) - f64::from(first)).powi(power)));
     let (count, first) = ((x.count() / totals.len()) as f64, Values::load(team, &first));
     let variance = |at: usize| totals[at][1] / count - (totals[at][0] / count).powi(2);
     let mean = Values::new(totals.len(), |at| first.at(at) + totals[at][0] / count);
@@ -56,7 +57,11 @@ pub struct Forward<'a> {
 
 impl Forward<'_> {
     pub fn infer(&self, team: &Team, mean: Tensor<'_>, variance: Tensor<'_>) {
-        self.normalise(team, Values::load(team, &mean), &inverse_deviation(&Values::load(team, &variance), self.epsilon));
+        self.normalise(
+            team,
+            Values::load(team, &mean),
+            &inverse_deviation(&Values::load(team, &variance), self.epsilon),
+        );
     }
 
     /// `running` has the mean and the unbiased variance, which move towards the batch's by `factor`. `saved` gets the
@@ -116,11 +121,16 @@ impl Backward<'_> {
         let mut average = Values::new(parameters, |at| totals[at][0] / count);
         let mut slope = Values::new(parameters, |at| totals[at][1] * inverse.at(at).powi(2) / count);
         let mut factor = Values::new(parameters, |at| scale.at(at) * inverse.at(at));
-        let inputs = [self.x, self.dy, mean.tensor(lens), average.tensor(lens), slope.tensor(lens), factor.tensor(lens)];
+        let inputs =
+            [self.x, self.dy, mean.tensor(lens), average.tensor(lens), slope.tensor(lens), factor.tensor(lens)];
         map(team, inputs, self.dx, self.data_blend, |[x, dy, mean, average, slope, factor]: [f32; 6]| {
             factor * (dy - average - (x - mean) * slope)
         });
         Values::new(parameters, |at| totals[at][0]).store(team, &self.bias_gradient, self.parameter_blend);
-        Values::new(parameters, |at| totals[at][1] * inverse.at(at)).store(team, &self.scale_gradient, self.parameter_blend);
+        Values::new(parameters, |at| totals[at][1] * inverse.at(at)).store(
+            team,
+            &self.scale_gradient,
+            self.parameter_blend,
+        );
     }
 }

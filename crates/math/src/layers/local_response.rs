@@ -24,7 +24,9 @@ impl LocalResponse {
         let before = if is_reversed { self.size / 2 } else { (self.size - 1) / 2 };
         let near = |at: usize, len: usize| at.saturating_sub(before)..len.min(at + self.size - before);
         let factor = self.alpha / (self.size as f64).powi(if self.crosses_channels { 1 } else { 2 });
-        let sum = |at: usize| near(at / width, height).flat_map(|h| &values[h * width..][near(at % width, width)]).sum::<f64>();
+        let sum = |at: usize| {
+            near(at / width, height).flat_map(|h| &values[h * width..][near(at % width, width)]).sum::<f64>()
+        };
         (0..values.len()).map(|at| factor * sum(at)).collect()
     }
 
@@ -37,7 +39,10 @@ impl LocalResponse {
         let (axes, lens) = self.row(&x);
         by_rows::<f64, 1>(team, [x], y, axes, blend, |[x], y| {
             for (x, y) in x.chunks(lens[0] * lens[1]).zip(y.chunks_mut(lens[0] * lens[1])) {
-                self.bases(x, lens).into_iter().enumerate().for_each(|(at, base)| y[at] = x[at] * base.powf(-self.beta));
+                self.bases(x, lens)
+                    .into_iter()
+                    .enumerate()
+                    .for_each(|(at, base)| y[at] = x[at] * base.powf(-self.beta));
             }
         });
     }

@@ -46,22 +46,29 @@ impl Patch {
 impl Pooling {
     /// Visits the outputs of a plane in order.
     fn for_each_patch(&self, x: &[usize], y: &[usize], mut visit: impl FnMut(usize, &Patch)) {
-        for (index, output) in (0..y[0]).flat_map(|d| (0..y[1]).flat_map(move |h| (0..y[2]).map(move |w| [d, h, w]))).enumerate() {
+        for (index, output) in
+            (0..y[0]).flat_map(|d| (0..y[1]).flat_map(move |h| (0..y[2]).map(move |w| [d, h, w]))).enumerate()
+        {
             let origin = [0, 1, 2].map(|axis| self.axes[axis].input(output[axis], 0));
             let clamp = |axis: usize, by: usize| (origin[axis] + by as isize).clamp(0, x[axis] as isize) as usize;
-            visit(index, &Patch { origin, inputs: [0, 1, 2].map(|axis| clamp(axis, 0)..clamp(axis, self.window[axis])) });
+            visit(
+                index,
+                &Patch { origin, inputs: [0, 1, 2].map(|axis| clamp(axis, 0)..clamp(axis, self.window[axis])) },
+            );
         }
     }
 
     fn divisor(&self, patch: &Patch) -> f32 {
-        let lens = if self.mode == PoolingMode::Average { patch.inputs.each_ref().map(Range::len) } else { self.window };
+        let lens =
+            if self.mode == PoolingMode::Average { patch.inputs.each_ref().map(Range::len) } else { self.window };
         lens.iter().map(|&len| len as f32).product::<f32>().max(1.0)
     }
 
     /// The index that is kept for an input of a plane.
     fn index(&self, x: &[usize], patch: &Patch, input: usize) -> usize {
         let point = [input / x[2] / x[1], input / x[2] % x[1], input % x[2]];
-        let within = |index, axis: usize| index * self.window[axis] + (point[axis] as isize - patch.origin[axis]) as usize;
+        let within =
+            |index, axis: usize| index * self.window[axis] + (point[axis] as isize - patch.origin[axis]) as usize;
         if self.indexes_image { input } else { (0..3).fold(0, within) }
     }
 
@@ -80,7 +87,10 @@ impl Pooling {
     pub fn forward(&self, team: &Team, x: Tensor<'_>, y: Tensor<'_>, indices: Option<Tensor<'_>>, blend: Blend) {
         let (from, to) = (&x.lens()[2..], &y.lens()[2..]);
         let sizes = [from, to].map(|lens| lens.iter().product::<usize>());
-        let tiles = Tiles::new(&x.lens()[..2], ((16 << 10) / sizes[0].max(sizes[1])).max(if x.is_innermost(1) { 16 } else { 1 }));
+        let tiles = Tiles::new(
+            &x.lens()[..2],
+            ((16 << 10) / sizes[0].max(sizes[1])).max(if x.is_innermost(1) { 16 } else { 1 }),
+        );
         team.for_each(tiles.count(), |tile| {
             let tile = tiles.get(tile);
             let (inputs, y) = (Scratch::<f32>::of(team.simd, &x.tile(0, &tile)), y.tile(0, &tile));
@@ -89,11 +99,16 @@ impl Pooling {
                 for (plane, inputs) in inputs.chunks(sizes[0]).enumerate() {
                     let at = plane * sizes[1] + output;
                     if self.mode != PoolingMode::Max {
-                        let sum: f64 = patch.rows(from).map(|row| inputs[row].iter().map(|&value| f64::from(value)).sum::<f64>()).sum();
+                        let sum: f64 = patch
+                            .rows(from)
+                            .map(|row| inputs[row].iter().map(|&value| f64::from(value)).sum::<f64>())
+                            .sum();
                         results[at] = sum as f32 / self.divisor(patch);
                         continue;
                     }
-                    let better = |best: usize, next: usize| if inputs[next] > inputs[best] || inputs[next].is_nan() { next } else { best };
+                    let better = |best: usize, next: usize| {
+                        if inputs[next] > inputs[best] || inputs[next].is_nan() { next } else { best }
+                    };
                     let best = patch.rows(from).flatten().reduce(better);
                     results[at] = best.map_or(0.0, |best| inputs[best]);
                     if let (Some(best), Some(_)) = (best, indices) {
@@ -102,7 +117,9 @@ impl Pooling {
                 }
             });
             blend.store(team.simd, &mut results, &packed_strides(y.lens(), 1), &y);
-            indices.iter().for_each(|indices| team.simd.copy(&Tensor::packed(&mut chosen, y.lens()), &indices.tile(0, &tile)));
+            indices
+                .iter()
+                .for_each(|indices| team.simd.copy(&Tensor::packed(&mut chosen, y.lens()), &indices.tile(0, &tile)));
         });
     }
 

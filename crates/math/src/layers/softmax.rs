@@ -29,7 +29,9 @@ impl Softmax {
                 y.iter_mut().zip(x).for_each(|(y, x)| *y = (x - greatest).exp());
                 let total = sum(y.iter().copied());
                 let logarithm = total.ln();
-                y.iter_mut().zip(x).for_each(|(y, x)| *y = if self.is_logarithm { x - greatest - logarithm } else { *y / total });
+                y.iter_mut()
+                    .zip(x)
+                    .for_each(|(y, x)| *y = if self.is_logarithm { x - greatest - logarithm } else { *y / total });
             }
         });
     }

@@ -69,7 +69,8 @@ pub(super) fn sums<const N: usize, const M: usize>(
     let inputs = inputs.map(|input| input.broadcast(whole.lens()).permuted(&order));
     let (outer, inner) = inputs[0].lens().split_at(kept);
     // Sixteen at least, since neighbours may share their cache lines.
-    let tiles = Tiles::new(outer, (TILE / inner.iter().product::<usize>()).max(if whole.is_innermost(1) { 16 } else { 1 }));
+    let tiles =
+        Tiles::new(outer, (TILE / inner.iter().product::<usize>()).max(if whole.is_innermost(1) { 16 } else { 1 }));
     let parts = Tiles::new(inner, TILE / tiles.volume());
     let add = |sum: [f64; M], more: [f64; M]| std::array::from_fn(|which| sum[which] + more[which]);
 

@@ -150,7 +150,8 @@ unsafe fn times<V: Vector<f32>, const FROM: usize, const TO: usize>(
         for column in 0..FROM {
             let (factor, value) = (matrix[row][column], values[column]);
             if factor != 0.0 {
-                sums[row] = if is_first { value.mul(V::splat(factor)) } else { value.mul_add(V::splat(factor), sums[row]) };
+                sums[row] =
+                    if is_first { value.mul(V::splat(factor)) } else { value.mul_add(V::splat(factor), sums[row]) };
                 is_first = false;
             }
         }

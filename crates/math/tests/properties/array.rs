@@ -97,12 +97,13 @@ impl Array {
     /// By MIOpenDriver's measure and tolerances, times `slack`. Also no one value may be far off, nor a gap written.
     #[track_caller]
     pub fn assert_close(&self, expected: &[f64], slack: f64, what: &dyn std::fmt::Debug) {
-        let tolerance = slack * match self.ty {
-            Type::F16 => 1e-3,
-            Type::Bf16 => 8e-3,
-            Type::F32 => 1.5e-6,
-            _ => 1e-14,
-        };
+        let tolerance = slack
+            * match self.ty {
+                Type::F16 => 1e-3,
+                Type::Bf16 => 8e-3,
+                Type::F32 => 1.5e-6,
+                _ => 1e-14,
+            };
         let values = self.values();
         assert_eq!(values.len(), expected.len());
         let scale = expected.iter().fold(0.25, |scale: f64, value| scale.max(value.abs()));

@@ -29,12 +29,20 @@ fn products() {
         let (is_complex, count) = (ty.size() >= 4 && random.bool(), up_to(random, 3));
         let sizes = std::iter::repeat_with(|| [0; 3].map(|_| up_to(random, 1200) - usize::from(random.u8(..30) == 0)));
         let [m, n, k] = sizes.into_iter().find(|[m, n, k]| (m + 1) * (n + 1) * (k + 8) * count < 6_000_000).unwrap();
-        let gemm = Gemm { alpha: factor(random, is_complex), beta: factor(random, is_complex), conjugates: [random.bool(), random.bool()] };
-        let mut arrays = [[count, m, k], [count, k, n], [count, m, n]].map(|lens| random_array(random, ty, &lens, is_complex));
+        let gemm = Gemm {
+            alpha: factor(random, is_complex),
+            beta: factor(random, is_complex),
+            conjugates: [random.bool(), random.bool()],
+        };
+        let mut arrays =
+            [[count, m, k], [count, k, n], [count, m, n]].map(|lens| random_array(random, ty, &lens, is_complex));
         let [a, b, mut c] = arrays.each_ref().map(|array| numbers(array, is_complex));
         for (at, c) in c.iter_mut().enumerate() {
             let (which, row, column) = (at / n / m, at / n % m, at % n);
-            let term = |step| conjugate_if(gemm.conjugates[0], a[(which * m + row) * k + step]) * conjugate_if(gemm.conjugates[1], b[(which * k + step) * n + column]);
+            let term = |step| {
+                conjugate_if(gemm.conjugates[0], a[(which * m + row) * k + step])
+                    * conjugate_if(gemm.conjugates[1], b[(which * k + step) * n + column])
+            };
             *c = gemm.alpha * (0..k).map(term).sum::<Complex64>() + gemm.beta * *c;
         }
         for (array, factor) in arrays.iter_mut().zip([gemm.alpha, gemm.alpha, gemm.beta]) {
@@ -44,8 +52,13 @@ fn products() {
         }
 
         let tensors = arrays.each_mut().map(Array::tensor);
-        let batch = &|which| Matrices { a: tensors[0].at(0, which), b: tensors[1].at(0, which), c: tensors[2].at(0, which) };
-        if ty == Type::F64 { gemm.run::<f64>(team, count, batch) } else { gemm.run::<f32>(team, count, batch) }
+        let batch =
+            &|which| Matrices { a: tensors[0].at(0, which), b: tensors[1].at(0, which), c: tensors[2].at(0, which) };
+        if ty == Type::F64 {
+            gemm.run::<f64>(team, count, batch)
+        } else {
+            gemm.run::<f32>(team, count, batch)
+        }
         arrays[2].assert_close(&parts(&c, is_complex), 1.0, &(ty, is_complex, m, n, k));
     });
 }
@@ -66,12 +79,17 @@ fn triangular_systems() {
         let rows: Vec<usize> = if is_lower { (0..m).collect() } else { (0..m).rev().collect() };
         for (column, (done, &row)) in (0..n).flat_map(|column| rows.iter().enumerate().map(move |row| (column, row))) {
             let entry = |at: usize| conjugate_if(is_conjugated, entries[row * m + at]);
-            let rest = alpha * x[row * n + column] - rows[..done].iter().map(|&at| entry(at) * x[at * n + column]).sum::<Complex64>();
+            let rest = alpha * x[row * n + column]
+                - rows[..done].iter().map(|&at| entry(at) * x[at * n + column]).sum::<Complex64>();
             x[row * n + column] = if is_unit { rest } else { rest / entry(row) };
         }
 
         let batch = &[(Triangular { a: a.tensor(), is_lower, is_unit, is_conjugated }, b.tensor())];
-        if ty == Type::F64 { Triangular::solve_all::<f64>(team, alpha, batch) } else { Triangular::solve_all::<f32>(team, alpha, batch) }
+        if ty == Type::F64 {
+            Triangular::solve_all::<f64>(team, alpha, batch)
+        } else {
+            Triangular::solve_all::<f32>(team, alpha, batch)
+        }
         b.assert_close(&parts(&x, is_complex), 1.0, &(ty, is_complex, is_lower, m, n));
     });
 }

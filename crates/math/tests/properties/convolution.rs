@@ -20,7 +20,8 @@ fn reference(shape: &Shape, [x, w, y]: &[Vec<f64>; 3]) -> [Vec<f64>; 3] {
             for (n, k) in (0..shape.x[0]).flat_map(|n| (0..shape.w[0]).map(move |k| (n, k))) {
                 for c in 0..shape.w[1] {
                     let x_at = (n * shape.x[1] + k / outputs_of_group * shape.w[1] + c) * x_plane + input_at;
-                    let (w_at, y_at) = ((k * shape.w[1] + c) * w_plane + tap_at, (n * shape.w[0] + k) * y_plane + output_at);
+                    let (w_at, y_at) =
+                        ((k * shape.w[1] + c) * w_plane + tap_at, (n * shape.w[0] + k) * y_plane + output_at);
                     results[0][x_at] += w[w_at] * y[y_at];
                     results[1][w_at] += x[x_at] * y[y_at];
                     results[2][y_at] += x[x_at] * w[w_at];
@@ -42,25 +43,36 @@ fn shape_of(n: usize, groups: usize, c: usize, k: usize, sizes: [(usize, usize, 
 }
 
 /// Draws until there is a legal shape that is quick enough.
-fn random_shape(random: &mut Rng, most_channels: usize, mut size: impl FnMut(&mut Rng, usize) -> (usize, usize, Axis)) -> Shape {
+fn random_shape(
+    random: &mut Rng,
+    most_channels: usize,
+    mut size: impl FnMut(&mut Rng, usize) -> (usize, usize, Axis),
+) -> Shape {
     loop {
         let groups = if random.bool() { 1 } else { up_to(random, 40) };
         let (n, c, k) = (up_to(random, 9), up_to(random, most_channels), up_to(random, most_channels));
         let shape = shape_of(n, groups, c, k, [0, 1, 2].map(|along| size(random, along)));
         let work = |shape: &Shape| shape.w.iter().chain(&shape.y[2..]).product::<usize>() * n;
         let count = |lens: &[usize]| lens.iter().product::<usize>();
-        if let Some(shape) = shape.filter(|shape| work(shape) < 4_000_000 && count(&shape.x) + count(&shape.y) < 200_000) {
+        if let Some(shape) =
+            shape.filter(|shape| work(shape) < 4_000_000 && count(&shape.x) + count(&shape.y) < 200_000)
+        {
             return shape;
         }
     }
 }
 
 fn check(random: &mut Rng, team: &Team, shape: &Shape, arrays: [Array; 3]) {
-    let blend = [Blend::REPLACE, Blend::REPLACE, Blend { alpha: 0.5, beta: 0.0 }, Blend { alpha: -1.5, beta: 0.75 }][random.usize(..4)];
+    let blend = [Blend::REPLACE, Blend::REPLACE, Blend { alpha: 0.5, beta: 0.0 }, Blend { alpha: -1.5, beta: 0.75 }]
+        [random.usize(..4)];
     let values = arrays.each_ref().map(Array::values);
     let expected = reference(shape, &values);
     for (written, direction) in [Direction::Data, Direction::Weights, Direction::Forward].into_iter().enumerate() {
-        let expected: Vec<f64> = expected[written].iter().zip(&values[written]).map(|(new, old)| blend.alpha * new + blend.beta * old).collect();
+        let expected: Vec<f64> = expected[written]
+            .iter()
+            .zip(&values[written])
+            .map(|(new, old)| blend.alpha * new + blend.beta * old)
+            .collect();
         for (algorithm, _) in shape.algorithms(team.simd, direction) {
             let mut arrays = arrays.clone();
             if blend.beta == 0.0 {
@@ -88,7 +100,8 @@ fn odd_shapes() {
     for_seeds(500, |random, team| {
         let first_axis = random.usize(..3);
         let shape = random_shape(random, 70, |random, along| {
-            let axis = Axis { stride: up_to(random, 9), dilation: up_to(random, 5), pad: up_to(random, 14) as isize - 1 };
+            let axis =
+                Axis { stride: up_to(random, 9), dilation: up_to(random, 5), pad: up_to(random, 14) as isize - 1 };
             if along < first_axis { FLAT } else { (up_to(random, 50), up_to(random, 24), axis) }
         });
         check_random(random, team, &shape);
@@ -99,7 +112,8 @@ fn odd_shapes() {
 fn layers_of_networks() {
     for_seeds(300, |random, team| {
         let (filter, stride) = ([1, 1, 3, 3, 3, 5][random.usize(..6)], [1, 1, 1, 2][random.usize(..4)]);
-        let (pad, depth) = (if random.u8(..4) == 0 { random.isize(0..5) } else { filter as isize / 2 }, up_to(random, 2));
+        let (pad, depth) =
+            (if random.u8(..4) == 0 { random.isize(0..5) } else { filter as isize / 2 }, up_to(random, 2));
         let shape = random_shape(random, 600, |random, along| match along {
             0 => (depth, 1, Axis::PLAIN),
             _ => (up_to(random, 90), filter, Axis { stride, dilation: 1, pad }),
@@ -112,7 +126,7 @@ fn layers_of_networks() {
 #[test]
 fn long_sums_keep_the_tolerance() {
     let side = |len| (len, 3, Axis { pad: 1, ..Axis::PLAIN });
-    let shapes = [(24, 2, 2, 200), (1, 2048, 3, 6), (1, 3, 2048, 6), (1, 300, 300, 4)];
+    let shapes = [(12, 4, 4, 200), (1, 2048, 4, 6), (1, 4, 2048, 6), (1, 300, 300, 4)];
     for_seeds(1, |random, team| {
         for (n, c, k, len) in shapes {
             let shape = shape_of(n, 1, c, k, [FLAT, side(len), side(len)]).unwrap();
@@ -129,7 +143,10 @@ fn huge_strides_dilations_and_padding() {
     for_seeds(40, |random, team| {
         let shape = random_shape(random, 20, |random, _| {
             let far = random.usize(100_000_000..1_000_000_000);
-            [(5, 3, Axis { stride: 1, dilation: far, pad: far as isize }), (5, 2, Axis { stride: far, dilation: 1, pad: far as isize })][random.usize(..2)]
+            [
+                (5, 3, Axis { stride: 1, dilation: far, pad: far as isize }),
+                (5, 2, Axis { stride: far, dilation: 1, pad: far as isize }),
+            ][random.usize(..2)]
         });
         check_random(random, team, &shape);
     });

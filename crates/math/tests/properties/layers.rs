@@ -18,7 +18,8 @@ fn gradient(x: &[f64], dy: &[f64], function: impl Fn(&[f64]) -> Vec<f64>) -> Vec
         x[at] += by;
         function(&x)
     };
-    let slope = |at| moved(at, STEP).iter().zip(moved(at, -STEP)).zip(dy).map(|((up, down), dy)| (up - down) * dy).sum::<f64>();
+    let slope =
+        |at| moved(at, STEP).iter().zip(moved(at, -STEP)).zip(dy).map(|((up, down), dy)| (up - down) * dy).sum::<f64>();
     (0..x.len()).map(|at| slope(at) / (2.0 * STEP)).collect()
 }
 
@@ -71,7 +72,8 @@ fn softmax() {
         x.fill(|_| 100.0 + random.f64());
         let kept = if softmax.is_per_image { [lens[0], 1, 1, 1] } else { [lens[0], 1, lens[2], lens[3]] };
         let function = |x: &[f64]| {
-            let totals: Vec<f64> = peers(&lens, &kept, x).iter().map(|set| set.iter().map(|x| (x - 100.0).exp()).sum()).collect();
+            let totals: Vec<f64> =
+                peers(&lens, &kept, x).iter().map(|set| set.iter().map(|x| (x - 100.0).exp()).sum()).collect();
             let shares = indices(&lens).zip(x).map(|(index, x)| (x - 100.0).exp() / totals[flat(&kept, &index)]);
             shares.map(|share| if softmax.is_logarithm { share.ln() } else { share }).collect::<Vec<_>>()
         };
@@ -99,29 +101,59 @@ fn batch_normalisation() {
         };
         let function = |x: &[f64], scales: &[f64], biases: &[f64]| {
             let (means, variances) = statistics(x);
-            let each = |(at, x): (usize, &f64)| (x - means[at]) / (variances[at] + EPSILON).sqrt() * scales[at] + biases[at];
+            let each =
+                |(at, x): (usize, &f64)| (x - means[at]) / (variances[at] + EPSILON).sqrt() * scales[at] + biases[at];
             indices(&lens).map(|index| flat(&kept, &index)).zip(x).map(each).collect::<Vec<_>>()
         };
         let (inputs, gradients) = (x.values(), dy.values());
-        let [scale, bias, running_mean, running_variance, mean, inverse, scale_gradient, bias_gradient] = parameters.each_mut().map(Array::tensor);
-        let forward = batch_norm::Forward { x: x.tensor(), y: y.tensor(), scale, bias, epsilon: EPSILON, blend: REPLACE };
+        let [scale, bias, running_mean, running_variance, mean, inverse, scale_gradient, bias_gradient] =
+            parameters.each_mut().map(Array::tensor);
+        let forward =
+            batch_norm::Forward { x: x.tensor(), y: y.tensor(), scale, bias, epsilon: EPSILON, blend: REPLACE };
         forward.train(team, Some([running_mean, running_variance]), 0.25, Some([mean, inverse]));
         let (x, saved) = (forward.x, random.bool().then_some([mean, inverse]));
         let (data_blend, parameter_blend) = (REPLACE, REPLACE);
-        batch_norm::Backward { x, dy: dy.tensor(), dx: dx.tensor(), scale, scale_gradient, bias_gradient, saved, epsilon: EPSILON, data_blend, parameter_blend }.run(team);
+        batch_norm::Backward {
+            x,
+            dy: dy.tensor(),
+            dx: dx.tensor(),
+            scale,
+            scale_gradient,
+            bias_gradient,
+            saved,
+            epsilon: EPSILON,
+            data_blend,
+            parameter_blend,
+        }
+        .run(team);
 
         let ((means, variances), count) = (statistics(&inputs), (inputs.len() / scales.len()) as f64);
-        let [mut mean, mut variance] = [&means, &variances].map(|values| values.iter().map(|&value| value as f32).collect::<Vec<_>>());
+        let [mut mean, mut variance] =
+            [&means, &variances].map(|values| values.iter().map(|&value| value as f32).collect::<Vec<_>>());
         let mut inferred = Array::random(random, Type::F32, &lens);
-        batch_norm::Forward { y: inferred.tensor(), ..forward }.infer(team, Tensor::packed(&mut mean, &kept), Tensor::packed(&mut variance, &kept));
+        batch_norm::Forward { y: inferred.tensor(), ..forward }.infer(
+            team,
+            Tensor::packed(&mut mean, &kept),
+            Tensor::packed(&mut variance, &kept),
+        );
 
         [y, inferred].iter().for_each(|y| y.assert_close(&function(&inputs, &scales, &biases), 1.0, &lens));
-        let moved = |old: &[f64], new: &[f64], factor: f64| old.iter().zip(new).map(|(old, new)| 0.75 * old + 0.25 * factor * new).collect::<Vec<_>>();
+        let moved = |old: &[f64], new: &[f64], factor: f64| {
+            old.iter().zip(new).map(|(old, new)| 0.75 * old + 0.25 * factor * new).collect::<Vec<_>>()
+        };
         parameters[2].assert_close(&moved(&old_means, &means, 1.0), 1.0, &lens);
         parameters[3].assert_close(&moved(&old_variances, &variances, count / (count - 1.0)), 1.0, &lens);
         dx.assert_close(&gradient(&inputs, &gradients, |x| function(x, &scales, &biases)), 1.0, &lens);
-        parameters[6].assert_close(&gradient(&scales, &gradients, |scales| function(&inputs, scales, &biases)), 1.0, &lens);
-        parameters[7].assert_close(&gradient(&biases, &gradients, |biases| function(&inputs, &scales, biases)), 1.0, &lens);
+        parameters[6].assert_close(
+            &gradient(&scales, &gradients, |scales| function(&inputs, scales, &biases)),
+            1.0,
+            &lens,
+        );
+        parameters[7].assert_close(
+            &gradient(&biases, &gradients, |biases| function(&inputs, &scales, biases)),
+            1.0,
+            &lens,
+        );
     });
 }
 
@@ -130,7 +162,8 @@ fn pooling() {
     for_seeds(60, |random, team| {
         let mode = [PoolingMode::Max, PoolingMode::Average, PoolingMode::AverageInclusive][random.usize(..3)];
         let window = [2, 4, 4].map(|most| up_to(random, most));
-        let axes = window.map(|size| Axis { stride: up_to(random, 3), dilation: 1, pad: random.usize(..size) as isize });
+        let axes =
+            window.map(|size| Axis { stride: up_to(random, 3), dilation: 1, pad: random.usize(..size) as isize });
         let pooling = Pooling { mode, window, axes, indexes_image: random.bool() };
         let (mut from, mut to) = ([up_to(random, 2), up_to(random, 3), 0, 0, 0], [0; 5]);
         to[..2].copy_from_slice(&from[..2]);
@@ -142,7 +175,8 @@ fn pooling() {
         let read_by = |output: Vec<usize>| {
             let input = |tap: &Vec<usize>| {
                 (0..3).try_fold(output[0] * from[1] + output[1], |at, along| {
-                    let input = (output[2 + along] * axes[along].stride + tap[along]).checked_sub(axes[along].pad as usize)?;
+                    let input =
+                        (output[2 + along] * axes[along].stride + tap[along]).checked_sub(axes[along].pad as usize)?;
                     (input < from[2 + along]).then(|| at * from[2 + along] + input)
                 })
             };
@@ -171,7 +205,8 @@ fn pooling() {
 fn local_response() {
     for_seeds(16, |random, team| {
         let (lens, [mut x, mut y, mut dy, mut dx]) = small_arrays(random);
-        let layer = LocalResponse { crosses_channels: random.bool(), size: up_to(random, 5), alpha: 0.75, beta: 0.6, k: 1.5 };
+        let layer =
+            LocalResponse { crosses_channels: random.bool(), size: up_to(random, 5), alpha: 0.75, beta: 0.6, k: 1.5 };
         let all: Vec<_> = indices(&lens).collect();
         let function = |x: &[f64]| {
             let is_near = |own: &[usize], other: &[usize], axis: usize| {
@@ -180,7 +215,13 @@ fn local_response() {
                 (own[axis]..own[axis] + size).contains(&(other[axis] + (size - 1) / 2))
             };
             let area = layer.size.pow(if layer.crosses_channels { 1 } else { 2 }) as f64;
-            let squares = |own| all.iter().zip(x).filter(|(other, _)| (0..4).all(|axis| is_near(own, other, axis))).map(|(_, x)| x * x).sum::<f64>();
+            let squares = |own| {
+                all.iter()
+                    .zip(x)
+                    .filter(|(other, _)| (0..4).all(|axis| is_near(own, other, axis)))
+                    .map(|(_, x)| x * x)
+                    .sum::<f64>()
+            };
             all.iter().zip(x).map(|(own, x)| x / (1.5 + 0.75 * squares(own) / area).powf(0.6)).collect::<Vec<_>>()
         };
         layer.forward(team, x.tensor(), y.tensor(), REPLACE);
@@ -198,11 +239,24 @@ fn sums_and_broadcasts() {
         let kept = lens.map(|len| if random.bool() { len } else { 1 });
         let [mut x, mut sums, mut y] = [lens, kept, lens].map(|lens| Array::random(random, ty, &lens));
         sum_to(team, x.tensor(), sums.tensor(), REPLACE);
-        sums.assert_close(&peers(&lens, &kept, &x.values()).iter().map(|set| set.iter().sum()).collect::<Vec<_>>(), 1.0, &(lens, kept));
+        sums.assert_close(
+            &peers(&lens, &kept, &x.values()).iter().map(|set| set.iter().sum()).collect::<Vec<_>>(),
+            1.0,
+            &(lens, kept),
+        );
 
         let (inputs, totals, old) = (x.values(), sums.values(), y.values());
-        rukh_math::layers::map(team, [x.tensor(), sums.tensor()], y.tensor(), Blend { alpha: 2.0, beta: 0.5 }, |[x, sum]: [f32; 2]| x - sum);
-        let expected: Vec<_> = indices(&lens).enumerate().map(|(at, index)| 2.0 * (inputs[at] - totals[flat(&kept, &index)]) + 0.5 * old[at]).collect();
+        rukh_math::layers::map(
+            team,
+            [x.tensor(), sums.tensor()],
+            y.tensor(),
+            Blend { alpha: 2.0, beta: 0.5 },
+            |[x, sum]: [f32; 2]| x - sum,
+        );
+        let expected: Vec<_> = indices(&lens)
+            .enumerate()
+            .map(|(at, index)| 2.0 * (inputs[at] - totals[flat(&kept, &index)]) + 0.5 * old[at])
+            .collect();
         y.assert_close(&expected, 1.0, &(lens, kept));
     });
 }
@@ -210,7 +264,8 @@ fn sums_and_broadcasts() {
 #[test]
 fn halves_round_as_the_half_crate_does() {
     fn check<E: Element>(round: fn(f32) -> E) {
-        let around = |high: u32| [0, 0xfff, 0x1000, 0x3000, 0x7fff, 0x8000, 0x8001].map(|low| f32::from_bits(high << 16 | low));
+        let around =
+            |high: u32| [0, 0xfff, 0x1000, 0x3000, 0x7fff, 0x8000, 0x8001].map(|low| f32::from_bits(high << 16 | low));
         let mut values: Vec<f32> = (0..1 << 16).flat_map(around).skip(1).collect();
         for simd in Simd::available() {
             let (lens, mut rounded, mut widened) = ([values.len()], vec![E::default(); values.len()], values.clone());
@@ -218,7 +273,10 @@ fn halves_round_as_the_half_crate_does() {
             simd.copy(&Tensor::packed(&mut rounded, &lens), &Tensor::packed(&mut widened, &lens));
             for (&value, &widened) in values.iter().zip(&widened) {
                 let expected = round(value).to_double() as f32;
-                assert!(widened.to_bits() == expected.to_bits() || widened.is_nan() && value.is_nan(), "{simd:?} {value:e}");
+                assert!(
+                    widened.to_bits() == expected.to_bits() || widened.is_nan() && value.is_nan(),
+                    "{simd:?} {value:e}"
+                );
             }
         }
     }

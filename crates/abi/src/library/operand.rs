@@ -1,0 +1,61 @@
+//! A tensor in memory that a device can reach.
+
+use super::{Queue, Status, ensure, refuse};
+use crate::startup::SPACE;
+use rukh_math::{Tensor, Type};
+use rukh_memory::Bytes;
+
+/// It keeps its memory mapped, even if the program frees that.
+#[derive(Clone)]
+pub struct Operand {
+    _memory: Option<Bytes>,
+    address: u64,
+    ty: Type,
+    lens: Vec<usize>,
+    strides: Vec<usize>,
+}
+
+impl Queue {
+    /// One with no elements may be anywhere.
+    pub fn operand(&self, name: &str, address: u64, ty: Type, lens: &[usize], strides: &[usize]) -> Status<Operand> {
+        let size =
+            Tensor::extent(lens, strides).ok_or_else(|| refuse!(Size, "{name} is too large to address"))? * ty.size();
+        let memory = (size > 0).then(|| self.memory(name, address, size)).transpose()?;
+        Ok(Operand { _memory: memory, address, ty, lens: lens.to_vec(), strides: strides.to_vec() })
+    }
+
+    /// With no gaps, and its last axis innermost.
+    pub fn packed(&self, name: &str, address: u64, ty: Type, lens: &[usize]) -> Status<Operand> {
+        let stride = |axis: usize| lens[axis + 1..].iter().fold(1, |stride: usize, &len| stride.saturating_mul(len));
+        self.operand(name, address, ty, lens, &(0..lens.len()).map(stride).collect::<Vec<_>>())
+    }
+
+    pub fn memory(&self, name: &str, address: u64, size: usize) -> Status<Bytes> {
+        ensure!(address != 0, Pointer, "{name} is null");
+        let Some(allocation) = SPACE.find(address) else {
+            ensure!(!SPACE.is_freed(address), Pointer, "{name} points to memory that has been freed");
+            return Err(refuse!(Pointer, "{name} points to memory that is not the device's, such as the host's"));
+        };
+        let record = allocation.record;
+        ensure!(
+            self.device().reaches(&allocation),
+            Pointer,
+            "{name} points to the memory of device {}, without peer access",
+            record.device
+        );
+        let room = record.end().saturating_sub(address);
+        Bytes::within(allocation, address, size)
+            .ok_or_else(|| refuse!(Size, "{name} needs {size} bytes, and its allocation has {room} from there on"))
+    }
+}
+
+impl Operand {
+    pub fn tensor(&self) -> Tensor<'_> {
+        // SAFETY: all that it reaches over is within the allocation that it holds.
+        unsafe { Tensor::from_raw(self.address as *mut u8, self.ty, &self.lens, &self.strides) }
+    }
+
+    pub fn count(&self) -> f64 {
+        self.lens.iter().map(|&len| len as f64).product()
+    }
+}
