@@ -7,6 +7,7 @@
 mod gate;
 mod handles;
 mod hip;
+mod hipfft;
 mod host;
 mod hsa;
 mod library;

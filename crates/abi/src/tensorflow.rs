@@ -15,10 +15,11 @@ extern "C" fn rukh_tf_to_kernel_main(count: c_int, arguments: In<In<c_char>>) ->
 }
 
 /// Without its tools, TensorFlow itself would say only that "JIT compilation failed".
+///
+/// The versions that lack this library do not look at `ROCM_PATH`.
 pub fn name_missing_tools() {
     // SAFETY: with this flag nothing is loaded. A library that is found stays loaded, as TensorFlow's always does.
-    let framework =
-        unsafe { libc::dlopen(c"libtensorflow_framework.so.2".as_ptr(), libc::RTLD_LAZY | libc::RTLD_NOLOAD) };
+    let framework = unsafe { libc::dlopen(c"libtensorflow_cc.so.2".as_ptr(), libc::RTLD_LAZY | libc::RTLD_NOLOAD) };
     let Some(rocm) = rukh_settings::path("ROCM_PATH").filter(|_| !framework.is_null()) else { return };
     for (path, missing) in [(DEVICE_LIBRARIES, Missing::DeviceLibraries), (LINKER, Missing::Linker)] {
         if !rocm.join(path).exists() {

@@ -51,7 +51,7 @@ const HSA: Library = Library {
 };
 
 /// Its `symbols` and `prefixes` go by its name.
-macro_rules! fallback {
+macro_rules! library {
     ($name:literal, $soname:literal, $($alias:literal),*) => {
         Library {
             name: $name,
@@ -59,10 +59,13 @@ macro_rules! fallback {
             aliases: &[$($alias),*],
             prefixes: &[concat!("rukh_", $name, "_")],
             symbols: &[concat!($name, ".txt")],
-            is_fallback: true,
             ..LIBRARY
         }
     };
+}
+
+const fn fallback(library: Library) -> Library {
+    Library { is_fallback: true, ..library }
 }
 
 pub const LIBRARIES: &[Library] = &[
@@ -83,14 +86,7 @@ pub const LIBRARIES: &[Library] = &[
         only_for: Some("rocminfo"),
         ..HSA
     },
-    Library {
-        name: "rccl",
-        soname: "librccl.so.1",
-        aliases: &["librccl.so"],
-        prefixes: &["rukh_rccl_"],
-        symbols: &["rccl.txt"],
-        ..LIBRARY
-    },
+    library!("rccl", "librccl.so.1", "librccl.so"),
     Library {
         name: "MIOpen",
         soname: "libMIOpen.so.1",
@@ -107,10 +103,15 @@ pub const LIBRARIES: &[Library] = &[
         symbols: &["rocblas.txt"],
         ..LIBRARY
     },
-    fallback!("hipblaslt", "libhipblaslt.so.0", "libhipblaslt.so"),
-    fallback!("hipsparse", "libhipsparse.so.0", "libhipsparse.so", "libhipsparse.so.1"),
-    fallback!("rocrand", "librocrand.so.1", "librocrand.so"),
-    fallback!("roctracer", "libroctracer64.so.4", "libroctracer64.so"),
+    library!("hipsolver", "libhipsolver.so.0", "libhipsolver.so"),
+    library!("rocsolver", "librocsolver.so.0", "librocsolver.so"),
+    library!("hipfft", "libhipfft.so.0", "libhipfft.so"),
+    // In ROCm 3, hipFFT's functions were in rocFFT.
+    fallback(library!("hipfft", "librocfft.so",)),
+    fallback(library!("hipblaslt", "libhipblaslt.so.0", "libhipblaslt.so")),
+    fallback(library!("hipsparse", "libhipsparse.so.0", "libhipsparse.so", "libhipsparse.so.1")),
+    fallback(library!("rocrand", "librocrand.so.1", "librocrand.so")),
+    fallback(library!("roctracer", "libroctracer64.so.4", "libroctracer64.so")),
 ];
 
 pub const PROGRAMS: &[Program] = &[

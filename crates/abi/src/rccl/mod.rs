@@ -8,8 +8,8 @@ macro_rules! export {
             $(#[$attribute])*
             #[unsafe(export_name = concat!("rukh_rccl_", stringify!($name)))]
             extern "C" fn $name($($argument: $ty),*) -> std::ffi::c_int {
-                let body = std::panic::AssertUnwindSafe(|| -> Status { $body });
-                std::panic::catch_unwind(body).unwrap_or(Err(Error::Internal)).map_or_else(|error| error as _, |()| 0)
+                let status = $crate::gate::pass(stringify!($name), || -> Status { $body });
+                status.unwrap_or(Err(Error::Internal)).map_or_else(|error| error as _, |()| 0)
             }
         )*
     };

@@ -39,11 +39,37 @@ impl Call {
         if is_asked_for_size(handle) {
             return SIZE_UNCHANGED;
         }
-        library::guard(function, super::code, &mut || {
-            let Context { stream, uses_device_pointers, .. } = context(handle)?;
-            body(&Self { queue: Queue::new(stream)?, uses_device_pointers, count: at_least("batch_count", count, 0)? })
-        })
+        library::guard(function, super::code, &mut || body(&Self::new(handle, count)?))
     }
+
+    pub fn new(handle: Handle, count: c_int) -> Status<Self> {
+        let Context { stream, uses_device_pointers, .. } = context(handle)?;
+        Ok(Self { queue: Queue::new(stream)?, uses_device_pointers, count: at_least("batch_count", count, 0)? })
+    }
+}
+
+pub fn create(handle: &Out<Handle>) -> Status {
+    handle.require().map_err(|_| refuse!(Handle, "handle is null"))?;
+    let stream = Queue::new(Handle::NULL)?.handle();
+    let (uses_device_pointers, is_asked_for_size, math_mode, performance_metric, workspace_size) = Default::default();
+    let context = Context {
+        stream,
+        uses_device_pointers,
+        is_asked_for_size,
+        atomics_mode: 1,
+        math_mode,
+        performance_metric,
+        workspace_size,
+    };
+    library::create(&CONTEXTS, "handle", handle, Mutex::new(context))
+}
+
+pub fn destroy(handle: Handle) -> Status {
+    library::destroy(&CONTEXTS, "handle", handle)
+}
+
+pub fn set_stream(handle: Handle, stream: Handle) -> Status {
+    change(handle, |context| Queue::new(stream).map(|_| context.stream = stream))
 }
 
 fn context(handle: Handle) -> Status<Context> {
@@ -80,28 +106,15 @@ extern "C" fn initialize() {}
 
 export!(
     fn rocblas_create_handle(handle: Out<Handle>) -> Status {
-        handle.require().map_err(|_| refuse!(Handle, "handle is null"))?;
-        let stream = Queue::new(Handle::NULL)?.handle();
-        let (uses_device_pointers, is_asked_for_size, math_mode, performance_metric, workspace_size) =
-            Default::default();
-        let context = Context {
-            stream,
-            uses_device_pointers,
-            is_asked_for_size,
-            atomics_mode: 1,
-            math_mode,
-            performance_metric,
-            workspace_size,
-        };
-        library::create(&CONTEXTS, "handle", &handle, Mutex::new(context))
+        create(&handle)
     }
 
     fn rocblas_destroy_handle(handle: Handle) -> Status {
-        library::destroy(&CONTEXTS, "handle", handle)
+        destroy(handle)
     }
 
     fn rocblas_set_stream(handle: Handle, stream: Handle) -> Status {
-        change(handle, |context| Queue::new(stream).map(|_| context.stream = stream))
+        set_stream(handle, stream)
     }
 
     fn rocblas_get_stream(handle: Handle, stream: Out<Handle>) -> Status {

@@ -61,6 +61,7 @@ macro_rules! in_field {
 mod context;
 mod operands;
 mod products;
+mod solver;
 mod transfers;
 mod triangular;
 mod vectors;
