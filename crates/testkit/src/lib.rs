@@ -23,3 +23,9 @@ pub fn check_tool(command: &mut Command, input: &[u8]) -> Vec<u8> {
     assert!(output.status.success(), "{command:?} failed:\n{}", String::from_utf8_lossy(&output.stderr));
     output.stdout
 }
+
+/// The Python of a real client, such as `tf2.9`, which is installed first if need be.
+pub fn client(name: &str) -> std::path::PathBuf {
+    let script = concat!(env!("CARGO_MANIFEST_DIR"), "/../../scripts/install-client");
+    String::from_utf8_lossy(&check_tool(Command::new(script).arg(name), b"")).trim_end().into()
+}
