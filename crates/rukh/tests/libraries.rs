@@ -1,0 +1,69 @@
+//! MIOpen and rocBLAS, from programs that are built with AMD's headers.
+#![allow(clippy::unwrap_used, reason = "a test fails by panicking")]
+
+mod support;
+
+use rukh_testkit::check_tool;
+use std::path::{Path, PathBuf};
+use std::process::Command;
+use support::{finish, rukh, source};
+
+/// Those of ROCm 5.1, which TensorFlow's wheel carries.
+fn headers() -> PathBuf {
+    let python = String::from_utf8(check_tool(Command::new(source("../../../scripts/install-client")).arg("tf2.9"), b"")).unwrap();
+    let home = Path::new(python.trim()).ancestors().nth(2).unwrap();
+    home.join("lib/python3.10/site-packages/tensorflow/include/external/local_config_rocm/rocm/rocm/include")
+}
+
+/// `messages` must all be on its standard error.
+fn build_and_run(name: &str, library: &str, messages: &[&str]) {
+    let search_path = finish(rukh().args(["run", "printenv", "LD_LIBRARY_PATH"])).output;
+    let program = tempfile::NamedTempFile::new().unwrap().into_temp_path();
+    let mut compiler = Command::new("g++");
+    compiler.args(["-std=c++17", "-O1", "-w", "-mf16c", "-D__HIP_PLATFORM_HCC__", "-I"]).arg(headers());
+    compiler.arg(source(&format!("libraries/{name}.cpp"))).arg("-o").arg(&program);
+    check_tool(compiler.args(["-L", search_path.trim().split(':').next().unwrap(), library, "-l:libamdhip64.so.5"]), b"");
+    let ran = finish(rukh().arg("run").arg(&program));
+    assert_eq!(ran.status, 0, "{}{}", ran.output, ran.errors);
+    messages.iter().for_each(|message| assert!(ran.errors.contains(message), "{message:?} is not in {}", ran.errors));
+}
+
+#[test]
+fn miopen() {
+    let messages = [
+        "miopenConvolutionForward: x points to memory that is not the device's",
+        "x needs 20 bytes, and its allocation has 16 from there on",
+        "y points to memory that has been freed",
+        "x is null",
+        "yDesc is [1, 1, 1, 1], and the output is [1, 1, 1, 2]",
+        "convDesc's 2 groups do not divide the 1 channels of xDesc",
+        "the output is empty: along the width",
+        "xDesc was never created",
+        "solution_id 999",
+    ];
+    build_and_run("miopen", "-lMIOpen", &messages);
+}
+
+#[test]
+fn rocblas() {
+    let messages = [
+        "rocblas_sgemm: A points to memory that is not the device's",
+        "C needs 16 bytes, and its allocation has 12",
+        "lda is 1, and A has 2 rows",
+        "m is -1",
+        "transA is 7",
+        "rocblas_sgemm_batched: C[1] points to",
+        "rocblas_sscal: alpha points to",
+        "rocblas_stbmv is not supported",
+    ];
+    build_and_run("rocblas", "-lrocblas", &messages);
+}
+
+#[test]
+fn each_name_of_the_libraries_loads() {
+    let names = "libMIOpen.so libMIOpen.so.1 librocblas.so librocblas.so.0 librocblas.so.3 librocblas.so.4";
+    for name in names.split(' ') {
+        let ran = finish(rukh().args(["run", "env", &format!("LD_PRELOAD={name}"), "grep", "-c", "librukh.so", "/proc/self/maps"]));
+        assert_eq!((ran.status, ran.errors.as_str()), (0, ""), "{name}");
+    }
+}
