@@ -10,7 +10,9 @@ use support::{finish, rukh, source};
 
 /// Those of ROCm 5.1, which TensorFlow's wheel carries.
 fn headers() -> PathBuf {
-    let python = String::from_utf8(check_tool(Command::new(source("../../../scripts/install-client")).arg("tf2.9"), b"")).unwrap();
+    let python =
+        String::from_utf8(check_tool(Command::new(source("../../../scripts/install-client")).arg("tf2.9"), b""))
+            .unwrap();
     let home = Path::new(python.trim()).ancestors().nth(2).unwrap();
     home.join("lib/python3.10/site-packages/tensorflow/include/external/local_config_rocm/rocm/rocm/include")
 }
@@ -22,7 +24,10 @@ fn build_and_run(name: &str, library: &str, messages: &[&str]) {
     let mut compiler = Command::new("g++");
     compiler.args(["-std=c++17", "-O1", "-w", "-mf16c", "-D__HIP_PLATFORM_HCC__", "-I"]).arg(headers());
     compiler.arg(source(&format!("libraries/{name}.cpp"))).arg("-o").arg(&program);
-    check_tool(compiler.args(["-L", search_path.trim().split(':').next().unwrap(), library, "-l:libamdhip64.so.5"]), b"");
+    check_tool(
+        compiler.args(["-L", search_path.trim().split(':').next().unwrap(), library, "-l:libamdhip64.so.5"]),
+        b"",
+    );
     let ran = finish(rukh().arg("run").arg(&program));
     assert_eq!(ran.status, 0, "{}{}", ran.output, ran.errors);
     messages.iter().for_each(|message| assert!(ran.errors.contains(message), "{message:?} is not in {}", ran.errors));
@@ -63,7 +68,15 @@ fn rocblas() {
 fn each_name_of_the_libraries_loads() {
     let names = "libMIOpen.so libMIOpen.so.1 librocblas.so librocblas.so.0 librocblas.so.3 librocblas.so.4";
     for name in names.split(' ') {
-        let ran = finish(rukh().args(["run", "env", &format!("LD_PRELOAD={name}"), "grep", "-c", "librukh.so", "/proc/self/maps"]));
+        let ran = finish(rukh().args([
+            "run",
+            "env",
+            &format!("LD_PRELOAD={name}"),
+            "grep",
+            "-c",
+            "librukh.so",
+            "/proc/self/maps",
+        ]));
         assert_eq!((ran.status, ran.errors.as_str()), (0, ""), "{name}");
     }
 }

@@ -63,7 +63,10 @@ fn a_logged_line_reproduces_the_convolution() {
     ] {
         let ran = finish(driver(line).env("MIOPEN_ENABLE_LOGGING_CMD", "1"));
         assert_verifies(&ran, 1);
-        assert_eq!(ran.errors.lines().last(), Some(&*format!("MIOpen(HIP): Command [LogCmdConvolution] ./bin/MIOpenDriver {line}")));
+        assert_eq!(
+            ran.errors.lines().last(),
+            Some(&*format!("MIOpen(HIP): Command [LogCmdConvolution] ./bin/MIOpenDriver {line}"))
+        );
     }
 }
 
@@ -72,15 +75,31 @@ fn random_lines_verify() {
     let mut random = fastrand::Rng::with_seed(3);
     for _ in 0..40 {
         let (groups, dimensions) = (random.usize(1..4), random.usize(2..4));
-        let mut line = format!("{} -i 1 -b 1 -g {groups} --spatial_dim {dimensions}", random.choice(["conv", "convfp16", "convbfp16"]).unwrap());
-        line += &format!(" --batchsize {} -c {} -k {}", random.u8(1..4), groups * random.usize(1..9), groups * random.usize(2..9));
+        let mut line = format!(
+            "{} -i 1 -b 1 -g {groups} --spatial_dim {dimensions}",
+            random.choice(["conv", "convfp16", "convbfp16"]).unwrap()
+        );
+        line += &format!(
+            " --batchsize {} -c {} -k {}",
+            random.u8(1..4),
+            groups * random.usize(1..9),
+            groups * random.usize(2..9)
+        );
         line += &format!(" -m {} -S {}", random.choice(["conv", "trans"]).unwrap(), random.i8(-1..7));
         for axis in ["d", "h", "w"] {
-            line += &format!(" --in_{axis} {} --fil_{axis} {} --pad_{axis} {}", random.u8(7..12), random.u8(1..5), random.u8(..4));
+            line += &format!(
+                " --in_{axis} {} --fil_{axis} {} --pad_{axis} {}",
+                random.u8(7..12),
+                random.u8(1..5),
+                random.u8(..4)
+            );
             line += &format!(" --conv_stride_{axis} {} --dilation_{axis} {}", random.u8(1..4), random.u8(1..3));
         }
         for tensor in ["in", "fil", "out"] {
-            line += &format!(" --{tensor}_layout {}", random.choice([["NCHW", "NHWC"], ["NCDHW", "NDHWC"]][dimensions - 2]).unwrap());
+            line += &format!(
+                " --{tensor}_layout {}",
+                random.choice([["NCHW", "NHWC"], ["NCDHW", "NDHWC"]][dimensions - 2]).unwrap()
+            );
         }
         assert_verifies(&finish(&mut driver(&line)), 4);
     }
@@ -110,7 +129,9 @@ fn mistakes_are_named() {
 fn a_wrong_result_fails() {
     let file = tempfile::NamedTempFile::new().unwrap();
     std::fs::write(&file, 0x7b53u16.to_ne_bytes().repeat(2)).unwrap();
-    let ran = finish(driver("convfp16 -n 1 -c 2 -H 1 -W 1 -k 1 -y 1 -x 1 -F 1 -d").arg(file.path()).arg("-e").arg(file.path()));
+    let ran = finish(
+        driver("convfp16 -n 1 -c 2 -H 1 -W 1 -k 1 -y 1 -x 1 -F 1 -d").arg(file.path()).arg("-e").arg(file.path()),
+    );
     assert!(ran.status == 1 && ran.output.contains("Forward Convolution FAILED"), "{ran:#?}");
 }
 
