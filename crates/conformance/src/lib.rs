@@ -1,9 +1,12 @@
 //! Runs a few instructions on one wave, in either engine. For rukh's tests only.
 
+mod random;
+
+pub use random::random_word;
 use rukh_exec::{Engine, Fault, Program, Progress, Workgroup, register_offset};
 use rukh_interp::Interpreter;
 use rukh_ir::{Entry, Extent, Function, Place, Reg, Source, passes};
-use rukh_isa::{Field, Machine, example, opcodes};
+use rukh_isa::{Field, Machine, Opcode, example};
 use rukh_jit::{Jit, Policy};
 use rukh_lift::{Lifter, Shape};
 use rukh_memory::{AddressSpace, Budget, Kind, View};
@@ -16,6 +19,8 @@ pub const MEMORY_REGISTER: u16 = 96;
 /// This pair leads past the code.
 const EXIT_REGISTER: u16 = 100;
 const MEMORY_WORDS: usize = 1024;
+const LDS_BYTES: u32 = 1024;
+const PRIVATE_BYTES: u32 = 64;
 
 /// Must come first in `main`: the JIT starts this same executable as LLVM's helper.
 pub fn serve_if_helper() {
@@ -50,6 +55,9 @@ pub struct State {
     pub registers: Vec<u32>,
     /// One page of global memory.
     pub memory: Vec<u32>,
+    pub lds: Vec<u32>,
+    /// The first word of every lane, then the second, and so on.
+    pub private: Vec<u32>,
     pub fault: Option<Fault>,
 }
 
@@ -69,19 +77,21 @@ pub struct Snippet {
     lifter: Arc<Lifter>,
     end: u64,
     space: Arc<AddressSpace>,
-    memory: u64,
+    /// Where [`State::memory`] lies while the code runs.
+    pub memory: u64,
 }
 
 impl Snippet {
     /// The code is followed by a jump, since only that makes compiled code write its registers back.
     pub fn new(machine: Machine, code: &[u8]) -> Self {
         let encode = |name, changes: &[_]| {
-            let opcode = opcodes(machine).into_iter().find(|opcode| opcode.name == name).expect("every set has it");
+            let opcode = Opcode::find(machine, name).expect("every set has it");
             example::encode(machine, opcode, changes, 0)[..4].to_vec()
         };
         let bytes =
             [code, &encode("s_setpc_b64", &[(Field::Src0, EXIT_REGISTER.into())]), &encode("s_endpgm", &[])].concat();
-        let shape = Shape { block: Some([machine.lanes(), 1, 1]), lds_bytes: Some(1024), private_bytes: 64 };
+        let shape =
+            Shape { block: Some([machine.lanes(), 1, 1]), lds_bytes: Some(LDS_BYTES), private_bytes: PRIVATE_BYTES };
         let space = Arc::new(AddressSpace::default());
         let memory = space
             .allocate(4 * MEMORY_WORDS as u64, Kind::Pinned, 0, 0, &Budget::new(u64::MAX))
@@ -95,7 +105,9 @@ impl Snippet {
     pub fn initial_state(&self) -> State {
         let header = self.lifter.header();
         let registers = vec![0; register_offset(Reg::Vector(header.vector_registers), header.lanes)];
-        let mut state = State { lanes: header.lanes, registers, memory: vec![0; MEMORY_WORDS], fault: None };
+        let [lds, private] = [LDS_BYTES, PRIVATE_BYTES * header.lanes].map(|bytes| vec![0; bytes as usize / 4]);
+        let mut state =
+            State { lanes: header.lanes, registers, memory: vec![0; MEMORY_WORDS], lds, private, fault: None };
         state.words(Reg::Exec).fill(u32::MAX);
         state.words(Reg::Mode)[0] = USUAL_MODE;
         state
@@ -113,17 +125,25 @@ impl Snippet {
         engine.load(self.lifter.clone())
     }
 
-    pub fn run(&self, program: &dyn Program, mut state: State) -> State {
+    /// Sets the registers that hold addresses.
+    pub fn prepare(&self, state: &mut State) {
         for (first, value) in [(MEMORY_REGISTER, self.memory), (EXIT_REGISTER, self.end)] {
             state.words(Reg::Scalar(first))[0] = value as u32;
             state.words(Reg::Scalar(first + 1))[0] = (value >> 32) as u32;
         }
+    }
+
+    pub fn run(&self, program: &dyn Program, mut state: State) -> State {
+        self.prepare(&mut state);
         let view = || View::new(self.space.clone(), 1, Arc::new([]));
         let (mut own_view, addresses) = (view(), (self.memory..).step_by(4));
         let page = own_view.span(self.memory).expect("the page is mapped");
         addresses.clone().zip(&state.memory).for_each(|(address, &word)| _ = page.write(address, 4, word.into()));
 
-        let mut group = Workgroup::new(self.lifter.header(), view(), 0, 1024, None);
+        let mut group = Workgroup::new(self.lifter.header(), view(), 0, LDS_BYTES, None);
+        for (bytes, words) in [(&mut group.shared.lds, &state.lds), (&mut group.shared.private, &state.private)] {
+            bytes.as_chunks_mut().0.iter_mut().zip(words).for_each(|(bytes, word)| *bytes = word.to_le_bytes());
+        }
         group.start([0; 3], [state.lanes, 1, 1]);
         (group.waves[0].registers, group.waves[0].pc) = (state.registers, Some(0));
         let fault = std::iter::repeat_with(|| program.run(&mut group))
@@ -131,7 +151,10 @@ impl Snippet {
             .and_then(Result::err);
 
         let memory = addresses.take(MEMORY_WORDS).filter_map(|address| Some(page.read(address, 4)? as u32)).collect();
+        let words = |bytes: &[u8]| bytes.as_chunks().0.iter().map(|&word| u32::from_le_bytes(word)).collect();
         State {
+            lds: words(&group.shared.lds),
+            private: words(&group.shared.private),
             registers: std::mem::take(&mut group.waves[0].registers),
             memory,
             fault: fault.map(|fault| *fault),

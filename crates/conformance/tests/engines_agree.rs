@@ -3,7 +3,7 @@
 use fastrand::Rng;
 use half::f16;
 use libtest_mimic::{Arguments, Failed, Trial};
-use rukh_conformance::{Snippet, State, USUAL_MODE, engines, serve_if_helper};
+use rukh_conformance::{Snippet, State, USUAL_MODE, engines, random_word, serve_if_helper};
 use rukh_exec::Engine;
 use rukh_ir::{BlockId, End, Reg, Schedule};
 use rukh_isa::{Extension, Field, Instruction, Machine, Operand, decode, opcodes};
@@ -11,41 +11,6 @@ use rukh_testkit::encodings::random_encoding;
 
 const STATES_PER_ENCODING: usize = 6;
 const FLUSHING_MODE: u32 = 0x100;
-
-const EDGES: [u32; 20] = [
-    0,
-    1,
-    31,
-    32,
-    0xff,
-    0x3c00,
-    0x7bff,
-    0x7c00,
-    0x8000,
-    0xffff,
-    0x7f_ffff,
-    0x80_0000,
-    0x3f80_0000,
-    0x3ff0_0000,
-    0x41e0_0000,
-    0x4f00_0000,
-    0x4f80_0000,
-    0x7f7f_ffff,
-    0x7f80_0000,
-    0x7ff0_0000,
-];
-
-fn random_word(rng: &mut Rng) -> u32 {
-    let edge = EDGES[rng.usize(..EDGES.len())];
-    match rng.u32(..8) {
-        0 | 1 => edge,
-        2 => edge ^ 1 << 31,
-        3 => edge.wrapping_neg(),
-        4 => edge << 16 | EDGES[rng.usize(..10)],
-        5 => (rng.f32() * 20.0 - 10.0).to_bits(),
-        _ => rng.u32(..),
-    }
-}
 
 fn random_state(rng: &mut Rng, snippet: &Snippet, instruction: &Instruction, mode: u32) -> State {
     let mut state = snippet.initial_state();

@@ -41,6 +41,10 @@ pub struct Opcode {
 }
 
 impl Opcode {
+    pub fn find(machine: Machine, mnemonic: &str) -> Option<&'static Self> {
+        table(machine).opcodes.values().find(|opcode| opcode.mnemonic == mnemonic)
+    }
+
     pub fn shape(&self, field: Field) -> Option<Shape> {
         self.operands.iter().find(|operand| operand.0 == field).map(|operand| operand.1)
     }

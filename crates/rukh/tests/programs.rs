@@ -70,12 +70,14 @@ fn main() -> std::io::Result<()> {
     let mut trials = Vec::new();
     for (number, path) in paths.iter().enumerate() {
         let source = std::fs::read_to_string(path)?;
-        let named = words(&source, "gpus");
+        let (named, is_slow) = (words(&source, "gpus"), words(&source, "tier") == ["full"]);
         let usual: Vec<_> = GPUS.iter().copied().cycle().skip(number).step_by(3).take(GPUS.len() / 3).collect();
         for (at, gpu) in (if named.is_empty() { &usual } else { &named }).iter().enumerate() {
             let name = format!("{} {gpu}", path.file_stem().unwrap_or_default().display());
             let (path, gpu) = (path.clone(), gpu.to_string());
-            trials.push(Trial::test(name, move || check(&path, &gpu)).with_ignored_flag(named.is_empty() && at > 0));
+            trials.push(
+                Trial::test(name, move || check(&path, &gpu)).with_ignored_flag(is_slow || named.is_empty() && at > 0),
+            );
         }
     }
     libtest_mimic::run(&Arguments::from_args(), trials).exit()

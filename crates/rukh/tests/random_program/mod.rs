@@ -26,7 +26,16 @@ typedef unsigned short pair __attribute__((ext_vector_type(2)));
 #define CALLED BOTH __attribute__((noinline))
 template <class T> BOTH T tame(T x) { return x > -1e9f && x < 1e9f ? x : T(1.5); }
 template <class T> BOTH T least(T x, T y) { return x < y ? x : y; }
-BOTH half tame_half(float x) { return x > -6e4f && x < 6e4f ? half(x) : half(0.75f); }
+BOTH half tame_half(float x) {
+  auto bits = __builtin_bit_cast(unsigned short, x > -6e4f && x < 6e4f ? half(x) : half(0.75f));
+#ifdef __gfx701__
+  // It has no arithmetic on halves, and clang keeps their results as floats unless it is made to round them.
+  u32 word = bits;
+  asm("" : "+v"(word));
+  bits = word;
+#endif
+  return __builtin_bit_cast(half, bits);
+}
 CALLED u32 called(u32 x, u32* cell) { if (x % 3) *cell += x; return x % 5 ? x * 7 : *cell; }
 CALLED u32 other(u32 x, u32* cell) { return *cell ^= x >> 3; }
 CALLED u32 nested(u32 x, u32 depth) { return depth ? nested(x * 5 + 1, depth - 1) % 1000003 + x : x; }
