@@ -205,6 +205,21 @@ fn gpus_lists_the_cards_with_their_figures() {
     assert_eq!(row("RX 6700 XT"), "gfx1031 rx6700xt Radeon RX 6700 XT 40 32 2581 MHz 12 GiB 192 bit");
 }
 
+#[test]
+fn isa_counts_and_lists_the_opcodes() {
+    let ask = |arguments: &[&str]| finish(rukh().arg("isa").args(arguments));
+    let (counts, list) = (ask(&["rx7600"]).output, ask(&["gfx1102", "--list"]).output);
+    let listed = ["", " exact ", " approximate ", " unsupported "].map(|kind| list.lines().filter(|line| line.contains(kind)).count().to_string());
+    assert_eq!(counts.lines().nth(1).unwrap().split_whitespace().skip(1).take(4).collect::<Vec<_>>(), listed);
+    for line in ["exact v_dual_add_f32", "approximate v_exp_f32_e32", "unsupported s_sethalt"] {
+        assert!(list.contains(&format!("gfx1100 {line}\n")), "{line}");
+    }
+    assert!(!ask(&["gfx90a:xnack+", "--list", "unsupported"]).output.contains("exact"));
+    assert!(ask(&[]).output.contains("\ngfx701 "));
+    let refused = ask(&["gfx600"]);
+    assert!(refused.status == 2 && refused.errors.contains("there is no target \"gfx600\""), "{refused:?}");
+}
+
 /// As `cargo install --git` does it, from the last commit.
 #[test]
 #[ignore = "it builds rukh afresh"]

@@ -30,6 +30,9 @@ fn versions_three_to_six_run_bare_and_bundled() {
         ("clang-15", 4, "gfx90a:xnack+"),
         ("clang-22", 5, "gfx1012"),
         ("clang-22", 6, "gfx9-generic"),
+        ("clang-22", 6, "gfx9-4-generic"),
+        ("clang-22", 6, "gfx11-generic"),
+        ("clang-22", 6, "gfx12-generic"),
     ];
     for (clang, version, target) in versions {
         for engine in ["interp", "jit"] {
@@ -48,11 +51,43 @@ fn every_model_runs_the_code_that_clang_builds_for_it() {
     }
 }
 
+/// With the header of the given version.
+fn compressed(version: u16, method: u16, packed: &[u8], unpacked: u64) -> Vec<u8> {
+    let width = if version == 3 { 8 } else { 4 };
+    let sizes = [(16 + 2 * width + packed.len()) as u64, unpacked].map(|size| size.to_le_bytes()[..width].to_vec());
+    [b"CCOB", &version.to_le_bytes()[..], &method.to_le_bytes(), &sizes[usize::from(version == 1)..].concat(), &[0; 8], packed].concat()
+}
+
+fn zlib(bytes: &[u8]) -> Vec<u8> {
+    let script = "import sys, zlib; sys.stdout.buffer.write(zlib.compress(sys.stdin.buffer.read()))";
+    check_tool(Command::new("python3").args(["-c", script]), bytes)
+}
+
+/// `programs/compressed_bundle.hip` has clang's own, with zstd.
+#[test]
+fn a_compressed_bundle_unpacks_no_further_than_it_says() {
+    let bundle = compile("clang-22", 5, "gfx900", true);
+    let (packed, size) = (zlib(&bundle), bundle.len() as u64);
+    assert_eq!(load(&[], &[1, 2, 3].map(|version| compressed(version, 0, &packed, size))).output, "right\n".repeat(3));
+    for (image, cause) in [
+        (compressed(3, 0, &packed, 5 << 30), "it would take 5368709120 bytes, and the limit is 4 GiB"),
+        (compressed(2, 0, &packed, size - 100), "cut short: a code object"),
+        (compressed(2, 0, &packed, size)[..200].to_vec(), "cut short: the compressed data"),
+        (compressed(2, 1, &packed, size), "cannot be unpacked"),
+        (compressed(2, 7, &packed, size), "neither zlib nor zstd"),
+        (compressed(4, 0, &packed, size), "version 4"),
+        (compressed(2, 0, &zlib(&compressed(2, 0, &packed, size)), size), "is not a bundle"),
+    ] {
+        let ran = load(&[], &[image]);
+        assert!(ran.output.contains("hipErrorInvalidImage") && ran.errors.contains(cause), "{cause}: {ran:?}");
+    }
+}
+
 #[test]
 fn a_processor_that_rukh_lacks_is_named() {
-    let ran = load(&[], &[compile("clang-22", 6, "gfx1201", false)]);
+    let ran = load(&[], &[compile("clang-22", 6, "gfx1250", false)]);
     assert!(
-        ran.status == 99 && ran.output.contains("hipErrorNoBinaryForGpu") && ran.errors.contains("it holds gfx1201"),
+        ran.status == 99 && ran.output.contains("hipErrorNoBinaryForGpu") && ran.errors.contains("it holds gfx1250"),
         "{ran:?}"
     );
 }
@@ -64,7 +99,7 @@ fn damage_gets_an_error_and_a_message_that_names_the_cause() {
     let find = |text: &str| elf.windows(text.len()).position(|window| window == text.as_bytes()).unwrap();
     for (image, cause) in [
         (b"#include <stdio.h>\n".to_vec(), "neither an offload bundle's nor an ELF file's signature"),
-        (b"CCOB\x02\0\x01\0".to_vec(), "compressed"),
+        (b"CCOB\x02\0\x01\0".to_vec(), "cut short: the header of a compressed bundle"),
         (bundle[..bundle.len() - 100].to_vec(), "cut short: a code object"),
         (patched(&bundle, 24, &[255; 8]), "number of entries"),
         (elf[..elf.len() - 100].to_vec(), "cut short: the table of sections"),

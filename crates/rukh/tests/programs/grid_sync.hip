@@ -1,4 +1,5 @@
 // A cooperative launch: all workgroups meet at a grid barrier between rounds and read each other's results.
+// gpus: gfx90a gfx1100
 // prints: the grid kept step
 #include "check.h"
 #include <hip/hip_cooperative_groups.h>
