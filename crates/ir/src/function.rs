@@ -205,7 +205,7 @@ pub enum Exit {
     Branch,
     /// The same, once the workgroup has met.
     Barrier,
-    /// A call, a return, or a change of mode that is known only at run time.
+    /// A call, a return, a change of mode that is known only at run time, or the way to another part of a long kernel.
     Jump,
 }
 

@@ -20,7 +20,7 @@ pub enum Entry {
 pub enum Extent {
     /// One block, which leaves at the first branch or barrier. With `full_wave`, all lanes are active at its start.
     Block { full_wave: bool },
-    /// All that the entry reaches without a call or a return.
+    /// All that the entry reaches without a call or a return, or a part of that if it is very long.
     Region,
 }
 

@@ -3,6 +3,7 @@
 use crate::control::{self, Next};
 use crate::mode::Mode;
 use crate::operands::Context;
+use crate::reach::Reach;
 use crate::{Kernel, Lifter, memory, prologue, scalar, vector};
 use rukh_ir::{BlockId, Builder, End, Entry, Exit, Extent, Function, Kind, Place, Reg, Source, Trap, Type};
 use rukh_isa::Format;
@@ -40,12 +41,16 @@ fn single_block(b: &Builder, kernel: &Kernel, start: Place) {
 }
 
 fn region(b: &Builder, kernel: &Kernel, start: Place) {
-    let targets = branch_targets(kernel, start.pc);
+    let reach = Reach::new(kernel, start.pc);
     let mut blocks = Blocks { b, known: FxHashMap::default(), pending: Vec::new() };
     b.end(End::Goto(blocks.at(start)));
     while let Some((block, place)) = blocks.pending.pop() {
         b.switch_to(block);
-        let (next, after) = straight_run(b, kernel, place, &targets);
+        if !reach.part.contains(&place.pc) {
+            b.end(End::Leave(Exit::Jump, b.constant(Type::I64, place.pc).value()));
+            continue;
+        }
+        let (next, after) = straight_run(b, kernel, place, &reach.block_starts);
         let end = match next {
             Next::Branch(condition, pc) if pc != after.pc => match condition.constant() {
                 Some(taken) => End::Goto(blocks.at(if taken != 0 { Place { pc, ..after } } else { after })),
@@ -78,19 +83,6 @@ impl Blocks<'_> {
             block
         })
     }
-}
-
-fn branch_targets(kernel: &Kernel, start: u64) -> FxHashSet<u64> {
-    let (mut targets, mut seen, mut pending) = (FxHashSet::from_iter([start]), FxHashSet::default(), vec![start]);
-    while let Some(pc) = pending.pop() {
-        let Some(instruction) = seen.insert(pc).then(|| kernel.decode(pc).ok()).flatten() else { continue };
-        let target = control::branch_target(&instruction, pc);
-        targets.extend(target);
-        pending.extend(
-            target.into_iter().chain(control::falls_through(&instruction).then_some(pc + instruction.size as u64)),
-        );
-    }
-    targets
 }
 
 /// Lifts up to a change of control or one of `stops`, and gives the place after the last instruction.

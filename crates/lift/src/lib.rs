@@ -12,6 +12,7 @@ mod mode;
 mod name;
 mod operands;
 mod prologue;
+mod reach;
 mod scalar;
 mod vector;
 

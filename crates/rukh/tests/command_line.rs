@@ -209,7 +209,8 @@ fn gpus_lists_the_cards_with_their_figures() {
 fn isa_counts_and_lists_the_opcodes() {
     let ask = |arguments: &[&str]| finish(rukh().arg("isa").args(arguments));
     let (counts, list) = (ask(&["rx7600"]).output, ask(&["gfx1102", "--list"]).output);
-    let listed = ["", " exact ", " approximate ", " unsupported "].map(|kind| list.lines().filter(|line| line.contains(kind)).count().to_string());
+    let listed = ["", " exact ", " approximate ", " unsupported "]
+        .map(|kind| list.lines().filter(|line| line.contains(kind)).count().to_string());
     assert_eq!(counts.lines().nth(1).unwrap().split_whitespace().skip(1).take(4).collect::<Vec<_>>(), listed);
     for line in ["exact v_dual_add_f32", "approximate v_exp_f32_e32", "unsupported s_sethalt"] {
         assert!(list.contains(&format!("gfx1100 {line}\n")), "{line}");

@@ -55,7 +55,15 @@ fn every_model_runs_the_code_that_clang_builds_for_it() {
 fn compressed(version: u16, method: u16, packed: &[u8], unpacked: u64) -> Vec<u8> {
     let width = if version == 3 { 8 } else { 4 };
     let sizes = [(16 + 2 * width + packed.len()) as u64, unpacked].map(|size| size.to_le_bytes()[..width].to_vec());
-    [b"CCOB", &version.to_le_bytes()[..], &method.to_le_bytes(), &sizes[usize::from(version == 1)..].concat(), &[0; 8], packed].concat()
+    [
+        b"CCOB",
+        &version.to_le_bytes()[..],
+        &method.to_le_bytes(),
+        &sizes[usize::from(version == 1)..].concat(),
+        &[0; 8],
+        packed,
+    ]
+    .concat()
 }
 
 fn zlib(bytes: &[u8]) -> Vec<u8> {

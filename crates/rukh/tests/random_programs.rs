@@ -70,6 +70,8 @@ fn main() {
                 older.filter(|_| turn % 2 == 0).map_or(("clang++-22", family), |older| ("clang++-15", older));
             let mut options = vec![if (turn / 2) % 2 == 0 { "-O2" } else { "-O0" }];
             options.extend((family.starts_with("gfx1") && (turn / 4) % 2 == 1).then_some("-mwavefrontsize64"));
+            // Without optimisation and with a later version, clang 22 has these two read address 0xc0 in a callee.
+            options.extend((matches!(family, "gfx701" | "gfx803")).then_some("-mcode-object-version=4"));
             let (name, engines) = (format!("{family} seed {seed} {compiler} {}", options.join(" ")), engines.clone());
             trials.push(
                 Trial::test(name, move || check(seed, (compiler, target, &options), &engines))

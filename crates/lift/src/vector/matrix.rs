@@ -91,7 +91,11 @@ impl<'c, 'i, 'b> Matrices<'c, 'i, 'b> {
                 lane & !12 | lane >> 1 & 4 | lane << 1 & 8
             }
             _ if !self.is_mfma || self.is_sparse || self.has_any_types || self.result.bits() == 64 => lane,
-            0 => (lane % (64 >> cbsz).max(1) + (64 >> cbsz) * abid) % 64,
+            // Of each `2^cbsz` adjacent blocks, number `abid` serves all.
+            0 => {
+                let chosen = ((1 << cbsz) - 1) * u32::from(self.product.size);
+                (lane & !chosen | (abid * u32::from(self.product.size)) & chosen) % 64
+            }
             _ if blgp >= 4 => lane % 16 + 16 * (blgp - 4),
             _ => [lane, lane % 32, lane % 32 + 32, (lane + 16) % 64][blgp as usize],
         }

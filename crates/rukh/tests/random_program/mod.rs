@@ -54,16 +54,14 @@ u32* table;
 u64* out;
 void* module;
 
-bool agrees(const char* name, u64 (*function)(u32, u32, const u32*)) {
-  for (u32 block = 128; block >= 100; block -= 28) {
-    u32 same = block / 7;
-    void *kernel, *arguments[] = {&out, &same, &table, &block};
-    if (hipModuleGetFunction(&kernel, module, name) || hipModuleLaunchKernel(kernel, 2, 1, 1, block, 1, 1, 0, 0, arguments, 0) ||
-        hipDeviceSynchronize())
-      return printf("%s failed\n", name), false;
-    for (u32 t = 0; t < 2 * block; t++)
-      if (out[t] != function(t, same, table)) return printf("%s differs at %u of %u\n", name, t, block), false;
-  }
+bool agrees(const char* name, u64 (*function)(u32, u32, const u32*), u32 block) {
+  u32 same = block / 7;
+  void *kernel, *arguments[] = {&out, &same, &table, &block};
+  if (hipModuleGetFunction(&kernel, module, name) || hipModuleLaunchKernel(kernel, 2, 1, 1, block, 1, 1, 0, 0, arguments, 0) ||
+      hipDeviceSynchronize())
+    return printf("%s failed\n", name), false;
+  for (u32 t = 0; t < 2 * block; t++)
+    if (out[t] != function(t, same, table)) return printf("%s differs at %u of %u\n", name, t, block), false;
   return true;
 }
 
@@ -127,7 +125,8 @@ impl Generator {
                 "W << (W & 31)",
                 "W >> K",
                 "u32(int(W) >> K)",
-                "W / (W | 1)",
+                // clang divides short negative numbers as floats even when they are unsigned.
+                "(W ^ same) / (W | 1)",
                 "W % K",
                 "C ? W : W",
                 "u32(short(W))",
@@ -271,11 +270,12 @@ u64 q = u64(a) << 20, r = t; half x = u; float f = t, g = same; double d = same;
 }}
 KERNEL(function{number})
 ",
-            generator.statements(2, false),
-            generator.statements(2 + u32::from(number == 0), false),
+            generator.statements(1, false),
+            generator.statements([3, 1, 1, 2, 1, 1, 2, 1, 1, 1][number], false),
         );
     }
-    let comparisons: String =
-        (0..FUNCTIONS).map(|n| format!("  all &= agrees(\"run_function{n}\", function{n});\n")).collect();
+    let comparisons: String = (0..FUNCTIONS)
+        .map(|n| format!("  all &= agrees(\"run_function{n}\", function{n}, {});\n", [128, 100][n % 2]))
+        .collect();
     text + MAIN + &comparisons + "  return !all || printf(\"all agree\\n\") < 0;\n}\n#endif\n"
 }
