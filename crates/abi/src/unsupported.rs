@@ -1,8 +1,11 @@
 //! Libraries that programs must find, and that rukh does not have. Each call says so, and returns an error.
 //!
 //! They are fallbacks: where AMD's own library is installed, the loader takes that.
+#![allow(non_snake_case, reason = "exports keep their C names")]
 
-use crate::pointers::In;
+use crate::handles::{Handle, Handles};
+use crate::library::{self, Status};
+use crate::pointers::{In, Out};
 use std::ffi::{c_char, c_int};
 
 pub fn refuse(name: In<c_char>) {
@@ -42,3 +45,20 @@ extern "C" fn rukh_roctracer_roctracer_op_string() -> *const c_char {
 extern "C" fn rukh_roctracer_roctracer_default_pool_expl() -> *const c_char {
     std::ptr::null()
 }
+
+/// TensorFlow 2.14 gives up on rocBLAS too, unless it gets one of these. It uses it only when told to.
+static HIPBLASLT_HANDLES: Handles<()> = Handles::new();
+
+fn invalid_value(_: library::Fault) -> c_int {
+    3
+}
+
+library::export_as!("rukh_hipblaslt_", invalid_value;
+    fn hipblasLtCreate(handle: Out<Handle>) -> Status {
+        library::create(&HIPBLASLT_HANDLES, "handle", &handle, ())
+    }
+
+    fn hipblasLtDestroy(handle: Handle) -> Status {
+        library::destroy(&HIPBLASLT_HANDLES, "handle", handle)
+    }
+);

@@ -112,6 +112,21 @@ pub struct Launch {
 impl Launch {
     /// `threads` counts those of the whole grid.
     pub fn new(kernel: Arc<Kernel>, threads: [u64; 3], block: [u32; 3], dynamic_lds: u64) -> Result<Self, LaunchError> {
+        let (block_threads, limit) = (block.into_iter().fold(1, u32::saturating_mul), kernel.info.max_threads);
+        match Self::unbounded(kernel, threads, block, dynamic_lds) {
+            Err(LaunchError::Shape) => Err(LaunchError::Shape),
+            _ if block_threads > limit => Err(LaunchError::Bounds { threads: block_threads, limit }),
+            launch => launch,
+        }
+    }
+
+    /// As hardware does, it takes a larger block than the kernel was compiled for.
+    pub fn unbounded(
+        kernel: Arc<Kernel>,
+        threads: [u64; 3],
+        block: [u32; 3],
+        dynamic_lds: u64,
+    ) -> Result<Self, LaunchError> {
         let grid = Grid { threads: threads.map(|along| u32::try_from(along).unwrap_or(0)), block };
         let block_threads = block.into_iter().fold(1, u32::saturating_mul);
         if grid.threads.contains(&0) || !(1..=MAX_THREADS).contains(&block_threads) || grid.group_count().is_none() {
@@ -121,9 +136,6 @@ impl Launch {
         let asked = kernel.device.stack_bytes.load(Relaxed).min(MAX_PRIVATE_BYTES);
         let stack = if kernel.has_dynamic_stack() { DYNAMIC_STACK_BYTES.max(asked) } else { 0 };
         match kernel.private_bytes() {
-            _ if block_threads > kernel.info.max_threads => {
-                Err(LaunchError::Bounds { threads: block_threads, limit: kernel.info.max_threads })
-            }
             _ if lds > kernel.most_lds_bytes.into() => Err(LaunchError::Lds(lds)),
             own if own > MAX_PRIVATE_BYTES => Err(LaunchError::Private(own)),
             own => {

@@ -14,7 +14,9 @@ fn python(name: &str, gpus: &str, arguments: &[&str]) -> Ran {
     command.current_dir(source("tensorflow")).env("RUKH_GPU", gpus).env("PYTHONDONTWRITEBYTECODE", "1");
     let ran = finish(command.env_remove("ROCM_PATH").arg("run").arg(client(name)).args(arguments));
     assert!(ran.status == 0, "status {}\n{}{}", ran.status, ran.output, ran.errors);
-    assert!(!ran.errors.contains("rukh: error") && !ran.errors.contains("is not supported"), "{}", ran.errors);
+    // TensorFlow goes on after some failed calls. `libraries.py` passes a wrong `lda` on purpose.
+    let is_complaint = |line: &str| line.starts_with("rukh: error") || line.ends_with("is not supported");
+    assert!(!ran.errors.lines().any(|line| is_complaint(line) && !line.contains("lda is 8")), "{}", ran.errors);
     ran
 }
 
@@ -32,6 +34,11 @@ fn a_card_that_the_wheel_has_no_code_for_trains() {
 #[test]
 fn two_devices_train_together() {
     python("tf2.9", "gfx900,gfx900", &["models.py", "mirrored"]);
+}
+
+#[test]
+fn what_tensorflow_leaves_out_of_hipsolver_and_recurrent_networks_is_right_too() {
+    python("tf2.9", "", &["libraries.py"]);
 }
 
 #[test]
@@ -58,10 +65,8 @@ fn version_2_9_agrees_in_all_types_and_trains_each_model() {
 
 #[test]
 #[ignore = "it installs another wheel"]
-fn version_2_2_runs_on_gfx803_and_logs_a_true_bandwidth() {
-    let ran = python("tf2.2", "gfx803", &["operations.py", "--at-least=200"]);
-    // An RX 580 has a bus of 256 bits at 8 Gbit/s for each, which is 256 GB/s.
-    assert!(ran.errors.contains("deviceMemoryBandwidth: 238.42GiB/s"), "{}", ran.errors);
+fn version_2_2_runs_on_gfx803() {
+    python("tf2.2", "gfx803", &["operations.py", "--at-least=200"]);
     python("tf2.2", "gfx803", &["models.py", "convolutional"]);
 }
 

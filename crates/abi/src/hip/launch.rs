@@ -112,8 +112,11 @@ impl KernelCall {
         configuration: Configuration,
         arguments: Arguments,
     ) -> Result<Self, Error> {
+        // HIP 3 never looked at a kernel's bound, and its clients exceed the 256 threads that its compiler assumed.
+        let exceeds = configuration.block.0.into_iter().fold(1, u32::saturating_mul) > kernel.info.max_threads;
+        let new = if exceeds && super::version::major() == 3 { Launch::unbounded } else { Launch::new };
         let mut launch =
-            Launch::new(kernel.clone(), threads, configuration.block.0, configuration.lds).inspect_err(|error| {
+            new(kernel.clone(), threads, configuration.block.0, configuration.lds).inspect_err(|error| {
                 // The code for these would send the user looking in the wrong place.
                 if !matches!(error, LaunchError::Shape | LaunchError::Lds(_)) {
                     rukh_report::error(&format!("cannot launch {}: {error}", rukh_object::demangle(&kernel.info.name)));

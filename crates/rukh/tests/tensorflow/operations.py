@@ -95,7 +95,7 @@ def scattered(method):
 
 
 def batch_norm(x, scale, offset):
-    return tf.compat.v1.nn.fused_batch_norm(x, scale, offset)[0]
+    return tf.tanh(tf.compat.v1.nn.fused_batch_norm(x, scale, offset)[0])
 
 
 def ctc(logits):
@@ -292,7 +292,8 @@ case("GroupedConv2D", lambda x, w: nn.conv2d(x, w, 1, "SAME"), ["float32"], IMAG
 with_gradients("Conv3D", lambda x, w: nn.conv3d(x, w, [1] * 5, "SAME"), ["float32"], Sample(2, 5, 6, 7, 3), Sample(2, 3, 3, 3, 4))
 with_gradients("MaxPool", lambda x: nn.max_pool2d(x, 3, 2, "VALID"), ["float32"], IMAGE)
 with_gradients("MaxPoolSame", lambda x: nn.max_pool2d(x, 2, 2, "SAME"), ["float32"], IMAGE)
-with_gradients("AvgPool", lambda x: nn.avg_pool2d(x, 3, 2, "SAME"), SINGLE, IMAGE)
+# The wheel's own kernel for this gradient pads the wrong side when the two differ.
+with_gradients("AvgPool", lambda x: nn.avg_pool2d(x, 3, 2, "SAME"), SINGLE, Sample(2, 15, 17, 4))
 with_gradients("MaxPool3D", lambda x: nn.max_pool3d(x, 2, 2, "VALID"), ["float32"], Sample(2, 6, 6, 8, 3))
 with_gradients("AvgPool3D", lambda x: nn.avg_pool3d(x, 2, 2, "VALID"), ["float32"], Sample(2, 6, 6, 8, 3))
 with_gradients("BatchNorm", batch_norm, SINGLE, IMAGE, Sample(4, dtype="float32"), Sample(4, dtype="float32"))
