@@ -35,6 +35,7 @@ fn single_block(b: &Builder, kernel: &Kernel, start: Place) {
     b.end(match next {
         Next::On => End::Leave(Exit::Branch, at(after.pc).value()),
         Next::Branch(condition, target) => End::Leave(Exit::Branch, condition.select(at(target), after.pc).value()),
+        Next::LikelyMode(..) => End::Leave(Exit::Jump, at(after.pc).value()),
         Next::Barrier => End::Leave(Exit::Barrier, at(after.pc).value()),
         Next::End(end) => end,
     });
@@ -57,6 +58,13 @@ fn region(b: &Builder, kernel: &Kernel, start: Place) {
                 None => End::Branch(condition.value(), blocks.at(Place { pc, ..after }), blocks.at(after)),
             },
             Next::On | Next::Branch(..) => End::Goto(blocks.at(after)),
+            // Once registers are values, the test is nearly always of a constant, and goes.
+            Next::LikelyMode(holds, Mode(mode)) => {
+                let otherwise = b.add_block();
+                b.end(End::Branch(holds.value(), blocks.at(Place { mode, ..after }), otherwise));
+                b.switch_to(otherwise);
+                End::Leave(Exit::Jump, b.constant(Type::I64, after.pc).value())
+            }
             Next::Barrier => {
                 let resumed = b.add_block();
                 b.end(End::Barrier(resumed));

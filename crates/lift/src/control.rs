@@ -11,11 +11,15 @@ pub(crate) enum Next<'b> {
     On,
     /// To this pc if the condition holds.
     Branch(Term<'b>, u64),
+    /// On, in a mode that is known only at run time. It is this one if the condition holds.
+    LikelyMode(Term<'b>, Mode),
     Barrier,
     End(End),
 }
 
 const MODE: u32 = 1;
+/// A kernel that flushes turns this field of the mode on and off again in each division.
+const SINGLE_DENORMALS: (u32, u32) = (4, 2);
 const HARDWARE_IDS: [u32; 3] = [4, 23, 24];
 const MEMORY_BASES: u32 = 15;
 const FLAT_SCRATCH: [u32; 2] = [20, 21];
@@ -104,7 +108,12 @@ pub(crate) fn lift<'b>(cx: &Context<'_, 'b>) -> Option<Next<'b>> {
                 } else {
                     // What follows cannot be lifted until the value is known.
                     let field = u64::from(Mode::field(first, width));
-                    b.write(Reg::Mode, value << u64::from(first) & field | u64::from(cx.mode().0) & !field);
+                    let mode = value << u64::from(first) & field | u64::from(cx.mode().0) & !field;
+                    b.write(Reg::Mode, mode);
+                    if (first, width) == SINGLE_DENORMALS {
+                        let toggled = Mode(cx.mode().0 ^ field as u32);
+                        return Some(Next::LikelyMode(mode.equals(u64::from(toggled.0)), toggled));
+                    }
                     return jump(b.constant(Type::I64, after));
                 }
             }
