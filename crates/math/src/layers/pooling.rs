@@ -1,13 +1,14 @@
 //! Pooling over `[n, c, d, h, w]`.
+//!
+//! A task works on copies with the planes innermost, so that it finds each window once, and then runs along vectors.
 
-use super::traverse::by_rows;
 use crate::conv::Axis;
 use crate::scratch::Scratch;
 use crate::tiles::{Tiles, packed_strides};
 use crate::{Blend, Team, Tensor};
 use std::ops::Range;
 
-const PLANE: [usize; 3] = [2, 3, 4];
+const PLANES_INNERMOST: [usize; 5] = [2, 3, 4, 0, 1];
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum PoolingMode {
@@ -34,15 +35,6 @@ struct Patch {
     inputs: [Range<usize>; 3],
 }
 
-impl Patch {
-    /// Each row's range within a plane.
-    fn rows(&self, plane: &[usize]) -> impl Iterator<Item = Range<usize>> {
-        let [depths, heights, widths] = self.inputs.clone();
-        let starts = depths.flat_map(move |d| heights.clone().map(move |h| (d * plane[1] + h) * plane[2]));
-        starts.map(move |start| start + widths.start..start + widths.end)
-    }
-}
-
 impl Pooling {
     /// Visits the outputs of a plane in order.
     fn for_each_patch(&self, x: &[usize], y: &[usize], mut visit: impl FnMut(usize, &Patch)) {
@@ -64,82 +56,97 @@ impl Pooling {
         lens.iter().map(|&len| len as f32).product::<f32>().max(1.0)
     }
 
-    /// The index that is kept for an input of a plane.
-    fn index(&self, x: &[usize], patch: &Patch, input: usize) -> usize {
-        let point = [input / x[2] / x[1], input / x[2] % x[1], input % x[2]];
-        let within =
-            |index, axis: usize| index * self.window[axis] + (point[axis] as isize - patch.origin[axis]) as usize;
-        if self.indexes_image { input } else { (0..3).fold(0, within) }
+    /// Visits each input of a patch, as its place in a plane and the index that is kept for it.
+    fn for_each_input(&self, x: &[usize], patch: &Patch, mut visit: impl FnMut(usize, u32)) {
+        let within = |axis: usize, at: usize| (at as isize - patch.origin[axis]) as usize;
+        for d in patch.inputs[0].clone() {
+            for h in patch.inputs[1].clone() {
+                let row = (within(0, d) * self.window[1] + within(1, h)) * self.window[2];
+                for w in patch.inputs[2].clone() {
+                    let input = (d * x[1] + h) * x[2] + w;
+                    visit(input, if self.indexes_image { input } else { row + within(2, w) } as u32);
+                }
+            }
+        }
     }
 
-    /// The reverse, unless the index is outside the patch.
-    fn input(&self, x: &[usize], patch: &Patch, index: usize) -> Option<usize> {
-        let (lens, origin) = if self.indexes_image { (x, [0; 3]) } else { (&self.window[..], patch.origin) };
-        let point = [index / lens[2] / lens[1], index / lens[2] % lens[1], index % lens[2]];
-        (0..3).try_fold(0, |input, axis| {
-            let at = point[axis].checked_add_signed(origin[axis]).filter(|at| patch.inputs[axis].contains(at))?;
-            Some(input * x[axis] + at)
-        })
+    /// `task` gets its part of `x`, of `y` and of the indices, with the planes innermost, and the number of those.
+    fn for_each_tile<'a>(
+        team: &Team,
+        [x, y]: [Tensor<'a>; 2],
+        indices: Option<Tensor<'a>>,
+        task: impl Fn([Tensor<'a>; 2], Option<Tensor<'a>>, usize) + Sync,
+    ) {
+        let size = [x, y].iter().map(|tensor| tensor.lens()[2..].iter().product()).max().unwrap_or(1);
+        let tiles = Tiles::new(&x.lens()[..2], ((32 << 10) / size).max(16));
+        team.for_each(tiles.count(), |tile| {
+            let tile = tiles.get(tile);
+            let part = |tensor: Tensor<'a>| tensor.tile(0, &tile).permuted(&PLANES_INNERMOST);
+            task([x, y].map(part), indices.map(part), tile.iter().map(Range::len).product());
+        });
     }
 
     /// `indices` has the lengths of `y`. The first of equal maxima counts, a NaN beats all, and a window of nothing but
     /// padding gives 0.
     pub fn forward(&self, team: &Team, x: Tensor<'_>, y: Tensor<'_>, indices: Option<Tensor<'_>>, blend: Blend) {
         let (from, to) = (&x.lens()[2..], &y.lens()[2..]);
-        let sizes = [from, to].map(|lens| lens.iter().product::<usize>());
-        let tiles = Tiles::new(
-            &x.lens()[..2],
-            ((16 << 10) / sizes[0].max(sizes[1])).max(if x.is_innermost(1) { 16 } else { 1 }),
-        );
-        team.for_each(tiles.count(), |tile| {
-            let tile = tiles.get(tile);
-            let (inputs, y) = (Scratch::<f32>::of(team.simd, &x.tile(0, &tile)), y.tile(0, &tile));
-            let (mut results, mut chosen) = (Scratch::<f32>::new(y.count()), Scratch::<f64>::zeroed(y.count()));
+        Self::for_each_tile(team, [x, y], indices, |[x, y], indices, planes| {
+            let (inputs, mut sums) = (Scratch::<f32>::of(team.simd, &x), Scratch::<f64>::new(planes));
+            let (mut results, mut chosen) = (Scratch::<f32>::zeroed(y.count()), Scratch::<u32>::zeroed(y.count()));
             self.for_each_patch(from, to, |output, patch| {
-                for (plane, inputs) in inputs.chunks(sizes[0]).enumerate() {
-                    let at = plane * sizes[1] + output;
-                    if self.mode != PoolingMode::Max {
-                        let sum: f64 = patch
-                            .rows(from)
-                            .map(|row| inputs[row].iter().map(|&value| f64::from(value)).sum::<f64>())
-                            .sum();
-                        results[at] = sum as f32 / self.divisor(patch);
-                        continue;
-                    }
-                    let better = |best: usize, next: usize| {
-                        if inputs[next] > inputs[best] || inputs[next].is_nan() { next } else { best }
-                    };
-                    let best = patch.rows(from).flatten().reduce(better);
-                    results[at] = best.map_or(0.0, |best| inputs[best]);
-                    if let (Some(best), Some(_)) = (best, indices) {
-                        chosen[at] = self.index(from, patch, best) as f64;
-                    }
+                let (results, chosen) = (&mut results[output * planes..][..planes], &mut chosen[output * planes..]);
+                let (values, mut is_first) = (|input: usize| &inputs[input * planes..][..planes], true);
+                if self.mode == PoolingMode::Max {
+                    return self.for_each_input(from, patch, |input, index| {
+                        keep_greater(results, chosen, values(input), index, std::mem::take(&mut is_first));
+                    });
                 }
+                sums.fill(0.0);
+                self.for_each_input(from, patch, |input, _| {
+                    sums.iter_mut().zip(values(input)).for_each(|(sum, &value)| *sum += f64::from(value));
+                });
+                let divisor = self.divisor(patch);
+                results.iter_mut().zip(sums.iter()).for_each(|(result, &sum)| *result = sum as f32 / divisor);
             });
             blend.store(team.simd, &mut results, &packed_strides(y.lens(), 1), &y);
-            indices
-                .iter()
-                .for_each(|indices| team.simd.copy(&Tensor::packed(&mut chosen, y.lens()), &indices.tile(0, &tile)));
+            if let Some(indices) = indices {
+                let mut wide = Scratch::<f64>::new(chosen.len());
+                wide.iter_mut().zip(chosen.iter()).for_each(|(wide, &index)| *wide = index.into());
+                team.simd.copy(&Tensor::packed(&mut wide, y.lens()), &indices);
+            }
         });
     }
 
     /// A maximum needs its `indices`.
     pub fn backward(&self, team: &Team, dy: Tensor<'_>, indices: Option<Tensor<'_>>, dx: Tensor<'_>, blend: Blend) {
         let (from, to) = (&dx.lens()[2..], &dy.lens()[2..]);
-        let sizes = [from, to].map(|lens| lens.iter().product::<usize>());
-        by_rows::<f64, 2>(team, [dy, indices.unwrap_or(dy)], dx, &PLANE, blend, |[gradients, indices], results| {
-            results.fill(0.0);
+        let indices = indices.filter(|_| self.mode == PoolingMode::Max);
+        Self::for_each_tile(team, [dx, dy], indices, |[dx, dy], indices, planes| {
+            let (gradients, mut results) = (Scratch::<f32>::of(team.simd, &dy), Scratch::<f32>::zeroed(dx.count()));
+            let wide = indices.map(|indices| Scratch::<f64>::of(team.simd, &indices));
+            let chosen: Option<Vec<u32>> = wide.map(|wide| wide.iter().map(|&index| index as u32).collect());
             self.for_each_patch(from, to, |output, patch| {
-                for (plane, results) in results.chunks_mut(sizes[0]).enumerate() {
-                    let at = plane * sizes[1] + output;
-                    if self.mode != PoolingMode::Max {
-                        let share = gradients[at] / f64::from(self.divisor(patch));
-                        patch.rows(from).for_each(|row| results[row].iter_mut().for_each(|result| *result += share));
-                    } else if let Some(input) = self.input(from, patch, indices[at] as usize) {
-                        results[input] += gradients[at];
+                let (gradients, divisor) = (&gradients[output * planes..][..planes], self.divisor(patch));
+                self.for_each_input(from, patch, |input, index| {
+                    let pairs = results[input * planes..].iter_mut().zip(gradients);
+                    match &chosen {
+                        Some(chosen) => pairs.zip(&chosen[output * planes..]).for_each(|((sum, &term), &chosen)| {
+                            *sum += if chosen == index { term } else { 0.0 };
+                        }),
+                        None => pairs.for_each(|(sum, term)| *sum += term / divisor),
                     }
-                }
+                });
             });
+            blend.store(team.simd, &mut results, &packed_strides(dx.lens(), 1), &dx);
         });
+    }
+}
+
+/// By masks, since the compiler would branch, and a branch on data is mostly foreseen wrongly.
+fn keep_greater(greatest: &mut [f32], chosen: &mut [u32], values: &[f32], index: u32, is_first: bool) {
+    for ((greatest, chosen), &value) in greatest.iter_mut().zip(chosen).zip(values) {
+        let mask = u32::from(is_first | (value > *greatest) | value.is_nan()).wrapping_neg();
+        *greatest = f32::from_bits(value.to_bits() & mask | greatest.to_bits() & !mask);
+        *chosen = index & mask | *chosen & !mask;
     }
 }
