@@ -6,21 +6,9 @@ use libtest_mimic::{Arguments, Failed, Trial};
 use std::collections::BTreeSet;
 use std::path::Path;
 
-/// The quick tier gives each program that names no target the next of these. The full tier gives it three more.
-const GPUS: [&str; 12] = [
-    "gfx803",
-    "gfx90a",
-    "gfx1030",
-    "gfx1100",
-    "gfx900",
-    "gfx1201",
-    "gfx942",
-    "gfx701",
-    "gfx1010",
-    "gfx908",
-    "gfx1151-wave64",
-    "gfx950",
-];
+/// The quick tier gives each program that names no target the next of the first three.
+const GPUS: [&str; 7] = ["gfx803", "gfx90a", "gfx1030", "gfx900", "gfx906", "gfx908", "gfx1010"];
+const QUICK_GPUS: usize = 3;
 
 fn directives<'s>(source: &'s str, name: &str) -> impl Iterator<Item = &'s str> {
     source.lines().filter_map(move |line| line.strip_prefix("// ")?.strip_prefix(name)?.strip_prefix(": "))
@@ -71,13 +59,12 @@ fn main() -> std::io::Result<()> {
     for (number, path) in paths.iter().enumerate() {
         let source = std::fs::read_to_string(path)?;
         let (named, is_slow) = (words(&source, "gpus"), words(&source, "tier") == ["full"]);
-        let usual: Vec<_> = GPUS.iter().copied().cycle().skip(number).step_by(3).take(GPUS.len() / 3).collect();
-        for (at, gpu) in (if named.is_empty() { &usual } else { &named }).iter().enumerate() {
+        let (usual, further) = (if named.is_empty() { &GPUS[..] } else { &named }, words(&source, "also"));
+        for (at, gpu) in usual.iter().chain(&further).enumerate() {
+            let is_quick = at == usual.len() || at < usual.len() && (!named.is_empty() || at == number % QUICK_GPUS);
             let name = format!("{} {gpu}", path.file_stem().unwrap_or_default().display());
             let (path, gpu) = (path.clone(), gpu.to_string());
-            trials.push(
-                Trial::test(name, move || check(&path, &gpu)).with_ignored_flag(is_slow || named.is_empty() && at > 0),
-            );
+            trials.push(Trial::test(name, move || check(&path, &gpu)).with_ignored_flag(is_slow || !is_quick));
         }
     }
     libtest_mimic::run(&Arguments::from_args(), trials).exit()

@@ -95,13 +95,14 @@ fn across_lanes(w: &mut Wave<'_>) -> Option<()> {
         "permlane16" | "permlanex16" | "permlane16_var" | "permlanex16_var" => {
             let column =
                 if w.has(Field::Src2) { w.bits(SOURCES[1 + lane / 8 % 2], 4, lane % 8) as usize } else { chosen % 16 };
-            let from = (lane / 16 ^ usize::from(operation.contains('x'))) * 16 + column;
+            let from = ((lane / 16) ^ usize::from(operation.contains('x'))) * 16 + column;
             if w.is_active(from) { of(Field::Src0, from) } else { of(Field::Dst, lane) }
         }
         "permlane16_swap" | "permlane32_swap" => {
             let apart = if operation.contains("16") { 16 } else { 32 };
             let (to, from) = if lane & apart == 0 { (Field::Src0, Field::Dst) } else { (Field::Dst, Field::Src0) };
-            return Some(w.put(to, 32, 0, of(from, lane ^ apart)));
+            w.put(to, 32, 0, of(from, lane ^ apart));
+            return Some(());
         }
         "swap" | "swaprel" | "movrels" | "movreld" | "movrelsd" | "movrelsd_2" => {
             let (from, to) = match &*operation {
@@ -123,7 +124,8 @@ fn across_lanes(w: &mut Wave<'_>) -> Option<()> {
         }
         _ => return None,
     };
-    Some(w.put(Field::Dst, 32, 0, value))
+    w.put(Field::Dst, 32, 0, value);
+    Some(())
 }
 
 pub fn lane(w: &mut Wave<'_>) -> Option<()> {
@@ -403,7 +405,7 @@ fn integer(w: &mut Wave<'_>, name: &str, ty: Type, at: usize) -> Option<i128> {
         "mbcnt_hi" => i128::from((a << 32 & ((1 << lane) - 1)).count_ones()) + b,
         "ffbh" | "clz" | "cls" => highest_bit(a, 32),
         "ffbl" | "ctz" => lowest_bit(a),
-        "prng" => a << 1 ^ (a >> 31) * 197,
+        "prng" => (a << 1) ^ ((a >> 31) * 197),
         "pack" => a | b << 16,
         "frexp_exp" => exponent(w.float(Field::Src0, ty, 0)),
         _ => return None,
@@ -452,9 +454,11 @@ fn dot(w: &mut Wave<'_>) -> Option<()> {
             false => w.integer(SOURCES[source], types[source], at),
         };
         let sum = parts.map(|at| part(0, at) * part(1, at)).sum::<i128>() + w.integer(addend, result, 0);
-        return Some(w.put(Field::Dst, 32, 0, sum));
+        w.put(Field::Dst, 32, 0, sum);
+        return Some(());
     }
     let products = parts.map(|at| w.float(Field::Src0, types[0], at) * w.float(Field::Src1, types[1], at));
     let sum = products.fold(w.float(addend, result, 0), |sum, product| sum + product);
-    Some(w.put_float(result, 0, sum, last_place(result, sum)))
+    w.put_float(result, 0, sum, last_place(result, sum));
+    Some(())
 }

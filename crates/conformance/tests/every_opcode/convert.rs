@@ -10,12 +10,14 @@ pub fn model(w: &mut Wave<'_>) -> Option<()> {
     let count = if has("pk32") || has("2xpk16") { 32 } else { 1 + usize::from(has("pk")) };
     let mut sources: Vec<_> = SOURCES.into_iter().filter(|&field| w.has(field)).collect();
     if let Some(byte) = operation.strip_prefix("cvt_ubyte") {
-        return Some(w.put_float(to, 0, w.bits(Field::Src0, 8, byte.parse().ok()?) as f64, 0.0));
+        w.put_float(to, 0, w.bits(Field::Src0, 8, byte.parse().ok()?) as f64, 0.0);
+        return Some(());
     }
     if to.name == "u8" {
         let byte = to.saturate(w.float(Field::Src0, from, 0).round_ties_even() as i128);
         w.put(Field::Dst, 32, 0, w.bits(sources.get(2).copied().unwrap_or(Field::Dst), 32, 0).into());
-        return Some(w.put(Field::Dst, 8, w.bits(Field::Src1, 2, 0) as usize, byte));
+        w.put(Field::Dst, 8, w.bits(Field::Src1, 2, 0) as usize, byte);
+        return Some(());
     }
     if count * to.bits == 16 {
         w.accept_upper_half();
@@ -31,7 +33,10 @@ pub fn model(w: &mut Wave<'_>) -> Option<()> {
             _ => value,
         };
         let integer = match () {
-            () if has("off") => return Some(w.put_float(to, 0, value / 16.0, 0.0)),
+            () if has("off") => {
+                w.put_float(to, 0, value / 16.0, 0.0);
+                return Some(());
+            }
             () if value.is_finite() && (has("rtz") || has("pkrtz")) => to.rounded(value, |_, _, _| false).into(),
             () if value.is_finite() && has("sr") => {
                 // As many random bits are used as a single has beyond the result's.
@@ -41,7 +46,7 @@ pub fn model(w: &mut Wave<'_>) -> Option<()> {
             }
             () if to.is_float() => {
                 w.put_float(to, at, value, 0.0);
-                random = random << 1 ^ (random >> 31) * 197;
+                random = (random << 1) ^ ((random >> 31) * 197);
                 continue;
             }
             () if has("norm") || has("pknorm") => {
@@ -52,7 +57,7 @@ pub fn model(w: &mut Wave<'_>) -> Option<()> {
             () => to.saturate(value as i128),
         };
         w.put(Field::Dst, to.bits, at, integer);
-        random = random << 1 ^ (random >> 31) * 197;
+        random = (random << 1) ^ ((random >> 31) * 197);
     }
     Some(())
 }

@@ -118,7 +118,7 @@ fn compute(w: &mut Wave<'_>) -> Option<()> {
         "brev" => (((a as u64).reverse_bits() >> (64 - size)).into(), None),
         "bitset0" => (old & !(1 << first), None),
         "bitset1" => (old | 1 << first, None),
-        "bitreplicate" => ((0..32).map(|bit| (a >> bit & 1) * 3 << (2 * bit)).sum(), None),
+        "bitreplicate" => ((0..32).map(|bit| ((a >> bit & 1) * 3) << (2 * bit)).sum(), None),
         "wqm" => with_test(by_quads(&|quad| 15 << (4 * quad))),
         "quadmask" => with_test(by_quads(&|quad| 1 << quad)),
         "movrels" | "movreld" | "movrelsd_2" => {
@@ -136,10 +136,12 @@ fn compute(w: &mut Wave<'_>) -> Option<()> {
         }
         "getreg" => (w.register(Reg::Mode, 1).into(), None),
         "bitcmp0" | "bitcmp1" => {
-            return Some(w.set_register(Reg::Scc, 1, (a >> count & 1 == i128::from(operation == "bitcmp1")).into()));
+            w.set_register(Reg::Scc, 1, (a >> count & 1 == i128::from(operation == "bitcmp1")).into());
+            return Some(());
         }
         name if name.starts_with("cmpk_") => {
-            return Some(w.set_register(Reg::Scc, 1, alu::holds(&name[5..], a.partial_cmp(&b))?.into()));
+            w.set_register(Reg::Scc, 1, alu::holds(&name[5..], a.partial_cmp(&b))?.into());
+            return Some(());
         }
         name if name.starts_with("pack_") => {
             let half = |field, at: usize| i128::from(w.bits(field, 16, usize::from(&name[at..=at] == "h")));

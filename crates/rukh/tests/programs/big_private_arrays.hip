@@ -1,4 +1,5 @@
 // Each thread keeps about 6 KB of private arrays of 1, 2, 4 and 8 byte elements, indexed by data.
+// also: gfx1100 gfx942
 // prints: private memory is private
 #include "check.h"
 

@@ -1,4 +1,5 @@
 // Real calls: recursion to a depth that differs by lane, and one pointer parameter fed stack, shared and global memory.
+// also: gfx1201 gfx701
 // prints: calls return right
 #include "check.h"
 #define CALLED __host__ __device__ __attribute__((noinline))

@@ -1,5 +1,8 @@
 // The device library's functions stay within the bounds of OCML's manual, against the host's long double.
 // cc: -fno-gpu-flush-denormals-to-zero
+// also: gfx1201
+// gpus: gfx803 gfx90a
+// tier: full
 // prints: all within bounds
 #include "check.h"
 #include <cmath>

@@ -1,4 +1,5 @@
 // Nested loops that every lane leaves at its own time, by break, continue, goto and return.
+// also: gfx950
 // prints: every path is right
 #include "check.h"
 

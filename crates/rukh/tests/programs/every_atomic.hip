@@ -1,4 +1,5 @@
 // Every atomic operation, on global and on shared memory, with results that no order of threads can change.
+// also: gfx1201 gfx942 gfx1100 gfx701
 // prints: atomics add up
 #include "check.h"
 
@@ -17,7 +18,9 @@ __device__ void apply(Cells* c, unsigned i) {
   atomicAdd(&c->sum, int(i)), atomicSub(&c->difference, 3);
   atomicMin(&c->low, int(i) - 100), atomicMax(&c->high, int(i) - 100), atomicMax(&c->unsigned_high, i - 100);
   atomicAnd(&c->all, ~(1u << i % 20)), atomicOr(&c->any, 1u << i % 24), atomicXor(&c->parity, i + 1);
-  atomicInc(&c->up, 6), atomicDec(&c->down, 6);
+  // HIP 5.2's `atomicInc` names an intrinsic that newer compilers lack.
+  __builtin_amdgcn_atomic_inc32(&c->up, 6, __ATOMIC_RELAXED, "agent");
+  __builtin_amdgcn_atomic_dec32(&c->down, 6, __ATOMIC_RELAXED, "agent");
   atomicAdd(&c->swapped_out, atomicExch(&c->swapped, i));
   for (unsigned guess = 0, old; (old = atomicCAS(&c->compared, guess, guess + 2)) != guess;) guess = old;
 }

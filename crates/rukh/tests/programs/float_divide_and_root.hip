@@ -1,6 +1,7 @@
 // Float division and square root match the host bit for bit, with denormals, zeros, infinities and NaNs.
 // The flag keeps denormals on gfx803 too, where the compiler would flush them.
 // cc: -fno-gpu-flush-denormals-to-zero
+// also: gfx942 gfx701
 // prints: floats are exact
 #include <cmath>
 #include "check.h"

@@ -1,4 +1,5 @@
 // 3D blocks that fill no whole number of waves, with dynamic shared memory of exactly their size beside a static array.
+// also: gfx1151-wave64
 // prints: every shape is right
 #include <vector>
 #include "check.h"

@@ -1,4 +1,5 @@
 // Shuffles and votes, with all lanes active and under divergence, hold for waves of 32 and of 64.
+// also: gfx1100 gfx1201
 // prints: lanes agree
 #include "check.h"
 

@@ -1,5 +1,6 @@
 // One lane of every wave takes a global spin lock, and makes plain accesses under it.
 // The compiler turns the atomicExch, whose result is unused, into an ordinary store instruction.
+// also: gfx1201 gfx942
 // prints: the lock held
 #include <vector>
 #include "check.h"

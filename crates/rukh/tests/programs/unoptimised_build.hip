@@ -1,5 +1,6 @@
 // A tiled matrix product built with -O0, where every variable lives on the stack and registers are spilled.
 // cc: -O0
+// also: gfx950 gfx1100
 // prints: the product is right
 #include "check.h"
 

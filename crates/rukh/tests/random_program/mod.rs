@@ -213,7 +213,8 @@ impl Generator {
                     "f" => "tame(F)",
                     "g" => "tame(float(same) * K.5f + float(same >> 1) / K)",
                     "x" => "H",
-                    "p" => "p * pair(W) + (p.yx >> (unsigned short)(K % 16))",
+                    // clang 22 packs a signed byte for gfx803 without masking it.
+                    "p" => "p * pair(W ^ same) + (p.yx >> (unsigned short)(K % 16))",
                     "d" => "tame(D)",
                     _ => "W",
                 };
