@@ -5,7 +5,7 @@ use half::f16;
 use libtest_mimic::{Arguments, Failed, Trial};
 use rukh_conformance::{Snippet, State, USUAL_MODE, engines, random_word, serve_if_helper};
 use rukh_exec::Engine;
-use rukh_ir::{BlockId, End, Reg, Schedule};
+use rukh_ir::{BlockId, End, Reg, Schedule, passes, verify};
 use rukh_isa::{Extension, Field, Instruction, Machine, Operand, decode, opcodes};
 use rukh_testkit::encodings::random_encoding;
 
@@ -112,11 +112,28 @@ fn compare(machine: Machine, seed: u64, engines: &[(&str, Box<dyn Engine>); 2]) 
     if differences.is_empty() { Ok(()) } else { Err(differences.join("\n").into()) }
 }
 
+/// Neither engine may be given IR that breaks the rules, whatever the fields of an instruction hold.
+fn wild_encodings_lift_soundly() -> Result<(), Failed> {
+    let (mut rng, mut broken) = (Rng::with_seed(3), Vec::new());
+    for machine in Machine::all() {
+        for opcode in opcodes(machine) {
+            let bytes = random_encoding(&mut rng, machine, opcode, 4);
+            let Ok(instruction) = decode(machine, &bytes) else { continue };
+            let lifted = Snippet::new(machine, &bytes[..instruction.size]).lift(rng.u32(..));
+            broken.extend(
+                verify(&passes::promote(&lifted)).err().map(|rule| format!("{machine}: {instruction}: {rule}")),
+            );
+        }
+    }
+    if broken.is_empty() { Ok(()) } else { Err(broken.join("\n").into()) }
+}
+
 fn main() {
     serve_if_helper();
     let trials = (0..).zip(Machine::all()).map(|(seed, machine)| {
         let is_quick = ["gfx803", "gfx950", "gfx1200"].contains(&&*machine.to_string());
         Trial::test(machine.to_string(), move || compare(machine, seed, &engines())).with_ignored_flag(!is_quick)
     });
+    let trials = trials.chain([Trial::test("wild encodings lift soundly", wild_encodings_lift_soundly)]);
     libtest_mimic::run(&Arguments::from_args(), trials.collect()).exit()
 }

@@ -95,7 +95,7 @@ impl<'b> Term<'b> {
         self.builder.function()[self.value].kind
     }
 
-    pub(crate) fn varies(self) -> bool {
+    pub fn varies(self) -> bool {
         self.builder.function()[self.value].varying
     }
 

@@ -278,6 +278,7 @@ impl<'i, 'b> Context<'i, 'b> {
     /// Writes word `at` of an operand; in a vector register, only in the enabled lanes.
     pub fn set_word(&self, field: Field, at: u16, value: Term<'b>) {
         match self.register(field, at) {
+            Some(Reg::Scalar(_)) if value.varies() => _ = self.refuse(Type::I32),
             Some(Reg::Scalar(number)) => self.set_scalar_register(number, value),
             Some(reg) => {
                 let merged = self.enabled_lanes().lane_bit().select(value, self.word(field, at));

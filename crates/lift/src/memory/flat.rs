@@ -8,7 +8,8 @@ use rukh_ir::{Action, Space};
 use rukh_isa::{Field, Format};
 
 pub(super) fn lift(cx: &Context<'_, '_>) -> Option<()> {
-    let transfer = Transfer::parse(cx.name)?;
+    let is_to_lds = cx.name.contains("lds") || cx.instruction.flag(Field::Lds);
+    let transfer = Transfer::parse(cx.name).filter(|transfer| !is_to_lds || transfer.action == Action::Load)?;
     let by_lane = if cx.name.contains("addtid") { cx.b.lane_id() << 2 } else { cx.operand(Field::Addr, U32) };
     let (space, address) = match cx.instruction.opcode.format {
         Format::Scratch => (Space::Private, cx.operand(Field::Base, U32) + by_lane),
@@ -26,7 +27,7 @@ pub(super) fn lift(cx: &Context<'_, '_>) -> Option<()> {
         "load_tr_b128" if cx.b.header().lanes == 32 => cx.set_words(Field::Dst, transposed(&read, 16, 8)),
         // The manual does not say where these put each element.
         "load_tr_b128" | "load_tr_b64" => return None,
-        name if name.contains("lds") || cx.instruction.flag(Field::Lds) => transfer.deliver_to_lds(cx, &read),
+        _ if is_to_lds => transfer.deliver_to_lds(cx, &read),
         _ if cx.has(Field::Dst) => transfer.deliver(cx, Field::Dst, &read),
         _ => {}
     }

@@ -76,7 +76,7 @@ pub(crate) fn lift<'b>(cx: &Context<'_, 'b>, operation: &str, number: Number) ->
         _ => {
             let accumulates = operation.contains("mac");
             let source = |source| match source {
-                2 if accumulates && cx.instruction.source_flag(Field::OpSel, 3) => {
+                2 if accumulates && number == F16 && cx.instruction.source_flag(Field::OpSel, 3) => {
                     cx.unpack(cx.word(Field::Dst, 0) >> 16, number)
                 }
                 2 if accumulates => cx.unpack(cx.operand(Field::Dst, number), number),
