@@ -78,14 +78,51 @@ pub fn file_section(address: Option<u64>, name: &str) -> Option<Vec<u8>> {
     Some(ElfFile64::<object::Endianness, _>::parse(&file).ok()?.section_by_name(name)?.data().ok()?.to_vec())
 }
 
-/// A thread inherits the program's float modes and signal mask. rukh's must round as IEEE says and take no signals.
-pub fn prepare_thread() {
-    // SAFETY: both calls change only this thread's own state.
+const IEEE_MODES: u32 = if cfg!(target_arch = "x86_64") { 0x1f80 } else { 0 };
+
+fn swap_float_modes(modes: u32) -> u32 {
+    let mut old = 0u32;
+    // SAFETY: it changes only this thread's own state.
     unsafe {
         #[cfg(target_arch = "x86_64")]
-        std::arch::asm!("ldmxcsr [{}]", in(reg) &0x1f80u32, options(nostack, readonly));
+        std::arch::asm!("stmxcsr [{}]", "ldmxcsr [{}]", in(reg) &mut old, in(reg) &modes, options(nostack));
         #[cfg(target_arch = "aarch64")]
-        std::arch::asm!("msr fpcr, xzr", options(nostack, nomem));
+        std::arch::asm!("mrs {:x}, fpcr", "msr fpcr, {:x}", out(reg) old, in(reg) u64::from(modes), options(nostack));
+    }
+    old
+}
+
+/// Runs a kernel's work on a thread of the program, unless that is short of stack.
+pub fn borrow_thread(work: &mut dyn FnMut()) {
+    const NEEDED_BYTES: usize = 4 << 20;
+    thread_local!(static STACK: std::ops::Range<usize> = own_stack());
+    // The program may have switched to a stack of its own.
+    let here = (&raw const work).addr();
+    if STACK.with(|stack| stack.contains(&here) && here - stack.start >= NEEDED_BYTES) {
+        let modes = swap_float_modes(IEEE_MODES);
+        work();
+        swap_float_modes(modes);
+    }
+}
+
+fn own_stack() -> std::ops::Range<usize> {
+    let (mut lowest, mut size) = (std::ptr::null_mut(), 0);
+    // SAFETY: the attributes are read only if they were filled in, and are given back.
+    unsafe {
+        let mut attributes = std::mem::zeroed();
+        if libc::pthread_getattr_np(libc::pthread_self(), &mut attributes) == 0 {
+            libc::pthread_attr_getstack(&attributes, &mut lowest, &mut size);
+            libc::pthread_attr_destroy(&mut attributes);
+        }
+    }
+    lowest.addr()..lowest.addr() + size
+}
+
+/// A thread inherits the program's float modes and signal mask. rukh's must round as IEEE says and take no signals.
+pub fn prepare_thread() {
+    swap_float_modes(IEEE_MODES);
+    // SAFETY: the calls change only this thread's own state.
+    unsafe {
         let mut signals = std::mem::zeroed();
         libc::sigfillset(&mut signals);
         // A callback that crashes should still reach the program's handler.

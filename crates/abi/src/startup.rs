@@ -1,7 +1,7 @@
 //! Makes the platform when it is first needed. This is the one place that picks engines.
 
 use crate::host;
-use rukh_device::{Config, Platform};
+use rukh_device::{Config, Platform, Threads};
 use rukh_exec::Engine;
 use rukh_interp::Interpreter;
 use rukh_jit::{Jit, Policy, Simd};
@@ -28,20 +28,21 @@ fn start() -> Result<Platform, String> {
     let binaries = crate::hip::targets;
     let settings = Settings::from_environment()?;
     crate::tensorflow::name_missing_tools();
-    let engine = engine(settings.engine)?;
-    Platform::new(Config { settings, engine, space: SPACE.clone(), binaries, prepare_thread: host::prepare_thread })
+    let engine = engine(settings.engine, Simd::of_host(settings.vector_bits))?;
+    let threads = Threads { prepare: host::prepare_thread, borrow: host::borrow_thread };
+    Platform::new(Config { settings, engine, space: SPACE.clone(), binaries, threads })
 }
 
-fn engine(choice: EngineChoice) -> Result<Box<dyn Engine>, String> {
+fn engine(choice: EngineChoice, simd: Result<Simd, &'static str>) -> Result<Box<dyn Engine>, String> {
     let policy = match choice {
         EngineChoice::Interp => return Ok(Box::new(Interpreter)),
         EngineChoice::Auto => Policy::WhenHot,
         EngineChoice::Jit => {
-            Simd::of_host()?;
+            simd?;
             rukh_llvm::Llvm::find().map_err(|error| format!("the JIT was asked for, but {error}"))?;
             Policy::Always
         }
     };
     let helper = host::own_directory().unwrap_or_default().join(rukh_llvm::HELPER_NAME);
-    Ok(Box::new(Jit::new(Box::new(Interpreter), policy, helper, rukh_settings::cache_directory())))
+    Ok(Box::new(Jit::new(Box::new(Interpreter), policy, simd, helper, rukh_settings::cache_directory())))
 }

@@ -44,9 +44,21 @@ impl Program for NoFallback {
 }
 
 /// The interpreter, and a JIT that fails rather than interpret.
-pub fn engines() -> [(&'static str, Box<dyn Engine>); 2] {
+pub fn engines(vector_bits: usize) -> [(&'static str, Box<dyn Engine>); 2] {
     let helper = std::env::current_exe().expect("the test's own path");
-    [("interp", Box::new(Interpreter)), ("jit", Box::new(Jit::new(Box::new(NoFallback), Policy::Always, helper, None)))]
+    [
+        ("interp", Box::new(Interpreter)),
+        (
+            "jit",
+            Box::new(Jit::new(
+                Box::new(NoFallback),
+                Policy::Always,
+                rukh_jit::Simd::of_host(vector_bits),
+                helper,
+                None,
+            )),
+        ),
+    ]
 }
 
 #[derive(Clone)]

@@ -132,7 +132,10 @@ fn main() {
     serve_if_helper();
     let trials = (0..).zip(Machine::all()).map(|(seed, machine)| {
         let is_quick = ["gfx803", "gfx950", "gfx1200"].contains(&&*machine.to_string());
-        Trial::test(machine.to_string(), move || compare(machine, seed, &engines())).with_ignored_flag(!is_quick)
+        Trial::test(machine.to_string(), move || {
+            compare(machine, seed, &engines(if seed % 2 == 0 { 256 } else { 512 }))
+        })
+        .with_ignored_flag(!is_quick)
     });
     let trials = trials.chain([Trial::test("wild encodings lift soundly", wild_encodings_lift_soundly)]);
     libtest_mimic::run(&Arguments::from_args(), trials.collect()).exit()

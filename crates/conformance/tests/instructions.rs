@@ -123,7 +123,7 @@ fn run(case: &str, gpu: &str, engines: &[(&str, Box<dyn Engine>)]) -> Result<(),
 
 fn main() -> std::io::Result<()> {
     serve_if_helper();
-    let (engines, mut trials) = (Arc::new(engines()), Vec::new());
+    let (engines, mut trials) = ([256, 512].map(|bits| Arc::new(engines(bits))), Vec::new());
     for entry in Path::new(env!("CARGO_MANIFEST_DIR")).join("instructions").read_dir()? {
         let path = entry?.path();
         for case in std::fs::read_to_string(&path)?.split("\n== ").skip(1) {
@@ -131,7 +131,7 @@ fn main() -> std::io::Result<()> {
             let (title, gpus) = heading.rsplit_once(" | ").unwrap_or((heading, "gfx803 gfx90a gfx1030"));
             for gpu in gpus.split_whitespace() {
                 let name = format!("{}: {title} ({gpu})", path.file_stem().unwrap_or_default().display());
-                let (body, gpu, engines) = (body.to_owned(), gpu.to_owned(), engines.clone());
+                let (body, gpu, engines) = (body.to_owned(), gpu.to_owned(), engines[trials.len() % 2].clone());
                 trials.push(Trial::test(name, move || run(&body, &gpu, &*engines)));
             }
         }

@@ -15,6 +15,10 @@ use std::time::{Duration, Instant};
 const SLICE: Duration = Duration::from_millis(2);
 /// Workers take runs of workgroups, so that each walks its own stretch of memory and they rarely meet at the counter.
 const LONGEST_RUN: u64 = 256;
+/// A launch that is expected to take no longer runs on the thread that makes it.
+const BRIEF: Duration = Duration::from_micros(8);
+/// No launch of more workgroups is brief, so none is timed.
+const MOST_BRIEF_GROUPS: u64 = 64;
 /// How many threads a compute unit keeps alive at most.
 const THREADS_PER_UNIT: u64 = 2560;
 
@@ -146,7 +150,9 @@ impl Dispatch {
                 }
                 Some(Task::Start(numbers)) => {
                     let group = idle.take().unwrap_or_else(|| self.new_group(worker.spare.take()));
+                    let start = (numbers == (0..1) && self.count <= MOST_BRIEF_GROUPS).then(Instant::now);
                     idle = self.run_groups(group, numbers, worker);
+                    start.inspect(|start| self.note_pace(idle.as_ref().map(|_| start.elapsed())));
                     // Workgroups that wait for their neighbours must start in order.
                     let is_independent = idle.as_ref().is_some_and(|group| !group.shared.polled);
                     run_length = if is_independent { LONGEST_RUN.min(4 * run_length) } else { 1 };
@@ -161,6 +167,37 @@ impl Dispatch {
             group.retire();
             worker.spare = Some(group);
         }
+    }
+
+    pub fn is_brief(&self) -> bool {
+        let expected = self.variant.group_nanoseconds.load(Relaxed).saturating_mul(self.count);
+        self.count <= MOST_BRIEF_GROUPS && self.services.is_none() && expected <= BRIEF.as_nanos() as u64
+    }
+
+    /// How long a workgroup took, unless it had to pause.
+    fn note_pace(&self, time: Option<Duration>) {
+        self.variant.group_nanoseconds.store(time.map_or(u64::MAX, |time| time.as_nanos() as u64), Relaxed);
+    }
+
+    /// Runs workgroups before any worker knows of the launch. It stops when one pauses, or they take too long.
+    pub fn run_briefly(&self, spare: &mut Option<Workgroup>) {
+        let (start, mut group) = (Instant::now(), self.new_group(spare.take()));
+        for (number, (id, size)) in (1..=self.count).zip(self.grid.walk(0)).take_while(|_| !self.device.is_halted()) {
+            self.next.store(number, Relaxed);
+            group.start(id, size);
+            if self.turn(&mut group) != Some(Progress::Finished) {
+                self.note_pace(None);
+                self.aside.lock().groups.push_back(Box::new(group));
+                return self.has_aside.store(true, Relaxed);
+            }
+            let elapsed = start.elapsed();
+            self.note_pace(Some(elapsed / number as u32));
+            if elapsed > 4 * BRIEF {
+                break;
+            }
+        }
+        group.retire();
+        *spare = Some(group);
     }
 
     fn new_group(&self, spare: Option<Workgroup>) -> Workgroup {

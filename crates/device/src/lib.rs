@@ -23,6 +23,6 @@ pub use module::{Kernel, LoadError, Module};
 pub use occupancy::Occupancy;
 pub use platform::{Config, Platform};
 pub use rukh_lift::{MAX_THREADS, coverage};
-pub use scheduler::{Shared, Work, spin_until};
+pub use scheduler::{Shared, Threads, Work, spin_until};
 pub use stream::{Event, Point, Stream};
 pub use transfer::{Block, Extent, Transfer};

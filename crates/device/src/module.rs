@@ -153,6 +153,8 @@ pub(crate) struct Variant {
     shape: Shape,
     pub header: Header,
     pub program: Box<dyn Program>,
+    /// What a workgroup of a small launch took the last time.
+    pub group_nanoseconds: std::sync::atomic::AtomicU64,
 }
 
 pub struct Kernel {
@@ -203,7 +205,12 @@ impl Kernel {
         };
         find(shape).unwrap_or_else(|| {
             let source = Arc::new(Lifter { kernel: self.code.clone(), shape });
-            let variant = Arc::new(Variant { shape, header: source.header(), program: engine.load(source) });
+            let variant = Arc::new(Variant {
+                shape,
+                header: source.header(),
+                program: engine.load(source),
+                group_nanoseconds: u64::MAX.into(),
+            });
             variants.push(variant.clone());
             variant
         })

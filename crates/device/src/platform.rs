@@ -1,7 +1,7 @@
 //! All the devices of a process, and what they share.
 
 use crate::identity::{Binaries, Presentation};
-use crate::scheduler::{Scheduler, Work};
+use crate::scheduler::{Scheduler, Threads, Work};
 use crate::{Device, Failure, Point, Stream, choice};
 use rukh_exec::Engine;
 use rukh_memory::{AddressSpace, Budget, host_memory};
@@ -13,8 +13,7 @@ pub struct Config {
     pub engine: Box<dyn Engine>,
     pub space: Arc<AddressSpace>,
     pub binaries: Binaries,
-    /// Runs first on each thread that the platform starts.
-    pub prepare_thread: fn(),
+    pub threads: Threads,
 }
 
 pub struct Platform {
@@ -32,7 +31,7 @@ pub struct Platform {
 
 impl Platform {
     pub fn new(config: Config) -> Result<Self, String> {
-        let Config { settings, engine, space, binaries, prepare_thread } = config;
+        let Config { settings, engine, space, binaries, threads: hooks } = config;
         let overridden = rukh_settings::read(choice::OVERRIDE, choice::parse_override)?;
         let models = if settings.gpus.is_empty() { vec![None] } else { settings.gpus.into_iter().map(Some).collect() };
         let list = |name| std::env::var(name).ok();
@@ -68,7 +67,7 @@ impl Platform {
             host_memory: Budget::new(host),
             engine,
             null_streams,
-            scheduler: Scheduler::new(threads, prepare_thread),
+            scheduler: Scheduler::new(threads, hooks),
         })
     }
 

@@ -21,6 +21,15 @@ impl AlignedBytes {
         self.range.end = self.range.start + length;
     }
 
+    /// With `margin` zeros on each side, in whole lines. Nothing but this may set the length afterwards.
+    pub fn set_length_within_zeros(&mut self, length: usize, margin: usize) {
+        self.range.start = self.storage.as_ptr().align_offset(LINE);
+        self.set_length(length + 2 * margin);
+        self[..margin].fill(0);
+        self[margin + length..].fill(0);
+        self.range = self.range.start + margin..self.range.end - margin;
+    }
+
     /// Quicker than that of the slice, which checks its range.
     #[inline]
     pub fn as_mut_ptr(&mut self) -> *mut u8 {

@@ -5,8 +5,11 @@ use rukh_ir::{Header, Input};
 use rukh_memory::View;
 
 /// A turn ends after so many barriers, or so many calls and returns of one wave.
-const BARRIERS_PER_TURN: u32 = 512;
+pub const BARRIERS_PER_TURN: u32 = 512;
 const JUMPS_PER_TURN: u32 = 4096;
+
+/// So many zeros lie before and after LDS. They are what a read out there gives, so a row may hang over the end.
+pub const LDS_MARGIN: usize = 1024;
 
 /// Compiled code reads these by their offsets.
 #[derive(Clone, Copy, Default)]
@@ -82,7 +85,7 @@ impl Workgroup {
         let wave_count = header.max_waves as usize;
         waves.resize_with(waves.len().max(wave_count), WaveState::default);
         waves[..wave_count].iter_mut().zip(0..).for_each(|(wave, index)| wave.fit(&header, index));
-        lds.set_length(lds_bytes as usize);
+        lds.set_length_within_zeros(lds_bytes as usize, LDS_MARGIN);
         private.set_length(header.private_bytes as usize * header.lanes as usize * wave_count);
         let inputs = Inputs { launch_data: view.launch_data().start, code_base, lds_bytes, ..Inputs::default() };
         let shared = Shared {
@@ -113,6 +116,15 @@ impl Workgroup {
         (shared.signalled, self.passed) = (0, 0);
         self.active_waves = size.iter().product::<u32>().div_ceil(shared.header.lanes) as usize;
         self.waves[..self.active_waves].iter_mut().for_each(WaveState::restart);
+    }
+
+    /// Its waves, for an engine that runs them all at once. None may have left the kernel's first region, or be ahead
+    /// of another by a barrier.
+    #[inline]
+    pub fn waves_in_step(&mut self) -> Option<(&mut [WaveState], &mut Shared)> {
+        let waves = &mut self.waves[..self.active_waves];
+        let is_in_step = |wave: &WaveState| wave.pc.is_none() && wave.blocked != Some(Stop::Barrier);
+        (self.passed == 0 && waves.iter().all(is_in_step)).then_some((waves, &mut self.shared))
     }
 
     /// A barrier opens when every wave has reached one, has signalled it or has finished.

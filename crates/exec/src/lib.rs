@@ -15,7 +15,7 @@ mod wave;
 pub use access::LaneData;
 pub use buffer::AlignedBytes;
 pub use fault::{Cause, Fault};
-pub use group::{Inputs, Progress, Shared, Workgroup};
+pub use group::{BARRIERS_PER_TURN, Inputs, LDS_MARGIN, Progress, Shared, Workgroup};
 pub use product::Matrices;
 use rukh_ir::Source;
 use std::sync::{Arc, LazyLock};

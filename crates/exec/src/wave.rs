@@ -44,7 +44,7 @@ pub struct WaveState {
     /// The interpreter's guess at its block for the pc.
     pub block_hint: u32,
     /// How the last run ended, unless the wave can go on.
-    pub(crate) blocked: Option<Stop>,
+    pub blocked: Option<Stop>,
 }
 
 impl WaveState {

@@ -135,6 +135,8 @@ pub enum Kind {
     Poll,
     /// The wave has asked the host for something, so its turn ends at its next back edge.
     Interrupt,
+    /// `(address)`: a hint that the line there will soon be wanted. It never faults.
+    Prefetch,
     /// Nanoseconds since some fixed time.
     Clock,
     /// `(condition)`
@@ -154,7 +156,16 @@ impl Kind {
         use Kind::*;
         matches!(
             self,
-            Write(_) | WriteIndexed(_) | Access(_) | Signal | Fence | Poll | Interrupt | TrapIf(..) | Marker(_)
+            Write(_)
+                | WriteIndexed(_)
+                | Access(_)
+                | Signal
+                | Fence
+                | Poll
+                | Interrupt
+                | Prefetch
+                | TrapIf(..)
+                | Marker(_)
         )
     }
 
@@ -195,6 +206,11 @@ impl Inst {
     /// No lane of the value, read as unsigned, is above this.
     pub fn upper_bound(&self) -> u64 {
         self.bounds.max
+    }
+
+    /// Whether that is known of every lane, for a power of two.
+    pub fn is_multiple_of(&self, power: u64) -> bool {
+        self.bounds.bits & (power - 1) == 0
     }
 }
 

@@ -37,6 +37,7 @@ pub(crate) struct Request {
 }
 
 pub(crate) struct Background {
+    simd: Result<Simd, &'static str>,
     helper: PathBuf,
     cache: Option<PathBuf>,
     /// With the process that has the thread, since a forked child needs its own.
@@ -44,8 +45,8 @@ pub(crate) struct Background {
 }
 
 impl Background {
-    pub fn new(helper: PathBuf, cache: Option<PathBuf>) -> Self {
-        Self { helper, cache, requests: Mutex::new(None) }
+    pub fn new(simd: Result<Simd, &'static str>, helper: PathBuf, cache: Option<PathBuf>) -> Self {
+        Self { simd, helper, cache, requests: Mutex::new(None) }
     }
 
     pub fn submit(&self, request: Request) {
@@ -53,8 +54,9 @@ impl Background {
         std::mem::forget(requests.take_if(|(process, _)| *process != std::process::id()));
         let (_, sender) = requests.get_or_insert_with(|| {
             let ((sender, receiver), helper, cache) = (mpsc::channel(), self.helper.clone(), self.cache.clone());
+            let simd = self.simd;
             let thread = std::thread::Builder::new().name("rukh-compile".to_owned()).stack_size(STACK_BYTES);
-            if let Err(error) = thread.spawn(move || serve(&receiver, helper, cache)) {
+            if let Err(error) = thread.spawn(move || serve(&receiver, simd, helper, cache)) {
                 say_interpreted(&format!("cannot start a thread: {error}"));
             }
             (std::process::id(), sender)
@@ -69,10 +71,9 @@ fn say_interpreted(reason: &str) {
     rukh_report::note(&format!("kernels stay on the interpreter, which is far slower: {reason}"));
 }
 
-fn serve(requests: &Receiver<Request>, helper: PathBuf, cache: Option<PathBuf>) {
+fn serve(requests: &Receiver<Request>, simd: Result<Simd, &str>, helper: PathBuf, cache: Option<PathBuf>) {
     let llvm = Llvm::find().map_err(|error| error.to_string());
-    let mut tools =
-        Simd::of_host().map_err(str::to_owned).and_then(|simd| Ok((simd, Compiler::new(llvm?, helper, cache))));
+    let mut tools = simd.map_err(str::to_owned).and_then(|simd| Ok((simd, Compiler::new(llvm?, helper, cache))));
     let mut has_failed = false;
     loop {
         let request = match (requests.recv_timeout(PATIENCE), &mut tools) {

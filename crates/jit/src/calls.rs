@@ -4,31 +4,39 @@
 use rukh_exec::{Fault, LaneData, Matrices, Shared};
 use rukh_ir::{Access, Action, Arithmetic, Atomic, Op, Product, Space, Trap, Type, eval};
 
-/// `point` is 0 to start, or what a suspension returned, to go on from there. The result is a [`status`].
+/// Runs `count` waves, from number `first` on, each from its point until it stops. While they all finish or meet a
+/// barrier it goes round again, up to `rounds` times in all.
+///
+/// It returns the position of a wave that stopped otherwise, or else `count`.
 pub(crate) type Region = unsafe extern "C" fn(
     shared: *mut Shared,
-    wave: u32,
-    point: u32,
-    frame: *mut u8,
+    first: u32,
+    count: u32,
+    rounds: u32,
     sites: *mut Site,
     lds: *mut u8,
-    more: *mut More,
+    waves: *mut More,
 ) -> u32;
 
-/// The arguments that few regions need.
+/// What compiled code has of one wave.
 #[repr(C)]
 pub(crate) struct More {
+    pub frame: *mut u8,
     pub registers: *mut u32,
     pub private: *mut u8,
     /// Where a jump leads.
     pub pc: u64,
+    /// A [`status`]: where the wave goes on, and afterwards how it stopped.
+    pub point: u32,
 }
 
+/// The odd ones end a call.
 pub(crate) mod status {
-    pub const FINISHED: u32 = 0;
+    pub const START: u32 = 0;
     pub const JUMP: u32 = 1;
+    pub const FINISHED: u32 = 2;
     /// The reason is in `Shared::fault`.
-    pub const FAULT: u32 = 2;
+    pub const FAULT: u32 = 3;
     /// From here on, even numbers are barriers and odd ones yields.
     pub const FIRST_POINT: u32 = 4;
 }
@@ -169,7 +177,8 @@ impl LaneData for Exchanged<'_> {
 }
 
 /// Does an access that compiled code could not prove safe, and teaches its site the allocation that it went to.
-unsafe extern "C" fn access(
+#[cfg_attr(not(target_arch = "x86_64"), allow(dead_code, reason = "no code is compiled there"))]
+pub(crate) unsafe extern "C" fn access(
     shared: &mut Shared,
     wave: u32,
     exchange: &mut Exchange,
@@ -232,7 +241,6 @@ extern "C" fn clock() -> u64 {
 }
 
 pub(crate) const DECLARATIONS: &str = "\
-declare void @rukh_access(ptr, i32, ptr, ptr, ptr) nounwind
 declare void @rukh_evaluate(ptr, i32, i32, i32) nounwind
 declare void @rukh_multiply(ptr, i64, i64) nounwind
 declare void @rukh_trap(ptr, i32, i32, i32) nounwind cold
@@ -242,7 +250,10 @@ declare i64 @rukh_clock() nounwind
 /// The address of a function that compiled code may call.
 pub(crate) fn resolve(name: &str) -> Option<u64> {
     let function = match name {
-        "rukh_access" => access as *const (),
+        #[cfg(target_arch = "x86_64")]
+        "rukh_access_256" => crate::preserving::access_256 as *const (),
+        #[cfg(target_arch = "x86_64")]
+        "rukh_access_512" => crate::preserving::access_512 as *const (),
         "rukh_evaluate" => evaluate as *const (),
         "rukh_multiply" => multiply as *const (),
         "rukh_trap" => trap as *const (),

@@ -7,6 +7,8 @@ mod background;
 mod calls;
 mod emit;
 mod loader;
+#[cfg(target_arch = "x86_64")]
+mod preserving;
 mod tiers;
 
 pub use background::Policy;

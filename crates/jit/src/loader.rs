@@ -4,9 +4,10 @@
 use crate::calls::{self, More, Region, status};
 use object::read::elf::ElfFile64;
 use object::{Object, ObjectSection, ObjectSymbol, RelocationFlags, RelocationTarget, SectionFlags, SectionIndex, elf};
-use rukh_exec::{Shared, WaveState};
+use rukh_exec::{Shared, Stop, WaveState};
 use rustc_hash::FxHashMap;
 use std::error::Error;
+use std::mem::MaybeUninit;
 
 /// `jmp *0(%rip)`, before the address. Calls reach only 2 GiB, so those into the runtime go through such a stub.
 const JUMP: [u8; 6] = [0xff, 0x25, 0, 0, 0, 0];
@@ -76,27 +77,43 @@ impl Loaded {
         Ok(Self { memory, length: image.len(), region, frame_bytes, site_count })
     }
 
-    /// Runs the wave from `point`, and returns a [`status`]. The wave must be one of the kernel and shape that this
-    /// code was compiled for. Its sites are those from `first_site` on.
+    /// Runs a [`Region`] on waves that follow each other, which must be of the kernel and shape that it was compiled
+    /// for. Its sites are those from `first_site` on. `read` gets its result, and how each wave stopped.
     #[inline(always)]
-    pub fn run(&self, wave: &mut WaveState, shared: &mut Shared, point: u32, first_site: usize) -> u32 {
-        if point == 0 {
-            wave.frame.set_length(self.frame_bytes);
-            if shared.sites.len() < first_site + self.site_count {
-                shared.sites.resize(first_site + self.site_count, [0; 2]);
+    pub fn run<T>(
+        &self,
+        (waves, shared): (&mut [WaveState], &mut Shared),
+        rounds: u32,
+        first_site: usize,
+        read: impl FnOnce(usize, &[More], &mut [WaveState], &mut Shared) -> T,
+    ) -> T {
+        if shared.sites.len() < first_site + self.site_count {
+            shared.sites.resize(first_site + self.site_count, [0; 2]);
+        }
+        let mut room = [const { MaybeUninit::<More>::uninit() }; u32::BITS as usize];
+        let (room, private, private_bytes) =
+            (&mut room[..waves.len()], shared.private.as_mut_ptr(), shared.private_bytes_per_wave());
+        for (more, wave) in room.iter_mut().zip(&mut *waves) {
+            if wave.resume_point == status::START {
+                wave.frame.set_length(self.frame_bytes);
             }
+            let point = if wave.blocked == Some(Stop::Finished) { status::FINISHED } else { wave.resume_point };
+            let private = private.wrapping_add(wave.index as usize * private_bytes);
+            more.write(More {
+                frame: wave.frame.as_mut_ptr(),
+                registers: wave.registers.as_mut_ptr(),
+                private,
+                pc: 0,
+                point,
+            });
         }
-        let private = shared.private.as_mut_ptr().wrapping_add(wave.index as usize * shared.private_bytes_per_wave());
-        let mut more = More { registers: wave.registers.as_mut_ptr(), private, pc: 0 };
         let (sites, lds) = (shared.sites.as_mut_ptr().wrapping_add(first_site), shared.lds.as_mut_ptr());
-        // SAFETY: the frame and the sites have the sizes that the code asked for, and the registers, LDS and private
+        let (all, count) = (room.as_mut_ptr().cast::<More>(), waves.len());
+        // SAFETY: the frames and the sites have the sizes that the code asked for, and the registers, LDS and private
         // memory those of the header that it was compiled from. It checks every other address before it uses it.
-        let status =
-            unsafe { (self.region)(shared, wave.index, point, wave.frame.as_mut_ptr(), sites, lds, &mut more) };
-        if status == status::JUMP {
-            wave.pc = Some(more.pc);
-        }
-        status
+        let stopped = unsafe { (self.region)(shared, waves[0].index, count as u32, rounds, sites, lds, all) };
+        // SAFETY: each was written above.
+        read(stopped as usize, unsafe { std::slice::from_raw_parts(all, count) }, waves, shared)
     }
 }
 

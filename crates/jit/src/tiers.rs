@@ -1,10 +1,11 @@
 //! Gives each run of a wave to compiled code where there is some, and else to another engine.
 
 use crate::background::{Background, Policy, Promise, Request};
-use crate::calls::status;
+use crate::calls::{More, status};
+use crate::emit::Simd;
 use crate::loader::Loaded;
 use parking_lot::RwLock;
-use rukh_exec::{Engine, Outcome, Program, Progress, Shared, Stop, WaveState, Workgroup};
+use rukh_exec::{BARRIERS_PER_TURN, Engine, Outcome, Program, Progress, Shared, Stop, WaveState, Workgroup};
 use rukh_ir::{Entry, Source};
 use rustc_hash::FxHashMap;
 use std::path::PathBuf;
@@ -26,8 +27,14 @@ pub struct Jit {
 
 impl Jit {
     /// `helper` is an executable that calls `rukh_llvm::serve`.
-    pub fn new(fallback: Box<dyn Engine>, policy: Policy, helper: PathBuf, cache: Option<PathBuf>) -> Self {
-        Self { fallback, policy, background: Arc::new(Background::new(helper, cache)) }
+    pub fn new(
+        fallback: Box<dyn Engine>,
+        policy: Policy,
+        simd: Result<Simd, &'static str>,
+        helper: PathBuf,
+        cache: Option<PathBuf>,
+    ) -> Self {
+        Self { fallback, policy, background: Arc::new(Background::new(simd, helper, cache)) }
     }
 }
 
@@ -106,19 +113,39 @@ impl Tiered {
         Some(Code { loaded, first_site: *first_site.get_or_init(|| self.sites.fetch_add(loaded.site_count, Relaxed)) })
     }
 
+    /// Takes over from compiled code what it says of a wave.
     #[inline(always)]
-    fn run_compiled(&self, code: Code<'_>, wave: &mut WaveState, shared: &mut Shared) -> Outcome<Stop> {
-        let status = code.loaded.run(wave, shared, wave.resume_point, code.first_site);
-        wave.resume_point = if status >= status::FIRST_POINT { status } else { 0 };
-        match status {
-            status::FIRST_POINT.. => Ok(if status.is_multiple_of(2) { Stop::Barrier } else { Stop::Yield }),
+    fn settle(&self, more: &More, wave: &mut WaveState, shared: &mut Shared) -> Outcome<Stop> {
+        wave.resume_point = if more.point >= status::FIRST_POINT { more.point } else { status::START };
+        match more.point {
+            status::FIRST_POINT.. => Ok(if more.point.is_multiple_of(2) { Stop::Barrier } else { Stop::Yield }),
             status::FINISHED => Ok(Stop::Finished),
             status::JUMP => {
+                wave.pc = Some(more.pc);
                 self.enter_region(wave, shared);
                 Ok(Stop::Jump)
             }
             _ => Err(shared.fault.take().expect("compiled code names its fault")),
         }
+    }
+
+    /// Runs all waves in one call, from barrier to barrier. `None` if one has yielded or jumped, and the turn goes on.
+    #[inline(always)]
+    fn run_in_step(&self, code: Code<'_>, all: (&mut [WaveState], &mut Shared)) -> Outcome<Option<Progress>> {
+        code.loaded.run(all, BARRIERS_PER_TURN, code.first_site, |stopped, stops, waves, shared| {
+            if stops.iter().all(|more| more.point == status::FINISHED) {
+                return Ok(Some(Progress::Finished));
+            }
+            for (at, (more, wave)) in
+                stops.iter().zip(waves).enumerate().filter(|(_, (more, _))| more.point != status::START)
+            {
+                // Those after the one that stopped have yet to leave a barrier that is open.
+                let waits = at < stopped && stopped < stops.len();
+                let stop = self.settle(more, wave, shared)?;
+                wave.blocked = (stop == Stop::Finished || stop == Stop::Barrier && waits).then_some(stop);
+            }
+            Ok((stopped == stops.len()).then_some(Progress::Paused))
+        })
     }
 
     #[cold]
@@ -156,17 +183,21 @@ impl Program for Tiered {
     fn run_wave(&self, wave: &mut WaveState, shared: &mut Shared) -> Outcome<Stop> {
         let region = self.region(wave.region);
         match self.code(wave.region).filter(|_| wave.resume_point != 0 || region.entry == wave.entry()) {
-            Some(code) => self.run_compiled(code, wave, shared),
+            Some(Code { loaded, first_site }) => {
+                let one = (std::slice::from_mut(wave), shared);
+                loaded.run(one, 1, first_site, |_, stops, waves, shared| self.settle(&stops[0], &mut waves[0], shared))
+            }
             None => self.run_without_code(region, wave, shared),
         }
     }
 
     /// Most waves never leave the kernel's first region, and many run for only nanoseconds between barriers.
     fn run(&self, group: &mut Workgroup) -> Outcome<Progress> {
-        let first = self.code(0);
-        group.run_waves(|wave, shared| match first {
-            Some(code) if wave.pc.is_none() => self.run_compiled(code, wave, shared),
-            _ => self.run_wave(wave, shared),
-        })
+        if let (Some(code), Some(all)) = (self.code(0), group.waves_in_step())
+            && let Some(progress) = self.run_in_step(code, all)?
+        {
+            return Ok(progress);
+        }
+        group.run_waves(|wave, shared| self.run_wave(wave, shared))
     }
 }

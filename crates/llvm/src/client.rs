@@ -8,7 +8,8 @@ use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
 
 /// The JIT's IR comes well optimised and already vectorised, so LLVM's long pipelines would cost time and find little.
-const PASSES: &str = "function(mem2reg,early-cse<memssa>,instcombine,simplifycfg,loop-mssa(licm),instcombine)";
+const PASSES: &str = "function(mem2reg,early-cse<memssa>,instcombine,simplifycfg,loop-mssa(licm),instcombine),\
+    always-inline,function(simplifycfg,loop-mssa(licm))";
 const TRIPLE: &str = "x86_64-unknown-linux-gnu";
 
 pub struct Compiler {

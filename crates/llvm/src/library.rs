@@ -79,7 +79,7 @@ impl Library {
             Some("aarch64") => "AArch64",
             _ => "X86",
         };
-        for part in ["TargetInfo", "Target", "TargetMC", "AsmPrinter"] {
+        for part in ["TargetInfo", "Target", "TargetMC", "AsmPrinter", "AsmParser"] {
             // SAFETY: these functions take nothing, and may be called at any time and again.
             unsafe {
                 let name = format!("LLVMInitialize{back_end}{part}");

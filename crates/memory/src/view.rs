@@ -114,6 +114,14 @@ impl Span<'_> {
         })
     }
 
+    /// Those that start at an aligned address, as cells.
+    #[inline]
+    pub fn words(&self, address: u64, count: usize) -> Option<&[AtomicU32]> {
+        let is_inside = address.is_multiple_of(4) && self.holds(address, 4 * count as u64);
+        // SAFETY: they are aligned and within the span, which its view keeps mapped.
+        is_inside.then(|| unsafe { std::slice::from_raw_parts(address as *const AtomicU32, count) })
+    }
+
     #[cold]
     fn read_bytes(self, address: u64, size: u8) -> Option<u64> {
         (0..u64::from(size)).map(|at| Some(self.read(address + at, 1)? << (8 * at))).sum()

@@ -39,6 +39,9 @@ pub struct Options {
     /// `auto` interprets at once and compiles what is hot, `interp` never compiles, `jit` compiles first [default: auto]
     #[arg(long, env = variable::ENGINE, value_name = "auto|interp|jit", value_parser = checked(str::parse::<EngineChoice>))]
     pub engine: Option<String>,
+    /// The widest vectors that compiled kernels and the libraries use; 256 keeps to AVX2 [default: the CPU's]
+    #[arg(long, env = variable::VECTOR_BITS, value_name = "256|512", value_parser = checked(rukh_settings::parse_vector_bits))]
+    vector_bits: Option<String>,
     /// Leaves these libraries and programs as AMD's, such as amdhip64
     #[arg(long, env = variable::SYSTEM, value_name = "LIB,...", value_parser = checked(carried::parse_names))]
     system: Option<String>,
@@ -99,6 +102,7 @@ impl Options {
             (variable::GPU, &self.gpu),
             (variable::MEMORY, &self.memory),
             (variable::THREADS, &self.threads),
+            (variable::VECTOR_BITS, &self.vector_bits),
             (variable::ENGINE, &self.engine),
             (variable::SYSTEM, &self.system),
         ];

@@ -6,7 +6,7 @@ use libtest_mimic::{Arguments, Failed, Trial};
 use std::collections::BTreeSet;
 use std::path::Path;
 
-/// The quick tier gives each program that names no target the next of the first three.
+/// The quick tier gives each program that names no target one of the first three.
 const GPUS: [&str; 7] = ["gfx803", "gfx90a", "gfx1030", "gfx900", "gfx906", "gfx908", "gfx1010"];
 const QUICK_GPUS: usize = 3;
 
@@ -27,9 +27,11 @@ fn check(path: &Path, gpu: &str) -> Result<(), Failed> {
     });
     let wanted: Vec<(&str, Option<u64>)> = marks.collect();
 
-    for engine in ["interp", "jit", "auto"] {
-        let (ran, findings) =
-            support::run_with_report(&[&["--engine", engine][..], &words(&source, "rukh")].concat(), &binary);
+    let widths = Some(words(&source, "widths")).filter(|widths| !widths.is_empty()).unwrap_or(vec!["512"]);
+    let compiled = widths.into_iter().map(|bits| ("jit", bits));
+    for (engine, bits) in [("interp", "512"), ("auto", "256")].into_iter().chain(compiled) {
+        let flags = [&["--engine", engine, "--vector-bits", bits][..], &words(&source, "rukh")].concat();
+        let (ran, findings) = support::run_with_report(&flags, &binary);
         let has = |&(kind, line): &(&str, Option<u64>)| {
             findings.iter().any(|found| found["kind"] == kind && line.is_none_or(|line| found["line"] == line))
         };
@@ -45,7 +47,11 @@ fn check(path: &Path, gpu: &str) -> Result<(), Failed> {
             () if ran.errors.contains("stay on the interpreter") => "the JIT failed",
             () => continue,
         };
-        return Err(format!("{engine}: {complaint} (status {})\n{}{}", ran.status, ran.output, ran.errors).into());
+        return Err(format!(
+            "{engine}, {bits} bits: {complaint} (status {})\n{}{}",
+            ran.status, ran.output, ran.errors
+        )
+        .into());
     }
     Ok(())
 }
@@ -56,13 +62,16 @@ fn main() -> std::io::Result<()> {
     paths.retain(|path| path.extension().is_some_and(|extension| extension == "hip"));
     paths.sort();
     let mut trials = Vec::new();
-    for (number, path) in paths.iter().enumerate() {
+    for path in &paths {
+        // By its name, so that a new program leaves the others their targets.
+        let name = path.file_stem().unwrap_or_default().display().to_string();
+        let number: usize = name.bytes().map(usize::from).sum();
         let source = std::fs::read_to_string(path)?;
         let (named, is_slow) = (words(&source, "gpus"), words(&source, "tier") == ["full"]);
         let (usual, further) = (if named.is_empty() { &GPUS[..] } else { &named }, words(&source, "also"));
         for (at, gpu) in usual.iter().chain(&further).enumerate() {
             let is_quick = at == usual.len() || at < usual.len() && (!named.is_empty() || at == number % QUICK_GPUS);
-            let name = format!("{} {gpu}", path.file_stem().unwrap_or_default().display());
+            let name = format!("{name} {gpu}");
             let (path, gpu) = (path.clone(), gpu.to_string());
             trials.push(Trial::test(name, move || check(&path, &gpu)).with_ignored_flag(is_slow || !is_quick));
         }

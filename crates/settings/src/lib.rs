@@ -15,6 +15,7 @@ pub mod variable {
     pub const MEMORY: &str = "RUKH_MEMORY";
     pub const THREADS: &str = "RUKH_THREADS";
     pub const ENGINE: &str = "RUKH_ENGINE";
+    pub const VECTOR_BITS: &str = "RUKH_VECTOR_BITS";
     pub const SYSTEM: &str = "RUKH_SYSTEM";
     pub const HIP_ABI: &str = "RUKH_HIP_ABI";
     pub const REPORT: &str = "RUKH_REPORT";
@@ -59,6 +60,8 @@ pub struct Settings {
     pub memory: Option<u64>,
     pub threads: Option<usize>,
     pub engine: EngineChoice,
+    /// The widest vectors that compiled code and the libraries may use.
+    pub vector_bits: usize,
 }
 
 impl Settings {
@@ -68,8 +71,21 @@ impl Settings {
             memory: read(variable::MEMORY, parse_size)?,
             threads: read(variable::THREADS, parse_threads)?,
             engine: read(variable::ENGINE, str::parse)?.unwrap_or(EngineChoice::Auto),
+            vector_bits: vector_bits()?,
         })
     }
+}
+
+pub fn vector_bits() -> Result<usize, String> {
+    Ok(read(variable::VECTOR_BITS, parse_vector_bits)?.unwrap_or(usize::MAX))
+}
+
+pub fn parse_vector_bits(text: &str) -> Result<usize, String> {
+    text.trim()
+        .parse()
+        .ok()
+        .filter(|bits| [256, 512].contains(bits))
+        .ok_or_else(|| "the widths are 256 and 512".to_owned())
 }
 
 /// An empty variable counts as none.

@@ -10,7 +10,7 @@ use std::sync::{Arc, LazyLock};
 /// Work of fewer cycles is done before a second thread could wake.
 const WORTH_SHARING: f64 = 100_000.0;
 
-static SIMD: LazyLock<Simd> = LazyLock::new(|| Simd::best(usize::MAX));
+static SIMD: LazyLock<Simd> = LazyLock::new(|| Simd::best(rukh_settings::vector_bits().unwrap_or(usize::MAX)));
 
 pub struct Queue {
     platform: &'static Platform,

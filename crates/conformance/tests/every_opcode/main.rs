@@ -124,7 +124,7 @@ fn check(rng: &mut Rng, machine: Machine, opcode: &Opcode, engine: &dyn Engine) 
 
 /// `engines_agree` holds the JIT to the interpreter for all other opcodes.
 fn check_all(machine: Machine, is_compiled: bool) -> Result<(), Failed> {
-    let (mut rng, [(_, interpreter), (_, jit)], all) = (Rng::with_seed(11), engines(), survey(machine));
+    let (mut rng, [(_, interpreter), (_, jit)], all) = (Rng::with_seed(11), engines(usize::MAX), survey(machine));
     let (mut wrong, mut untested) = (Vec::new(), Vec::new());
     for &(opcode, fidelity) in &all {
         let is_plain = opcode.format.is_scalar_alu() || opcode.format.is_vector_alu() && !is_matrix(opcode);

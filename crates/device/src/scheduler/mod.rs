@@ -6,6 +6,7 @@ mod waiting;
 use crate::dispatch::Dispatch;
 use crate::transfer::Chunked;
 use crate::{Failure, Point, Stream, Transfer};
+use rukh_exec::Workgroup;
 use smallvec::SmallVec;
 use std::collections::VecDeque;
 use std::sync::atomic::{AtomicU64, AtomicUsize, Ordering};
@@ -14,6 +15,15 @@ use waiting::Bell;
 pub use waiting::spin_until;
 
 type Callback = Box<dyn FnOnce(Result<(), Failure>) + Send>;
+
+/// What makes a thread fit to run kernels.
+#[derive(Clone, Copy)]
+pub struct Threads {
+    /// Runs first on each thread that the platform starts.
+    pub prepare: fn(),
+    /// Runs a closure on the program's thread as if it had been prepared, unless the thread is unfit for that.
+    pub borrow: fn(&mut dyn FnMut()),
+}
 
 /// Something for a stream to do.
 pub struct Work(Command);
@@ -91,6 +101,8 @@ struct State {
     threads: threads::Census,
     /// How many times a worker has chosen a job.
     choices: u64,
+    /// The buffers of the last launch that ran on a thread of the program.
+    spare: Option<Workgroup>,
 }
 
 type Locked<'s> = MutexGuard<'s, State>;
@@ -105,14 +117,14 @@ pub(crate) struct Scheduler {
     callback_appeared: Bell,
     progressed: Bell,
     pub most_workers: usize,
-    prepare_thread: fn(),
+    hooks: Threads,
     /// In a forked child, the one that took its place.
     successor: OnceLock<Arc<Self>>,
 }
 
 impl Scheduler {
     /// Threads start when there is work for them.
-    pub fn new(most_workers: usize, prepare_thread: fn()) -> Arc<Self> {
+    pub fn new(most_workers: usize, hooks: Threads) -> Arc<Self> {
         let (state, news, job_count, work_appeared, callback_appeared, progressed, successor) = Default::default();
         Arc::new(Self {
             state,
@@ -122,7 +134,7 @@ impl Scheduler {
             callback_appeared,
             progressed,
             most_workers,
-            prepare_thread,
+            hooks,
             successor,
         })
     }
@@ -132,7 +144,7 @@ impl Scheduler {
     }
 
     pub fn hand_over(&self) {
-        let _ = self.successor.set(Self::new(self.most_workers, self.prepare_thread));
+        let _ = self.successor.set(Self::new(self.most_workers, self.hooks));
     }
 
     /// The lock is held for moments, and a thread that sleeps on it loses far more than that.
@@ -149,6 +161,12 @@ impl Scheduler {
 
     pub fn submit(self: &Arc<Self>, stream: &Arc<Stream>, Work(command): Work) -> Point {
         let mut locked = self.lock();
+        if let (true, Command::Job(job)) = (locked.queues.is_empty(), &command)
+            && let Job::Dispatch(dispatch) = &**job
+            && dispatch.is_brief()
+        {
+            return self.run_here(locked, stream, job, dispatch);
+        }
         let state = &mut *locked;
         let others = state.queues.iter().filter(|queue| stream.is_ordered_with(&queue.stream));
         let mut after: SmallVec<_> = others.map(|queue| Point::end_of(&queue.stream)).collect();
@@ -191,6 +209,12 @@ impl Scheduler {
         self.progress(stream.completed.fetch_add(1, Ordering::Release) + 1, stream);
     }
 
+    fn offer(self: &Arc<Self>, state: &mut State, job: Arc<Job>, stream: Arc<Stream>) {
+        state.jobs.push_front(Running { job, stream, workers: 0 });
+        self.job_count.store(state.jobs.len(), Ordering::Relaxed);
+        self.call_worker(state);
+    }
+
     /// Starts all that can start.
     fn advance(self: &Arc<Self>, state: &mut State) {
         let can_start = |queue: &&mut Queue| {
@@ -201,9 +225,7 @@ impl Scheduler {
             match command {
                 Command::Job(job) if !stream.device.is_halted() => {
                     queue.is_running = true;
-                    state.jobs.push_front(Running { job, stream, workers: 0 });
-                    self.job_count.store(state.jobs.len(), Ordering::Relaxed);
-                    self.call_worker(state);
+                    self.offer(state, job, stream);
                 }
                 Command::Callback(callback) => {
                     queue.is_running = true;

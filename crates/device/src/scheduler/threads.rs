@@ -1,9 +1,9 @@
 //! The workers that run jobs, and the threads that run callbacks.
 
 use super::waiting::{IN_CALLBACK_OF, spin_until};
-use super::{Job, Locked, Running, Scheduler, State};
-use crate::dispatch::Worker;
-use crate::{Device, Failure};
+use super::{Job, Locked, Queue, Running, Scheduler, State};
+use crate::dispatch::{Dispatch, Worker};
+use crate::{Device, Failure, Point, Stream};
 use rukh_report::Finding;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::Arc;
@@ -65,7 +65,7 @@ impl Scheduler {
         let scheduler = self.clone();
         let thread = std::thread::Builder::new().name(name.to_owned()).stack_size(STACK_BYTES);
         let body = move || {
-            (scheduler.prepare_thread)();
+            (scheduler.hooks.prepare)();
             run(&scheduler);
         };
         thread.spawn(body).map(drop)
@@ -125,6 +125,33 @@ impl Scheduler {
                 state.threads.has_lookout = had_lookout;
             }
         }
+    }
+
+    /// To hand a brief launch to a worker and hear back would take longer than the launch. Whatever turns out not to be
+    /// brief is left to the workers after all.
+    pub(super) fn run_here(
+        self: &Arc<Self>,
+        mut state: Locked<'_>,
+        stream: &Arc<Stream>,
+        job: &Arc<Job>,
+        dispatch: &Dispatch,
+    ) -> Point {
+        state.queues.push(Queue { stream: stream.clone(), commands: Default::default(), is_running: true });
+        stream.submitted.fetch_add(1, Relaxed);
+        let (end, mut spare) = (Point::end_of(stream), state.spare.take());
+        drop(state);
+        (self.hooks.borrow)(&mut || {
+            catch_unwind(AssertUnwindSafe(|| dispatch.run_briefly(&mut spare)))
+                .unwrap_or_else(|_| fail_internally(&stream.device, "rukh's own code failed".to_owned()));
+        });
+        let state = &mut *self.lock();
+        state.spare = spare;
+        if dispatch.has_work() && !stream.device.is_halted() {
+            self.offer(state, job.clone(), stream.clone());
+        } else {
+            self.complete(state, stream);
+        }
+        end
     }
 
     /// Returns when there may be work.

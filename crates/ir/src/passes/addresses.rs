@@ -21,7 +21,7 @@ pub(super) fn analyze(function: &Function) -> Function {
             let mut args = rebuild.args(value);
             let address = args[2];
             if !matches!(access.action, Action::Atomic(_)) {
-                args.extend(patterns.rows(&mut access, address).unwrap_or_default());
+                args.extend(patterns.rows(&mut access, args[0], address).unwrap_or_default());
             }
             if let Some((base, index)) = split(&mut access, address) {
                 (args[1], args[2]) = (base, index);
@@ -90,12 +90,16 @@ struct Patterns<'b> {
 
 impl<'b> Patterns<'b> {
     /// Sets the access's rows, and returns their operands.
-    fn rows(&mut self, access: &mut Access, address: Term<'b>) -> Option<Terms<'b>> {
+    fn rows(&mut self, access: &mut Access, mask: Term<'b>, address: Term<'b>) -> Option<Terms<'b>> {
         let wave = address.builder().header().lanes;
         let lengths = (0..).map(|halvings| wave >> halvings).take_while(|&lanes| lanes >= SHORTEST_ROW);
         let (lanes, stride) =
             lengths.into_iter().find_map(|lanes| Some((lanes, self.stride(address, lanes, DEPTH)?)))?;
-        if access.space == Space::Private && (lanes, stride) != (wave, 0) {
+        let is_uniform = (lanes, stride) == (wave, 0);
+        // Where a store skips places, its inactive lanes are often far out of bounds.
+        let skips =
+            access.action == Action::Store && stride != access.bytes() as i64 && mask != address.builder().all_lanes();
+        if (access.space == Space::Private || skips) && !is_uniform {
             return None;
         }
         access.rows = Some(Rows { lanes: lanes as u8, stride: stride as i32 });

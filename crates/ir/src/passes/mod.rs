@@ -7,6 +7,7 @@ mod fuse_division;
 mod induction;
 mod masks;
 mod pair_phis;
+mod prefetch;
 mod promote;
 mod rebuild;
 mod simplify;
@@ -31,5 +32,5 @@ pub fn optimize(lifted: &Function) -> Function {
             break;
         }
     }
-    addresses::analyze(&simplify::simplify(fuse_division::fuse(&function)))
+    prefetch::add_hints(&addresses::analyze(&simplify::simplify(fuse_division::fuse(&function))))
 }

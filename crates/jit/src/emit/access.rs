@@ -5,7 +5,7 @@
 
 use super::values::{Room, parameter};
 use super::writer::{BOOL, I32, I64, Operand, Ty, assign, put};
-use super::{Emitter, rows};
+use super::{Emitter, atomics, rows};
 use crate::calls::{Description, Exchange, Site};
 use rukh_exec::Shared;
 use rukh_ir::{Access, AccessArgs, Action, Atomic, Space, Value};
@@ -43,6 +43,7 @@ impl Job<'_> {
 }
 
 /// An access of the job's span may start at `count` addresses from `lowest` on.
+#[derive(Clone)]
 pub(super) struct Bounds {
     pub lowest: Operand,
     pub count: Operand,
@@ -70,14 +71,16 @@ impl Emitter<'_> {
             arrivals: Vec::new(),
         };
 
+        self.site_of.insert(value, self.sites);
         let is_inline = match access.action {
             Action::Atomic(atomic) => {
-                access.space == Space::Lds && matches!(atomic, Atomic::Combine(_) | Atomic::Exchange)
+                let is_plain = matches!(atomic, Atomic::Combine(_) | Atomic::Exchange | Atomic::CompareExchange);
+                is_plain && (access.space == Space::Lds || job.is_global() && atomics::is_native(atomic))
             }
             // The runtime's accesses are atomic, so LLVM can neither hoist nor split them.
             Action::Load | Action::Store => !access.coherent,
         };
-        let rows = rows::usable(access, self.out.lanes);
+        let rows = rows::usable(access);
         self.aside(|emitter| match rows {
             _ if !is_inline => emitter.out.jump(&job.slow),
             Some(rows) => emitter.by_rows(&mut job, rows),
@@ -108,14 +111,18 @@ impl Emitter<'_> {
         self.out.jump(&job.join);
     }
 
+    pub(super) fn site(&mut self, site: u32) -> Bounds {
+        let [lowest, count] =
+            [0, 8].map(|field| self.out.load_at(I64, &parameter("sites"), site as usize * size_of::<Site>() + field));
+        Bounds { lowest, count }
+    }
+
     /// Only one span can be asked for in a job.
     pub(super) fn bounds(&mut self, job: &mut Job<'_>, span: u64) -> Bounds {
         if job.is_global() {
             self.sites += 1;
             job.span = span;
-            let [lowest, count] = [0, 8]
-                .map(|field| self.out.load_at(I64, &parameter("sites"), job.site as usize * size_of::<Site>() + field));
-            return Bounds { lowest, count };
+            return self.site(job.site);
         }
         let header = self.function.header;
         let size = match if job.access.space == Space::Lds { header.lds_bytes } else { Some(header.private_bytes) } {
@@ -158,7 +165,13 @@ impl Emitter<'_> {
         let words = Description::words(access, index_type, job.site, job.span as u32);
         let (name, words) = (self.out.fresh("@description"), Operand::vector(I32, words.iter()));
         self.out.globals.insert(format!("{name} = private constant {words}"));
-        put!(self.out, "call void @rukh_access(ptr %shared, i32 %wave, ptr %exchange, ptr {name}, ptr %sites)");
+        // LLVM would keep whatever lives across a call in memory, also on the paths that never make it.
+        put!(
+            self.out,
+            "call void asm sideeffect \"call rukh_access_{}\", \"{{rdi}},{{esi}},{{rdx}},{{rcx}},{{r8}},~{{memory}},~{{flags}}\"\
+             (ptr %shared, i32 %wave, ptr %exchange, ptr {name}, ptr %sites)",
+            self.simd.bits()
+        );
         let faulted = self.out.load_at(Ty::integer(8), &exchange, offset_of!(Exchange, faulted));
         let is_sound = self.out.with_constant("icmp eq", &faulted, 0);
         self.out.continue_if(&is_sound, "fault", true);

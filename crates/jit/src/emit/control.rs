@@ -3,7 +3,7 @@
 use super::storage::Home;
 use super::values::{more, parameter, variable};
 use super::writer::{I32, Operand, put};
-use super::{Emitter, Simd, label};
+use super::{Emitter, label};
 use crate::calls::{self, Exchange, More, status};
 use rukh_exec::Shared;
 use rukh_ir::{BlockId, End, Trap, Value};
@@ -17,7 +17,7 @@ const POLL_COST: u32 = 1 << 6;
 
 impl Emitter<'_> {
     pub(super) fn module(self) -> String {
-        let bits = if self.simd == Simd::Avx512 { 512 } else { 256 };
+        let bits = self.simd.bits();
         let mut text = String::from(calls::DECLARATIONS);
         let _ = write!(
             text,
@@ -26,18 +26,18 @@ impl Emitter<'_> {
 @site_count = constant i32 {sites}
 !0 = !{{!\"branch_weights\", i32 100000, i32 1}}
 !1 = !{{}}
-attributes #0 = {{ nounwind \"min-legal-vector-width\"=\"{bits}\" \"prefer-vector-width\"=\"{bits}\" \"target-features\"=\"+fast-gather\" }}
-define i32 @region(ptr %shared, i32 %wave, i32 %point, ptr noalias align 64 %frame, ptr noalias %sites, ptr %lds, ptr noalias %more) #0 {{
+attributes #0 = {{ nounwind noredzone \"min-legal-vector-width\"=\"{bits}\" \"prefer-vector-width\"=\"{bits}\" \"target-features\"=\"+fast-gather\" }}
+define internal i32 @wave(ptr %shared, i32 %wave, i32 %point, ptr noalias align 64 %frame, ptr noalias %sites, ptr %lds, ptr noalias %more) alwaysinline #0 {{
 entry:
   %exchange = alloca [{exchange} x i8], align 64
-  %matrices = alloca [{matrices} x i8], align 64
+  %stack = alloca [{stack} x i8], align 64
   %budget = alloca i32
   store i32 {BUDGET}, ptr %budget
 ",
             globals = self.out.globals.iter().map(String::as_str).collect::<Vec<_>>().join("\n"),
             frame_bytes = self.storage.frame_bytes,
             sites = self.sites,
-            matrices = self.matrix_bytes,
+            stack = self.stack_bytes,
             exchange = size_of::<Exchange>(),
         );
         for value in self.function.values().filter(|value| self.storage.homes[value.index()] != Home::Nowhere) {
@@ -52,7 +52,7 @@ entry:
         let cases: String = self.points.iter().map(|(point, label)| format!(" i32 {point}, label %{label}")).collect();
         let _ = writeln!(text, "  switch i32 %point, label %{} [{cases} ]", label(BlockId::ENTRY));
         let _ = writeln!(text, "{}fault:\n  ret i32 {}\n}}", self.out.body, status::FAULT);
-        text
+        text + &super::waves::region(!self.points.is_empty())
     }
 
     pub(super) fn block(&mut self, block: BlockId) {
@@ -80,6 +80,10 @@ entry:
             End::Finish => put!(self.out, "ret i32 {}", status::FINISHED),
             End::Trap(trap, pc) => self.trap(trap, pc),
         }
+        if let Some(lane_loop) = storage.lane_loops.get(&block) {
+            self.at_hand.clear();
+            self.lane_by_lane(lane_loop);
+        }
     }
 
     pub(super) fn trap(&mut self, trap: Trap, pc: u32) {
@@ -93,17 +97,17 @@ entry:
             &parameter("shared"),
             offset_of!(Shared, polled),
         );
-        self.spend(POLL_COST);
+        self.spend(&Operand::new(I32, POLL_COST));
     }
 
     pub(super) fn interrupt(&mut self) {
-        self.spend(BUDGET);
+        self.spend(&Operand::new(I32, BUDGET));
     }
 
     /// Gives what is left of the budget.
-    fn spend(&mut self, amount: u32) -> Operand {
+    pub(super) fn spend(&mut self, amount: &Operand) -> Operand {
         let before = self.out.load(I32, &parameter("budget"));
-        let left = self.out.with_constant("sub", &before, amount);
+        let left = self.out.binary("sub", &before, amount);
         self.out.store(&left, &parameter("budget"));
         left
     }
@@ -119,7 +123,7 @@ entry:
         phis.filter(|phi| self.storage.homes[phi.index()] != Home::Nowhere).collect()
     }
 
-    fn edge(&mut self, from: BlockId, to: BlockId) {
+    pub(super) fn edge(&mut self, from: BlockId, to: BlockId) {
         let phis = self.phis(to);
         for &phi in &phis {
             let (_, arg) =
@@ -128,10 +132,14 @@ entry:
             let value = self.out.spread(&value, self.ty(phi));
             self.out.store(&value, &variable(phi, true));
         }
+        if from != to && self.storage.lane_loops.contains_key(&to) {
+            return self.out.jump(&super::serial::entrance(to));
+        }
         if !self.storage.yields(from, to) {
             return self.out.jump(&label(to));
         }
-        let (left, pause, resume) = (self.spend(1), self.out.fresh("yield"), self.out.fresh("resume"));
+        let (left, pause, resume) =
+            (self.spend(&Operand::new(I32, 1)), self.out.fresh("yield"), self.out.fresh("resume"));
         let has_budget = self.out.with_constant("icmp sgt", &left, 0);
         put!(self.out, "br {has_budget}, label %{}, label %{pause}, !prof !0", label(to));
 

@@ -2,18 +2,18 @@
 
 use super::access::{Bounds, Job};
 use super::values::{Room, more, parameter};
-use super::writer::{I32, I64, Operand, POINTER, Ty};
+use super::writer::{I32, I64, Operand, POINTER, Ty, Writer};
 use super::{Emitter, ops};
 use crate::calls::More;
-use rukh_ir::{Action, Atomic, Rows, Space};
+use rukh_ir::{Action, Atomic, Function, Kind, Rows, Space};
 use std::mem::offset_of;
 
 /// Lane `l` goes to `origin + steps[l] * scale`, and may if `steps[l] < count`, both unsigned.
-struct Steps {
-    origin: Operand,
-    steps: Operand,
-    scale: u32,
-    count: Operand,
+pub(super) struct Steps {
+    pub origin: Operand,
+    pub steps: Operand,
+    pub scale: u32,
+    pub count: Operand,
 }
 
 impl Emitter<'_> {
@@ -30,14 +30,25 @@ impl Emitter<'_> {
             },
             Space::Global | Space::Flat => self.global_steps(job, &index, &bounds),
         };
-        if job.is_global() && job.access.bytes().is_multiple_of(steps.scale.into()) {
-            self.try_one_row(job, &steps);
+        let is_word = (job.access.size, job.access.count) == (4, 1) && steps.steps.ty.element == "i32";
+        let is_lookup = self.comes_from_memory[job.args.index.index()];
+        match job.access.action {
+            _ if job.access.space == Space::Private || !job.access.bytes().is_multiple_of(steps.scale.into()) => {}
+            // What a lookup in a table reads is seldom close together.
+            _ if job.access.space == Space::Lds && is_lookup => {}
+            Action::Load if is_word && !is_lookup => self.try_windows(job, &steps),
+            Action::Load | Action::Store => self.try_one_row(job, &steps),
+            Action::Atomic(_) => {}
         }
         let is_outside = self.out.binary("icmp uge", &steps.steps, &steps.count);
         let conditions = [self.in_no_lane(job, &is_outside), self.out.with_constant("icmp ne", &steps.count, 0)];
         let holds = self.all(&conditions);
         self.out.continue_if(&holds, &job.slow, true);
-        if job.access.action == Action::Load { self.load_each(job, &steps) } else { self.store_each(job, &steps) }
+        match job.access.action {
+            Action::Load => self.load_each(job, &steps),
+            Action::Atomic(atomic) if job.is_global() => self.global_atomic(job, atomic, &steps),
+            Action::Store | Action::Atomic(_) => self.store_each(job, &steps),
+        }
     }
 
     /// Counts from the lowest index that the site allows, so that one comparison checks both ends.
@@ -108,7 +119,7 @@ impl Emitter<'_> {
     }
 
     /// The steps are within their count, so they fit the signed 32-bit index of a gather.
-    fn in_units(&mut self, steps: &Steps, which: &Operand) -> (Operand, Ty) {
+    pub(super) fn in_units(&mut self, steps: &Steps, which: &Operand) -> (Operand, Ty) {
         (self.out.with_constant("mul", which, steps.scale / unit(steps.scale)), Ty::integer(8 * unit(steps.scale)))
     }
 
@@ -131,39 +142,81 @@ impl Emitter<'_> {
 
     /// Stores and LDS atomics go lane by lane, since their order shows.
     fn store_each(&mut self, job: &mut Job<'_>, steps: &Steps) {
-        let (ty, element, (units, unit)) = (job.result.one(), job.element(), self.in_units(steps, &steps.steps));
-        let (indices, results) = (self.spill(&units, Room::Index), self.room(Room::Result(0)));
+        let (units, unit) = self.in_units(steps, &steps.steps);
+        let indices = self.spill(&units, Room::Index);
+        self.each_lane(job, |out, lane, data| {
+            let index = out.load_element(units.ty.one(), &indices, lane);
+            let pointer = out.index(&steps.origin, unit, &index);
+            apply(out, job, &pointer, data)
+        });
+        self.arrive_with_old_values(job);
+    }
+
+    /// `body` gets each active lane with its operands, and gives the old value if it is an atomic.
+    pub(super) fn each_lane(
+        &mut self,
+        job: &Job<'_>,
+        body: impl FnOnce(&mut Writer, &Operand, &[Operand]) -> Option<Operand>,
+    ) {
+        let (ty, results) = (job.result.one(), self.room(Room::Result(0)));
         let place = |(number, data): (usize, &Operand)| data.ty.lanes.map(|_| self.spill(data, Room::Operand(number)));
         let rooms: Vec<_> = job.data.iter().enumerate().map(place).collect();
         self.out.for_each_lane(&job.mask, |out, lane| {
-            let of_lane = |out: &mut super::Writer, room, ty| {
-                let pointer = out.index(room, ty, lane);
-                out.load(ty, &pointer)
+            let of_lane = |(data, room): (&Operand, &Option<Operand>)| {
+                room.as_ref().map_or_else(|| data.clone(), |room| out.load_element(ty, room, lane))
             };
-            let index = of_lane(out, &indices, units.ty.one());
-            let pointer = out.index(&steps.origin, unit, &index);
-            for (at, (data, room)) in job.data.iter().zip(&rooms).enumerate() {
-                let mut new = room.as_ref().map_or_else(|| data.clone(), |room| of_lane(out, room, ty));
-                if let Action::Atomic(atomic) = job.access.action {
-                    let old = out.load(ty, &pointer);
-                    if !job.wanted.is_empty() {
-                        let result = out.index(&results, ty, lane);
-                        out.store(&old, &result);
-                    }
-                    if let Atomic::Combine(op) = atomic {
-                        new = ops::inline(out, op, &[old, new]).expect("an atomic combines by a plain operation");
-                    }
-                }
-                let new = out.cast("trunc", &new, element);
-                out.store_at(&new, &pointer, at * usize::from(job.access.size));
+            let data: Vec<_> = job.data.iter().zip(&rooms).map(of_lane).collect();
+            if let Some(old) = body(out, lane, &data).filter(|_| !job.wanted.is_empty()) {
+                let result = out.index(&results, ty, lane);
+                out.store(&old, &result);
             }
         });
+    }
+
+    pub(super) fn arrive_with_old_values(&mut self, job: &mut Job<'_>) {
+        let results = self.room(Room::Result(0));
         let read: Vec<_> = job.wanted.iter().map(|_| self.out.load(job.result, &results)).collect();
         self.arrive(job, &read);
     }
 }
 
+/// One lane's store, or its atomic on memory that no other thread touches.
+pub(super) fn apply(out: &mut Writer, job: &Job<'_>, pointer: &Operand, data: &[Operand]) -> Option<Operand> {
+    let Action::Atomic(atomic) = job.access.action else {
+        for (at, data) in data.iter().enumerate() {
+            let new = out.cast("trunc", data, job.element());
+            out.store_at(&new, pointer, at * usize::from(job.access.size));
+        }
+        return None;
+    };
+    let old = out.load(job.element(), pointer);
+    let new = match atomic {
+        Atomic::Combine(op) => {
+            ops::inline(out, op, &[old.clone(), data[0].clone()]).expect("it combines by a plain operation")
+        }
+        Atomic::CompareExchange => {
+            let is_expected = out.binary("icmp eq", &old, &data[1]);
+            out.select(&is_expected, &data[0], &old)
+        }
+        _ => data[0].clone(),
+    };
+    out.store(&new, pointer);
+    Some(old)
+}
+
 /// The largest factor of a scale that an x86 address can apply by itself.
 fn unit(scale: u32) -> u32 {
     1 << scale.trailing_zeros().min(3)
+}
+
+/// For each value, whether its lanes depend on what they have read.
+pub(super) fn data_dependence(function: &Function) -> Vec<bool> {
+    let mut depends = vec![false; function.values().len()];
+    // The second round carries it through the phis of loops, which is enough for a guess.
+    for value in function.values().chain(function.values()).filter(|&value| function[value].varying) {
+        let inst = &function[value];
+        depends[value.index()] =
+            matches!(inst.kind, Kind::Access(_)) || inst.args.iter().any(|arg| depends[arg.index()]);
+    }
+    depends
 }

@@ -4,12 +4,17 @@
 //! where the values that live across such a point are kept.
 
 mod access;
+mod atomics;
 mod control;
 mod indexed;
+mod lane_loop;
 mod ops;
+mod permute;
 mod rows;
+mod serial;
 mod storage;
 mod values;
+mod waves;
 mod writer;
 
 use rukh_ir::{BlockId, Function, Schedule, Value};
@@ -25,22 +30,27 @@ pub enum Simd {
 }
 
 impl Simd {
-    /// The widest that this CPU has, or why it has none that will do.
-    pub fn of_host() -> Result<Self, &'static str> {
+    /// The widest that this CPU has within a limit, or why it has none that will do.
+    pub fn of_host(most_bits: usize) -> Result<Self, &'static str> {
         #[cfg(target_arch = "x86_64")]
         {
             macro_rules! has {
                 ($($feature:tt)*) => { $(is_x86_feature_detected!($feature))&&* };
             }
             if has!("avx2" "fma" "f16c" "bmi1" "bmi2" "lzcnt" "movbe") {
-                return Ok(if has!("avx512f" "avx512bw" "avx512cd" "avx512dq" "avx512vl") {
+                return Ok(if most_bits >= 512 && has!("avx512f" "avx512bw" "avx512cd" "avx512dq" "avx512vl") {
                     Self::Avx512
                 } else {
                     Self::Avx2
                 });
             }
         }
+        let _ = most_bits;
         Err("the JIT needs an x86-64 CPU with AVX2 and FMA")
+    }
+
+    fn bits(self) -> u32 {
+        if self == Self::Avx512 { 512 } else { 256 }
     }
 
     /// LLVM's name for it.
@@ -63,8 +73,10 @@ pub fn llvm_text(function: &Function, simd: Simd) -> String {
         out,
         at_hand,
         defined,
+        comes_from_memory: indexed::data_dependence(function),
         sites: 0,
-        matrix_bytes: 0,
+        site_of: FxHashMap::default(),
+        stack_bytes: 0,
         points: Vec::new(),
     };
     schedule.flow.order.iter().for_each(|&block| emitter.block(block));
@@ -81,9 +93,11 @@ struct Emitter<'f> {
     at_hand: FxHashMap<Value, Operand>,
     /// The values that need no storage.
     defined: FxHashMap<Value, Operand>,
+    comes_from_memory: Vec<bool>,
     sites: u32,
-    /// The room that the operands of the largest product take.
-    matrix_bytes: usize,
+    site_of: FxHashMap<Value, u32>,
+    /// The most room that a product, or a loop that goes lane by lane, takes for its vectors.
+    stack_bytes: usize,
     /// Each point at which a wave can resume, with its label.
     points: Vec<(u32, String)>,
 }

@@ -2,9 +2,10 @@
 
 use super::Emitter;
 use super::access::Job;
-use super::values::more;
-use super::writer::{I32, Operand, POINTER, Ty, assign};
+use super::values::{Room, more};
+use super::writer::{I32, I64, Operand, POINTER, Ty, assign};
 use crate::calls::More;
+use rukh_exec::LDS_MARGIN;
 use rukh_ir::{Access, Action, Rows, Space};
 use std::mem::offset_of;
 
@@ -12,13 +13,11 @@ use std::mem::offset_of;
 const DENSE_STRIDE: u64 = 16;
 
 /// The rows of an access, if there is a way that uses them.
-pub(super) fn usable(access: &Access, wave: u32) -> Option<Rows> {
+pub(super) fn usable(access: &Access) -> Option<Rows> {
     let rows = access.rows?;
-    let is_uniform = rows.stride == 0 && u32::from(rows.lanes) == wave;
     let fits = match access.action {
         _ if access.space == Space::Private => access.bytes() == 4,
-        Action::Load => true,
-        Action::Store => is_uniform || i64::from(rows.stride) == access.bytes() as i64,
+        Action::Load | Action::Store => true,
         Action::Atomic(_) => false,
     };
     fits.then_some(rows)
@@ -31,9 +30,20 @@ impl Emitter<'_> {
         let (bounds, mut conditions) = (self.bounds(job, span), vec![self.get(job.args.rows[0])]);
         let (header, mut starts) = (self.function.header, Vec::new());
         let fixed_size = header.lds_bytes.filter(|_| job.access.space == Space::Lds && reach >= 0);
+        let size = u64::from(job.access.size);
+        let may_overhang = (job.access.space, job.access.action) == (Space::Lds, Action::Load)
+            && (rows.stride as u64).is_multiple_of(size);
         for &start in &job.args.rows[1..] {
-            let address = self.get(start);
+            let mut address = self.get(start);
             if fixed_size.is_none_or(|size| self.function[start].upper_bound().saturating_add(span) > size.into()) {
+                let mut bounds = bounds.clone();
+                // No element may lie half inside.
+                if may_overhang && self.function[start].is_multiple_of(size) && span <= LDS_MARGIN as u64 {
+                    let low = self.out.cast("trunc", &address, I32);
+                    address = self.out.cast("sext", &low, I64);
+                    bounds.lowest = Operand::new(I64, -(LDS_MARGIN as i64));
+                    bounds.count = self.out.with_constant("add", &bounds.count, 2 * LDS_MARGIN as u64 - span);
+                }
                 let lowest = self.out.with_constant("add", &address, reach.min(0));
                 let distance = self.out.binary("sub", &lowest, &bounds.lowest);
                 conditions.push(self.out.binary("icmp ult", &distance, &bounds.count));
@@ -60,10 +70,10 @@ impl Emitter<'_> {
     /// The rows are known to be within bounds, with their inactive lanes.
     pub(super) fn transfer_rows(&mut self, job: &mut Job<'_>, rows: Rows, starts: &[Operand]) {
         if job.access.action == Action::Store {
-            return if rows.stride == 0 {
-                self.store_last_lane(job, &starts[0])
-            } else {
-                self.store_rows(job, rows, starts)
+            return match i64::from(rows.stride) {
+                0 if starts.len() == 1 => self.store_last_lane(job, &starts[0]),
+                stride if stride == job.access.bytes() as i64 => self.store_rows(job, rows, starts),
+                _ => self.store_apart(job, rows, starts),
             };
         }
         let by_row: Vec<_> = starts.iter().map(|start| self.load_row(job, rows, start)).collect();
@@ -112,6 +122,24 @@ impl Emitter<'_> {
         }
         self.arrive(job, &[]);
         self.out.start(&none);
+        self.arrive(job, &[]);
+    }
+
+    /// Such a store has rows only if all lanes are active.
+    fn store_apart(&mut self, job: &mut Job<'_>, rows: Rows, starts: &[Operand]) {
+        let rooms: Vec<_> = job.data.iter().enumerate().map(|(at, data)| self.spill(data, Room::Operand(at))).collect();
+        for lane in 0..self.out.lanes {
+            let (row, column) = (lane / u32::from(rows.lanes), i64::from(lane % u32::from(rows.lanes)));
+            for (at, room) in (0..).zip(&rooms) {
+                let value = self.out.spilled_lane(job.result.one(), room, lane);
+                let value = self.out.cast("trunc", &value, job.element());
+                self.out.store_at(
+                    &value,
+                    &starts[row as usize],
+                    column * i64::from(rows.stride) + at * i64::from(job.access.size),
+                );
+            }
+        }
         self.arrive(job, &[]);
     }
 

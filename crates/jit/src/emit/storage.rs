@@ -1,5 +1,6 @@
 //! Decides which values are computed, and where those are kept that live across a barrier or a yield.
 
+use super::lane_loop::LaneLoop;
 use super::rows;
 use rukh_ir::{BlockId, End, Function, Kind, Op, Schedule, Type, Value};
 use rustc_hash::{FxHashMap, FxHashSet};
@@ -26,6 +27,7 @@ pub(super) struct Storage {
     yielding_edges: FxHashSet<(BlockId, BlockId)>,
     /// The elements that each access or product has users for.
     pub elements: FxHashMap<Value, Vec<(u8, Value)>>,
+    pub lane_loops: FxHashMap<BlockId, LaneLoop>,
 }
 
 /// Whether a value costs no more to make again than to fetch.
@@ -41,7 +43,7 @@ pub(super) fn is_cheap(function: &Function, value: Value) -> bool {
 /// The stored values that `user` reads. The index of an access by rows is made from uniform values when it is needed.
 fn stored_operands(function: &Function, user: Value) -> Vec<Value> {
     let inst = &function[user];
-    let has_rows = matches!(inst.kind, Kind::Access(access) if rows::usable(&access, function.header.lanes).is_some());
+    let has_rows = matches!(inst.kind, Kind::Access(access) if rows::usable(&access).is_some());
     let (mut found, mut seen) = (Vec::new(), FxHashSet::default());
     let mut pending: Vec<_> = inst.args.iter().enumerate().map(|(at, &arg)| (arg, has_rows && at == 2)).collect();
     while let Some((value, afresh)) = pending.pop() {
@@ -57,7 +59,7 @@ fn stored_operands(function: &Function, user: Value) -> Vec<Value> {
     found
 }
 
-fn stored_parts(function: &Function, value: Value) -> Vec<Value> {
+pub(super) fn stored_parts(function: &Function, value: Value) -> Vec<Value> {
     if is_cheap(function, value) { stored_operands(function, value) } else { vec![value] }
 }
 
@@ -76,13 +78,24 @@ impl Storage {
         let saved = yielding_edges.iter().map(|&(_, to)| (to, Vec::new())).collect();
         let (homes, offsets, elements) =
             (vec![Home::Nowhere; function.values().len()], FxHashMap::default(), FxHashMap::default());
-        let mut storage = Self { homes, offsets, frame_bytes: 0, saved, yielding_edges, elements };
+        let mut storage =
+            Self { homes, offsets, frame_bytes: 0, saved, yielding_edges, elements, lane_loops: FxHashMap::default() };
 
         let uses = storage.find_uses(function, schedule);
         for value in function.values() {
             storage.find_home(function, schedule, value, &uses[value.index()]);
             if let (Kind::Extract(at), true) = (function[value].kind, storage.homes[value.index()] != Home::Nowhere) {
                 storage.elements.entry(function[value].args[0]).or_default().push((at, value));
+            }
+        }
+        for &block in &flow.order {
+            let is_used_elsewhere = |value: Value| uses[value.index()].iter().any(|&user| user != block);
+            if let Some(lane_loop) = LaneLoop::find(function, schedule, block, is_used_elsewhere) {
+                // Either way through the loop may make them.
+                lane_loop.results.iter().for_each(|(_, value)| {
+                    storage.homes[value.index()] = storage.homes[value.index()].max(Home::Variable)
+                });
+                storage.lane_loops.insert(block, lane_loop);
             }
         }
         storage.lay_out(function);

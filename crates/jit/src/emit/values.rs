@@ -108,6 +108,12 @@ impl Emitter<'_> {
                 self.out.store_at(&all, &parameter("shared"), offset_of!(Shared, signalled));
             }
             (Kind::Fence, _) => put!(self.out, "fence seq_cst"),
+            (Kind::Prefetch, &[address]) => {
+                let address = self.get(address);
+                let pointer = self.out.convert("inttoptr", &address, "ptr");
+                let [for_reading, nearest, as_data] = [0, 3, 1].map(|hint| Operand::new(I32, hint));
+                self.out.intrinsic("prefetch", &[POINTER], None, &[&pointer, &for_reading, &nearest, &as_data]);
+            }
             (Kind::Poll, _) => self.poll(),
             (Kind::Interrupt, _) => self.interrupt(),
             (Kind::TrapIf(trap, pc), &[condition]) => {
@@ -161,9 +167,9 @@ impl Emitter<'_> {
     }
 
     fn product(&mut self, value: Value, product: Product, args: &[Value]) {
-        let (lanes, room) = (self.out.lanes as usize, parameter("matrices"));
+        let (lanes, room) = (self.out.lanes as usize, parameter("stack"));
         let bytes = lanes * product.element_type().bits() as usize / 8;
-        self.matrix_bytes = self.matrix_bytes.max(args.len() * bytes);
+        self.stack_bytes = self.stack_bytes.max(args.len() * bytes);
         for (at, &arg) in args.iter().enumerate() {
             let operand = self.get(arg);
             let operand = self.out.per_lane(&operand);
@@ -230,29 +236,31 @@ impl Emitter<'_> {
                 function.table(id).iter().map(|&lane| lane as u32 % function.header.lanes),
             );
         }
-        let (room, lane) = (self.spill(&from, Room::Operand(0)), self.wrap_lane(lane));
+        let lane = self.wrap_lane(lane);
+        if self.simd == Simd::Avx512 {
+            return self.permute(&from, &lane);
+        }
+        let room = self.spill(&from, Room::Operand(0));
         self.gather(I32, &[room], I32, &lane).remove(0)
     }
 
     /// From each origin, an element for each lane, so many units further on. All of them must be within bounds.
     pub(super) fn gather(&mut self, element: Ty, origins: &[Operand], unit: Ty, indices: &Operand) -> Vec<Operand> {
         let indices = self.out.per_lane(indices);
-        if self.simd == Simd::Avx512 {
+        if self.simd == Simd::Avx512 && [I32, I64].contains(&element) {
             let each = origins.iter().map(|origin| {
                 let pointers = self.out.index(origin, unit, &indices);
                 self.out.gather(element, &pointers)
             });
             return each.collect();
         }
-        // On CPUs with only AVX2, its gather is seldom quicker than a load for each lane, and often far slower.
+        // No gather takes short elements. That of AVX2 is seldom quicker than a load for each lane, and often far slower.
         let (room, one) = (self.spill(&indices, Room::Index), indices.ty.one());
         let mut parts = vec![Vec::new(); origins.len()];
         for first in (0..self.out.lanes).step_by(8) {
             let mut rows = vec![Operand::new(element.times(8), "poison"); origins.len()];
             for lane in 0..8 {
-                // Volatile, or LLVM would take the index from the vector, which costs more.
-                let pointer = self.out.index(&room, one, &Operand::new(I32, first + lane));
-                let index = assign!(self.out, one, "load volatile {one}, {pointer}");
+                let index = self.out.spilled_lane(one, &room, first + lane);
                 let index = self.out.cast("zext", &index, I64);
                 for (row, origin) in rows.iter_mut().zip(origins) {
                     let pointer = self.out.index(origin, unit, &index);
@@ -270,10 +278,7 @@ impl Emitter<'_> {
         let rooms = [self.spill(from, Room::Operand(0)), self.spill(&lane, Room::Index)];
         let results = self.spill(&Operand::new(I32, 0), Room::Result(0));
         self.out.for_each_lane(mask, |out, at| {
-            let [value, lane] = rooms.map(|room| {
-                let pointer = out.index(&room, I32, at);
-                out.load(I32, &pointer)
-            });
+            let [value, lane] = rooms.map(|room| out.load_element(I32, &room, at));
             let pointer = out.index(&results, I32, &lane);
             out.store(&value, &pointer);
         });

@@ -254,6 +254,18 @@ impl Writer {
         self.load(ty, &pointer)
     }
 
+    /// Volatile, or LLVM would take it from the vector that was spilled, which costs more.
+    pub fn spilled_lane(&mut self, ty: Ty, room: &Operand, lane: u32) -> Operand {
+        let pointer = self.index(room, ty, &Operand::new(I32, lane));
+        assign!(self, ty, "load volatile {ty}, {pointer}")
+    }
+
+    /// The element of an array at a position that is known only at run time.
+    pub fn load_element(&mut self, ty: Ty, array: &Operand, at: &Operand) -> Operand {
+        let pointer = self.index(array, ty, at);
+        self.load(ty, &pointer)
+    }
+
     pub fn store(&mut self, value: &Operand, pointer: &Operand) {
         put!(self, "store {value}, {pointer}, align 1");
     }

@@ -5,6 +5,7 @@ use crate::scratch::Scratch;
 
 /// After so many tiles a running sum is put aside, so that it never dwarfs what is added to it.
 const RUN: usize = 64;
+const LARGE: usize = 256 << 10;
 
 pub(super) struct Sum {
     /// Parts of the result, each of `size` values.
@@ -23,7 +24,9 @@ impl Sum {
         add: impl Fn(usize, usize, &mut [f32]) + Sync,
         finish: impl Fn(usize, &mut [f32]) + Sync,
     ) {
-        let shares = team.enough_tasks().div_ceil(self.blocks).min(self.tiles);
+        // Each share has sums of its own to clear and to add, which for large ones costs more than waiting does.
+        let tasks = if self.size > LARGE { team.threads } else { team.enough_tasks() };
+        let shares = tasks.div_ceil(self.blocks).min(self.tiles);
         let sum_share = |block: usize, share: usize| {
             let tiles = share * self.tiles / shares..(share + 1) * self.tiles / shares;
             total(crate::tiles::parts(tiles, RUN).map(|run| {

@@ -1,4 +1,5 @@
 // Loads and stores of every size, in the patterns that the JIT has fast ways for, and in some that it must not take them for.
+// widths: 256 512
 // prints: every pattern is right
 #include <cstring>
 #include <vector>
@@ -22,6 +23,8 @@ template <int pattern> __host__ __device__ long place(int t, int x, int y, int g
     // These three wrap within a wave, and the two sides of the wrap lie apart.
     case 9: return (int(t + 0x7fffffb5u + width) < 0 ? 0x80000000l + 100 : -0x7ffffff0l) + int(t + 0x7fffffb5u + width);
     case 10: return (unsigned(t + width - 75) + 0l) % 12289;
+    case 12: return t % width < 41 ? t + 3 : 9000 + t;
+    case 13: return cells - 1 - (t ^ width / 8);
     default: return (unsigned short)(t + width - 70) % cells;
   }
 }
@@ -72,7 +75,7 @@ template <class T, int... pattern> int try_type() {
 }
 
 int main() {
-  EXPECT((try_type<unsigned, 0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11>()) == 0);
+  EXPECT((try_type<unsigned, 0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13>()) == 0);
   EXPECT((try_type<unsigned char, 0, 1, 3, 7>()) == 0);
   EXPECT((try_type<unsigned short, 0, 2, 5>()) == 0);
   EXPECT((try_type<Record<2>, 0, 1, 2, 6>()) == 0);

@@ -1,5 +1,7 @@
 //! Runs the steps of a plan.
 
+mod words;
+
 use crate::plan::{AccessStep, Plan, Plane, Planes, Slot, Step, Uniform};
 use rukh_exec::{Fault, LaneData, Matrices, Outcome, Shared, WaveState, register_offset};
 use rukh_ir::{Header, Op, OpVisitor, Product, Reg, Type, eval};
@@ -132,6 +134,7 @@ impl Machine {
                 Some(reg) => wave.set_scalar(reg, self.uniform(from)),
                 None => {}
             },
+            Step::Access(ref step) if self.move_words(step, shared).is_some() => {}
             Step::Access(ref step) => self.access(step, wave.index, shared)?,
             Step::Product { product, ref args, ref results } => self.product(product, lanes, args, results),
             Step::Signal => shared.signalled |= 1 << wave.index,

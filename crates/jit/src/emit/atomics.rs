@@ -1,0 +1,96 @@
+//! Atomics on global memory, once each lane's address is known to be within bounds.
+
+use super::Emitter;
+use super::access::Job;
+use super::indexed::{Steps, apply};
+use super::values::Room;
+use super::writer::{BOOL, I64, Operand, Writer, assign, put};
+use rukh_ir::{Atomic, Op};
+
+/// LLVM's name for it.
+fn operation(atomic: Atomic) -> Option<&'static str> {
+    Some(match atomic {
+        Atomic::Exchange => "xchg",
+        Atomic::Combine(Op::Add) => "add",
+        Atomic::Combine(Op::Sub) => "sub",
+        Atomic::Combine(Op::And) => "and",
+        Atomic::Combine(Op::Or) => "or",
+        Atomic::Combine(Op::Xor) => "xor",
+        Atomic::Combine(Op::MinS) => "min",
+        Atomic::Combine(Op::MaxS) => "max",
+        Atomic::Combine(Op::MinU) => "umin",
+        Atomic::Combine(Op::MaxU) => "umax",
+        Atomic::Combine(Op::FAdd) => "fadd",
+        _ => return None,
+    })
+}
+
+pub(super) fn is_native(atomic: Atomic) -> bool {
+    atomic == Atomic::CompareExchange || operation(atomic).is_some()
+}
+
+/// Gives the old value, and whether it was the one expected.
+fn compare_exchange(out: &mut Writer, pointer: &Operand, expected: &Operand, new: &Operand) -> (Operand, Operand) {
+    let pair = assign!(out, new.ty, "cmpxchg {pointer}, {expected}, {new} seq_cst seq_cst");
+    let pair = format!("{{{}, i1}} {}", new.ty, pair.name);
+    (assign!(out, new.ty, "extractvalue {pair}, 0"), assign!(out, BOOL, "extractvalue {pair}, 1"))
+}
+
+impl Emitter<'_> {
+    pub(super) fn global_atomic(&mut self, job: &mut Job<'_>, atomic: Atomic, steps: &Steps) {
+        let origin = self.out.cast("ptrtoint", &steps.origin, I64);
+        let (origin, offsets) = (
+            self.out.cast("trunc", &origin, steps.steps.ty.one()),
+            self.out.with_constant("mul", &steps.steps, steps.scale),
+        );
+        let low_bits = self.out.binary("add", &offsets, &origin);
+        let low_bits = self.out.with_constant("and", &low_bits, job.access.size - 1);
+        let is_misaligned = self.out.with_constant("icmp ne", &low_bits, 0);
+        let conditions = [self.in_no_lane(job, &is_misaligned), self.out.with_constant("icmp ne", &job.mask, 0)];
+        let holds = self.all(&conditions);
+        self.out.continue_if(&holds, &job.slow, true);
+
+        let (units, unit) = self.in_units(steps, &steps.steps);
+        let (indices, first, apart) =
+            (self.spill(&units, Room::Index), self.out.count_zeros("cttz", &job.mask), self.out.fresh("apart"));
+        let first = self.out.load_element(units.ty.one(), &indices, &first);
+        let differs = self.out.binary("icmp ne", &units, &first);
+        let is_one_place = self.in_no_lane(job, &differs);
+        self.out.continue_if(&is_one_place, &apart, false);
+        let pointer = self.out.index(&steps.origin, unit, &first);
+        self.all_at_once(job, &pointer);
+
+        self.out.start(&apart);
+        self.each_lane(job, |out, lane, data| {
+            let index = out.load_element(units.ty.one(), &indices, lane);
+            let pointer = out.index(&steps.origin, unit, &index);
+            let Some(name) = operation(atomic) else {
+                return Some(compare_exchange(out, &pointer, &data[1], &data[0]).0);
+            };
+            let ty = if name == "fadd" {
+                data[0].ty.with(if job.access.size == 8 { "double" } else { "float" })
+            } else {
+                data[0].ty
+            };
+            let operand = out.cast("bitcast", &data[0], ty);
+            let old = assign!(out, ty, "atomicrmw {name} {pointer}, {operand} seq_cst");
+            Some(out.cast("bitcast", &old, data[0].ty))
+        });
+        self.arrive_with_old_values(job);
+    }
+
+    /// Lanes with one address take their turns on a copy, and one locked instruction puts that back.
+    fn all_at_once(&mut self, job: &mut Job<'_>, pointer: &Operand) {
+        let (again, ty, copy) = (self.out.fresh("again"), job.element(), self.room(Room::Result(1)));
+        self.out.jump(&again);
+        self.out.start(&again);
+        let old = assign!(self.out, ty, "load atomic {ty}, {pointer} seq_cst, align {}", job.access.size);
+        self.out.store(&old, &copy);
+        self.each_lane(job, |out, _, data| apply(out, job, &copy, data));
+        let (new, done) = (self.out.load(ty, &copy), self.out.fresh("done"));
+        let (_, has_worked) = compare_exchange(&mut self.out, pointer, &old, &new);
+        put!(self.out, "br {has_worked}, label %{done}, label %{again}");
+        self.out.start(&done);
+        self.arrive_with_old_values(job);
+    }
+}
