@@ -27,11 +27,12 @@ def best_ms(multiply: Callable[[], object]) -> float:
     return min(times) * 1e3
 
 
-def rocblas_ms(routine: str, a: Any, b: Any, c: Any) -> float:
+def rocblas_ms(routine: str, matrices: list[Any]) -> float:
+    a, b, c = matrices
     hip, rocblas, handle = ctypes.CDLL("libamdhip64.so.5"), ctypes.CDLL("librocblas.so"), ctypes.c_void_p()
     statuses = [rocblas.rocblas_create_handle(ctypes.byref(handle))]
     size, on_device = ctypes.c_size_t(a.nbytes), [ctypes.c_void_p() for _ in range(3)]
-    for pointer, matrix in zip(on_device, (a, b, c), strict=True):
+    for pointer, matrix in zip(on_device, matrices, strict=True):
         statuses += [hip.hipMalloc(ctypes.byref(pointer), size), hip.hipMemcpyHtoD(pointer, matrix.ctypes, size)]
     one, zero = (ctypes.byref((ctypes.c_float if routine == "sgemm" else ctypes.c_double)(value)) for value in (1, 0))
     n, gemm = len(a), getattr(rocblas, f"rocblas_{routine}")
@@ -47,7 +48,7 @@ def contend(name: str, routine: str, size: int) -> float:
     numpy = importlib.import_module("numpy")
     a, b, c = (numpy.random.rand(size, size).astype("f4" if routine == "sgemm" else "f8") for _ in range(3))
     time.sleep(0.5)  # OpenBLAS's threads spin for a while after they start.
-    return rocblas_ms(routine, a, b, c) if name == "rukh" else best_ms(lambda: numpy.matmul(a, b, out=c))
+    return rocblas_ms(routine, [a, b, c]) if name == "rukh" else best_ms(lambda: numpy.matmul(a, b, out=c))
 
 
 def main() -> None:

@@ -16,9 +16,7 @@ def main() -> None:
     lines = (line.split() for line in sys.stdin)
     rows = sorted((float(words[-1]), words[0]) for words in lines if words and words[0] not in ("best", "worst"))[::-1]
     height = ROW * (len(rows) + 2)
-    print(
-        f'<svg xmlns="http://www.w3.org/2000/svg" width="{WIDTH}" height="{height}" font-family="sans-serif" font-size="12">'
-    )
+    print(f'<svg xmlns="http://www.w3.org/2000/svg" width="{WIDTH}" height="{height}" style="font: 12px sans-serif">')
     print(f'<rect width="{WIDTH}" height="{height}" fill="white"/>')
     for tick in TICKS:
         print(f'<path d="M{across(tick):.0f} {ROW}V{height}" stroke="{"black" if tick == 1 else "#ddd"}"/>')
