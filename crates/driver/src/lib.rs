@@ -45,7 +45,10 @@ fn run(libraries: &Path, arguments: &[OsString]) -> Result<bool> {
         Some("convfp16") => Precision::Half,
         Some("convbfp16") => Precision::Brain,
         Some("--version") => return api::Api::load(libraries)?.version().map(|version| say(&version)).map(|()| true),
-        Some("-h" | "--help" | "-?") => return Ok(say(USAGE)).map(|()| true),
+        Some("-h" | "--help" | "-?") => {
+            say(USAGE);
+            return Ok(true);
+        }
         Some(other) => bail!("{other:?} is not supported\n{USAGE}"),
         None => bail!("there is nothing to run\n{USAGE}"),
     };

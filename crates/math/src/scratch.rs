@@ -15,6 +15,11 @@ struct Line([u8; LINE]);
 
 thread_local!(static POOL: RefCell<Vec<Vec<Line>>> = const { RefCell::new(Vec::new()) });
 
+/// A static destructor may call a library after its thread's pool has gone.
+fn with_pool<T>(change: impl FnOnce(&mut Vec<Vec<Line>>) -> T) -> Option<T> {
+    POOL.try_with(|pool| change(&mut pool.borrow_mut())).ok()
+}
+
 /// It starts on a cache line.
 pub(crate) struct Scratch<T> {
     lines: Vec<Line>,
@@ -26,11 +31,11 @@ impl<T: Element> Scratch<T> {
     /// It holds whatever was there before.
     pub fn new(len: usize) -> Self {
         let needed = len.checked_mul(size_of::<T>()).expect("scratch memory is small").div_ceil(LINE);
-        let kept = POOL.with_borrow_mut(|pool| {
+        let kept = with_pool(|pool| {
             let best = (0..pool.len()).filter(|&at| pool[at].len() >= needed).min_by_key(|&at| pool[at].len());
             best.map(|at| pool.remove(at))
         });
-        let lines = kept.unwrap_or_else(|| {
+        let lines = kept.flatten().unwrap_or_else(|| {
             // A failed allocation would abort the program, where a panic fails only the operation.
             let mut lines = Vec::new();
             lines.try_reserve_exact(needed).expect("the host has no memory left");
@@ -74,7 +79,7 @@ impl<T> Drop for Scratch<T> {
     fn drop(&mut self) {
         const KEPT_BUFFERS: usize = 32;
         let lines = std::mem::take(&mut self.lines);
-        POOL.with_borrow_mut(|pool| {
+        with_pool(|pool| {
             pool.push(lines);
             while pool.len() > KEPT_BUFFERS || pool.iter().map(Vec::len).sum::<usize>() > KEPT_BYTES / LINE {
                 pool.remove(0);

@@ -40,11 +40,12 @@ macro_rules! refuse {
 
 /// `ensure!(m >= 0, Size, "m is {m}")`
 macro_rules! ensure {
-    ($holds:expr, $($refusal:tt)*) => {
-        if !$holds {
+    ($holds:expr, $($refusal:tt)*) => {{
+        let holds: bool = $holds;
+        if !holds {
             return Err($crate::library::refuse!($($refusal)*));
         }
-    };
+    }};
 }
 
 /// Exports each function under its private name. `$code` turns a [`Fault`] into the library's status.

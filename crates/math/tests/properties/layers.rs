@@ -39,7 +39,8 @@ fn peers(whole: &[usize], lens: &[usize], values: &[f64]) -> Vec<Vec<f64>> {
 
 #[test]
 fn activations() {
-    let definitions: [(Activation, fn(f64) -> f64); 10] = [
+    type Definition = fn(f64) -> f64;
+    let definitions: [(Activation, Definition); 10] = [
         (Activation::Identity, |x| x),
         (Activation::Logistic, |x| 1.0 / (1.0 + (-x).exp())),
         (Activation::Tanh { inner: 2.0, outer: 0.5 }, |x| 0.5 * (2.0 * x).tanh()),

@@ -8,6 +8,7 @@ mod layers;
 use rukh_math::{Simd, Team};
 
 /// Runs `case` with a seed of its own each time, and with teams of several kinds.
+#[allow(clippy::print_stdout, reason = "a failure shows its seed")]
 fn for_seeds(count: u64, case: impl Fn(&mut fastrand::Rng, &Team)) {
     let levels: Vec<_> = Simd::available().collect();
     for seed in 0..count {

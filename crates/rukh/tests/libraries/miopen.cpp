@@ -166,8 +166,8 @@ void streams() {
 int main() {
   OK(miopenCreate(&handle));
   convolutions(), pooling(), normalisation(), elements(), streams();
-  miopenDropoutDescriptor_t dropout;
-  EXPECT(miopenGetDropoutDescriptor(dropout = nullptr, handle, nullptr, nullptr, nullptr, nullptr, nullptr, nullptr) != miopenStatusSuccess);
+  miopenReduceTensorDescriptor_t reduction;
+  EXPECT(miopenCreateReduceTensorDescriptor(&reduction) == miopenStatusNotImplemented);
   OK(miopenDestroy(handle));
   EXPECT(miopenDestroy(handle) == miopenStatusBadParm);
   return failures;

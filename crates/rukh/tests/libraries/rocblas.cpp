@@ -172,9 +172,20 @@ void mistakes() {
   EXPECT(c.is({5, 6, 7, 8}));
 }
 
+// By now the main thread has lost its thread-local variables.
+void at_exit() {
+  Buffer<float> x({3});
+  float two = 2;
+  OK(rocblas_sscal(handle, 1, &two, x, 1));
+  EXPECT(x.is({6}));
+  OK(rocblas_destroy_handle(handle));
+  fflush(stdout);
+  _exit(failures);
+}
+
 int main() {
+  atexit(at_exit);
   OK(rocblas_create_handle(&handle));
   reported_shapes(), products(), triangles(), vectors(), mistakes();
-  OK(rocblas_destroy_handle(handle));
-  return failures;
+  return 1;
 }
