@@ -42,7 +42,7 @@ exact erfinv_exact(exact y, exact x) {
   F(ceil, x, 0, 0, 0, ceill(x)) F(floor, x, 0, 0, 0, floorl(x)) F(trunc, x, 0, 0, 0, truncl(x)) F(rint, x, 0, 0, 0, rintl(x)) \
   F(round, x, 0, 0, 0, roundl(x)) F(logb, x, 0, 0, 0, logbl(x)) F(fmin, XY, 0, 0, 0, fminl(x, y)) F(fmax, XY, 0, 0, 0, fmaxl(x, y))
 #define XY x, y
-#define ABS x < 0 ? -x : x
+#define ABS x <= 0 ? 0 - x : x
 #define TYPES_x(T) T
 #define TYPES_ABS(T) T
 #define TYPES_XY(T) T, T
