@@ -297,8 +297,9 @@ impl<'a> Scalar<'a> {
     pub fn rounded(self, ty: Type) -> Self {
         match (self.ty, ty) {
             (Float(64), Float(16)) => self.to_odd_float().rounded(ty),
-            // An integer that f32 must round is too large for a half anyway.
-            (_, Float(16)) => self.to(Float(32)).to(ty).to(Float(32)),
+            // An integer that f32 must round is too large for a half anyway. Without the fence, LLVM would do the
+            // arithmetic in halves, and then leave out its rounding on gfx7.
+            (_, Float(16)) => self.to(Float(32)).intrinsic("arithmetic.fence", &[]).to(ty).to(Float(32)),
             _ => self.to(ty),
         }
     }
