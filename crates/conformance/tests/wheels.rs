@@ -1,5 +1,5 @@
 //! Every instruction in TensorFlow's wheels decodes, and its opcode has a meaning.
-#![allow(clippy::unwrap_used, reason = "a test fails by panicking")]
+#![allow(clippy::unwrap_used, clippy::print_stdout, reason = "a test fails by panicking, and shows its counts")]
 
 use rukh_isa::{InstructionSet, Machine, decode};
 use rukh_lift::coverage::{Fidelity, survey};

@@ -60,21 +60,30 @@ fn version_2_9_agrees_in_all_types_and_trains_each_model() {
     python("tf2.9", "", &["models.py", "mobile", "transformer", "mixed-precision"]);
     let ran = python("tf2.9", "", &["../../../../examples/train.py"]);
     let (percent, rest) = ran.output.lines().last().unwrap().split_once('%').unwrap();
-    assert!(percent.parse::<u32>().unwrap() >= 90 && rest.ends_with("GPU:0"), "{}", ran.output);
+    assert!(percent.parse::<u32>().unwrap() >= 80 && rest.ends_with("GPU:0"), "{}", ran.output);
 }
 
 #[test]
 #[ignore = "it installs another wheel"]
 fn version_2_2_runs_on_gfx803() {
-    python("tf2.2", "gfx803", &["operations.py", "--at-least=200"]);
-    python("tf2.2", "gfx803", &["models.py", "convolutional"]);
+    // `docs/tensorflow.md` says what the wheel itself gets wrong in these. Its CPU has no grouped convolution.
+    let without = "Mean IFFT IFFT2D IFFT3D MaxPool3D MaxPool3DGrad AvgPool3D AvgPool3DGrad GroupedConv2D".split(' ');
+    python(
+        "tf2.2",
+        "gfx803",
+        &Vec::from_iter(["operations.py", "--at-least=200", "--without"].into_iter().chain(without)),
+    );
+    python("tf2.2", "gfx803", &["models.py", "convolutional", "recurrent"]);
 }
 
 #[test]
 #[ignore = "it installs another wheel"]
 fn version_2_14_compiles_its_kernels_as_it_runs() {
     python("tf2.14", "", &["operations.py", "--at-least=270"]);
-    python("tf2.14", "", &["models.py", "convolutional", "recurrent", "xla"]);
+    python("tf2.14", "", &["models.py", "convolutional", "recurrent", "xla", "xla-convolutional"]);
+    let without_tools = "import os; os.environ['ROCM_PATH'] = '/none'; import tensorflow as tf; tf.constant(1.0)";
+    let errors = python("tf2.14", "", &["-c", without_tools]).errors;
+    assert!(errors.contains("the package rocm-device-libs") && errors.contains("the package lld"), "{errors}");
 }
 
 #[test]

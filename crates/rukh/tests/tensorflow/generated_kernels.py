@@ -5,6 +5,7 @@ Usage: rukh run --gpu TARGET python generated_kernels.py TARGET|cpu [--all-types
 
 import ctypes
 import itertools
+import math
 import os
 import subprocess
 import sys
@@ -25,8 +26,8 @@ BOOL = {"i1": np.bool_}
 NUMBERS = {**FLOATS, **INTEGERS}
 ANY = {**NUMBERS, **BOOL}
 
-FUNCTIONS = """Acos Acosh Asin Asinh Atan Atanh Cos Cosh Digamma Elu Erf Erfc Exp Expm1 Lgamma Log Log1p Rsqrt Selu Sigmoid
-    Sin Sinh Softplus Softsign Tan Tanh Atan2 Polygamma Pow Xlog1py Xlogy Zeta""".split()
+FUNCTIONS = """Acos Acosh Asin Asinh Atan Atanh Cos Cosh Digamma Elu Erf Erfc Exp Expm1 Lgamma Log Log1p Rsqrt Selu
+    Sigmoid Sin Sinh Softplus Softsign Tan Tanh Atan2 Polygamma Pow Xlog1py Xlogy Zeta""".split()
 # By their numbers of operands and their types.
 OPERATIONS = [
     (1, FLOATS, FUNCTIONS[: FUNCTIONS.index("Atan2")] + "Ceil Floor IsFinite IsInf IsNan Rint Sqrt".split()),
@@ -96,6 +97,7 @@ BY_NUMPY = {
     "OnesLike": np.ones_like,
     "ZerosLike": np.zeros_like,
     "Sqrt": np.sqrt,
+    "Erfc": np.vectorize(math.erfc),
     "Ceil": np.ceil,
     "Floor": np.floor,
     "Sign": np.sign,
@@ -145,7 +147,9 @@ def expected_cast(x, kind):
     if x.dtype.kind != "f" or np.dtype(kind).kind not in "iu":
         return x.astype(kind)
     limits = np.iinfo(kind)
-    return np.array([0 if v != v else int(min(max(v, limits.min), limits.max)) for v in x.tolist()], object).astype(kind)
+    return np.array([0 if v != v else int(min(max(v, limits.min), limits.max)) for v in x.tolist()], object).astype(
+        kind
+    )
 
 
 def samples(kind, count, is_tame=False):
@@ -155,7 +159,9 @@ def samples(kind, count, is_tame=False):
     if np.dtype(kind).kind in "iu":
         limits = np.iinfo(kind)
         special = np.array([0, 1, 2, 3, 7, -1, -2, -7]).astype(kind), np.array([limits.min, limits.max], kind)
-        rest = np.frombuffer(random.bytes(count * 8), kind)[:count] >> random.randint(limits.bits, size=count).astype(kind)
+        rest = np.frombuffer(random.bytes(count * 8), kind)[:count] >> random.randint(limits.bits, size=count).astype(
+            kind
+        )
         return np.concatenate([*special, rest])[:count]
     limits = np.finfo(kind)
     special = [0.0, -0.0, 1, -1, 0.5, -2.5, 2, 3, 4, -3]
@@ -264,10 +270,15 @@ def check_operations(target, has_all_types, chosen):
                 operands = ["i1", ty, ty] if count == 3 else [ty] * count
                 cases.append((operation, operands, "i1" if operation in TESTS else ty))
     pairs = list(itertools.product(ANY, ANY))
-    cases += [("Cast", [source], result) for source, result in (pairs if has_all_types else pairs[::13] + [("f64", "f16")])]
+    cases += [
+        ("Cast", [source], result) for source, result in (pairs if has_all_types else pairs[::13] + [("f64", "f16")])
+    ]
     cases = {f"{case[0]}_{case[1][-1]}_{case[2]}": case for case in cases if not chosen or case[0] in chosen}
     text = "".join(single(name, *case) for name, case in cases.items())
-    library, failed = Library(target, text, "--tile_sizes=128", "--unroll_factors=1" if has_all_types else "--unroll_factors=2"), 0
+    library, failed = (
+        Library(target, text, "--tile_sizes=128", "--unroll_factors=1" if has_all_types else "--unroll_factors=2"),
+        0,
+    )
     for name, (operation, operands, result) in cases.items():
         inputs = inputs_for(operation, len(operands), ANY[operands[-1]])
         want = expected_cast(inputs[0], ANY[result]) if operation == "Cast" else expected(operation, inputs)
@@ -276,7 +287,9 @@ def check_operations(target, has_all_types, chosen):
         if reason:
             failed += 1
             print(f"FAIL {name}: {reason}")
-    print(f"{len(cases) - failed} of {len(cases)} kernels are right, for {len({c[0] for c in cases.values()})} operations")
+    print(
+        f"{len(cases) - failed} of {len(cases)} kernels are right, for {len({c[0] for c in cases.values()})} operations"
+    )
     return failed
 
 

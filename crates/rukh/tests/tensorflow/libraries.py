@@ -6,7 +6,9 @@ import itertools
 import numpy as np
 from numpy.testing import assert_allclose
 
-hip, hipsolver, rocsolver, miopen = (ctypes.CDLL(f"lib{n}.so") for n in ("amdhip64", "hipsolver", "rocsolver", "MIOpen"))
+hip, hipsolver, rocsolver, miopen = (
+    ctypes.CDLL(f"lib{n}.so") for n in ("amdhip64", "hipsolver", "rocsolver", "MIOpen")
+)
 random = np.random.RandomState(0)
 PLAIN, TRANSPOSE, ADJOINT, UPPER, LOWER, LEFT, RIGHT, VECTORS = 111, 112, 113, 121, 122, 141, 142, 202
 
@@ -15,7 +17,9 @@ def device(values, order="F"):
     """A copy that the device can reach."""
     values, address = np.asarray(values), ctypes.c_void_p()
     assert hip.hipHostMalloc(ctypes.byref(address), ctypes.c_size_t(values.nbytes), 0) == 0
-    copy = np.ndarray(values.shape, values.dtype, (ctypes.c_char * values.nbytes).from_address(address.value), order=order)
+    copy = np.ndarray(
+        values.shape, values.dtype, (ctypes.c_char * values.nbytes).from_address(address.value), order=order
+    )
     copy[...] = values
     return copy
 
@@ -113,7 +117,30 @@ class Network:
         x, hx, w, y = (device(each, "C") for each in (x, hx, w, np.zeros((len(x), 8), np.float32)))
         hy, dx, dhx, dw = (device(each, "C") for each in (hx, x, hx, w))
         call(miopen.miopenRNNForwardTraining, *first, x, 0, hx, 0, 0, 0, w, 0, y, 0, hy, 0, 0, *last)
-        call(miopen.miopenRNNBackwardData, *first, y, 0, y, 0, hy, 0, 0, 0, w, 0, hx, 0, 0, steps, dx, 0, dhx, 0, 0, *last)
+        call(
+            miopen.miopenRNNBackwardData,
+            *first,
+            y,
+            0,
+            y,
+            0,
+            hy,
+            0,
+            0,
+            0,
+            w,
+            0,
+            hx,
+            0,
+            0,
+            steps,
+            dx,
+            0,
+            dhx,
+            0,
+            0,
+            *last,
+        )
         call(miopen.miopenRNNBackwardWeights, *first, x, 0, hx, 0, y, 0, dw, *last)
         return y, hy, dx, dhx, dw
 
@@ -129,7 +156,18 @@ def check_packed_sequences():
     w, total = device(np.concatenate([np.zeros(128, "f4"), rest])), 0
     step, piece = plain.steps([1, 4])
     for direction, gate in itertools.product(range(2), range(4)):
-        call(miopen.miopenSetRNNLayerParam, plain.handle, plain.own, direction, step, 0, w, gate, piece, device(np.eye(4, dtype="f4")))
+        call(
+            miopen.miopenSetRNNLayerParam,
+            plain.handle,
+            plain.own,
+            direction,
+            step,
+            0,
+            w,
+            gate,
+            piece,
+            device(np.eye(4, dtype="f4")),
+        )
     assert result(miopen.miopenGetRNNLayerBiasOffset, plain.own, 3, step, 7, piece) == len(w) - 4
     for index, length in enumerate(lengths):
         *alone, own_dw = plain.run([1] * length, x[owners == index], hx[:, [index]], w)

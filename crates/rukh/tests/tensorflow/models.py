@@ -89,7 +89,9 @@ def mixed_precision():
 def mirrored():
     strategy = tf.distribute.MirroredStrategy(cross_device_ops=tf.distribute.NcclAllReduce())
     # Each replica normalises its own half of a batch, so this model does not.
-    model = trains(lambda: [layers.Conv2D(8, 3, activation="relu"), layers.MaxPooling2D()], data(16, 16, 1), strategy.scope())
+    model = trains(
+        lambda: [layers.Conv2D(8, 3, activation="relu"), layers.MaxPooling2D()], data(16, 16, 1), strategy.scope()
+    )
     first, second = strategy.experimental_local_results(model.weights[0])
     assert second.device.endswith("GPU:1") and (first.numpy() == second.numpy()).all()
 
@@ -133,9 +135,13 @@ def stacked_cells():
             return x, tf.stack(last)
 
         def fused(x, h, c, w, mode=mode):
-            return tf.raw_ops.CudnnRNN(input=x, input_h=h, input_c=c, params=w, rnn_mode=mode, direction="bidirectional")[:2]
+            return tf.raw_ops.CudnnRNN(
+                input=x, input_h=h, input_c=c, params=w, rnn_mode=mode, direction="bidirectional"
+            )[:2]
 
-        inputs = [random.uniform(-0.6, 0.6, shape).astype("f4") for shape in [(7, 30, 5), (4, 30, 6), (4, 30, 6), sum(sizes)]]
+        inputs = [
+            random.uniform(-0.6, 0.6, shape).astype("f4") for shape in [(7, 30, 5), (4, 30, 6), (4, 30, 6), sum(sizes)]
+        ]
         results = []
         for device, network in ("GPU:0", fused), ("CPU:0", written_out):
             with tf.device(device), tf.GradientTape() as tape:

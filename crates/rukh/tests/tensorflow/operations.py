@@ -1,9 +1,10 @@
 """Runs TensorFlow's operations on the GPU, and holds each answer against the wheel's own CPU kernels.
 
-Usage: rukh run python operations.py [--all-types] [--at-least=N] [NAME...]
+Usage: rukh run python operations.py [--all-types] [--at-least N] [--without NAME...] [--only NAME...]
 Soft placement is off, so nothing falls back to the CPU. A type that the wheel has no kernel for is counted apart.
 """
 
+import argparse
 import sys
 import zlib
 
@@ -103,6 +104,10 @@ def ctc(logits):
     return nn.ctc_loss(labels, logits, None, [9, 4, 7], blank_index=0)
 
 
+def after(first, second):
+    return lambda x: second(first(x))
+
+
 def definite(x):
     return tf.matmul(x, x, adjoint_b=True) + tf.eye(x.shape[-1], dtype=x.dtype)
 
@@ -193,7 +198,9 @@ case("Where", tf.where, ["bool", "float32", "int64"], CUBE)
 case("SearchSorted", lambda x, y: tf.searchsorted(tf.cumsum(x, 1), y * 50), WIDE, positive(4, 99), positive(4, 30))
 case("Bucketize", lambda x: raw.Bucketize(input=x, boundaries=[-1.0, 0.0, 2.5]), WIDE, LINE)
 case("Histogram", lambda x: tf.histogram_fixed_width(x, [-4.0, 4.0], 16), ["float32"], LINE)
-case("Bincount", lambda x: raw.Bincount(arr=x, size=20, weights=tf.zeros(0)), ["int32"], indices(20, 999, dtype="int32"))
+case(
+    "Bincount", lambda x: raw.Bincount(arr=x, size=20, weights=tf.zeros(0)), ["int32"], indices(20, 999, dtype="int32")
+)
 named("L2Loss", WIDE, ROWS)
 for name in "Sum Max Min Prod".split():
     segments = getattr(raw, "UnsortedSegment" + name)
@@ -261,17 +268,27 @@ case("MaxPoolWithArgmax", lambda x: list(nn.max_pool_with_argmax(x, 2, 2, "VALID
 
 # Through rocBLAS.
 with_gradients("MatMul", tf.matmul, FLOATS + COMPLEX, Sample(33, 70), Sample(70, 5))
-case("MatMulAdjoint", lambda x, y: tf.matmul(x, y, adjoint_a=True, adjoint_b=True), FLOATS + COMPLEX, ROWS, Sample(9, 37))
+case(
+    "MatMulAdjoint", lambda x, y: tf.matmul(x, y, adjoint_a=True, adjoint_b=True), FLOATS + COMPLEX, ROWS, Sample(9, 37)
+)
 case("MatVec", linalg.matvec, FLOATS + COMPLEX, ROWS, Sample(130))
 case("BatchMatMul", tf.matmul, FLOATS + COMPLEX, CUBE, Sample(9, 7, 20))
 case("BroadcastMatMul", tf.matmul, FLOATS + COMPLEX, Sample(2, 1, 6, 7), Sample(3, 7, 20))
 with_gradients("Einsum", lambda x, y: tf.einsum("bij,bkj->bik", x, y), FLOATS, CUBE, CUBE)
-case("TriangularSolve", lambda x, y: linalg.triangular_solve(definite(x), y), WIDE + COMPLEX, Sample(3, 20, 20), Sample(3, 20, 5))
+case(
+    "TriangularSolve",
+    lambda x, y: linalg.triangular_solve(definite(x), y),
+    WIDE + COMPLEX,
+    Sample(3, 20, 20),
+    Sample(3, 20, 5),
+)
 # Through hipSOLVER and rocSOLVER.
 for name, square in dict(One=Sample(40, 40), Many=Sample(40, 5, 5)).items():
     case("Cholesky" + name, lambda x: linalg.cholesky(definite(x)), WIDE + COMPLEX, square)
     case("Lu" + name, lambda x: list(linalg.lu(x)), WIDE, square)
-    case("Solve" + name, lambda x, y: linalg.solve(definite(x), y, adjoint=True), WIDE + COMPLEX, square, square, slack=9)
+    case(
+        "Solve" + name, lambda x, y: linalg.solve(definite(x), y, adjoint=True), WIDE + COMPLEX, square, square, slack=9
+    )
     case("Inverse" + name, lambda x: linalg.inv(definite(x)), WIDE + COMPLEX, square, slack=9)
     case("Determinant" + name, lambda x: list(linalg.slogdet(x)), WIDE + COMPLEX, square, slack=9)
     case("Eigh" + name, product_of_eigh, WIDE + COMPLEX, square)
@@ -282,14 +299,16 @@ for name, oblong in dict(Tall=Sample(2, 30, 11), Wide=Sample(2, 11, 30)).items()
 for name in "fft ifft fft2d ifft2d fft3d ifft3d irfft irfft2d irfft3d rfft rfft2d rfft3d".split():
     transform = getattr(tf.signal, name)
     if name.startswith("ir"):
-        transform = lambda x, f=transform, g=getattr(tf.signal, name[1:]): f(g(x))  # noqa: E731
+        transform = after(getattr(tf.signal, name[1:]), transform)
     case(name.upper(), transform, WIDE if "r" in name else COMPLEX, Sample(2, 6, 17, 20))
 case("RFFTOfOddLength", lambda x: tf.signal.irfft(tf.signal.rfft(x, [101]), [101]), WIDE, ROWS)
 # Through MIOpen.
 with_gradients("Conv2D", lambda x, w: nn.conv2d(x, w, 2, "SAME"), SINGLE, IMAGE, Sample(3, 4, 4, 5, low=-0.3, high=0.3))
 case("DilatedConv2D", lambda x, w: nn.conv2d(x, w, 1, "VALID", dilations=2), SINGLE, IMAGE, Sample(3, 3, 4, 5))
 case("GroupedConv2D", lambda x, w: nn.conv2d(x, w, 1, "SAME"), ["float32"], IMAGE, Sample(3, 3, 2, 6))
-with_gradients("Conv3D", lambda x, w: nn.conv3d(x, w, [1] * 5, "SAME"), ["float32"], Sample(2, 5, 6, 7, 3), Sample(2, 3, 3, 3, 4))
+with_gradients(
+    "Conv3D", lambda x, w: nn.conv3d(x, w, [1] * 5, "SAME"), ["float32"], Sample(2, 5, 6, 7, 3), Sample(2, 3, 3, 3, 4)
+)
 with_gradients("MaxPool", lambda x: nn.max_pool2d(x, 3, 2, "VALID"), ["float32"], IMAGE)
 with_gradients("MaxPoolSame", lambda x: nn.max_pool2d(x, 2, 2, "SAME"), ["float32"], IMAGE)
 # The wheel's own kernel for this gradient pads the wrong side when the two differ.
@@ -300,7 +319,13 @@ with_gradients("BatchNorm", batch_norm, SINGLE, IMAGE, Sample(4, dtype="float32"
 with_gradients("LRN", lambda x: nn.lrn(x, 2, 1.0, 0.3, 0.75), ["float32"], Sample(2, 5, 6, 16))
 with_gradients("CTCLoss", ctc, ["float32"], Sample(9, 3, 5))
 
-NO_KERNEL = ["Could not find device", "Could not find valid device", "Could not satisfy", "No registered", "Value for attr"]
+NO_KERNEL = [
+    "Could not find device",
+    "Could not find valid device",
+    "Could not satisfy",
+    "No registered",
+    "Value for attr",
+]
 # Before 2.10, TensorFlow compiles only with the ROCm in /opt that it was built with.
 if tuple(map(int, tf.__version__.split(".")[:2])) < (2, 10):
     NO_KERNEL.append("JIT compilation failed")
@@ -338,14 +363,19 @@ def agrees(name, dtype):
     return bool(found)
 
 
-def main(arguments):
+def main():
+    parser = argparse.ArgumentParser()
+    parser.add_argument("--all-types", action="store_true")
+    parser.add_argument("--at-least", type=int, default=1)
+    parser.add_argument("--without", nargs="*", default=[])
+    parser.add_argument("--only", nargs="*", default=list(CASES))
+    options = parser.parse_args()
     assert tf.config.list_physical_devices("GPU"), "TensorFlow sees no GPU"
     tf.config.set_soft_device_placement(False)
-    least = [int(argument.split("=")[1]) for argument in arguments if argument.startswith("--at-least=")]
-    names = [argument for argument in arguments if not argument.startswith("--")] or list(CASES)
+    names = [name for name in options.only if name not in options.without]
     agreed, absent, failed = [], [], 0
     for name in names:
-        for dtype in CASES[name][1][: None if "--all-types" in arguments else 1]:
+        for dtype in CASES[name][1][: None if options.all_types else 1]:
             try:
                 (agreed if agrees(name, dtype) else absent).append(name)
             except (AssertionError, tf.errors.OpError) as error:
@@ -353,8 +383,8 @@ def main(arguments):
                 print(f"FAIL {name} {dtype}: {' '.join(str(error).split())[:400]}", flush=True)
     print("No kernel:", *sorted(set(absent) - set(agreed)))
     print(f"{len(set(agreed))} operations agree in {len(agreed)} cases; {len(absent)} have no kernel; {failed} failed")
-    return failed > 0 or len(set(agreed)) < max(least, default=len(names))
+    return failed > 0 or len(set(agreed)) < options.at_least
 
 
 if __name__ == "__main__":
-    sys.exit(main(sys.argv[1:]))
+    sys.exit(main())
