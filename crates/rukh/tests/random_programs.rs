@@ -60,8 +60,7 @@ fn check(seed: u64, (compiler, target, options): (&str, &str, &[&str]), engines:
 
 fn main() {
     let programs = std::env::var("RANDOM_PROGRAMS").map_or(2, |count| count.parse().expect("a number of programs"));
-    let (engines, mut trials) =
-        (std::env::var("RANDOM_ENGINES").unwrap_or_else(|_| "interp,jit".to_owned()), Vec::new());
+    let (engines, mut trials) = (std::env::var("RANDOM_ENGINES").ok(), Vec::new());
     for seed in 0..programs {
         for (number, (family, older)) in (0..).zip(FAMILIES) {
             // Each family takes its turn with each compiler, level and size of wave.
@@ -72,7 +71,10 @@ fn main() {
             options.extend((family.starts_with("gfx1") && (turn / 4) % 2 == 1).then_some("-mwavefrontsize64"));
             // Without optimisation and with a later version, clang 22 has these two read address 0xc0 in a callee.
             options.extend((matches!(family, "gfx701" | "gfx803")).then_some("-mcode-object-version=4"));
-            let (name, engines) = (format!("{family} seed {seed} {compiler} {}", options.join(" ")), engines.clone());
+            // LLVM takes a minute over all of an unoptimised program, so that is done only on request.
+            let usual = if options[0] == "-O2" { "interp,jit" } else { "interp" };
+            let engines = engines.clone().unwrap_or_else(|| usual.to_owned());
+            let name = format!("{family} seed {seed} {compiler} {}", options.join(" "));
             trials.push(
                 Trial::test(name, move || check(seed, (compiler, target, &options), &engines))
                     .with_ignored_flag(seed > 0),
