@@ -87,7 +87,7 @@ fn swap_float_modes(modes: u32) -> u32 {
         #[cfg(target_arch = "x86_64")]
         std::arch::asm!("stmxcsr [{}]", "ldmxcsr [{}]", in(reg) &mut old, in(reg) &modes, options(nostack));
         #[cfg(target_arch = "aarch64")]
-        std::arch::asm!("mrs {:x}, fpcr", "msr fpcr, {:x}", out(reg) old, in(reg) u64::from(modes), options(nostack));
+        std::arch::asm!("mrs {:x}, fpcr", "msr fpcr, {:x}", inout(reg) old, in(reg) u64::from(modes), options(nostack));
     }
     old
 }
