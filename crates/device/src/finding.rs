@@ -1,7 +1,7 @@
 //! Explains a kernel's fault.
 
-use crate::Failure;
 use crate::dispatch::Dispatch;
+use crate::{Assertion, Failure};
 use rukh_exec::{Cause, Fault, Inputs};
 use rukh_ir::{Action, Trap};
 use rukh_isa::DecodeError;
@@ -32,9 +32,7 @@ fn describe(dispatch: &Dispatch, inputs: &Inputs, fault: &Fault) -> Finding {
             Kind::StackOverflow,
             format!("an access at byte {offset} of a thread's private memory, which is past its end"),
         ),
-        (Cause::Trap(Trap::Requested), _) => {
-            plain(Kind::Trap, "the kernel stopped itself, as by `abort` or a failed `assert`".to_owned())
-        }
+        (Cause::Trap(Trap::Requested), _) => plain(Kind::Trap, "the kernel stopped itself, as by `abort`".to_owned()),
         (_, Ok(instruction)) => plain(Kind::Unsupported, format!("rukh cannot run `{instruction}` yet")),
         (_, Err(DecodeError::Truncated)) => {
             plain(Kind::Unsupported, "the kernel jumped to where there is no code".to_owned())
@@ -51,6 +49,16 @@ fn describe(dispatch: &Dispatch, inputs: &Inputs, fault: &Fault) -> Finding {
         (Some(code.name.clone()), Some(dispatch.device.index), Some(inputs.group_id));
     finding.instruction = instruction.ok().map(|instruction| instruction.to_string());
 
+    // The trap is in HIP's header, and only the message says whose assertion it was.
+    let services = dispatch.services.as_ref().filter(|_| finding.kind == Kind::Trap);
+    if let Some(Assertion { file, line, condition }) = services.and_then(|services| services.failed_assertion()) {
+        return Finding {
+            message: format!("the assertion `{condition}` failed"),
+            file: Some(file),
+            line: Some(line),
+            ..finding
+        };
+    }
     let frames = dispatch.kernel.object().frames(fault.pc.into());
     match frames.iter().find(|frame| !is_in_system_header(frame)).or(frames.last()) {
         Some(Frame { file, line, column, .. }) => {

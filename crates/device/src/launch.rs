@@ -24,6 +24,17 @@ pub trait Services: Send + Sync {
     fn address(&self, service: Service) -> u64;
     /// Runs whenever a workgroup pauses. Tells whether it answered a request, so that the workgroup can go on at once.
     fn attend(&self) -> bool;
+    /// The first that a kernel of the device has said is false.
+    fn failed_assertion(&self) -> Option<Assertion> {
+        None
+    }
+}
+
+#[derive(Clone)]
+pub struct Assertion {
+    pub file: String,
+    pub line: u32,
+    pub condition: String,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

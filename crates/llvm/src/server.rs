@@ -28,6 +28,8 @@ fn detach() {
             libc::_exit(0);
         }
         libc::setsid();
+        // A cache that has reached a limit on the size of files must fail like a full one.
+        libc::signal(libc::SIGXFSZ, libc::SIG_IGN);
         // The thread that started this process blocks all signals.
         libc::sigprocmask(libc::SIG_SETMASK, &std::mem::zeroed(), std::ptr::null_mut());
     }

@@ -15,7 +15,11 @@ type Function = extern "C" fn(usize, usize, usize, usize, usize, usize, usize, u
 static PROVIDER: LazyLock<Option<Library>> = LazyLock::new(|| {
     let major = version::major();
     let names = [format!("libhiprtc.so.{major}"), "libhiprtc.so".to_owned(), version::soname(major)];
-    names.iter().find_map(|name| directories().into_iter().find_map(|directory| open(&directory.join(name))))
+    // The program may have linked it itself, from anywhere.
+    let known = Library::open(Path::new(&names[0]), true);
+    known.or_else(|| {
+        names.iter().find_map(|name| directories().into_iter().find_map(|directory| open(&directory.join(name))))
+    })
 });
 
 fn directories() -> Vec<PathBuf> {

@@ -24,16 +24,20 @@ pub fn soname(major: u32) -> String {
     format!("libamdhip64.so.{major}")
 }
 
-/// Of the soname that the call came by, or else of the one that was loaded first.
+/// Of the soname that the call came by. The plain name follows the one that was loaded first, and keeps to its answer.
 pub fn major() -> u32 {
-    static LOADED: OnceLock<u32> = OnceLock::new();
-    let major_of = |name: &str| match name.strip_prefix("libamdhip64.so.") {
+    static PLAIN: OnceLock<u32> = OnceLock::new();
+    let major_of = |name: &String| match name.strip_prefix("libamdhip64.so.") {
         Some(major) => major.parse().ok(),
         None => name.starts_with("libhip_hcc.so").then_some(3),
     };
-    let find = || host::loaded_names().iter().find_map(|name| major_of(name));
-    let loaded = || LOADED.get().copied().or_else(|| find().map(|major| *LOADED.get_or_init(|| major)));
-    Manner::current().major.or_else(loaded).or_else(|| Some(CHOSEN.as_ref()?.0)).unwrap_or(PLAIN_MAJOR)
+    let choose =
+        || host::loaded_names().iter().find_map(major_of).or_else(|| Some(CHOSEN.as_ref()?.0)).unwrap_or(PLAIN_MAJOR);
+    // The loader's lock is taken outside the cell's, since a library may call while it loads.
+    Manner::current().major.or(PLAIN.get().copied()).unwrap_or_else(|| {
+        let chosen = choose();
+        *PLAIN.get_or_init(|| chosen)
+    })
 }
 
 pub fn current() -> Version {

@@ -164,11 +164,13 @@ impl Processor<'_> {
             launch.provide(Arc::new(Interrupts));
             self.platform.submit_anyway(&stream, launch.into_work(self.platform));
         }
-        let (device, doorbell) = (self.device, self.queue.doorbell);
+        let (device, queue) = (self.device, self.queue.clone());
+        queue.unfinished.fetch_add(1, SeqCst);
         let finish = move || {
+            queue.unfinished.fetch_sub(1, SeqCst);
             Signal(completion).complete(start);
             if device.is_halted() {
-                doorbell.bell().ring();
+                queue.doorbell.bell().ring();
             }
         };
         self.running.push(self.platform.submit_anyway(&stream, Work::instant(finish)));

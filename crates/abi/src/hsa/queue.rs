@@ -39,6 +39,8 @@ pub struct Queue {
     pub doorbell: Signal,
     pub on_error: (ErrorHandler, usize),
     pub priority: AtomicI32,
+    /// How many of its dispatches have started and not ended.
+    pub unfinished: AtomicU64,
     memory: Arc<Allocation>,
     is_stopped: AtomicBool,
     /// Only kept. Empty for all of them.
@@ -70,8 +72,9 @@ impl Queue {
             .chain(private)
             .chain(headers)
             .for_each(|(at, value)| memory.words()[at].store(value, std::sync::atomic::Ordering::Relaxed));
-        let (priority, is_stopped, units) = Default::default();
-        let queue = Arc::new(Self { agent, kind, size, doorbell, on_error, priority, memory, is_stopped, units });
+        let (priority, unfinished, is_stopped, units) = Default::default();
+        let queue =
+            Arc::new(Self { agent, kind, size, doorbell, on_error, priority, unfinished, memory, is_stopped, units });
         QUEUES.write().insert(queue.address(), queue.clone());
         Ok(queue)
     }
@@ -122,9 +125,15 @@ fn destroy(address: u64) -> Status {
     Ok(())
 }
 
+/// Kernels that still run are stopped, since their memory is about to go.
 pub fn destroy_all() {
-    let all: Vec<u64> = QUEUES.read().keys().copied().collect();
-    all.into_iter().for_each(|address| _ = destroy(address));
+    let all: Vec<_> = QUEUES.read().values().cloned().collect();
+    all.iter().for_each(|queue| _ = destroy(queue.address()));
+    if let Some(platform) = crate::startup::started() {
+        let busy = all.iter().filter(|queue| queue.unfinished.load(SeqCst) > 0);
+        busy.filter_map(|queue| platform.agents.get(queue.agent.node() as usize - 1))
+            .for_each(|device| platform.reset(device));
+    }
 }
 
 /// HSA has no call that resets a device, so one that has failed starts afresh when it has no queue left.

@@ -76,7 +76,7 @@ extern "C" fn hsa_init() -> Code {
 }
 
 export!(
-    /// The last call frees all that HSA made. It does not wait for kernels.
+    /// The last call frees all that HSA made. It stops kernels that still run.
     fn hsa_shut_down() -> Status {
         let _changing = CHANGING.lock();
         if USERS.fetch_update(SeqCst, SeqCst, |users| users.checked_sub(1)).map_err(|_| Code::NOT_INITIALIZED)? == 1 {

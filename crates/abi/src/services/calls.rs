@@ -4,7 +4,7 @@
 use super::printf;
 use crate::startup::SPACE;
 use parking_lot::Mutex;
-use rukh_device::Device;
+use rukh_device::{Assertion, Device};
 use rukh_memory::{Allocation, Kind};
 use rustc_hash::{FxHashMap, FxHashSet};
 use std::sync::Arc;
@@ -52,6 +52,7 @@ struct State {
     last_message: u64,
     /// The calls of `printf` that have begun, by their number.
     messages: FxHashMap<u64, Vec<u8>>,
+    assertion: Option<Assertion>,
     /// What kernels have allocated.
     blocks: FxHashSet<u64>,
 }
@@ -90,6 +91,10 @@ impl Calls {
 
     pub fn heap(&self) -> u64 {
         self.address() + 8 * HEAP as u64
+    }
+
+    pub fn failed_assertion(&self) -> Option<Assertion> {
+        self.state.lock().assertion.clone()
     }
 
     /// Kernels can write all of the buffer, so nothing in it is trusted.
@@ -160,8 +165,21 @@ impl State {
         let message = self.messages.remove(&(descriptor >> 8)).unwrap_or_default();
         let Some((control, mut rest)) = message.split_first_chunk::<8>() else { return u64::MAX };
         let format = printf::take_string(&mut rest).unwrap_or_default();
-        output.print(control[0] & TO_ERRORS != 0, format, rest) as u64
+        let (text, to_errors) = (printf::render(format, rest), control[0] & TO_ERRORS != 0);
+        if to_errors && self.assertion.is_none() {
+            self.assertion = parse_assertion(&String::from_utf8_lossy(&text));
+        }
+        output.print(to_errors, &text) as u64
     }
+}
+
+/// HIP's header prints ``FILE:LINE: FUNCTION: Device-side assertion `CONDITION' failed.``
+fn parse_assertion(text: &str) -> Option<Assertion> {
+    let (place, condition) = text.trim_end().strip_suffix("' failed.")?.split_once(": Device-side assertion `")?;
+    let mut splits = place.match_indices(": ").filter_map(|(end, _)| place[..end].rsplit_once(':'));
+    splits.find_map(|(file, line)| {
+        Some(Assertion { file: file.to_owned(), line: line.parse().ok()?, condition: condition.to_owned() })
+    })
 }
 
 impl Drop for Calls {

@@ -7,7 +7,7 @@ mod printf;
 use calls::Calls;
 use parking_lot::Mutex;
 use print_buffer::PrintBuffer;
-use rukh_device::{Device, Failure, Launch, Platform, Service, Services, Stream, Work};
+use rukh_device::{Assertion, Device, Failure, Launch, Platform, Service, Services, Stream, Work};
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
@@ -36,6 +36,10 @@ impl Services for Chosen {
 
     fn attend(&self) -> bool {
         self.calls.as_ref().is_some_and(|calls| calls.answer_all())
+    }
+
+    fn failed_assertion(&self) -> Option<Assertion> {
+        self.calls.as_ref()?.failed_assertion()
     }
 }
 

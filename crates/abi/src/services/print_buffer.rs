@@ -42,7 +42,7 @@ impl PrintBuffer {
                 0 => printf::take_string(&mut record),
                 _ => printf::take_word(&mut record).and_then(|hash| self.format(hash)),
             };
-            output.print(control & TO_ERRORS != 0, format.unwrap_or_default(), record);
+            output.print(control & TO_ERRORS != 0, &printf::render(format.unwrap_or_default(), record));
         }
     }
 

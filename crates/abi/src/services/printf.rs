@@ -28,8 +28,7 @@ pub struct Output {
 
 impl Output {
     /// Gives the number of bytes.
-    pub fn print(&mut self, to_errors: bool, format: &[u8], arguments: &[u8]) -> usize {
-        let text = render(format, arguments);
+    pub fn print(&mut self, to_errors: bool, text: &[u8]) -> usize {
         self.has_printed |= !to_errors;
         // SAFETY: the streams are the C library's, and the text is as long as it is said to be.
         unsafe { libc::fwrite(text.as_ptr().cast(), 1, text.len(), if to_errors { stderr } else { stdout }) }
@@ -46,7 +45,7 @@ impl Drop for Output {
 }
 
 /// The text ends where the arguments do, or at a conversion that C does not have.
-fn render(mut format: &[u8], mut arguments: &[u8]) -> Vec<u8> {
+pub fn render(mut format: &[u8], mut arguments: &[u8]) -> Vec<u8> {
     let mut text = Vec::new();
     while let Some(&byte) = format.split_off_first() {
         if byte != b'%' || format.starts_with(b"%") && format.split_off_first().is_some() {
