@@ -70,9 +70,10 @@ pub fn spawn(name: &str, body: impl FnOnce() + Send + 'static) -> std::io::Resul
 
 #[used]
 #[unsafe(link_section = ".init_array")]
-static CONSTRUCTOR: extern "C" fn() = watch_forks;
+static CONSTRUCTOR: extern "C" fn() = on_load;
 
-extern "C" fn watch_forks() {
+extern "C" fn on_load() {
+    crate::host::own_directory();
     // SAFETY: the handlers keep to their contract, and this library is never unloaded.
     unsafe { libc::pthread_atfork(Some(before_fork), Some(in_parent), Some(in_child)) };
 }

@@ -5,6 +5,7 @@ use object::{Object, ObjectSection, ReadCache};
 use std::ffi::{CStr, CString, OsStr, c_int, c_void};
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
+use std::sync::OnceLock;
 
 /// The path and the base address of the loaded object that holds an address.
 pub fn object_at(address: u64) -> Option<(PathBuf, u64)> {
@@ -18,7 +19,18 @@ pub fn object_at(address: u64) -> Option<(PathBuf, u64)> {
 
 /// The directory that this library was loaded from.
 pub fn own_directory() -> Option<PathBuf> {
-    object_at(own_directory as *const c_void as u64)?.0.parent().map(Path::to_owned)
+    /// Found as the library loads, since asking later takes the loader's lock.
+    static DIRECTORY: OnceLock<Option<PathBuf>> = OnceLock::new();
+    DIRECTORY.get_or_init(|| object_at(own_directory as *const c_void as u64)?.0.parent().map(Path::to_owned)).clone()
+}
+
+/// Like `get_or_init`, for a value that takes the loader's lock to make. A library that is loading holds that lock, and
+/// may ask for the value too, so no one waits for another to make it.
+pub fn settle<T: Copy>(cell: &OnceLock<T>, make: impl FnOnce() -> T) -> T {
+    cell.get().copied().unwrap_or_else(|| {
+        let made = make();
+        *cell.get_or_init(|| made)
+    })
 }
 
 /// The file names of the program's libraries, in the order of their loading.

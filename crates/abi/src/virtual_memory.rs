@@ -22,7 +22,7 @@ pub static VIRTUAL_MEMORY: Mutex<VirtualMemory> =
     Mutex::new(VirtualMemory { reservations: BTreeMap::new(), held: BTreeMap::new() });
 
 pub fn is_whole_pages(size: u64) -> bool {
-    size > 0 && size % PAGE == 0
+    size > 0 && size.is_multiple_of(PAGE)
 }
 
 impl VirtualMemory {

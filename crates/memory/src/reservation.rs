@@ -76,7 +76,7 @@ impl Reservation {
             && size <= self.range.end - start
             && offset.saturating_add(size) <= physical.size;
         let is_free = || self.mapping_at(start).is_none() && self.mappings.range(start..start + size).next().is_none();
-        if size == 0 || (start | size | offset) % PAGE != 0 || !is_within || !is_free() {
+        if size == 0 || !(start | size | offset).is_multiple_of(PAGE) || !is_within || !is_free() {
             return false;
         }
         let (from, flags) = ((physical.origin + offset) as *mut _, libc::MREMAP_MAYMOVE | libc::MREMAP_FIXED);

@@ -120,3 +120,28 @@ fn the_manual_gives_the_state_of_every_function() {
     }
     assert!(exported.is_empty(), "the manual lacks {exported:?}");
 }
+
+#[test]
+fn the_minor_version_comes_from_the_mark_of_amds_compiler() {
+    let directory = tempfile::tempdir().unwrap();
+    let text = r#"__asm__(".ident \"AMD clang version 15.0.0 (llvm-project roc-5.4.3 23045)\"");
+        int printf(const char*, ...), hipRuntimeGetVersion(int*), version;
+        int main() { return hipRuntimeGetVersion(&version), printf("%d", version / 100000), 0; }"#;
+    let program = directory.path().join("marked");
+    check_tool(Command::new("clang-22").args(["-x", "c", "-", "-lamdhip64", "-o"]).arg(&program), text.as_bytes());
+    assert_eq!(finish(rukh().arg("run").arg(program)).output, "504");
+}
+
+#[test]
+fn no_function_crashes_on_null_pointers_or_invented_handles() {
+    let directory = tempfile::tempdir().unwrap();
+    let program = directory.path().join("senseless");
+    check_tool(Command::new("clang-22").arg(source("clients/senseless_calls.c")).arg("-o").arg(&program), b"");
+    // These are ROCm's, return a structure, or would call the zeros.
+    let left_out = ["hiprtc", "hipCreateChannelDesc", "hsa_iterate_agents", "hsa_amd_async_function"];
+    let mut names = &exports("libamdhip64.so.7") | &exports("libhsa-runtime64.so.1");
+    names.retain(|name| !left_out.iter().any(|start| name.starts_with(start)));
+    let ran = finish(rukh().arg("run").arg(program).args(&names));
+    assert_eq!((ran.status, ran.output.lines().count()), (0, 2 * names.len()), "{:?}", ran.output.lines().last());
+    assert!(!ran.errors.contains("panicked"), "{}", ran.errors);
+}

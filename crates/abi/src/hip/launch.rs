@@ -31,10 +31,12 @@ pub struct Configuration {
     pub stream: Handle,
 }
 
+/// With its arguments, which old compilers add one by one.
+type Pending = (Configuration, Vec<u8>);
+
 thread_local! {
-    /// `<<<...>>>` pushes one, and the kernel's stub pops it. Old compilers add the arguments, one by one. Static
-    /// destructors launch too, so it is never dropped.
-    static CONFIGURATIONS: RefCell<ManuallyDrop<Vec<(Configuration, Vec<u8>)>>> = const { RefCell::new(ManuallyDrop::new(Vec::new())) };
+    /// `<<<...>>>` pushes one, and the kernel's stub pops it. Static destructors launch too, so it is never dropped.
+    static CONFIGURATIONS: RefCell<ManuallyDrop<Vec<Pending>>> = const { RefCell::new(ManuallyDrop::new(Vec::new())) };
 }
 
 /// The two ways to give arguments: a pointer to each, or a list of options that names one buffer.
@@ -161,7 +163,7 @@ pub fn start_registered(stub: u64, configuration: Configuration, each: In<In<u8>
     KernelCall::new(stub, &stream.device, configuration, Arguments::each(each))?.start(&stream, events)
 }
 
-fn pop() -> Result<(Configuration, Vec<u8>), Error> {
+fn pop() -> Result<Pending, Error> {
     CONFIGURATIONS.with_borrow_mut(|stack| stack.pop()).ok_or(Error::MissingConfiguration)
 }
 

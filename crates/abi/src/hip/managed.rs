@@ -99,7 +99,7 @@ fn get(values: Out<c_int>, bytes: usize, attribute: c_int, address: u64, size: u
         if all.iter().all(|known| of(known) == of(&all[0])) { of(&all[0]) } else { otherwise }
     };
     require(attribute == COHERENCE || record_of(address)?.kind == Kind::Managed)?;
-    require(bytes == 4 || attribute == ACCESSED_BY && bytes > 0 && bytes % 4 == 0)?;
+    require(bytes == 4 || attribute == ACCESSED_BY && bytes > 0 && bytes.is_multiple_of(4))?;
     Ok(match attribute {
         1 => values.set(common(|known| known.is_read_mostly.into(), 0)),
         2 => values.set(common(|known| known.preferred, NOWHERE)),

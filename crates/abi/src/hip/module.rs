@@ -26,10 +26,13 @@ impl Drop for Loaded {
     }
 }
 
+/// A handle for a kernel that goes with its binary.
+type Lent = (Handle, Weak<Kernel>);
+
 static MODULES: Handles<Loaded> = Handles::new();
 static FUNCTIONS: Handles<Kernel> = Handles::new();
-/// What `hipGetFuncBySymbol` has given, by the kernel's stub and its device. A binary's kernels go with it.
-static OF_STUBS: Mutex<BTreeMap<(u64, usize), (Handle, Weak<Kernel>)>> = Mutex::new(BTreeMap::new());
+/// What `hipGetFuncBySymbol` has given, by the kernel's stub and its device.
+static OF_STUBS: Mutex<BTreeMap<(u64, usize), Lent>> = Mutex::new(BTreeMap::new());
 
 pub fn function(handle: Handle) -> Result<Arc<Kernel>, Error> {
     let of_stub = || OF_STUBS.lock().values().find(|known| known.0 == handle)?.1.upgrade();

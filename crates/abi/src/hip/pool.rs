@@ -47,6 +47,9 @@ impl Gauge {
     }
 }
 
+/// A freed block, and the point after which nothing uses it.
+type Spare = (Arc<Allocation>, Option<Point>);
+
 #[derive(Default)]
 struct Pool {
     device: usize,
@@ -58,8 +61,8 @@ struct Pool {
     access: [u64; 2],
     used: Gauge,
     reserved: Gauge,
-    /// By size, each with the point after which nothing uses it.
-    spare: BTreeMap<u64, Vec<(Arc<Allocation>, Option<Point>)>>,
+    /// By size.
+    spare: BTreeMap<u64, Vec<Spare>>,
     /// It lasts until all its memory is back.
     is_destroyed: bool,
 }

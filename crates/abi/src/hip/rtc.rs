@@ -1,18 +1,18 @@
 //! hiprtc, which was part of HIP's library before version 7. It is a compiler, so calls go on to the user's ROCm.
 
 use super::version;
-use crate::host::Library;
+use crate::host::{self, Library};
 use std::ffi::c_int;
 use std::os::fd::AsRawFd;
 use std::path::{Path, PathBuf};
-use std::sync::LazyLock;
+use std::sync::OnceLock;
 
 const INTERNAL_ERROR: c_int = 11;
 
 /// No function of hiprtc has more arguments, and all are integers or pointers.
 type Function = extern "C" fn(usize, usize, usize, usize, usize, usize, usize, usize) -> usize;
 
-static PROVIDER: LazyLock<Option<Library>> = LazyLock::new(|| {
+fn find_provider() -> Option<Library> {
     let major = version::major();
     let names = [format!("libhiprtc.so.{major}"), "libhiprtc.so".to_owned(), version::soname(major)];
     // The program may have linked it itself, from anywhere.
@@ -20,7 +20,7 @@ static PROVIDER: LazyLock<Option<Library>> = LazyLock::new(|| {
     known.or_else(|| {
         names.iter().find_map(|name| directories().into_iter().find_map(|directory| open(&directory.join(name))))
     })
-});
+}
 
 fn directories() -> Vec<PathBuf> {
     let roots = ["HIP_PATH", "ROCM_PATH"].into_iter().filter_map(rukh_settings::path).map(|root| root.join("lib"));
@@ -43,8 +43,10 @@ fn open(path: &Path) -> Option<Library> {
 }
 
 fn forward(name: &str, arguments: [usize; 8]) -> usize {
-    let Some(address) = PROVIDER.and_then(|library| library.symbol(name)) else {
-        let lack = if PROVIDER.is_some() {
+    static PROVIDER: OnceLock<Option<Library>> = OnceLock::new();
+    let provider = host::settle(&PROVIDER, find_provider);
+    let Some(address) = provider.and_then(|library| library.symbol(name)) else {
+        let lack = if provider.is_some() {
             "and the one here lacks it"
         } else {
             "and none was found; install one or set ROCM_PATH"

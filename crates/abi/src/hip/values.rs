@@ -53,7 +53,8 @@ impl ValueOperation {
     fn cell(&self) -> Result<Bytes, Error> {
         let cell = resolve(self.address, self.size())?;
         let is_known = matches!((self.kind, self.condition), (WRITE_32 | WRITE_64, _) | (WAIT_32 | WAIT_64, 0..4));
-        require(is_known && cell.allocation().is_some() && self.address % self.size() as u64 == 0).map(|()| cell)
+        require(is_known && cell.allocation().is_some() && self.address.is_multiple_of(self.size() as u64))
+            .map(|()| cell)
     }
 
     fn holds(&self, cell: &Bytes) -> bool {

@@ -33,23 +33,21 @@ pub fn major() -> u32 {
     };
     let choose =
         || host::loaded_names().iter().find_map(major_of).or_else(|| Some(CHOSEN.as_ref()?.0)).unwrap_or(PLAIN_MAJOR);
-    // The loader's lock is taken outside the cell's, since a library may call while it loads.
-    Manner::current().major.or(PLAIN.get().copied()).unwrap_or_else(|| {
-        let chosen = choose();
-        *PLAIN.get_or_init(|| chosen)
-    })
+    Manner::current().major.unwrap_or_else(|| host::settle(&PLAIN, choose))
+}
+
+/// AMD's compiler names its release in what it builds, as in `roc-5.4.3`.
+fn built_with() -> Option<(u32, Option<u32>)> {
+    let comment = host::file_section(binaries::first_image(), ".comment")?;
+    let comment = String::from_utf8_lossy(&comment);
+    parse_hip_version(comment.split_once(" roc-")?.1.split(|c: char| c != '.' && !c.is_ascii_digit()).next()?).ok()
 }
 
 pub fn current() -> Version {
-    /// AMD's compiler names its release in what it builds, as in `roc-5.4.3`.
-    static BUILT_WITH: LazyLock<Option<(u32, Option<u32>)>> = LazyLock::new(|| {
-        let comment = host::file_section(binaries::first_image(), ".comment")?;
-        let comment = String::from_utf8_lossy(&comment);
-        parse_hip_version(comment.split_once(" roc-")?.1.split(|c: char| c != '.' && !c.is_ascii_digit()).next()?).ok()
-    });
+    static BUILT_WITH: OnceLock<Option<(u32, Option<u32>)>> = OnceLock::new();
     let major = major();
-    let minor_of = |known: &Option<(u32, Option<u32>)>| known.filter(|known| known.0 == major)?.1;
-    (major, minor_of(&CHOSEN).or_else(|| minor_of(&BUILT_WITH)).unwrap_or(usual(major).0.1))
+    let minor_of = |known: Option<(u32, Option<u32>)>| known.filter(|known| known.0 == major)?.1;
+    (major, minor_of(*CHOSEN).or_else(|| minor_of(host::settle(&BUILT_WITH, built_with))).unwrap_or(usual(major).0.1))
 }
 
 fn usual(major: u32) -> (Version, c_int) {

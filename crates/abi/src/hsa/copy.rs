@@ -74,7 +74,8 @@ export!(
     }
 
     fn hsa_amd_memory_fill(address: u64, value: u32, count: usize) -> Status {
-        let size = count.checked_mul(4).filter(|_| address != 0 && address % 4 == 0).ok_or(Code::INVALID_ARGUMENT)?;
+        let size =
+            count.checked_mul(4).filter(|_| address != 0 && address.is_multiple_of(4)).ok_or(Code::INVALID_ARGUMENT)?;
         let to =
             row(address, size).ok().filter(|to| to.bytes.allocation().is_some()).ok_or(Code::INVALID_ALLOCATION)?;
         Transfer::fill(to, value.to_le_bytes(), [size, 1, 1]).run();

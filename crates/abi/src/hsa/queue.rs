@@ -223,14 +223,14 @@ export!(
 
     fn hsa_amd_queue_cu_set_mask(queue: u64, bits: u32, mask: In<u32>) -> Status {
         let queue = find(queue)?;
-        require(bits % 32 == 0)?;
+        require(bits.is_multiple_of(32))?;
         *queue.units.lock() = mask.to_vec(bits as usize / 32)?;
         Ok(())
     }
 
     fn hsa_amd_queue_cu_get_mask(queue: u64, bits: u32, mask: Out<u32>) -> Status {
         let queue = find(queue)?;
-        require(bits > 0 && bits % 32 == 0)?;
+        require(bits > 0 && bits.is_multiple_of(32))?;
         let (count, chosen) = (queue.agent.gpu()?.identity().model.compute_units, queue.units.lock());
         let all = |word: u32| u32::MAX.checked_shr(32 - count.saturating_sub(32 * word).min(32)).unwrap_or(0);
         let own =

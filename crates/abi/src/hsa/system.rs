@@ -67,7 +67,7 @@ fn write_table(extension: u16, major: u16, functions: usize, table: Out<usize>) 
 #[unsafe(export_name = "rukh_hsa_hsa_init")]
 extern "C" fn hsa_init() -> Code {
     guard("hsa_init", || {
-        // Both may take the loader's lock, so they come first.
+        // What each device is must not change once a program has seen it.
         crate::startup::platform().ok_or(Code::ERROR)?.agents.iter().for_each(|device| drop(device.identity()));
         let _changing = CHANGING.lock();
         let one_more = |users: u32| (users < i32::MAX as u32).then_some(users + 1);

@@ -121,7 +121,7 @@ impl Calls {
         drop(output);
         ready.iter().for_each(|&name| _ = header(name)[2].fetch_and(u32::MAX.into(), SeqCst));
         state.answers += 1;
-        state.answers % ANSWERS_IN_A_ROW != 0
+        !state.answers.is_multiple_of(ANSWERS_IN_A_ROW)
     }
 
     fn answer(&self, state: &mut State, service: u32, slot: &[AtomicU64; SLOT_WORDS], output: &mut printf::Output) {

@@ -91,7 +91,9 @@ impl Scheduler {
 
     pub(super) fn hold_back<'s>(&'s self, mut state: Locked<'s>, end: &Point) {
         let completed = || end.stream.completed.load(Relaxed);
-        if end.count % (DEEPEST_QUEUE / 2) != 0 || end.count - completed() < DEEPEST_QUEUE || IN_CALLBACK_OF.get() != 0
+        if !end.count.is_multiple_of(DEEPEST_QUEUE / 2)
+            || end.count - completed() < DEEPEST_QUEUE
+            || IN_CALLBACK_OF.get() != 0
         {
             return;
         }

@@ -1,6 +1,8 @@
 // With a buffer, text comes when the kernel has ended, from constant formats and from others.
 // gpus: gfx942
 // cc: -mprintf-kind=buffered
+// cc: -Xarch_device -Xclang=-mlink-builtin-bitcode -Xarch_device -Xclang=/usr/lib/x86_64-linux-gnu/amdgcn/bitcode/opencl.bc
+// cc: -Xarch_device -Xclang=-mlink-builtin-bitcode -Xarch_device -Xclang=/usr/lib/x86_64-linux-gnu/amdgcn/bitcode/oclc_abi_version_500.bc
 // prints: lane 2 has 2.50, a word and ffffffffff
 // prints: made at run time: 7
 #include "check.h"
