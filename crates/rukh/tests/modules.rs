@@ -138,3 +138,23 @@ fn no_damaged_byte_of_the_headers_or_the_metadata_crashes_the_program() {
     assert_eq!((ran.status, ran.output.lines().count()), (0, 400), "{}", ran.errors);
     assert!(!ran.output.contains("hipErrorUnknown") && !ran.errors.contains("panicked"), "{}", ran.errors);
 }
+
+#[test]
+fn printf_into_a_buffer_comes_out_when_the_kernel_has_ended() {
+    let (mut clang, module) = (Command::new("clang-22"), tempfile::NamedTempFile::new().unwrap().into_temp_path());
+    clang.args(
+        "-x hip -O2 -w -nogpulib -nogpuinc --cuda-device-only --offload-arch=gfx900 -mprintf-kind=buffered".split(' '),
+    );
+    for library in ["opencl", "oclc_abi_version_500"] {
+        let path = format!("/usr/lib/x86_64-linux-gnu/amdgcn/bitcode/{library}.bc");
+        clang.args(["-Xclang", "-mlink-builtin-bitcode", "-Xclang", &path]);
+    }
+    check_tool(clang.arg(source("clients/buffered_printf.hip")).arg("-o").arg(&module), b"");
+    let script = "import sys; from ctypes import *
+hip, module, kernel = CDLL('libamdhip64.so.6'), c_void_p(), c_void_p()
+sys.exit(hip.hipModuleLoad(byref(module), sys.argv[1].encode()) or hip.hipModuleGetFunction(byref(kernel), module, b'speak')
+    or hip.hipModuleLaunchKernel(kernel, 1, 1, 1, 2, 1, 1, 0, None, None, None) or hip.hipDeviceSynchronize())";
+    let ran = finish(rukh().args(["run", "python3", "-c", script]).arg(&module));
+    let lines = "lane 0 has 0.00, a word and ffffffffff\nlane 1 has 1.25, a word and ffffffffff\nmade at run time: 7\n";
+    assert_eq!((ran.status, &*ran.output, &*ran.errors), (0, lines, ""));
+}
