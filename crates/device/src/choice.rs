@@ -104,7 +104,7 @@ mod tests {
         assert_eq!(chosen(&["gfx803 gfx908 gfx1010 gfx1031"]), "gfx1031");
         assert_eq!(chosen(&["gfx10-3-generic"]), "gfx1030");
         assert_eq!(chosen(&["gfx803 gfx1250"]), "gfx803");
-        assert_eq!(chosen(&["gfx701 gfx942 gfx11-generic"]), "gfx1100");
+        assert_eq!(chosen(&["gfx701 gfx942 gfx11-generic"]), "gfx1151");
         assert_eq!(chosen(&["gfx940"]), "gfx942");
     }
 
