@@ -11,12 +11,9 @@ fn polynomial<'b>(x: Term<'b>, coefficients: &[f64]) -> Term<'b> {
     coefficients[1..].iter().fold(x.like(coefficients[0]), |sum, &coefficient| sum.fma(x, coefficient))
 }
 
-/// A guess from the bits, a step of the fourth order and one of Newton's. That is quicker than a division and a root.
-pub(super) fn reciprocal_root<'b>(x: Term<'b>) -> Term<'b> {
-    let error = |root: Term<'b>| x.fneg().fmul(root).fma(root, 1.0);
-    let guess = x.like(0x5f37_5a86) - (x >> 1);
-    let near = guess.fmul(error(guess)).fma(polynomial(error(guess), &[0.3125, 0.375, 0.5]), guess);
-    let root = x.flt(f64::INFINITY).select(near.fmul(0.5).fma(error(near), near), 0);
+/// Taking the root last halves the first rounding's error, which keeps the whole within one unit.
+pub(super) fn reciprocal_root(x: Term<'_>) -> Term<'_> {
+    let root = x.like(4.0).fdiv(x).min_s(f64::from(f32::MAX)).unary(Op::Sqrt).fmul(0.5);
     let infinity = x & x.ty().sign_bit() | f64::INFINITY;
     x.fabs().flt(SMALLEST_NORMAL).select(infinity, x.like(SMALLEST_NORMAL).fle(x).select(root, f64::NAN))
 }
