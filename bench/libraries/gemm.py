@@ -4,12 +4,14 @@
 import argparse
 import ctypes
 import importlib
+import os
 import shlex
 import subprocess
 import sys
 import time
 from collections.abc import Callable
 from functools import partial
+from pathlib import Path
 from typing import Any
 
 import peers
@@ -62,6 +64,10 @@ def main() -> None:
     if options.contend:
         print(contend(options.contend[0], options.contend[1], options.size))
         return
+
+    # OpenBLAS falls back on AVX2 for a CPU that it does not know.
+    if " avx512vl" in Path("/proc/cpuinfo").read_text():
+        os.environ.setdefault("OPENBLAS_CORETYPE", "SkylakeX")
 
     def in_own_process(name: str, routine: str) -> float:
         launcher = shlex.split(options.rukh) if name == "rukh" else []
