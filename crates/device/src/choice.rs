@@ -8,7 +8,7 @@ use std::cmp::Reverse;
 /// Where a program has code for several, these come first: more clients accept them than any other.
 const PREFERRED: [&str; 3] = ["gfx90a", "gfx906", "gfx900"];
 const WITHOUT_CODE: &str = "gfx1030";
-pub(crate) const OVERRIDE: &str = "HSA_OVERRIDE_GFX_VERSION";
+pub const OVERRIDE: &str = "HSA_OVERRIDE_GFX_VERSION";
 
 /// How many of the binaries have code for a device.
 fn coverage(binaries: &[Vec<Target>], device: &Target) -> usize {
@@ -36,16 +36,8 @@ pub(crate) fn default_model(binaries: &[Vec<Target>]) -> &'static Model {
     MODELS.iter().min_by_key(merit).unwrap_or(&MODELS[0])
 }
 
-pub(crate) fn parse_override(text: &str) -> Result<Target, String> {
-    let numbers: Option<Vec<u32>> = text.trim().split('.').map(|part| part.parse().ok()).collect();
-    match numbers.as_deref() {
-        Some(&[major, minor @ 0..16, stepping @ 0..16]) => Ok(Target::from_version([major, minor, stepping])),
-        _ => Err("expected a version such as 10.3.0".to_owned()),
-    }
-}
-
 /// Keeps the devices that a list of indices names, in its order. As in ROCm, the list ends at its first bad entry.
-pub(crate) fn visible<T: Clone>(devices: Vec<T>, list: Option<&str>) -> Vec<T> {
+pub fn visible<T: Clone>(devices: Vec<T>, list: Option<&str>) -> Vec<T> {
     let Some(list) = list else { return devices };
     let mut indices = Vec::new();
     for index in

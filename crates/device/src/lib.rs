@@ -16,6 +16,7 @@ mod scheduler;
 mod stream;
 mod transfer;
 
+pub use choice::{OVERRIDE, visible};
 pub use device::{Device, Failure};
 pub use identity::{Binaries, Identity};
 pub use launch::{APERTURES, Assertion, Cooperation, Launch, LaunchError, MAX_PRIVATE_BYTES, Service, Services};

@@ -17,14 +17,12 @@ impl Occupancy {
     pub fn of(kernel: &Kernel, dynamic_lds: u64) -> Self {
         const SIMDS: u32 = 4;
         let (model, lanes) = (kernel.device.identity().model, kernel.code.lanes());
-        // A wide wave takes twice the room in a register file that is made for narrow ones.
-        let registers = model.registers_per_lane() * model.wave_size() / lanes;
-        let wanted = kernel.info.vector_registers.max(1).next_multiple_of(registers / 64);
+        let by_registers = model.waves_by_registers(lanes, kernel.info.vector_registers);
         let lds_bytes = dynamic_lds.saturating_add(kernel.lds_bytes().into());
         Self {
             multiprocessors: model.multiprocessors(),
             lanes,
-            waves: (SIMDS * (registers / wanted).max(1)).min(model.threads_per_multiprocessor() / lanes),
+            waves: (SIMDS * by_registers).min(model.threads_per_multiprocessor() / lanes),
             by_lds: u64::from(model.lds_bytes()).checked_div(lds_bytes).map_or(u32::MAX, |count| count as u32),
             most_threads: kernel.info.max_threads.min(MAX_THREADS),
         }

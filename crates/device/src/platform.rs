@@ -32,7 +32,7 @@ pub struct Platform {
 impl Platform {
     pub fn new(config: Config) -> Result<Self, String> {
         let Config { settings, engine, space, binaries, threads: hooks } = config;
-        let overridden = rukh_settings::read(choice::OVERRIDE, choice::parse_override)?;
+        let overridden = rukh_settings::read(choice::OVERRIDE, rukh_object::Target::parse_version)?;
         let models = if settings.gpus.is_empty() { vec![None] } else { settings.gpus.into_iter().map(Some).collect() };
         let list = |name| std::env::var(name).ok();
         let slots = choice::visible((0..models.len()).collect(), list("ROCR_VISIBLE_DEVICES").as_deref());

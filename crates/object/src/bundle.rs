@@ -5,7 +5,7 @@ use crate::{Error, Target, compressed};
 use std::borrow::Cow;
 use std::io::{self, Read};
 
-const SIGNATURE: &[u8] = b"__CLANG_OFFLOAD_BUNDLE__";
+pub(crate) const SIGNATURE: &[u8] = b"__CLANG_OFFLOAD_BUNDLE__";
 /// Far above any real bundle. With no length to go by, these keep a damaged count from being believed.
 const MOST_ENTRIES: u64 = 4096;
 const LONGEST_ID: u64 = 1024;
@@ -18,9 +18,18 @@ pub struct Entry<'a> {
 }
 
 impl<'a> Entry<'a> {
+    pub fn is_compressed(&self) -> bool {
+        self.image.starts_with(compressed::SIGNATURE)
+    }
+
+    /// Where it ends in its bundle, once that is unpacked.
+    pub(crate) fn end(&self) -> u64 {
+        self.offset.saturating_add(self.size)
+    }
+
     /// The code object, and perhaps more after it. Of a compressed bundle, only this much is kept in memory.
     pub fn bytes(&self) -> Result<Cow<'a, [u8]>, Error> {
-        let bytes = if self.image.starts_with(compressed::SIGNATURE) {
+        let bytes = if self.is_compressed() {
             let (mut reader, mut bytes) = (compressed::unpack(self.image)?, Vec::new());
             io::copy(&mut reader.by_ref().take(self.offset), &mut io::sink())?;
             reader.take(self.size).read_to_end(&mut bytes)?;

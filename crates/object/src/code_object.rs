@@ -34,6 +34,7 @@ pub struct Symbol {
     pub size: u64,
     /// It is data that other objects may name.
     pub is_global_data: bool,
+    is_function: bool,
 }
 
 pub struct CodeObject {
@@ -64,6 +65,11 @@ fn version(header: &Header) -> u32 {
 
 pub(crate) fn target_of(bytes: &[u8]) -> Result<Target, Error> {
     header(bytes).map(|header| Target::from_elf_flags(header.e_flags(LE), version(header)))
+}
+
+/// The code object that `bytes` start with, and no more.
+pub fn whole_object(bytes: &[u8]) -> Result<&[u8], Error> {
+    trim(header(bytes)?, bytes)
 }
 
 /// The file ends with the last thing that its headers name.
@@ -123,9 +129,9 @@ impl CodeObject {
             for symbol in table.iter().filter(|symbol| symbol.is_definition(LE)) {
                 let name = String::from_utf8_lossy(table.symbol_name(LE, symbol)?).into_owned();
                 let is_global_data = symbol.st_type() == elf::STT_OBJECT && !symbol.is_local();
-                object
-                    .symbols
-                    .insert(name, Symbol { address: symbol.st_value(LE), size: symbol.st_size(LE), is_global_data });
+                let (address, size) = (symbol.st_value(LE), symbol.st_size(LE));
+                let is_function = symbol.st_type() == elf::STT_FUNC;
+                object.symbols.insert(name, Symbol { address, size, is_global_data, is_function });
             }
         }
         Ok(object)
@@ -200,6 +206,16 @@ impl CodeObject {
     /// In no order.
     pub fn global_data(&self) -> impl Iterator<Item = &str> {
         self.symbols.iter().filter(|(_, symbol)| symbol.is_global_data).map(|(name, _)| &**name)
+    }
+
+    /// Kernels and what they call, in no order.
+    pub fn functions(&self) -> impl Iterator<Item = (&str, Symbol)> {
+        self.symbols.iter().filter(|(_, symbol)| symbol.is_function).map(|(name, symbol)| (&**name, *symbol))
+    }
+
+    /// Of the format, from 3 to 6.
+    pub fn version(&self) -> u32 {
+        header(&self.file).map_or(0, version)
     }
 
     /// In no order.

@@ -9,6 +9,15 @@ const MOST_UNPACKED_BYTES: u64 = 4 << 30;
 const ZLIB: u64 = 0;
 const ZSTD: u64 = 1;
 
+/// How long the wrapper says that it is. Version 1 does not say.
+pub(crate) fn stated_length(image: &[u8]) -> Option<u64> {
+    match image.get(SIGNATURE.len()..)? {
+        [2, 0, _, _, rest @ ..] => Some(u32::from_le_bytes(*rest.first_chunk()?).into()),
+        [3, 0, _, _, rest @ ..] => Some(u64::from_le_bytes(*rest.first_chunk()?)),
+        _ => None,
+    }
+}
+
 /// Unpacks only as far as it is read, and never past the size that the header states.
 pub(crate) fn unpack(image: &[u8]) -> Result<Box<dyn Read + '_>, Error> {
     let mut rest = &image[SIGNATURE.len()..];

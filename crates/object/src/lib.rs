@@ -7,13 +7,15 @@ mod bundle;
 mod code_object;
 mod compressed;
 mod descriptor;
+mod embedded;
 mod lines;
 mod metadata;
 mod target;
 
 pub use bundle::{Entry, entries};
-pub use code_object::{Code, CodeObject, Symbol};
+pub use code_object::{Code, CodeObject, Symbol, whole_object};
 pub use descriptor::{Descriptor, UserRegisters};
+pub use embedded::{Embedded, embedded};
 pub use lines::{Frame, demangle};
 pub use metadata::{Argument, KernelInfo};
 pub use target::Target;

@@ -32,6 +32,14 @@ pub struct KernelInfo {
     pub max_threads: u32,
     #[serde(rename = ".vgpr_count", default)]
     pub vector_registers: u32,
+    #[serde(rename = ".agpr_count", default)]
+    pub accumulation_registers: u32,
+    #[serde(rename = ".sgpr_count", default)]
+    pub scalar_registers: u32,
+    #[serde(rename = ".vgpr_spill_count", default)]
+    pub vector_spills: u32,
+    #[serde(rename = ".sgpr_spill_count", default)]
+    pub scalar_spills: u32,
 }
 
 #[derive(Clone, Debug, Deserialize)]
@@ -42,6 +50,8 @@ pub struct Argument {
     pub size: u32,
     #[serde(rename = ".value_kind")]
     pub kind: String,
+    #[serde(rename = ".name")]
+    pub name: Option<String>,
 }
 
 impl Argument {

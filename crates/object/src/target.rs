@@ -147,6 +147,15 @@ impl Target {
         Some([major.parse().ok()?, rest >> 4, rest & 15])
     }
 
+    /// As `HSA_OVERRIDE_GFX_VERSION` has it.
+    pub fn parse_version(text: &str) -> Result<Self, String> {
+        let numbers: Option<Vec<u32>> = text.trim().split('.').map(|part| part.parse().ok()).collect();
+        match numbers.as_deref() {
+            Some(&[major, minor @ 0..16, stepping @ 0..16]) => Ok(Self::from_version([major, minor, stepping])),
+            _ => Err("expected a version such as 10.3.0".to_owned()),
+        }
+    }
+
     pub fn from_version([major, minor, stepping]: [u32; 3]) -> Self {
         Self::plain(&format!("gfx{major}{minor:x}{stepping:x}"))
     }

@@ -22,6 +22,11 @@ pub mod variable {
     pub const ERROR_EXITCODE: &str = "RUKH_ERROR_EXITCODE";
     pub const LLVM: &str = "RUKH_LLVM";
     pub const CACHE_DIR: &str = "RUKH_CACHE_DIR";
+    pub const PROFILE: &str = "RUKH_PROFILE";
+    pub const TRACE: &str = "RUKH_TRACE";
+    pub const LOG: &str = "RUKH_LOG";
+    /// Not for users: the file in which `rukh run` collects the profiles of its processes.
+    pub const PROFILES: &str = "_RUKH_PROFILES";
     /// Not for users: a file for each enclosing `rukh run`, which gets a byte for each finding.
     pub const TALLIES: &str = "_RUKH_TALLIES";
 }
@@ -50,6 +55,29 @@ impl FromStr for EngineChoice {
             _ => Err("the engines are auto, interp and jit".to_owned()),
         }
     }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Profile {
+    Times,
+    Counters,
+}
+
+impl FromStr for Profile {
+    type Err = String;
+
+    fn from_str(text: &str) -> Result<Self, String> {
+        match text.trim() {
+            "times" | "1" => Ok(Self::Times),
+            "counters" => Ok(Self::Counters),
+            _ => Err("the profiles are times and counters".to_owned()),
+        }
+    }
+}
+
+/// Calls of the API are all that can be logged.
+pub fn parse_log(text: &str) -> Result<(), String> {
+    if text.trim() == "api" { Ok(()) } else { Err("the only log is api".to_owned()) }
 }
 
 #[derive(Clone, Debug)]

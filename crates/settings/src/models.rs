@@ -106,8 +106,26 @@ impl Model {
         if self.processor == "gfx950" { 160 << 10 } else { 64 << 10 }
     }
 
+    /// How many waves one SIMD keeps track of.
+    pub fn waves_per_simd(&self) -> u32 {
+        match self.processor {
+            name if name.starts_with("gfx101") => 20,
+            _ if self.is_rdna() => 16,
+            _ if self.has_unified_registers() => 8,
+            _ => 10,
+        }
+    }
+
+    /// How many waves of this width the vector registers of one SIMD have room for.
+    pub fn waves_by_registers(&self, lanes: u32, vector_registers: u32) -> u32 {
+        // A wide wave takes twice the room in a register file that is made for narrow ones.
+        let registers = self.registers_per_lane() * self.wave_size() / lanes;
+        let granule = registers / if self.processor.starts_with("gfx101") { 128 } else { 64 };
+        registers / vector_registers.clamp(1, registers).next_multiple_of(granule)
+    }
+
     /// The vector registers of one SIMD, for waves of the usual size.
-    pub fn registers_per_lane(&self) -> u32 {
+    fn registers_per_lane(&self) -> u32 {
         match self.processor {
             "gfx1100" | "gfx1101" | "gfx1151" | "gfx1200" | "gfx1201" => 1536,
             _ if self.is_rdna() => 1024,
