@@ -4,6 +4,7 @@
 //! `rukh_hip_hipMalloc`; the shims that `crates/rukh/build` generates give them their sonames and symbol versions.
 #![allow(unsafe_code, reason = "the faces take raw pointers from C")]
 
+mod answers;
 mod gate;
 mod handles;
 mod hip;
@@ -26,10 +27,4 @@ mod virtual_memory;
 #[unsafe(no_mangle)]
 extern "C" fn rukh_llvm_helper_main() -> std::ffi::c_int {
     rukh_llvm::serve().is_err().into()
-}
-
-/// For `rukh isa`, which comes from the same build.
-#[unsafe(no_mangle)]
-fn rukh_isa_report(target: &str, list: &str, answer: &mut dyn FnMut(Result<&str, &str>)) {
-    answer(rukh_device::coverage::report(target, list).as_deref().map_err(String::as_str));
 }

@@ -23,7 +23,7 @@ pub use launch::{APERTURES, Assertion, Cooperation, Launch, LaunchError, MAX_PRI
 pub use module::{Kernel, LoadError, Module};
 pub use occupancy::Occupancy;
 pub use platform::{Config, Platform};
-pub use rukh_lift::{MAX_THREADS, coverage};
+pub use rukh_lift::MAX_THREADS;
 pub use scheduler::{Shared, Threads, Work, spin_until};
 pub use stream::{Event, Point, Stream};
 pub use transfer::{Block, Extent, Transfer};

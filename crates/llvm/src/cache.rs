@@ -3,18 +3,18 @@
 use std::fs::{self, DirBuilder, File};
 use std::io::{self, Read, Write};
 use std::os::unix::fs::{DirBuilderExt, MetadataExt};
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::time::SystemTime;
 
-const MOST_BYTES: u64 = 512 << 20;
-const SUFFIX: &str = "rukh-code";
+pub const MOST_BYTES: u64 = 512 << 20;
+pub const SUFFIX: &str = "rukh-code";
 
 pub(crate) fn entry_name(key: &blake3::Hash) -> String {
     format!("{}.{SUFFIX}", &key.to_hex()[..40])
 }
 
 /// An entry is run as code, so it counts only if no one else could have written it.
-fn is_private(metadata: &fs::Metadata) -> bool {
+pub fn is_private(metadata: &fs::Metadata) -> bool {
     #[allow(unsafe_code, reason = "std has no way to ask for the user")]
     // SAFETY: geteuid only reads.
     let user = unsafe { libc::geteuid() };
@@ -45,19 +45,24 @@ pub(crate) fn store(path: &Path, object: &[u8]) -> io::Result<()> {
     file.write_all(checksum(path, object).as_bytes())?;
     file.write_all(object)?;
     file.persist(path)?;
-    trim(directory, MOST_BYTES)
+    trim(directory, SUFFIX, MOST_BYTES)
+}
+
+/// The files with this suffix, each with its last use and its size, the oldest first.
+pub fn entries(directory: &Path, suffix: &str) -> io::Result<Vec<(SystemTime, u64, PathBuf)>> {
+    let entries =
+        fs::read_dir(directory)?.flatten().filter(|entry| entry.path().extension().is_some_and(|it| it == suffix));
+    let described = entries
+        .filter_map(|entry| entry.metadata().and_then(|file| Ok((file.modified()?, file.len(), entry.path()))).ok());
+    let mut entries: Vec<_> = described.collect();
+    entries.sort();
+    Ok(entries)
 }
 
 /// Removes the entries that were used longest ago, and no file that is not an entry.
-fn trim(directory: &Path, most_bytes: u64) -> io::Result<()> {
-    let entries = fs::read_dir(directory)?
-        .flatten()
-        .filter(|entry| entry.path().extension().is_some_and(|suffix| suffix == SUFFIX));
-    let described = entries
-        .filter_map(|entry| entry.metadata().and_then(|file| Ok((file.modified()?, file.len(), entry.path()))).ok());
-    let (mut entries, mut kept): (Vec<_>, u64) = (described.collect(), 0);
-    entries.sort();
-    for (_, size, path) in entries.into_iter().rev() {
+pub fn trim(directory: &Path, suffix: &str, most_bytes: u64) -> io::Result<()> {
+    let mut kept = 0;
+    for (_, size, path) in entries(directory, suffix)?.into_iter().rev() {
         kept += size;
         if kept > most_bytes {
             let _ = fs::remove_file(path);
@@ -72,7 +77,7 @@ mod tests {
     use std::os::unix::fs::PermissionsExt;
     use std::time::Duration;
 
-    fn entry(directory: &Path, key: &str) -> std::path::PathBuf {
+    fn entry(directory: &Path, key: &str) -> PathBuf {
         let path = directory.join(entry_name(&blake3::hash(key.as_bytes())));
         store(&path, key.as_bytes()).unwrap();
         path
@@ -96,7 +101,7 @@ mod tests {
             (entry(directory.path(), "old"), entry(directory.path(), "new"), directory.path().join("notes"));
         fs::write(&other, [0; 100]).unwrap();
         File::open(&old).unwrap().set_modified(SystemTime::now() - Duration::from_secs(60)).unwrap();
-        trim(directory.path(), 40).unwrap();
+        trim(directory.path(), SUFFIX, 40).unwrap();
         assert_eq!([old, new, other].map(|path| path.exists()), [false, true, true]);
     }
 }

@@ -3,7 +3,7 @@
 //! LLVM stays out of the program's own process: a program may carry another LLVM, and LLVM aborts on errors. The
 //! helper writes the cache itself, so a compile that outlives a short program is not lost.
 
-mod cache;
+pub mod cache;
 mod client;
 mod discovery;
 mod library;

@@ -56,7 +56,7 @@ impl Prefixes {
 }
 
 /// The children that are named by `stem` and a version.
-fn newest_first(directory: &Path, stem: &str) -> impl Iterator<Item = PathBuf> + use<> {
+pub fn newest_first(directory: &Path, stem: &str) -> impl Iterator<Item = PathBuf> + use<> {
     let major = |path: &Path| path.file_name()?.to_str()?.strip_prefix(stem)?.split('.').next()?.parse::<u32>().ok();
     let mut found: Vec<_> = children(directory).filter_map(|path| Some((major(&path)?, path))).collect();
     found.sort();

@@ -102,7 +102,7 @@ fn say_once(level: &str, message: &str) {
     static SAID: Mutex<BTreeSet<String>> = Mutex::new(BTreeSet::new());
     let mut said = SAID.lock().unwrap_or_else(PoisonError::into_inner);
     if !said.contains(message) {
-        print(&format!("rukh: {level}: {}\n", text::printable(message)));
+        print(&format!("rukh: {level}: {}\n", rukh_terminal::printable(message)));
         if said.len() < REMEMBERED {
             said.insert(message.to_owned());
         }

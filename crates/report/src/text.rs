@@ -1,17 +1,13 @@
 //! A finding as a person reads it.
 
 use crate::Finding;
+use rukh_terminal::printable;
 use std::fs::File;
 use std::io::{BufRead, BufReader, Read};
 
 /// A source line is quoted only from an ordinary file, and only so much of either is read.
 const LARGEST_SOURCE: u64 = 64 << 20;
 const LONGEST_QUOTE: usize = 240;
-
-/// Names and source come from the program, and must not steer the terminal.
-pub(crate) fn printable(text: &str) -> String {
-    text.chars().flat_map(|c| if c.is_control() { c.escape_default().collect() } else { vec![c] }).collect()
-}
 
 pub(crate) fn render(finding: &Finding) -> String {
     let kind = serde_json::to_value(finding.kind).unwrap_or_default();

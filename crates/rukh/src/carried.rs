@@ -1,8 +1,9 @@
 //! Lays out the libraries that this executable carries, where programs can load them.
 
 use anyhow::{Context, Result, ensure};
+use rukh_llvm::cache::is_private;
 use std::collections::BTreeSet;
-use std::fs::{self, DirBuilder, Permissions};
+use std::fs::{DirBuilder, Permissions};
 use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher, Hash};
 use std::io::Write;
 use std::os::unix::fs::{DirBuilderExt, MetadataExt, PermissionsExt, symlink};
@@ -34,6 +35,13 @@ pub fn without(all: &Path, names: &BTreeSet<&str>) -> Result<PathBuf> {
         link(&directory.join(path), &all.join(path))?;
     }
     Ok(directory)
+}
+
+/// A directory in which this executable has other names.
+pub fn links_to_self(all: &Path, names: &[&str]) -> Result<PathBuf> {
+    let own = std::env::current_exe().context("cannot find rukh's own file")?;
+    let directory = all.join(format!("names-{}", short_hash(&own)));
+    names.iter().try_for_each(|name| link(&directory.join(name), &own)).map(|()| directory)
 }
 
 /// A file in `directory` with this text, which stays for other runs.
@@ -72,8 +80,7 @@ fn lay_out_in(root: &Path) -> Result<PathBuf> {
     );
     let directory = root.join(BUILD);
     DirBuilder::new().recursive(true).mode(0o700).create(&directory)?;
-    let is_private = |metadata: fs::Metadata| metadata.uid() == user() && metadata.mode() & 0o022 == 0;
-    ensure!(root.symlink_metadata()?.uid() == user() && is_private(root.metadata()?), "others can write to it");
+    ensure!(root.symlink_metadata()?.uid() == user() && is_private(&root.metadata()?), "others can write to it");
 
     FILES.iter().try_for_each(|(_, path, bytes)| put(&directory.join(path), bytes))?;
     ALIASES.iter().try_for_each(|(_, alias, file)| link(&directory.join(alias), Path::new(file)))?;

@@ -77,7 +77,7 @@ pub fn client() -> Result<ExitCode> {
         CStr::from_bytes_until_nul(&name)?.to_string_lossy(),
         steps.len(),
     );
-    print(report.as_bytes())
+    print(report)
 }
 
 fn steps_on_host(column: usize, row: usize) -> u32 {

@@ -1,27 +1,41 @@
-//! The command line. It stays thin: all that runs kernels is in the library that it carries.
+//! The command line. It stays thin: all that runs or reads kernels is in the library that it carries.
 
+mod cache;
 mod carried;
 mod demo;
-mod gpus;
-mod isa;
+mod hipconfig;
+mod hipify;
+mod library;
 mod options;
 mod rocm_path;
+mod source;
 mod supervise;
 
-use anyhow::Result;
-use clap::{Parser, Subcommand};
+use anyhow::{Context, Result};
+use clap::{CommandFactory, Parser, Subcommand, ValueHint};
 use options::Options;
 use std::ffi::OsString;
-use std::io::Write;
 use std::os::unix::ffi::OsStrExt;
+use std::path::Path;
 use std::process::ExitCode;
 
 /// The status for a failure of rukh itself, as `env` and `timeout` have it.
 const OWN_FAILURE: u8 = 125;
+/// Under one of these, the executable is the command of that name.
+const OTHER_NAMES: [&str; 2] = ["hipify-perl", "hipconfig"];
 
 /// Runs unmodified ROCm programs on a software GPU.
 #[derive(Parser)]
-#[command(version)]
+#[command(
+    version,
+    after_help = "Examples:
+  rukh demo                 see that it works
+  rukh run ./app            run what hipcc built
+  rukh run square.cu        convert, build and run CUDA source
+  rukh doctor ./app         ask whether it will run on your real card
+
+`rukh help COMMAND` gives the flags and examples of each."
+)]
 struct Cli {
     #[command(subcommand)]
     command: Command,
@@ -29,57 +43,88 @@ struct Cli {
 
 #[derive(Subcommand)]
 enum Command {
-    /// Runs a program, and all that it starts, on the software GPU
-    #[command(
-        after_help = "Examples:\n  rukh run ./app\n  rukh run --gpu gfx902,gfx803 --report findings.jsonl ./app input.txt"
-    )]
+    /// Runs a program, and all that it starts, on the software GPU. Source files are built first
+    #[command(after_help = "Examples:
+  rukh run ./app
+  rukh run --gpu gfx902,gfx803 --report findings.jsonl ./app input.txt
+  rukh run --profile python train.py
+  rukh run -I include main.cu kernels.cu -- input.txt")]
     Run {
         #[command(flatten)]
         options: Options,
-        /// The program and its arguments
-        #[arg(required = true, trailing_var_arg = true, value_name = "PROGRAM")]
+        #[command(flatten)]
+        build: source::Flags,
+        /// The program, or its .cu, .hip and .cpp files, and then its arguments
+        #[arg(required = true, trailing_var_arg = true, value_name = "PROGRAM", value_hint = ValueHint::CommandWithArguments)]
         program: Vec<OsString>,
     },
     /// Runs a real HIP kernel, checks its result and times it
+    #[command(after_help = "Examples:\n  rukh demo\n  rukh demo --gpu gfx90a --engine interp")]
     Demo(Options),
-    /// Lists the device models
-    Gpus,
-    /// Counts or lists the opcodes that are exact, approximate or unsupported
-    #[command(after_help = "Examples:\n  rukh isa\n  rukh isa gfx1100 --list unsupported")]
-    Isa(isa::Question),
+    #[command(flatten)]
+    Ask(rukh_request::Request),
+    /// Converts CUDA source to HIP. It takes the flags of hipify-perl, with one dash or two
+    #[command(
+        alias = "hipify-perl",
+        after_help = "Examples:\n  rukh hipify square.cu > square.cpp\n  rukh hipify -inplace -print-stats src"
+    )]
+    Hipify(hipify::Flags),
+    /// Prints where HIP is and how to compile for it, as ROCm's hipconfig does
+    #[command(after_help = "Example:\n  g++ $(rukh hipconfig --cpp_config) -c host.cpp", disable_version_flag = true)]
+    Hipconfig(hipconfig::Flags),
     /// Prints shell exports with the effect of `rukh run`, but for the exit status
     #[command(after_help = "Example:\n  eval \"$(rukh env --gpu gfx90a)\"; ./app")]
     Env(Options),
+    /// Shows or clears the cache of compiled kernels and built programs
+    #[command(after_help = "Examples:\n  rukh cache\n  rukh cache clear")]
+    Cache {
+        #[arg(value_enum, default_value = "show")]
+        action: cache::Action,
+    },
+    /// Prints the completions for a shell
+    #[command(after_help = "Examples:
+  source <(rukh completions bash)
+  rukh completions fish > ~/.config/fish/completions/rukh.fish")]
+    Completions { shell: clap_complete::Shell },
     /// The program that `rukh demo` runs
     #[command(hide = true)]
     DemoClient,
 }
 
 fn main() -> ExitCode {
-    let result = match Cli::parse().command {
-        Command::Run { options, program } => supervise::run(&options, &program),
+    let result = match Cli::parse_from(arguments()).command {
+        Command::Run { options, build, program } => {
+            source::built(program, &build, &options).and_then(|program| supervise::run(&options, &program))
+        }
         Command::Demo(options) => demo::start(options),
-        Command::Gpus => print(gpus::table().as_bytes()),
-        Command::Isa(question) => isa::answer(question),
-        Command::Env(options) => exports(&options).and_then(|text| print(&text)),
+        Command::Ask(request) => library::ask(&request),
+        Command::Hipify(flags) => hipify::run(&flags),
+        Command::Hipconfig(flags) => hipconfig::run(&flags),
+        Command::Env(options) => exports(&options).and_then(print),
+        Command::Cache { action } => cache::run(action),
+        Command::Completions { shell } => print(completions(shell)),
         Command::DemoClient => demo::client(),
     };
     result.unwrap_or_else(|error| {
-        complain(&format!("{error:#}"));
+        rukh_terminal::complain(&format!("{error:#}"));
         ExitCode::from(OWN_FAILURE)
     })
 }
 
-fn complain(message: &str) {
-    let _ = writeln!(std::io::stderr(), "rukh: error: {message}");
+fn arguments() -> Vec<OsString> {
+    let mut arguments: Vec<_> = std::env::args_os().collect();
+    let name = arguments.first().and_then(|path| Path::new(path).file_name());
+    if let Some(command) = OTHER_NAMES.into_iter().find(|&other| name.is_some_and(|name| name == other)) {
+        arguments.splice(..1, ["rukh".into(), command.into()]);
+    }
+    if arguments.get(1).is_some_and(|command| command.as_bytes().starts_with(b"hipify")) {
+        hipify::add_dashes(&mut arguments[2..]);
+    }
+    arguments
 }
 
-/// A reader that has gone, such as `head`, is no failure.
-fn print(text: &[u8]) -> Result<ExitCode> {
-    match std::io::stdout().write_all(text) {
-        Err(error) if error.kind() != std::io::ErrorKind::BrokenPipe => Err(error.into()),
-        _ => Ok(ExitCode::SUCCESS),
-    }
+fn print(text: impl AsRef<[u8]>) -> Result<ExitCode> {
+    rukh_terminal::print(text).map(|()| ExitCode::SUCCESS).context("cannot print")
 }
 
 fn exports(options: &Options) -> Result<Vec<u8>> {
@@ -89,4 +134,10 @@ fn exports(options: &Options) -> Result<Vec<u8>> {
         text.extend([b"export ", name.as_bytes(), b"='", &pieces.join(&br"'\''"[..]), b"'\n"].concat());
     }
     Ok(text)
+}
+
+fn completions(shell: clap_complete::Shell) -> Vec<u8> {
+    let mut script = Vec::new();
+    clap_complete::generate(shell, &mut Cli::command(), "rukh", &mut script);
+    script
 }

@@ -68,14 +68,10 @@ impl Options {
             .context("cannot find the report's directory")
     }
 
-    /// The processor of each device, a line each.
-    fn targets(&self) -> String {
+    /// That of each device.
+    pub fn processors(&self) -> Vec<&'static str> {
         let named = self.gpu.as_deref().filter(|names| !names.is_empty()).unwrap_or(rukh_settings::DEFAULT_PROCESSOR);
-        rukh_settings::parse_gpus(named)
-            .unwrap_or_default()
-            .iter()
-            .map(|model| format!("{}\n", model.processor))
-            .collect()
+        rukh_settings::parse_gpus(named).unwrap_or_default().iter().map(|model| model.processor).collect()
     }
 
     pub fn environment(&self) -> Result<Vec<(&'static str, OsString)>> {
@@ -94,8 +90,15 @@ impl Options {
         // An enclosing run may have chosen otherwise. With no PATH, a shell has a default that it must keep.
         let firsts = firsts.into_iter().filter(|(name, _)| *name != "PATH" || env::var_os(name).is_some());
         let mut all: Vec<_> = firsts.map(|(name, first)| put_first(name, &first, &carried)).collect();
+        if let Some((_, path)) = all.iter_mut().find(|(name, _)| *name == "PATH") {
+            // At the end, so that the system's own come first.
+            path.extend([":".as_ref(), carried::links_to_self(&carried, &crate::OTHER_NAMES)?.as_os_str()]);
+        }
         if rukh_settings::path(TARGET_LIST).is_none_or(|list| list.starts_with(&carried)) {
-            all.push((TARGET_LIST, carried::text_file(&carried, "targets", &self.targets())?.into()));
+            all.push((
+                TARGET_LIST,
+                carried::text_file(&carried, "targets", &(self.processors().join("\n") + "\n"))?.into(),
+            ));
         }
         all.push((rocm_path::VARIABLE, rocm_path::prepare(&chosen)?.into()));
         let texts = [

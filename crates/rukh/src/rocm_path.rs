@@ -16,10 +16,15 @@ const HIP: &str = "lib/libamdhip64.so";
 /// In a mirror, a link to what it mirrors.
 const ORIGINAL: &str = ".rukh-original";
 
+/// The user's own, also inside a run.
+pub fn given() -> Option<PathBuf> {
+    let path = std::path::absolute(rukh_settings::path(VARIABLE)?).ok()?;
+    Some(fs::read_link(path.join(ORIGINAL)).unwrap_or(path))
+}
+
 /// `libraries` is the directory of those that the run uses. The mirror is made in there.
 pub fn prepare(libraries: &Path) -> Result<PathBuf> {
-    let given = rukh_settings::path(VARIABLE).and_then(|path| std::path::absolute(path).ok());
-    let given = given.map(|path| fs::read_link(path.join(ORIGINAL)).unwrap_or(path));
+    let given = given();
     let prefixes = Prefixes::usual(given.clone());
     let installed = || prefixes.0.iter().find(|prefix| prefix.ends_with("rocm") && prefix.is_dir());
     let with_hipcc = || prefixes.0.iter().find(|prefix| prefix.join("bin/hipcc").exists());

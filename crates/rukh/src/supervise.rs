@@ -1,10 +1,11 @@
 //! Runs the program as a child, so that its findings can change the exit status. In all else it stands aside.
 #![allow(unsafe_code, reason = "std has no signals")]
 
+use crate::carried;
 use crate::options::{Options, put_first};
-use crate::{carried, complain};
 use anyhow::{Context, Result};
 use rukh_settings::variable;
+use rukh_terminal::complain;
 use std::ffi::OsString;
 use std::fs::OpenOptions;
 use std::os::unix::process::{CommandExt, ExitStatusExt};

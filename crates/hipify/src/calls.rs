@@ -1,0 +1,103 @@
+//! Calls whose arguments change too.
+//!
+//! HIP has the `_sync` functions of a warp only from 6.2 on, and there with masks of 64 bits. They become the plain ones,
+//! which every release has. Code that never names `warpSize` takes a warp to be 32 lanes, so there they work on each half
+//! of a wave of 64.
+
+use crate::convert::Pass;
+use crate::names;
+
+/// They take a kernel, which CUDA's templates turn into a pointer, by its position among their arguments.
+const TAKING_A_KERNEL: [(&str, usize); 5] = [
+    ("cudaFuncSetAttribute", 0),
+    ("cudaFuncSetCacheConfig", 0),
+    ("cudaFuncSetSharedMemConfig", 0),
+    ("cudaLaunchKernel", 0),
+    ("cudaFuncGetAttributes", 1),
+];
+/// After a ballot, it leaves the bits of this thread's 32 lanes.
+const OWN_HALF: &str = " >> (__lane_id() & 32))";
+
+impl Pass<'_> {
+    /// Whether the word was dealt with.
+    pub(crate) fn call(&mut self, at: usize) -> bool {
+        let name = self.text(at);
+        if let Some(&(_, position)) = TAKING_A_KERNEL.iter().find(|row| row.0 == name) {
+            self.cast_kernel(at, position);
+            return names::hip_name(name).map(|hip| self.rename(at, &hip)).is_some();
+        }
+        let arguments = match name {
+            "__shfl_sync" | "__shfl_up_sync" | "__shfl_down_sync" | "__shfl_xor_sync" => 3..=usize::MAX,
+            "__ballot_sync" | "__any_sync" | "__all_sync" => 2..=usize::MAX,
+            "__activemask" | "__syncwarp" => 1..=1,
+            _ => return false,
+        };
+        let is_defined_here = self.text(at.wrapping_sub(1)) == "define";
+        match self.separators(at + 1).filter(|ends| arguments.contains(&ends.len())) {
+            _ if is_defined_here => {}
+            Some(ends) => self.warp_call(at, &ends),
+            None => {
+                self.warn(at, format!("{name} is not called here with its arguments, and HIP has it only from 6.2 on"))
+            }
+        }
+        true
+    }
+
+    fn cast_kernel(&mut self, at: usize, position: usize) {
+        let Some(ends) = self.separators(at + 1).filter(|ends| ends.len() > 1) else { return };
+        let first = if position == 0 { at + 2 } else { ends[0] + 1 };
+        // A comma among a template's arguments ends nothing.
+        let depth = |end: usize| {
+            self.outermost(first..end)
+                .map(|at| self.text(at))
+                .fold(0, |depth, text| depth + i32::from(text == "<") - i32::from(text == ">"))
+        };
+        let end = ends[position..].iter().take(32).copied().find(|&end| depth(end) <= 0);
+        if let Some(end) =
+            end.filter(|&end| first < end && !["(", "const", "reinterpret_cast"].contains(&self.text(first)))
+        {
+            self.edit(first).before += "reinterpret_cast<const void *>(";
+            self.edit(end).before += ")";
+        }
+    }
+
+    /// `ends` are the commas and the bracket that end the arguments.
+    fn warp_call(&mut self, at: usize, ends: &[usize]) {
+        let (name, close) = (self.text(at), ends[ends.len() - 1]);
+        let is_native = self.knows_warp_size;
+        // What comes in place of the name and the mask, and of the closing bracket.
+        let (opening, closing) = match name {
+            "__syncwarp" => ("(__threadfence_block(), __builtin_amdgcn_wave_barrier(".to_owned(), "))".to_owned()),
+            "__activemask" if is_native => ("__ballot(1".to_owned(), ")".to_owned()),
+            "__activemask" => ("(unsigned)(__ballot(1".to_owned(), format!("){OWN_HALF}")),
+            _ if name.starts_with("__shfl") || is_native => {
+                let width = if is_native || ends.len() != 3 { "" } else { ", 32" };
+                (format!("{}(", name.trim_end_matches("_sync")), format!("{width})"))
+            }
+            _ => return self.vote(at, ends),
+        };
+        if is_native && opening.starts_with("__ballot") {
+            self.warn(at, format!("{name} becomes __ballot, whose result has 64 bits on cards with waves of 64"));
+        }
+        self.remove(at + 1..if ends.len() == 1 { close } else { ends[0] + 1 });
+        self.replace(at, &opening);
+        self.replace(close, &closing);
+        self.count(name, opening.trim_end_matches(['(', '1']));
+        self.use_hip();
+    }
+
+    /// Among the lanes of the mask, in this thread's half of the wave.
+    fn vote(&mut self, at: usize, ends: &[usize]) {
+        let name = self.text(at);
+        let (opening, test, closing) = match name {
+            "__ballot_sync" => ("((unsigned)", "!!(", ")"),
+            "__any_sync" => ("(0 != ((unsigned)", "!!(", "))"),
+            _ => ("(0 == ((unsigned)", "!(", "))"),
+        };
+        self.replace(at, opening);
+        self.replace(ends[0], &format!(") & (unsigned)(__ballot({test}"));
+        self.replace(ends[ends.len() - 1], &format!(")){OWN_HALF}{closing}"));
+        self.count(name, "__ballot");
+        self.use_hip();
+    }
+}

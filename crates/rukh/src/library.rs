@@ -1,0 +1,15 @@
+//! Hands a command to the library that this executable carries.
+#![allow(unsafe_code, reason = "it calls that library")]
+
+use crate::carried;
+use anyhow::Result;
+use libloading::Library;
+use rukh_request::{Answer, Request};
+use std::process::ExitCode;
+
+pub fn ask(request: &Request) -> Result<ExitCode> {
+    // SAFETY: the library is rukh's own, from the same build, and the function has this type there.
+    let status =
+        unsafe { Library::new(carried::lay_out()?.join("librukh.so"))?.get::<Answer>(b"rukh_answer")?(request) };
+    Ok(status.into())
+}
