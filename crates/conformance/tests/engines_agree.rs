@@ -32,6 +32,7 @@ fn is_float(instruction: &Instruction) -> bool {
 
 /// NaNs made by arithmetic count as equal.
 fn unify_nans(state: &mut State, instruction: &Instruction) {
+    instruction.partner.iter().for_each(|partner| unify_nans(state, partner));
     let Some(Operand::Vector { first, count }) = instruction.operand(Field::Dst).filter(|_| is_float(instruction))
     else {
         return;
