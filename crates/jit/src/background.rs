@@ -5,7 +5,9 @@ use crate::loader::Loaded;
 use parking_lot::Mutex;
 use rukh_ir::{Entry, Extent, Source, passes};
 use rukh_llvm::{Compiler, Llvm};
+use rustc_hash::FxBuildHasher;
 use std::error::Error;
+use std::hash::BuildHasher;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::path::PathBuf;
 use std::sync::mpsc::{self, Receiver, RecvTimeoutError, Sender};
@@ -16,6 +18,8 @@ use std::time::Duration;
 const STACK_BYTES: usize = 256 << 20;
 /// LLVM's process is let go after so long without work.
 const PATIENCE: Duration = Duration::from_secs(3);
+/// For work on the JIT: names a directory that gets each region's IR and its text for LLVM.
+const DUMP_DIRECTORY: &str = "_RUKH_DUMP";
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Policy {
@@ -109,6 +113,11 @@ fn obtain(request: &Request, simd: Simd, compiler: &mut Compiler) -> Result<Opti
     let function = passes::optimize(&request.source.lift(request.entry, Extent::Region));
     rukh_ir::verify(&function)?;
     let text = llvm_text(&function, simd);
+    if let Some(directory) = std::env::var_os(DUMP_DIRECTORY) {
+        let name = PathBuf::from(directory).join(format!("{:x}", FxBuildHasher.hash_one(&text)));
+        std::fs::write(name.with_extension("ir"), format!("{} {:?}\n{function}", request.source.name(), request.entry))?;
+        std::fs::write(name.with_extension("ll"), &text)?;
+    }
     let object = match compiler.cached(simd.cpu(), &text) {
         Some(object) => object,
         None if request.may_compile => compiler.compile(simd.cpu(), &text)?,
