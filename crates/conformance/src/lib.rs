@@ -102,8 +102,12 @@ impl Snippet {
         };
         let bytes =
             [code, &encode("s_setpc_b64", &[(Field::Src0, EXIT_REGISTER.into())]), &encode("s_endpgm", &[])].concat();
-        let shape =
-            Shape { block: Some([machine.lanes(), 1, 1]), lds_bytes: Some(LDS_BYTES), private_bytes: PRIVATE_BYTES };
+        let shape = Shape {
+            block: Some([machine.lanes(), 1, 1]),
+            hidden_grid: None,
+            lds_bytes: Some(LDS_BYTES),
+            private_bytes: PRIVATE_BYTES,
+        };
         let space = Arc::new(AddressSpace::default());
         let memory = space
             .allocate(4 * MEMORY_WORDS as u64, Kind::Pinned, 0, 0, &Budget::new(u64::MAX))
@@ -130,7 +134,7 @@ impl Snippet {
     }
 
     pub fn optimized(&self, mode: u32) -> Function {
-        passes::optimize(&self.lift(mode))
+        passes::optimize(&self.lift(mode), false)
     }
 
     pub fn load(&self, engine: &dyn Engine) -> Box<dyn Program> {

@@ -219,10 +219,11 @@ impl Launch {
         let filled = words.iter().zip(self.data.as_chunks().0);
         filled.for_each(|(word, bytes)| word.store(u64::from_le_bytes(*bytes), Relaxed));
 
-        let Self { kernel, grid, private_bytes, dynamic_lds, services, .. } = self;
+        let Self { kernel, grid, private_bytes, dynamic_lds, services, has_hidden_arguments, .. } = self;
         let is_even = (0..3).all(|axis| grid.threads[axis] % grid.block[axis] == 0);
         let shape = Shape {
             block: is_even.then_some(grid.block),
+            hidden_grid: kernel.hidden_grid().filter(|_| !has_hidden_arguments),
             lds_bytes: (dynamic_lds == 0).then_some(lds_bytes),
             private_bytes,
         };

@@ -183,6 +183,16 @@ impl Kernel {
         self.hidden.iter().any(|&(hidden, ..)| hidden == Hidden::Service(service))
     }
 
+    /// The offset of the counts, sizes and remainders of the workgroups, if all lie together as LLVM has them.
+    pub(crate) fn hidden_grid(&self) -> Option<u32> {
+        let nine = &self.hidden[self.hidden.iter().position(|argument| argument.0 == Hidden::BlockCount(0))?..];
+        let first = nine[0].1;
+        let kinds = [(Hidden::BlockCount as fn(_) -> _, 0, 4), (Hidden::GroupSize, 12, 2), (Hidden::Remainder, 18, 2)];
+        let expected =
+            kinds.map(|(kind, at, size)| [0, 1, 2].map(|axis| (kind(axis), first + at + size * axis as u32, size)));
+        nine.starts_with(expected.as_flattened()).then_some(first)
+    }
+
     pub fn private_bytes(&self) -> u32 {
         self.code.descriptor.private_bytes
     }

@@ -95,6 +95,11 @@ pub struct Rows {
     pub stride: i32,
 }
 
+impl Rows {
+    /// Up to this stride, moving all of a row's memory as vectors beats moving each lane's by itself.
+    pub const DENSE_STRIDE: u64 = 16;
+}
+
 /// Each lane of a mask touches `count` adjacent elements at `base + index * scale`. Other lanes read anything.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct Access {
@@ -134,6 +139,12 @@ impl Access {
     /// How much each lane touches.
     pub fn bytes(&self) -> u64 {
         u64::from(self.size) * u64::from(self.count)
+    }
+
+    /// Whether lanes so far apart touch whole elements of one dense array, in rising order and each its own.
+    pub fn fills_in(&self, stride: i64) -> bool {
+        let (bytes, size) = (self.bytes() as i64, i64::from(self.size));
+        stride == bytes || (bytes..=Rows::DENSE_STRIDE as i64).contains(&stride) && stride % size == 0
     }
 
     pub fn data_operands(&self) -> usize {

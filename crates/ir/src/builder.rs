@@ -2,7 +2,8 @@
 
 use crate::bounds::Bounds;
 use crate::{
-    Access, Action, Block, BlockId, End, Function, Header, Input, Inst, Kind, Op, Product, Reg, Term, Type, Value, fold,
+    Access, Action, Block, BlockId, End, Flow, Function, Header, Input, Inst, Kind, Op, Product, Reg, Term, Type,
+    Value, fold,
 };
 use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
@@ -16,17 +17,25 @@ pub struct Builder {
     made: RefCell<FxHashMap<Expression, Value>>,
     tables: RefCell<FxHashMap<Vec<u64>, u32>>,
     current: Cell<BlockId>,
+    /// Known when a pass builds on the blocks of another function.
+    flow: Option<Flow>,
 }
 
 impl Builder {
     /// Starts in the entry block, which no edge may lead to.
     pub fn new(header: Header) -> Self {
-        Self::with_blocks(header, vec![Block { predecessors: Vec::new(), end: End::Finish }])
+        Self::with_blocks(header, vec![Block { predecessors: Vec::new(), end: End::Finish }], None)
     }
 
-    pub(crate) fn with_blocks(header: Header, blocks: Vec<Block>) -> Self {
+    pub(crate) fn with_blocks(header: Header, blocks: Vec<Block>, flow: Option<Flow>) -> Self {
         let function = RefCell::new(Function { header, insts: Vec::new(), blocks, tables: Vec::new() });
-        Self { function, made: RefCell::default(), tables: RefCell::default(), current: Cell::new(BlockId::ENTRY) }
+        Self {
+            function,
+            made: RefCell::default(),
+            tables: RefCell::default(),
+            current: Cell::new(BlockId::ENTRY),
+            flow,
+        }
     }
 
     pub fn finish(self) -> Function {
@@ -104,12 +113,20 @@ impl Builder {
 
     pub fn pure<'b>(&'b self, kind: Kind, ty: Type, args: &[Term<'b>]) -> Term<'b> {
         let expression = (kind, ty, args.iter().map(|arg| arg.value()).collect());
-        if let Some(&known) = self.made.borrow().get(&expression) {
+        if let Some(&known) = self.made.borrow().get(&expression).filter(|&&known| self.is_at_hand(known)) {
             return Term::new(self, known);
         }
         let term = fold::fold(self, kind, ty, args).unwrap_or_else(|| self.push(kind, ty, args));
         self.made.borrow_mut().insert(expression, term.value());
         term
+    }
+
+    /// Two branches that shared work on vectors would have it done before both, also when neither is taken.
+    fn is_at_hand(&self, value: Value) -> bool {
+        let (function, Some(flow)) = (self.function(), &self.flow) else { return true };
+        let inst = &function[value];
+        let is_work = |arg: &Value| function[*arg].varying && !matches!(function[*arg].kind, Kind::Table(_));
+        !inst.varying || !inst.args.iter().any(is_work) || flow.dominates(inst.block, self.current.get())
     }
 
     /// Adds a value as it is. For anything pinned.
@@ -159,10 +176,8 @@ impl Builder {
         if args[0].constant() == Some(0) {
             return (0..results).map(|_| self.constant(ty, 0)).collect();
         }
-        if let Some(offset) = fold::argument_offset(self, &access, args) {
-            return (0..results)
-                .map(|at| self.pure(Kind::Argument(offset + u32::from(at * access.size)), ty, &[]))
-                .collect();
+        if let Some(arguments) = fold::read_arguments(&access, args) {
+            return arguments;
         }
         let made = self.push(Kind::Access(access), Type::Void, args);
         (0..results).map(|at| self.pure(Kind::Extract(at), ty, &[made])).collect()

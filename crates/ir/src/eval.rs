@@ -106,6 +106,7 @@ macro_rules! width {
                 Op::Fma => x.mul_add(y, z).to_bits(),
                 Op::FmaUp => rounding::fma_up(x, y, z).to_bits(),
                 Op::Sqrt => x.sqrt().to_bits(),
+                Op::Scale => scale(x, b as i32).to_bits(),
                 Op::FMin if x == y => a | b,
                 Op::FMax if x == y => a & b,
                 Op::FMin if x < y || y.is_nan() => a,
@@ -136,6 +137,16 @@ macro_rules! width {
 
 width!(narrow, I32, u32, i32, f32);
 width!(wide, I64, u64, i64, f64);
+
+/// Of the three factors, only the last can round a result that is not zero.
+#[inline(always)]
+fn scale<F: Float>(x: F, exponent: i32) -> F {
+    let within_range = |exponent: i32| exponent.clamp(1 - F::BIAS, F::BIAS);
+    let last = within_range(exponent);
+    let second = within_range(exponent - last);
+    let power = |part: i32| F::from_raw(((part + F::BIAS) as u64) << F::FRACTION_BITS);
+    x * power(within_range(exponent - last - second)) * power(second) * power(last)
+}
 
 /// The fraction of 2/π, to 1,201 bits, from the highest down.
 const TWO_OVER_PI: [u64; 19] = [

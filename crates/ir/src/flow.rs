@@ -66,6 +66,17 @@ impl Flow {
         self.rank(from) >= self.rank(to)
     }
 
+    pub fn back_edges(&self, function: &Function) -> impl Iterator<Item = (BlockId, BlockId)> {
+        let edges =
+            self.order.iter().flat_map(|&from| function[from].end.successors().into_iter().map(move |to| (from, to)));
+        edges.filter(|&(from, to)| self.is_back_edge(from, to))
+    }
+
+    /// The nearest other block that every way to this one leads through.
+    pub fn dominator(&self, block: BlockId) -> BlockId {
+        self.dominator[block.index()]
+    }
+
     pub fn dominates(&self, above: BlockId, below: BlockId) -> bool {
         let (first, size) = self.subtree[above.index()];
         (first..first + size).contains(&self.subtree[below.index()].0)

@@ -141,6 +141,8 @@ pub enum Kind {
     Clock,
     /// `(condition)`
     TrapIf(Trap, u32),
+    /// `(mask)`: the active lanes at the branch or barrier that ends the block. It is for the passes, which remove it.
+    Active,
     /// The instruction at this pc starts here.
     Marker(u32),
 }
@@ -165,6 +167,7 @@ impl Kind {
                 | Interrupt
                 | Prefetch
                 | TrapIf(..)
+                | Active
                 | Marker(_)
         )
     }
@@ -261,8 +264,18 @@ pub struct Block {
     pub end: End,
 }
 
-/// What holds for every wave that runs a function.
+/// What is known of a word of the launch's data.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum LaunchWord {
+    Is(u32),
+    /// The number of workgroups along an axis.
+    Groups(u8),
+    /// That number times this.
+    Threads(u8, u32),
+}
+
+/// What holds for every wave that runs a function.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub struct Header {
     /// 32 or 64.
     pub lanes: u32,
@@ -271,6 +284,8 @@ pub struct Header {
     pub max_waves: u32,
     /// The launch's data is at least this long.
     pub launch_bytes: u32,
+    /// By their offsets.
+    pub launch_words: [Option<(u32, LaunchWord)>; 11],
     /// A workgroup's LDS, unless it differs from launch to launch.
     pub lds_bytes: Option<u32>,
     /// Each lane's private memory.
@@ -278,6 +293,14 @@ pub struct Header {
 }
 
 impl Header {
+    /// How many threads each workgroup has along x, if all have one size. They then have just `max_waves` waves.
+    pub fn block_width(&self) -> Option<u32> {
+        self.launch_words
+            .iter()
+            .flatten()
+            .find_map(|&(_, word)| if let LaunchWord::Threads(0, width) = word { Some(width) } else { None })
+    }
+
     pub fn mask_type(&self) -> Type {
         if self.lanes == 64 { Type::I64 } else { Type::I32 }
     }

@@ -22,6 +22,7 @@ mod eval;
 mod flow;
 mod fold;
 mod function;
+mod loops;
 mod op;
 pub mod passes;
 mod product;
@@ -36,7 +37,10 @@ pub use access::{Access, AccessArgs, Action, Atomic, Rows, Space};
 pub use builder::Builder;
 pub use eval::eval;
 pub use flow::Flow;
-pub use function::{Block, BlockId, End, Exit, Function, Header, Input, Inst, Kind, Reg, Trap, Type, Value};
+pub use function::{
+    Block, BlockId, End, Exit, Function, Header, Input, Inst, Kind, LaunchWord, Reg, Trap, Type, Value,
+};
+pub use loops::Loops;
 pub use op::{Op, OpVisitor};
 pub use product::{Arithmetic, Product};
 pub use schedule::Schedule;

@@ -83,6 +83,8 @@ ops! {
     /// Rounds towards +∞ instead.
     FmaUp(T, T, T) -> T;
     Sqrt(T) -> T;
+    /// `(x, exponent)`: `x` times that power of two.
+    Scale(T, I32) -> T;
     /// A NaN loses to a number, and -0 is below +0.
     FMin(T, T) -> T;
     FMax(T, T) -> T;

@@ -38,7 +38,7 @@ impl Display for Access {
 impl Display for Function {
     fn fmt(&self, f: &mut Formatter<'_>) -> fmt::Result {
         let schedule = Schedule::new(self);
-        writeln!(f, "{:?}", self.header)?;
+        writeln!(f, "{} waves of {} lanes", self.header.max_waves, self.header.lanes)?;
         for &block in &schedule.flow.order {
             let from: Vec<_> = self[block].predecessors.iter().map(BlockId::to_string).collect();
             writeln!(f, "{block}({}):", from.join(", "))?;

@@ -110,12 +110,17 @@ fn serve(requests: &Receiver<Request>, simd: Result<Simd, &str>, helper: PathBuf
 }
 
 fn obtain(request: &Request, simd: Simd, compiler: &mut Compiler) -> Result<Option<Loaded>, Box<dyn Error>> {
-    let function = passes::optimize(&request.source.lift(request.entry, Extent::Region));
+    let lifted = request.source.lift(request.entry, Extent::Region);
+    let function = passes::optimize(&lifted, request.entry == Entry::Launch);
+    let waves = function.header.lanes / lifted.header.lanes;
     rukh_ir::verify(&function)?;
-    let text = llvm_text(&function, simd);
+    let text = llvm_text(&function, waves, simd);
     if let Some(directory) = std::env::var_os(DUMP_DIRECTORY) {
         let name = PathBuf::from(directory).join(format!("{:x}", FxBuildHasher.hash_one(&text)));
-        std::fs::write(name.with_extension("ir"), format!("{} {:?}\n{function}", request.source.name(), request.entry))?;
+        std::fs::write(
+            name.with_extension("ir"),
+            format!("{} {:?}\n{function}", request.source.name(), request.entry),
+        )?;
         std::fs::write(name.with_extension("ll"), &text)?;
     }
     let object = match compiler.cached(simd.cpu(), &text) {
@@ -123,5 +128,5 @@ fn obtain(request: &Request, simd: Simd, compiler: &mut Compiler) -> Result<Opti
         None if request.may_compile => compiler.compile(simd.cpu(), &text)?,
         None => return Ok(None),
     };
-    Loaded::new(&object).map(Some)
+    Loaded::new(&object, waves as usize).map(Some)
 }

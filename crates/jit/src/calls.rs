@@ -189,6 +189,10 @@ pub(crate) unsafe extern "C" fn access(
     let mut data =
         Exchanged { exchange, access, index: if description.index_bits == 64 { Type::I64 } else { Type::I32 } };
     shared.fault = shared.access(wave, access, mask, &mut data).err();
+    // The lanes of a pair run on into its second wave.
+    if let Some(Fault { wave, lane: Some(lane), .. }) = shared.fault.as_deref_mut() {
+        (*wave, *lane) = (*wave + *lane / shared.header.lanes, *lane % shared.header.lanes);
+    }
     if description.span != 0
         && mask != 0
         && let Some(span) = shared.view.span(data.address(mask.ilog2() as usize))

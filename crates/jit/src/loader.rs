@@ -19,10 +19,12 @@ pub(crate) struct Loaded {
     region: Region,
     frame_bytes: usize,
     pub site_count: usize,
+    /// So many waves run as one. The first does the work, and the others count as finished from the start.
+    pub waves_as_one: usize,
 }
 
 impl Loaded {
-    pub fn new(object: &[u8]) -> Result<Self, Box<dyn Error>> {
+    pub fn new(object: &[u8], waves_as_one: usize) -> Result<Self, Box<dyn Error>> {
         let file = ElfFile64::<object::LittleEndian>::parse(object)?;
         let (mut image, mut offsets) = (Vec::new(), FxHashMap::<SectionIndex, usize>::default());
         let is_loaded =
@@ -74,7 +76,12 @@ impl Loaded {
         let memory = map_executable(&image)?;
         // SAFETY: the emitter gives `region` this type.
         let region = unsafe { std::mem::transmute::<usize, Region>(memory + entry) };
-        Ok(Self { memory, length: image.len(), region, frame_bytes, site_count })
+        Ok(Self { memory, length: image.len(), region, frame_bytes, site_count, waves_as_one })
+    }
+
+    #[inline(always)]
+    pub fn is_follower(&self, wave: &WaveState) -> bool {
+        wave.index as usize & (self.waves_as_one - 1) != 0
     }
 
     /// Runs a [`Region`] on waves that follow each other, which must be of the kernel and shape that it was compiled
@@ -94,10 +101,11 @@ impl Loaded {
         let (room, private, private_bytes) =
             (&mut room[..waves.len()], shared.private.as_mut_ptr(), shared.private_bytes_per_wave());
         for (more, wave) in room.iter_mut().zip(&mut *waves) {
-            if wave.resume_point == status::START {
+            let is_done = wave.blocked == Some(Stop::Finished) || self.is_follower(wave);
+            if wave.resume_point == status::START && !is_done {
                 wave.frame.set_length(self.frame_bytes);
             }
-            let point = if wave.blocked == Some(Stop::Finished) { status::FINISHED } else { wave.resume_point };
+            let point = if is_done { status::FINISHED } else { wave.resume_point };
             let private = private.wrapping_add(wave.index as usize * private_bytes);
             more.write(More {
                 frame: wave.frame.as_mut_ptr(),

@@ -182,7 +182,11 @@ impl Program for Tiered {
     #[inline(never)]
     fn run_wave(&self, wave: &mut WaveState, shared: &mut Shared) -> Outcome<Stop> {
         let region = self.region(wave.region);
-        match self.code(wave.region).filter(|_| wave.resume_point != 0 || region.entry == wave.entry()) {
+        // Waves that run as one must start together, which is too late once any has been interpreted.
+        let may_start =
+            |code: &Code<'_>| region.entry == wave.entry() && (code.loaded.waves_as_one == 1 || shared.work == 0);
+        match self.code(wave.region).filter(|code| wave.resume_point != 0 || may_start(code)) {
+            Some(code) if code.loaded.is_follower(wave) => Ok(Stop::Finished),
             Some(Code { loaded, first_site }) => {
                 let one = (std::slice::from_mut(wave), shared);
                 loaded.run(one, 1, first_site, |_, stops, waves, shared| self.settle(&stops[0], &mut waves[0], shared))

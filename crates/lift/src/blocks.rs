@@ -52,6 +52,9 @@ fn region(b: &Builder, kernel: &Kernel, start: Place) {
             continue;
         }
         let (next, after) = straight_run(b, kernel, place, &reach.block_starts);
+        if matches!(next, Next::Branch(..) | Next::Barrier) {
+            b.effect(Kind::Active, &[b.read(Reg::Exec)]);
+        }
         let end = match next {
             Next::Branch(condition, pc) if pc != after.pc => match condition.constant() {
                 Some(taken) => End::Goto(blocks.at(if taken != 0 { Place { pc, ..after } } else { after })),

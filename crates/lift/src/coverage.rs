@@ -32,7 +32,7 @@ const NOT_FOR_KERNELS: [&str; 10] = [
 
 /// Every opcode that a compute kernel can use.
 pub fn survey(machine: Machine) -> Vec<(&'static Opcode, Fidelity)> {
-    let lifter = Lifter::bare(machine, &[], Shape { block: None, lds_bytes: None, private_bytes: 0 });
+    let lifter = Lifter::bare(machine, &[], Shape::default());
     let fidelity = |opcode| {
         let (b, instruction) =
             (Builder::new(lifter.header()), decode(machine, &example::encode(machine, opcode, &[], 0)).ok()?);

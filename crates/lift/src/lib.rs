@@ -22,10 +22,12 @@ use rukh_isa::{DecodeError, Instruction, Machine};
 use rukh_object::{Code, Descriptor};
 
 /// What is the same for all launches that share compiled code.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub struct Shape {
     /// The size of every workgroup, if the code is to rely on it.
     pub block: Option<[u32; 3]>,
+    /// Where the hidden arguments that describe the grid start, if the code is to rely on them.
+    pub hidden_grid: Option<u32>,
     pub lds_bytes: Option<u32>,
     pub private_bytes: u32,
 }
@@ -82,6 +84,7 @@ impl Source for Lifter {
             vector_registers: self.kernel.accumulators().end,
             max_waves: threads.div_ceil(self.kernel.lanes()),
             launch_bytes: launch_data::size(self.kernel.argument_bytes),
+            launch_words: launch_data::known_words(&self.shape),
             lds_bytes: self.shape.lds_bytes,
             private_bytes: self.shape.private_bytes,
         }

@@ -7,6 +7,9 @@ use rukh_object::UserRegisters;
 
 /// Where things lie in the data that `Input::LaunchData` points to.
 pub mod launch_data {
+    use crate::Shape;
+    use rukh_ir::LaunchWord::{self, Groups, Is, Threads};
+
     /// An HSA dispatch packet.
     pub const PACKET: u32 = 0;
     /// For a cooperative launch, the device library's `mg_info`, and after it the counter that this points to.
@@ -20,6 +23,18 @@ pub mod launch_data {
     /// Compilers widen loads of the last arguments, so some room follows them.
     pub const fn size(argument_bytes: u32) -> u32 {
         ARGUMENTS + argument_bytes.next_multiple_of(64) + 64
+    }
+
+    /// The packet's sizes of a workgroup and of the grid, and the hidden arguments' counts, sizes and remainders.
+    pub(crate) fn known_words(shape: &Shape) -> [Option<(u32, LaunchWord)>; 11] {
+        let mut words = [None; 11];
+        let Some([x, y, z]) = shape.block else { return words };
+        let in_packet = [Is(x | y << 16), Is(z), Threads(0, x), Threads(1, y), Threads(2, z)];
+        let hidden = [Groups(0), Groups(1), Groups(2), Is(x | y << 16), Is(z), Is(0)];
+        let hidden = shape.hidden_grid.into_iter().flat_map(|first| (ARGUMENTS + first..).step_by(4).zip(hidden));
+        let all = (PACKET + 4..).step_by(4).zip(in_packet).chain(hidden);
+        words.iter_mut().zip(all).for_each(|(place, word)| *place = Some(word));
+        words
     }
 }
 

@@ -4,21 +4,12 @@ use crate::{Op, Term, Type, eval};
 
 pub(super) fn simplify<'b>(op: Op, args: &[Term<'b>]) -> Option<Term<'b>> {
     match *args {
-        [a] => unary(op, a),
         [a, b] if op.commutes() && a.constant().is_some() => Some(b.binary(op, a)),
         [a, b] if a == b => on_itself(op, a),
         [a, b] => with_constant(op, a, b.constant()?),
         [a, b, c] => ternary(op, a, b, c),
         _ => None,
     }
-}
-
-fn unary(op: Op, a: Term<'_>) -> Option<Term<'_>> {
-    let crate::Kind::Op(inner) = a.kind() else { return None };
-    use Op::*;
-    let is_never_denormal =
-        matches!(inner, Flush | SignedToF32 | UnsignedToF32 | F16ToF32 | Floor | Ceil | Truncate | RoundEven | Sqrt);
-    (op == Flush && is_never_denormal).then_some(a)
 }
 
 fn on_itself(op: Op, a: Term<'_>) -> Option<Term<'_>> {
@@ -56,6 +47,11 @@ fn with_constant(op: Op, a: Term<'_>, constant: u64) -> Option<Term<'_>> {
         }
         Op::MinU if bounds.max <= constant => a,
         Op::LtU if bounds.max < constant || constant == 0 => truth(constant != 0),
+        Op::LtS if bounds.max < constant && constant < ty.sign_bit() => truth(true),
+        Op::Shl => {
+            let (inner, first) = a.with_constant(Op::Shl)?;
+            if first + constant < ty.bits().into() { inner << (first + constant) } else { a.like(0) }
+        }
         Op::Eq if constant & !bounds.bits != 0 => truth(false),
         Op::Eq => {
             let [condition, then, otherwise] = a.of(Op::Select)?;
@@ -87,7 +83,7 @@ fn select<'b>(condition: Term<'b>, then: Term<'b>, otherwise: Term<'b>) -> Optio
     } else if let Some([_, _, inner]) = on_same_condition(otherwise) {
         Some(condition.select(then, inner))
     } else if then.ty() == Type::Bool && then.constant().is_some() {
-        Some(condition ^ otherwise.constant()?)
+        Some(if then.constant() == Some(0) { !condition & otherwise } else { condition | otherwise })
     } else {
         None
     }

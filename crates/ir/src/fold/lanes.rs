@@ -42,6 +42,14 @@ fn ballot<'b>(condition: Term<'b>, mask: Term<'b>) -> Option<Term<'b>> {
     Some(mask & bits.sum::<Option<u64>>()?)
 }
 
+/// The lanes of a mask that a ballot within it has left out.
+pub(super) fn other_lanes<'b>(op: Op, args: &[Term<'b>]) -> Option<Term<'b>> {
+    let (Op::And, &[mask, inverse]) = (op, args) else { return None };
+    let (ballot, _) = inverse.with_constant(Op::Xor).filter(|&(_, bits)| bits == mask.ty().all_ones())?;
+    let [condition, within] = ballot.of_kind(Kind::Ballot)?;
+    (within == mask).then(|| (!condition).ballot(mask))
+}
+
 /// Compilers spill scalars into the lanes of a vector register; this finds them again.
 fn read_known_lane<'b>(value: Term<'b>, lane: Term<'b>) -> Option<Term<'b>> {
     let number = lane.constant()? as u32 % value.builder().header().lanes;

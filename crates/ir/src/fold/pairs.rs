@@ -1,6 +1,7 @@
 //! Finds the 64-bit values that machine code keeps in pairs of registers.
 
 use crate::{Op, Term};
+use smallvec::SmallVec;
 
 pub(super) fn simplify<'b>(op: Op, args: &[Term<'b>]) -> Option<Term<'b>> {
     match (op, args) {
@@ -74,11 +75,37 @@ fn pack<'b>(low: Term<'b>, high: Term<'b>) -> Option<Term<'b>> {
         let [a, b] = borrow.of(Op::LtU).filter(|&[a, b]| a - b == low)?;
         return Some(a.pack(c) - b.pack(d));
     }
+    if let Some(product) = long_product(low, high) {
+        return Some(product);
+    }
     // A change to the sign of a double touches its high half only.
     [(Op::Xor, 0), (Op::Or, 0), (Op::And, 0xffff_ffff)].into_iter().find_map(|(op, neutral)| {
         let (high, bits) = high.with_constant(op)?;
         Some(whole_of(low, high)?.binary(op, bits << 32 | neutral))
     })
+}
+
+/// The product of two pairs is that of their low halves, with two crossed products added to its high half.
+fn long_product<'b>(low: Term<'b>, high: Term<'b>) -> Option<Term<'b>> {
+    let mut parts = SmallVec::<[_; 4]>::from_slice(&high.of::<2>(Op::Add)?);
+    if let Some(at) = parts.iter().position(|part| part.of::<2>(Op::Add).is_some()) {
+        let sum = parts.swap_remove(at);
+        parts.extend(sum.args());
+    }
+    let at = parts.iter().position(|part| part.of(Op::High).is_some_and(|[whole]| whole.low() == low))?;
+    let [whole] = parts.swap_remove(at).of(Op::High)?;
+    let (product, addend) = whole.of(Op::Add).map_or((whole, whole.like(0)), |[product, addend]| (product, addend));
+    let unsigned = |factor: Term<'b>| (factor.bounds().max >> 32 == 0).then(|| factor.low());
+    let [a, b] = product.of(Op::Mul)?.map(unsigned);
+    let (lows, mut highs) = ([a?, b?], [None; 2]);
+    for crossed in parts {
+        let [x, y] = crossed.of(Op::Mul)?;
+        let mut choices = [(0, x, y), (0, y, x), (1, x, y), (1, y, x)].into_iter();
+        let (side, _, half) = choices.find(|&(side, other, _)| other == lows[1 - side] && highs[side].is_none())?;
+        highs[side] = Some(half);
+    }
+    let [a, b] = [0, 1].map(|side| lows[side].pack(highs[side].unwrap_or(low.like(0))));
+    Some(a * b + addend)
 }
 
 fn whole_of<'b>(low: Term<'b>, high: Term<'b>) -> Option<Term<'b>> {

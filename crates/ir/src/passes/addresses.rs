@@ -96,10 +96,20 @@ impl<'b> Patterns<'b> {
         let (lanes, stride) =
             lengths.into_iter().find_map(|lanes| Some((lanes, self.stride(address, lanes, DEPTH)?)))?;
         let is_uniform = (lanes, stride) == (wave, 0);
-        // Where a store skips places, its inactive lanes are often far out of bounds.
-        let skips =
-            access.action == Action::Store && stride != access.bytes() as i64 && mask != address.builder().all_lanes();
-        if (access.space == Space::Private || skips) && !is_uniform {
+        // Where lanes lie apart, the inactive ones are often far out of bounds.
+        let is_dense = stride.unsigned_abs() <= Rows::DENSE_STRIDE || stride == access.bytes() as i64;
+        let is_inside = |bytes| address.bounds().max + access.bytes() <= u64::from(bytes);
+        let suits_some_lanes = match access.action {
+            Action::Store
+                if access.space == Space::Lds && address.builder().header().lds_bytes.is_some_and(is_inside) =>
+            {
+                access.fills_in(stride)
+            }
+            Action::Store => stride == access.bytes() as i64,
+            _ => is_dense,
+        };
+        if (access.space == Space::Private || mask != address.builder().all_lanes() && !suits_some_lanes) && !is_uniform
+        {
             return None;
         }
         access.rows = Some(Rows { lanes: lanes as u8, stride: stride as i32 });
@@ -147,7 +157,7 @@ impl<'b> Patterns<'b> {
                 a.checked_mul(1i64.checked_shl(args[1].constant()? as u32).filter(|&factor| factor > 0)?)
             }
             (Op::Select, &[0, a, b]) if a == b => Some(a),
-            (Op::ZeroExtend | Op::SignExtend | Op::Low, &[a]) => Some(a),
+            (Op::ZeroExtend | Op::SignExtend | Op::Low, &[a]) | (Op::Pack, &[a, 0]) => Some(a),
             _ => None,
         }
     }
@@ -177,7 +187,7 @@ impl<'b> Patterns<'b> {
         for arg in term.args() {
             holds = holds & self.guard(arg, lanes);
         }
-        if let Kind::Op(op @ (Op::ZeroExtend | Op::SignExtend)) = term.kind()
+        if let Kind::Op(op @ (Op::ZeroExtend | Op::SignExtend | Op::Pack)) = term.kind()
             && stride != 0
         {
             let span = stride * i64::from(lanes - 1);
@@ -185,7 +195,11 @@ impl<'b> Patterns<'b> {
                 let lowest = self.at_lane(term.args()[0], row) + span.min(0) as u64;
                 let (compare, greatest) =
                     if op == Op::SignExtend { (Op::LtS, i32::MAX as u64) } else { (Op::LtU, u32::MAX.into()) };
-                holds = holds & lowest.binary(compare, greatest - span.unsigned_abs() + 1);
+                let limit = greatest - span.unsigned_abs() + 1;
+                // An index often starts at a multiple of the row's length, and then cannot wrap within it.
+                if lowest.bounds().bits & greatest >= limit {
+                    holds = holds & lowest.binary(compare, limit);
+                }
             }
         }
         self.guards.insert((term.value(), lanes), holds);

@@ -10,6 +10,8 @@ use crate::{Flow, Function, Kind, Op, Term, Type, Value};
 use rustc_hash::FxHashMap;
 use std::collections::BTreeSet;
 
+const MOST_PHIS_FOLLOWED: usize = 8;
+
 pub(super) fn narrow(function: &Function) -> Option<Function> {
     let flow = Flow::new(function);
     let mut demand =
@@ -117,19 +119,21 @@ impl Demand<'_> {
     /// The simplest value that equals an operand in the lanes that its user reads.
     fn operand<'b>(&mut self, rebuild: &mut Rebuild<'_, 'b>, user: Value, at: usize) -> Term<'b> {
         let (function, mut value) = (self.function, self.function[user].args[at]);
-        if !function[value].varying {
+        if self.masks.is_mask(user) && function[user].kind == Kind::Op(Op::And) {
+            let other = self.masks.of(function[user].args[1 - at]);
+            // Only one of the two may rely on the other.
+            return if at == 1 { self.mask_within(rebuild, value, other) } else { rebuild.get(value) };
+        }
+        let is_for_lanes = function[user].varying && matches!(function[user].kind, Kind::Op(_) | Kind::Phi { .. })
+            || matches!(function[user].kind, Kind::Ballot) && at == 0;
+        if !function[value].varying && !(is_for_lanes && function[value].kind.is_phi()) {
             return rebuild.get(value);
         }
         let wanted = self.of_operand(user, at);
         if wanted == NEVER {
             return rebuild.builder.constant(function[value].ty, 0);
         }
-        while let Some([condition, then, otherwise]) = function.args_of(value, Kind::Op(Op::Select)) {
-            match self.decided(condition, wanted) {
-                Some(holds) => value = if holds { then } else { otherwise },
-                None => break,
-            }
-        }
+        value = self.origin(value, wanted, &mut Vec::new());
         if let Some(holds) = self.decided(value, wanted) {
             return rebuild.builder.constant(function[value].ty, holds.into());
         }
@@ -140,6 +144,55 @@ impl Demand<'_> {
             value = if self.masks.formulas.implies(wanted, within) { condition } else { value };
         }
         rebuild.get(value)
+    }
+
+    /// Follows a value back through the selections and phis that give these lanes no choice. `seen` bounds the search.
+    fn origin(&mut self, mut value: Value, lanes: Formula, seen: &mut Vec<Value>) -> Value {
+        let function = self.function;
+        while let Some([condition, then, otherwise]) = function.args_of(value, Kind::Op(Op::Select)) {
+            match self.decided(condition, lanes) {
+                Some(holds) => value = if holds { then } else { otherwise },
+                None => return value,
+            }
+        }
+        let block = function[value].block;
+        if !function[value].kind.is_phi() || seen.len() == MOST_PHIS_FOLLOWED || seen.contains(&value) {
+            return value;
+        }
+        seen.push(value);
+        let mut only = None;
+        for (at, &arg) in function[value].args.iter().enumerate() {
+            let lanes = if self.masks.opens_loop(block) {
+                self.masks.formulas.forget_from(lanes, self.masks.first_variable(block))
+            } else {
+                let arrived = self.masks.arrived_by(block, at);
+                self.masks.formulas.and(lanes, arrived)
+            };
+            let source = if lanes == NEVER { value } else { self.origin(arg, lanes, seen) };
+            if source != value && only.replace(source).is_some_and(|other| other != source) {
+                return value;
+            }
+        }
+        let home =
+            |only: Value| if function[only].varying { function[only].block } else { self.masks.earliest[only.index()] };
+        only.filter(|&only| home(only) != block && self.flow.dominates(home(only), block)).unwrap_or(value)
+    }
+
+    /// The simplest mask that equals this one in some lanes. A loop's record of the lanes that have left goes so.
+    fn mask_within<'b>(&mut self, rebuild: &mut Rebuild<'_, 'b>, mask: Value, lanes: Formula) -> Term<'b> {
+        let function = self.function;
+        if let Some([inner, ones]) = function.args_of(mask, Kind::Op(Op::Xor))
+            && function.constant(ones) == Some(function[mask].ty.all_ones())
+            && let Some(parts) = function.args_of::<2>(inner, Kind::Op(Op::Or))
+        {
+            for (kept, dropped) in [(parts[0], parts[1]), (parts[1], parts[0])] {
+                let dropped = self.masks.of(dropped);
+                if self.masks.formulas.and(dropped, lanes) == NEVER {
+                    return !rebuild.get(kept);
+                }
+            }
+        }
+        rebuild.get(mask)
     }
 
     /// The value of a condition, if it is the same in all `lanes`.

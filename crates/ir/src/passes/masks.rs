@@ -5,9 +5,12 @@
 
 use super::bdd::{ALWAYS, Formula, Formulas, NEVER, Variable};
 use crate::{BlockId, End, Flow, Function, Kind, Op, Type, Value};
+use rustc_hash::FxHashMap;
 
 /// Masks with larger formulas become variables of their own.
 pub(super) const LARGEST_FORMULA: usize = 200;
+/// The same for the conditions on the way to a block.
+const LARGEST_PATH: usize = 24;
 /// Each round weakens at least one guess. After so many, nothing is guessed.
 const GUESSING_ROUNDS: usize = 10;
 
@@ -29,15 +32,19 @@ pub(super) struct Masks<'f> {
     /// The phis of each block that have the type of a mask, the exec mask's first.
     pub phis: Vec<Vec<Value>>,
     known: Vec<Option<Formula>>,
+    edges: FxHashMap<(BlockId, usize), Formula>,
     guesses: Vec<Guess>,
+    /// Every loop is entered at one block, so the way through its last round can be told from the conditions.
+    is_reducible: bool,
 }
 
 impl<'f> Masks<'f> {
     pub fn new(function: &'f Function, flow: &'f Flow) -> Self {
         let (count, earliest) = (function.insts.len(), flow.earliest_blocks(function));
         let (phis, guesses) = (vec![Vec::new(); function.block_count()], vec![Guess::Departed; count]);
-        let mut masks =
-            Self { function, flow, formulas: Formulas::new(), earliest, phis, known: vec![None; count], guesses };
+        let (formulas, known, edges) = (Formulas::new(), vec![None; count], FxHashMap::default());
+        let is_reducible = flow.back_edges(function).all(|(from, to)| flow.dominates(to, from));
+        let mut masks = Self { function, flow, formulas, earliest, phis, known, edges, guesses, is_reducible };
         for value in function.values() {
             if let (Kind::Phi { is_exec }, true) = (function[value].kind, masks.is_mask(value)) {
                 let phis = &mut masks.phis[function[value].block.index()];
@@ -46,6 +53,7 @@ impl<'f> Masks<'f> {
         }
         for round in 1.. {
             masks.known.fill(None);
+            masks.edges.clear();
             // In order, so that the recursion stays shallow.
             function.values().filter(|&value| is_logic(function[value].kind)).for_each(|value| _ = masks.of(value));
             if !masks.weaken_false_guesses() {
@@ -107,10 +115,21 @@ impl<'f> Masks<'f> {
                 Some(self.formulas.choose(condition, then, otherwise))
             }
             (Kind::Phi { .. }, _) if self.opens_loop(inst.block) => self.guessed(value),
-            (Kind::Phi { .. }, args) => Some(args.iter().enumerate().fold(NEVER, |all, (at, &arg)| {
-                let (arrived, arg) = (self.arrived_by(inst.block, at), self.of(arg));
-                self.formulas.choose(arrived, arg, all)
-            })),
+            (Kind::Phi { .. }, args) => {
+                // The latest edge counts as taken when no other is, so that the formula has no gaps.
+                let from = &self.function[inst.block].predecessors;
+                let last = (0..args.len()).max_by_key(|&at| self.flow.rank(from[at]))?;
+                let otherwise = self.of(args[last]);
+                Some((0..args.len()).filter(|&at| at != last).fold(otherwise, |all, at| {
+                    let (arrived, arg) = (self.arrived_by(inst.block, at), self.of(args[at]));
+                    self.formulas.choose(arrived, arg, all)
+                }))
+            }
+            // A mask that holds this lane is not empty. If it does not, that is up to the other lanes.
+            (Kind::Op(Op::Eq), &[mask, zero]) if self.is_mask(mask) && self.function.constant(zero) == Some(0) => {
+                let (others, own) = (self.opaque(value), self.of(mask));
+                Some(self.formulas.and_not(others, own))
+            }
             _ => None,
         }
     }
@@ -122,34 +141,41 @@ impl<'f> Masks<'f> {
 
     /// Whether the wave came to a block that opens no loop by its edge number `at`.
     pub fn arrived_by(&mut self, block: BlockId, at: usize) -> Formula {
-        let predecessors = &self.function[block].predecessors;
-        // One edge is taken when no other is. It should be one that is not known to skip an empty mask.
-        let last = (0..predecessors.len()).rfind(|&edge| self.skipped_mask(predecessors[edge], block).is_none());
-        let mut none_yet = ALWAYS;
-        for edge in (0..predecessors.len()).filter(|&edge| edge != last.unwrap_or(0)) {
-            let mut taken = self.formulas.variable(self.first_variable(block) | edge as Variable);
-            if let Some(empty) = self.skipped_mask(predecessors[edge], block) {
-                let empty = self.of(empty);
-                taken = self.formulas.and_not(taken, empty);
-            }
-            if edge == at {
-                return self.formulas.and(none_yet, taken);
-            }
-            none_yet = self.formulas.and_not(none_yet, taken);
+        let (from, top) = (self.function[block].predecessors[at], self.flow.dominator(block));
+        if let Some(&known) = self.edges.get(&(block, at)) {
+            return known;
         }
-        none_yet
+        let (mut taken, mut on_the_way) = (self.goes_to(from, block), from);
+        while on_the_way != top && self.is_reducible && !self.formulas.is_larger_than(taken, LARGEST_PATH) {
+            let reached = self.reached(on_the_way);
+            (taken, on_the_way) = (self.formulas.and(taken, reached), self.flow.dominator(on_the_way));
+        }
+        if on_the_way != top || !self.is_reducible {
+            let (any, last) =
+                (self.formulas.variable(self.first_variable(block) | at as Variable), self.goes_to(from, block));
+            taken = self.formulas.and(any, last);
+        }
+        *self.edges.entry((block, at)).or_insert(taken)
     }
 
-    /// The mask that is empty whenever this edge is taken.
-    fn skipped_mask(&self, from: BlockId, to: BlockId) -> Option<Value> {
-        let End::Branch(condition, then, _) = self.function[from].end else { return None };
-        let inverse = self
-            .function
-            .args_of(condition, Kind::Op(Op::Xor))
-            .filter(|&[_, one]| self.function.constant(one) == Some(1));
-        let [mask, zero] = self.function.args_of(inverse.map_or(condition, |[inner, _]| inner), Kind::Op(Op::Eq))?;
-        ((then == to) == inverse.is_none() && self.is_mask(mask) && self.function.constant(zero) == Some(0))
-            .then_some(mask)
+    /// Whether the wave went on from a block's dominator to the block, in the last round of any loops between.
+    fn reached(&mut self, block: BlockId) -> Formula {
+        let (function, flow) = (self.function, self.flow);
+        let edges =
+            function[block].predecessors.iter().enumerate().filter(|&(_, &from)| !flow.is_back_edge(from, block));
+        edges.fold(NEVER, |any, (at, &from)| {
+            let is_only_way_on =
+                function[from].end.successors().iter().all(|&to| to == block || flow.is_back_edge(from, to));
+            let taken =
+                if is_only_way_on && from == flow.dominator(block) { ALWAYS } else { self.arrived_by(block, at) };
+            self.formulas.or(any, taken)
+        })
+    }
+
+    fn goes_to(&mut self, from: BlockId, to: BlockId) -> Formula {
+        let End::Branch(condition, then, _) = self.function[from].end else { return ALWAYS };
+        let holds = self.of(condition);
+        if then == to { holds } else { self.formulas.and_not(ALWAYS, holds) }
     }
 
     /// The exec mask's phi in a block that opens a loop, and the lanes that entered.

@@ -5,25 +5,35 @@ mod bdd;
 mod demand;
 mod fuse_division;
 mod induction;
+mod lanewise;
 mod masks;
 mod pair_phis;
+mod pair_waves;
 mod prefetch;
 mod promote;
 mod rebuild;
 mod simplify;
 
-use crate::Function;
+use crate::{Flow, Function, Kind};
 pub use promote::promote;
 
 /// A round that changes nothing ends them sooner. Each finds what the one before has laid bare.
 const ROUNDS: usize = 6;
 
-/// Turns a lifted region into what the JIT compiles.
-pub fn optimize(lifted: &Function) -> Function {
-    let mut function = simplify::simplify(promote(lifted));
+/// Turns a lifted region into what the JIT compiles. With `may_pair`, the result may run two waves as one, and then
+/// has twice the lanes.
+pub fn optimize(lifted: &Function, may_pair: bool) -> Function {
+    let single = settle(promote(lifted));
+    let paired = may_pair.then(|| pair_waves::pair(&single)).flatten();
+    let function = paired.map_or_else(|| without_active(&single), settle);
+    prefetch::add_hints(&addresses::analyze(&simplify::simplify(function)))
+}
+
+fn settle(function: Function) -> Function {
+    let mut function = simplify::simplify(function);
     for _ in 0..ROUNDS {
         let before = function.insts.len();
-        for pass in [pair_phis::pair_phis, demand::narrow, induction::split_phis] {
+        for pass in [demand::narrow, pair_phis::pair_phis, induction::split_phis] {
             if let Some(changed) = pass(&function) {
                 function = simplify::simplify(changed);
             }
@@ -32,5 +42,13 @@ pub fn optimize(lifted: &Function) -> Function {
             break;
         }
     }
-    prefetch::add_hints(&addresses::analyze(&simplify::simplify(fuse_division::fuse(&function))))
+    fuse_division::fuse(&function)
+}
+
+fn without_active(function: &Function) -> Function {
+    rebuild::rebuild(function, |rebuild| {
+        rebuild.run(&Flow::new(function), |rebuild, value| {
+            (function[value].kind == Kind::Active).then(|| rebuild.builder.word(0))
+        });
+    })
 }

@@ -4,7 +4,7 @@
 //! those to come, and the CPU's own prefetcher cannot see it: a tile is many short rows.
 
 use super::rebuild::{Terms, rebuild};
-use crate::{Flow, Function, Input, Kind, Space, Term, Value};
+use crate::{Flow, Function, Input, Kind, Loops, Space, Term, Value};
 use rustc_hash::{FxHashMap, FxHashSet};
 
 /// How far ahead to look, in waves: far enough to hide the memory's latency.
@@ -16,12 +16,12 @@ const DEPTH: u32 = 24;
 
 pub(super) fn add_hints(function: &Function) -> Function {
     let flow = Flow::new(function);
-    let repeats = blocks_in_loops(function, &flow);
+    let loops = Loops::new(function, &flow);
     rebuild(function, |rebuild| {
         let (mut later, mut asked) = (FxHashMap::default(), FxHashSet::default());
         rebuild.run(&flow, |rebuild, value| {
             let Kind::Access(access) = function[value].kind else { return None };
-            let is_once = !repeats[function[value].block.index()];
+            let is_once = loops.around(function[value].block).next().is_none();
             let rows = access
                 .rows
                 .filter(|rows| is_once && access.space != Space::Lds && (1..=LINE as i32).contains(&rows.stride))?;
@@ -41,20 +41,6 @@ pub(super) fn add_hints(function: &Function) -> Function {
             None
         });
     })
-}
-
-/// Those that lie between the two ends of a back edge.
-fn blocks_in_loops(function: &Function, flow: &Flow) -> Vec<bool> {
-    let (mut repeats, mut last) = (vec![false; function.block_count()], None);
-    for &block in &flow.order {
-        let back = function[block]
-            .predecessors
-            .iter()
-            .filter(|&&from| flow.is_reached(from) && flow.is_back_edge(from, block));
-        last = last.max(back.map(|&from| flow.rank(from)).max());
-        repeats[block.index()] = last >= Some(flow.rank(block));
-    }
-    repeats
 }
 
 /// `None` if the value depends on memory or on control flow.

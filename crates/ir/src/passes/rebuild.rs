@@ -16,7 +16,7 @@ pub(super) struct Rebuild<'f, 'b> {
 
 /// Builds a function with the blocks of `old`. `fill` must give every live value its copy, and set all ends.
 pub(super) fn rebuild(old: &Function, fill: impl for<'b> FnOnce(&mut Rebuild<'_, 'b>)) -> Function {
-    let builder = Builder::with_blocks(old.header, old.blocks.clone());
+    let builder = Builder::with_blocks(old.header, old.blocks.clone(), Some(Flow::new(old)));
     let count = old.insts.len();
     fill(&mut Rebuild {
         old,

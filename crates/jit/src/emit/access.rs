@@ -8,11 +8,12 @@ use super::writer::{BOOL, I32, I64, Operand, Ty, assign, put};
 use super::{Emitter, atomics, rows};
 use crate::calls::{Description, Exchange, Site};
 use rukh_exec::Shared;
-use rukh_ir::{Access, AccessArgs, Action, Atomic, Space, Value};
+use rukh_ir::{Access, AccessArgs, Action, Atomic, Op, Space, Type, Value};
 use std::mem::offset_of;
 
 /// An access while it is written.
 pub(super) struct Job<'a> {
+    pub value: Value,
     pub access: &'a Access,
     pub args: AccessArgs<'a, Value>,
     pub mask: Operand,
@@ -58,6 +59,7 @@ impl Emitter<'_> {
         let (slow, join, wanted) =
             (self.out.fresh("slow"), self.out.fresh("join"), users.iter().map(|user| user.0).collect());
         let mut job = Job {
+            value,
             access,
             args,
             mask,
@@ -109,6 +111,35 @@ impl Emitter<'_> {
         let read = read.iter().map(widen).collect();
         job.arrivals.push((self.out.current.clone(), read));
         self.out.jump(&job.join);
+    }
+
+    /// The elements that a load wants, from each lane's words. One of a byte or two starts at the bit `shift`, modulo 32.
+    pub(super) fn elements_of_words(
+        &mut self,
+        job: &Job<'_>,
+        shift: &Operand,
+        mut word: impl FnMut(&mut Self, u32) -> Operand,
+    ) -> Vec<Operand> {
+        let element = |at: &u8| {
+            let at = u32::from(*at);
+            let all = match job.access.size {
+                8 => {
+                    let halves = [2 * at, 2 * at + 1].map(|number| word(self, number));
+                    self.operation(Op::Pack, Type::I32, &halves)
+                }
+                4 => word(self, at),
+                size => {
+                    let operands = [word(self, 0), shift.clone()];
+                    let lowered = self.operation(Op::ShrU, Type::I32, &operands);
+                    self.out.with_constant("and", &lowered, (1 << (8 * size)) - 1)
+                }
+            };
+            // An address that is the same for the whole wave has a result of one element.
+            let first = self.out.count_zeros("cttz", &job.mask);
+            let first = self.wrap_lane(&first);
+            if job.result.lanes.is_some() { all } else { self.out.extract(&all, &first) }
+        };
+        job.wanted.iter().map(element).collect()
     }
 
     pub(super) fn site(&mut self, site: u32) -> Bounds {

@@ -16,7 +16,7 @@ const BUDGET: u32 = 1 << 14;
 const POLL_COST: u32 = 1 << 6;
 
 impl Emitter<'_> {
-    pub(super) fn module(self) -> String {
+    pub(super) fn module(self, waves: u32) -> String {
         let bits = self.simd.bits();
         let mut text = String::from(calls::DECLARATIONS);
         let _ = write!(
@@ -49,10 +49,17 @@ entry:
                 let _ = writeln!(text, "  {} = alloca {}", variable(value, incoming).name, self.ty(value));
             }
         }
+        for &load in self.storage.walks.keys() {
+            let variables = super::walk::variables(load, self.out.lanes);
+            variables
+                .iter()
+                .for_each(|(variable, ty)| _ = writeln!(text, "  {} = alloca {ty}, align 64", variable.name));
+            variables[..2].iter().for_each(|(variable, ty)| _ = writeln!(text, "  store {ty} 0, {variable}"));
+        }
         let cases: String = self.points.iter().map(|(point, label)| format!(" i32 {point}, label %{label}")).collect();
         let _ = writeln!(text, "  switch i32 %point, label %{} [{cases} ]", label(BlockId::ENTRY));
         let _ = writeln!(text, "{}fault:\n  ret i32 {}\n}}", self.out.body, status::FAULT);
-        text + &super::waves::region(!self.points.is_empty())
+        text + &super::waves::region(!self.points.is_empty(), waves)
     }
 
     pub(super) fn block(&mut self, block: BlockId) {
@@ -132,6 +139,9 @@ entry:
             let value = self.out.spread(&value, self.ty(phi));
             self.out.store(&value, &variable(phi, true));
         }
+        let entered =
+            self.storage.walks.iter().filter(|(_, walk)| walk.header == to && !self.schedule.flow.dominates(to, from));
+        entered.map(|(&load, _)| load).collect::<Vec<_>>().into_iter().for_each(|load| self.forget_what_was_read(load));
         if from != to && self.storage.lane_loops.contains_key(&to) {
             return self.out.jump(&super::serial::entrance(to));
         }

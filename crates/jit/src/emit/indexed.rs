@@ -8,6 +8,8 @@ use crate::calls::More;
 use rukh_ir::{Action, Atomic, Function, Kind, Rows, Space};
 use std::mem::offset_of;
 
+const FEW_LANES: u32 = 8;
+
 /// Lane `l` goes to `origin + steps[l] * scale`, and may if `steps[l] < count`, both unsigned.
 pub(super) struct Steps {
     pub origin: Operand,
@@ -18,6 +20,9 @@ pub(super) struct Steps {
 
 impl Emitter<'_> {
     pub(super) fn by_index(&mut self, job: &mut Job<'_>) {
+        if let Some(walk) = self.storage.walks.get(&job.value) {
+            self.try_what_was_read(job, walk);
+        }
         let (index, bounds) = (self.get(job.args.index), self.bounds(job, job.access.bytes()));
         let index = self.out.per_lane(&index);
         let steps = match job.access.space {
@@ -30,15 +35,21 @@ impl Emitter<'_> {
             },
             Space::Global | Space::Flat => self.global_steps(job, &index, &bounds),
         };
-        let is_word = (job.access.size, job.access.count) == (4, 1) && steps.steps.ty.element == "i32";
-        let is_lookup = self.comes_from_memory[job.args.index.index()];
-        match job.access.action {
-            _ if job.access.space == Space::Private || !job.access.bytes().is_multiple_of(steps.scale.into()) => {}
+        let walk = self.storage.walks.get(&job.value);
+        let (access, is_lookup) = (job.access, self.comes_from_memory[job.args.index.index()]);
+        let fits_window = steps.steps.ty.element == "i32"
+            && u32::from(access.size.min(4)).is_multiple_of(steps.scale)
+            && (access.size >= 4 && access.bytes() <= 8 || access.count == 1);
+        match access.action {
+            _ if access.space == Space::Private || !access.bytes().is_multiple_of(steps.scale.into()) => {}
             // What a lookup in a table reads is seldom close together.
-            _ if job.access.space == Space::Lds && is_lookup => {}
-            Action::Load if is_word && !is_lookup => self.try_windows(job, &steps),
-            Action::Load | Action::Store => self.try_one_row(job, &steps),
+            _ if access.space == Space::Lds && is_lookup => {}
+            Action::Load if fits_window && !is_lookup => self.try_windows(job, &steps),
+            Action::Load | Action::Store => self.try_rows(job, &steps),
             Action::Atomic(_) => {}
+        }
+        if let Some(walk) = walk {
+            self.try_reading_ahead(job, walk, &steps);
         }
         let is_outside = self.out.binary("icmp uge", &steps.steps, &steps.count);
         let conditions = [self.in_no_lane(job, &is_outside), self.out.with_constant("icmp ne", &steps.count, 0)];
@@ -100,21 +111,32 @@ impl Emitter<'_> {
         Steps { origin: self.invariant(POINTER, &more(), offset_of!(More, private)), steps, scale: 1, count }
     }
 
-    /// Addresses that could not be proved adjacent often are.
-    fn try_one_row(&mut self, job: &mut Job<'_>, steps: &Steps) {
-        let (lanes, step, scattered) =
+    /// Addresses that could not be proved adjacent often are, within each row of the workgroup.
+    fn try_rows(&mut self, job: &mut Job<'_>, steps: &Steps) {
+        let (wave, step, scattered) =
             (self.out.lanes, job.access.bytes() / u64::from(steps.scale), self.out.fresh("scattered"));
-        let first = self.out.extract(&steps.steps, &Operand::new(I32, 0));
-        let expected =
-            self.out.binary("add", &first, &Operand::vector(first.ty, (0..lanes).map(|lane| u64::from(lane) * step)));
+        let width = self.function.header.block_width().filter(|&width| width >= 16 && width.is_power_of_two());
+        let lanes = width.unwrap_or(wave).min(wave);
+        let firsts = self.out.shuffle(&steps.steps, None, (0..wave).map(|lane| lane / lanes * lanes));
+        let columns = Operand::vector(firsts.ty.one(), (0..wave).map(|lane| u64::from(lane % lanes) * step));
+        let expected = self.out.binary("add", &firsts, &columns);
         let differs = self.out.binary("icmp ne", &steps.steps, &expected);
-        let room = self.out.math("usub.sat", &[&steps.count, &Operand::new(first.ty, u64::from(lanes - 1) * step)]);
-        let conditions = [self.in_no_lane(job, &differs), self.out.binary("icmp ult", &first, &room)];
+        let room =
+            self.out.math("usub.sat", &[&steps.count, &Operand::new(steps.count.ty, u64::from(lanes - 1) * step)]);
+        let firsts: Vec<_> = (0..wave)
+            .step_by(lanes as usize)
+            .map(|lane| self.out.extract(&steps.steps, &Operand::new(I32, lane)))
+            .collect();
+        let mut conditions: Vec<_> = firsts.iter().map(|first| self.out.binary("icmp ult", first, &room)).collect();
+        conditions.push(self.in_no_lane(job, &differs));
         let holds = self.all(&conditions);
         self.out.continue_if(&holds, &scattered, false);
-        let (first, unit) = self.in_units(steps, &first);
-        let start = self.out.index(&steps.origin, unit, &first);
-        self.transfer_rows(job, Rows { lanes: lanes as u8, stride: job.access.bytes() as i32 }, &[start]);
+        let starts = firsts.iter().map(|first| {
+            let (first, unit) = self.in_units(steps, first);
+            self.out.index(&steps.origin, unit, &first)
+        });
+        let starts: Vec<_> = starts.collect();
+        self.transfer_rows(job, Rows { lanes: lanes as u8, stride: job.access.bytes() as i32 }, &starts);
         self.out.start(&scattered);
     }
 
@@ -123,19 +145,35 @@ impl Emitter<'_> {
         (self.out.with_constant("mul", which, steps.scale / unit(steps.scale)), Ty::integer(8 * unit(steps.scale)))
     }
 
+    /// Inactive lanes read the first element, so a gather needs no mask and fetches no line in vain.
+    pub(super) fn active_or_zero(&mut self, job: &Job<'_>, steps: &Operand) -> Operand {
+        let active = self.lane_bits(&job.mask);
+        self.out.select(&active, steps, &Operand::new(steps.ty.one(), 0))
+    }
+
     fn load_each(&mut self, job: &mut Job<'_>, steps: &Steps) {
-        // Inactive lanes read something that is within bounds, so the gather needs no mask.
-        let last = self.out.with_constant("sub", &steps.count, 1);
-        let last = self.out.per_lane(&last);
-        let safe = self.out.math("umin", &[&steps.steps, &last]);
-        let safe = if job.access.space == Space::Private {
-            self.out.with_constant("and", &safe, -i32::from(job.access.size))
-        } else {
-            safe
-        };
+        let safe = self.active_or_zero(job, &steps.steps);
+        if job.access.bytes() == 16 && job.access.space != Space::Private {
+            let (units, unit) = self.in_units(steps, &safe);
+            let words = self.gather_words(&steps.origin, unit, &units, 4);
+            let read = self.elements_of_words(job, &Operand::new(I32, 0), |_, word| words[word as usize].clone());
+            return self.arrive(job, &read);
+        }
         let origins: Vec<_> =
             job.wanted.iter().map(|&at| self.out.offset(&steps.origin, at * job.access.size)).collect();
         let (units, unit) = self.in_units(steps, &safe);
+        if self.function.constant(job.args.mask).is_none() {
+            // The last steps of a tree, and the one thread that finishes a job, leave most of a wave idle.
+            let (is_short, long) =
+                (self.out.with_constant("icmp ult", &job.mask, 1 << FEW_LANES), self.out.fresh("long"));
+            self.out.continue_if(&is_short, &long, false);
+            let first = self.out.shuffle(&units, None, 0..FEW_LANES);
+            let (read, lanes) = (self.gather(job.element(), &origins, unit, &first), self.out.lanes);
+            let read: Vec<_> =
+                read.iter().map(|few| self.out.shuffle(few, None, (0..lanes).map(|lane| lane % FEW_LANES))).collect();
+            self.arrive(job, &read);
+            self.out.start(&long);
+        }
         let read = self.gather(job.element(), &origins, unit, &units);
         self.arrive(job, &read);
     }

@@ -83,6 +83,14 @@ impl LaneLoop {
         .then_some(found)
     }
 
+    /// For a load whose base is a counter and whose index stays as it is: that counter, and its step in bytes.
+    pub fn steady_step(&self, function: &Function, load: Value) -> Option<(Value, u64)> {
+        let (base, index) = (function[load].args[1], function[load].args[2]);
+        let is_steady = function[base].kind.is_phi() && self.body.contains(&base) && !self.body.contains(&index);
+        let [own, step] = function.args_of(is_steady.then(|| next_round(function, base))??, Kind::Op(Op::Add))?;
+        Some((base, function.constant(step).filter(|step| own == base && (1..=LONGEST_STEP).contains(step))?))
+    }
+
     fn is_lanewise(&self, function: &Function, value: Value) -> bool {
         let inst = &function[value];
         let takes_no_mask = |args: &[Value]| args.iter().all(|arg| !self.masks.contains(arg));

@@ -5,7 +5,9 @@
 
 mod access;
 mod atomics;
+mod avx512;
 mod control;
+mod gather;
 mod indexed;
 mod lane_loop;
 mod ops;
@@ -14,6 +16,7 @@ mod rows;
 mod serial;
 mod storage;
 mod values;
+mod walk;
 mod waves;
 mod writer;
 
@@ -59,8 +62,8 @@ impl Simd {
     }
 }
 
-/// The module for an optimised function.
-pub fn llvm_text(function: &Function, simd: Simd) -> String {
+/// The module for an optimised function that runs so many waves as one.
+pub fn llvm_text(function: &Function, waves: u32, simd: Simd) -> String {
     let schedule = Schedule::new(function);
     let storage = Storage::new(function, &schedule);
     let (at_hand, defined) = Default::default();
@@ -80,7 +83,7 @@ pub fn llvm_text(function: &Function, simd: Simd) -> String {
         points: Vec::new(),
     };
     schedule.flow.order.iter().for_each(|&block| emitter.block(block));
-    emitter.module()
+    emitter.module(waves)
 }
 
 struct Emitter<'f> {

@@ -42,11 +42,11 @@ pub(super) fn inline(out: &mut Writer, op: Op, args: &[Operand]) -> Option<Opera
     })
 }
 
-fn as_float(out: &mut Writer, bits: &Operand) -> Operand {
+pub(super) fn as_float(out: &mut Writer, bits: &Operand) -> Operand {
     out.convert("bitcast", bits, if bits.ty.element == "i64" { "double" } else { "float" })
 }
 
-fn as_bits(out: &mut Writer, value: &Operand) -> Operand {
+pub(super) fn as_bits(out: &mut Writer, value: &Operand) -> Operand {
     match value.ty.element {
         "float" => out.convert("bitcast", value, "i32"),
         "double" => out.convert("bitcast", value, "i64"),
@@ -173,6 +173,22 @@ fn to_integer(out: &mut Writer, bits: &Operand, instruction: &str, least: i64, g
     result
 }
 
+/// By the same three factors as in `rukh_ir::eval`.
+fn scale(out: &mut Writer, x: &Operand, exponent: &Operand) -> Operand {
+    let (integer, fraction, bias) = if x.ty.element == "double" { ("i64", 52, 1023) } else { ("i32", 23, 127) };
+    let ([least, greatest], mut rest) = ([1 - bias, bias].map(|end| out.constant(exponent.ty, end)), exponent.clone());
+    let factors = [(); 3].map(|()| {
+        let part = out.math("smax", &[&rest, &least]);
+        let part = out.math("smin", &[&part, &greatest]);
+        rest = out.binary("sub", &rest, &part);
+        let biased = out.with_constant("add", &part, bias);
+        let biased = out.convert("zext", &biased, integer);
+        let power = out.with_constant("shl", &biased, fraction);
+        as_float(out, &power)
+    });
+    factors.iter().rfold(x.clone(), |x, factor| out.binary("fmul", &x, factor))
+}
+
 fn float(out: &mut Writer, op: Op, bits: &[Operand]) -> Option<Operand> {
     let args: Vec<_> = bits.iter().map(|bits| as_float(out, bits)).collect();
     let (x, y) = (&args[0], &args[1.min(args.len() - 1)]);
@@ -183,6 +199,7 @@ fn float(out: &mut Writer, op: Op, bits: &[Operand]) -> Option<Operand> {
         Op::FDiv => out.binary("fdiv", x, y),
         Op::Fma => out.math("fma", &[x, y, &args[2]]),
         Op::Sqrt => out.math("sqrt", &[x]),
+        Op::Scale => scale(out, x, &bits[1]),
         Op::Floor => out.math("floor", &[x]),
         Op::Ceil => out.math("ceil", &[x]),
         Op::Truncate => out.math("trunc", &[x]),

@@ -44,16 +44,21 @@ impl Emitter<'_> {
         self.out.concatenate(&picked)
     }
 
-    /// Words whose pattern could not be proved often lie close together: in a row, all the same, turned round, clamped
+    /// Elements whose pattern could not be proved often lie close together: in a row, all the same, turned round, clamped
     /// at an edge. Each register of lanes gets a window of two registers of memory, around its first and last lane.
     pub(super) fn try_windows(&mut self, job: &mut Job<'_>, steps: &Steps) {
-        let (words, lanes, per_word) = (self.register_words(), self.out.lanes, 4 / steps.scale);
+        let (words, lanes, size) = (self.register_words(), self.out.lanes, u32::from(job.access.size.min(4)));
+        let reach = (8 * words - size) / steps.scale;
         let ends = [0, words - 1]
             .map(|end| self.out.shuffle(&steps.steps, None, (0..lanes).map(|lane| lane / words * words + end)));
-        let nearer = self.out.math("umin", &[&ends[0], &ends[1]]);
-        let (lead, reach) = (self.out.constant(nearer.ty, words / 2 * per_word), (2 * words - 1) * per_word);
+        let [nearer, further] = ["umin", "umax"].map(|which| self.out.math(which, &[&ends[0], &ends[1]]));
+        // A quarter of the window lies before the nearer lane, or less if the further one needs it.
+        let [lead, rest] = [2 * words / steps.scale, reach].map(|steps| self.out.constant(nearer.ty, steps));
+        let candidates =
+            [(&nearer, &lead), (&further, &rest)].map(|(lane, before)| self.out.math("usub.sat", &[lane, before]));
+        let starts = self.out.math("umax", &[&candidates[0], &candidates[1]]);
         let last_start = self.out.with_constant("sub", &steps.count, reach + 1);
-        let (starts, last_start) = (self.out.math("usub.sat", &[&nearer, &lead]), self.out.per_lane(&last_start));
+        let last_start = self.out.per_lane(&last_start);
         let starts = self.out.math("umin", &[&starts, &last_start]);
 
         let offsets = self.out.binary("sub", &steps.steps, &starts);
@@ -63,21 +68,25 @@ impl Emitter<'_> {
         let (holds, scattered) = (self.all(&conditions), self.out.fresh("scattered"));
         self.out.continue_if(&holds, &scattered, false);
 
-        let indices = self.out.with_constant("lshr", &offsets, per_word.ilog2());
-        let picked = (0..lanes / words).map(|number| {
-            let start = self.out.extract(&starts, &Operand::new(I32, number * words));
-            let start = self.out.cast("zext", &start, I64);
-            let (start, unit) = self.in_units(steps, &start);
-            let window = self.out.index(&steps.origin, unit, &start);
-            let table = [0, 4 * words].map(|offset| self.out.load_at(I32.times(words), &window, offset));
-            let indices = self.register_of(&indices, number);
-            self.pick(&table, &indices)
+        let indices = self.out.with_constant("lshr", &offsets, (4 / steps.scale).ilog2());
+        let windows: Vec<_> = (0..lanes / words)
+            .map(|number| {
+                let start = self.out.extract(&starts, &Operand::new(I32, number * words));
+                let start = self.out.cast("zext", &start, I64);
+                let (start, unit) = self.in_units(steps, &start);
+                (self.out.index(&steps.origin, unit, &start), self.register_of(&indices, number))
+            })
+            .collect();
+        let within_word = self.out.with_constant("mul", &offsets, 8 * steps.scale);
+        let read = self.elements_of_words(job, &within_word, |emitter, word| {
+            let picked = windows.iter().map(|(window, indices)| {
+                let table = [0, words].map(|half| emitter.out.load_at(I32.times(words), window, 4 * (word + half)));
+                emitter.pick(&table, indices)
+            });
+            let picked: Vec<_> = picked.collect();
+            emitter.out.concatenate(&picked)
         });
-        let picked: Vec<_> = picked.collect();
-        let all = self.out.concatenate(&picked);
-        // An address that is the same for the whole wave has a result of one word.
-        let read = if job.result.lanes.is_some() { all } else { self.out.extract(&all, &Operand::new(I32, 0)) };
-        self.arrive(job, &vec![read; job.wanted.len()]);
+        self.arrive(job, &read);
         self.out.start(&scattered);
     }
 }

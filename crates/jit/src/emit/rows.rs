@@ -3,14 +3,11 @@
 use super::Emitter;
 use super::access::Job;
 use super::values::{Room, more};
-use super::writer::{I32, I64, Operand, POINTER, Ty, assign};
+use super::writer::{BOOL, I32, I64, Operand, POINTER, Ty, assign};
 use crate::calls::More;
 use rukh_exec::LDS_MARGIN;
 use rukh_ir::{Access, Action, Rows, Space};
 use std::mem::offset_of;
-
-/// Up to this stride, reading everything and picking from it beats reading each lane by itself.
-const DENSE_STRIDE: u64 = 16;
 
 /// The rows of an access, if there is a way that uses them.
 pub(super) fn usable(access: &Access) -> Option<Rows> {
@@ -72,7 +69,9 @@ impl Emitter<'_> {
         if job.access.action == Action::Store {
             return match i64::from(rows.stride) {
                 0 if starts.len() == 1 => self.store_last_lane(job, &starts[0]),
-                stride if stride == job.access.bytes() as i64 => self.store_rows(job, rows, starts),
+                stride if stride == job.access.bytes() as i64 || !job.is_global() && job.access.fills_in(stride) => {
+                    self.store_rows(job, rows, starts)
+                }
                 _ => self.store_apart(job, rows, starts),
             };
         }
@@ -86,7 +85,8 @@ impl Emitter<'_> {
         let (element, size, stride, lanes) =
             (job.element(), i64::from(job.access.size), i64::from(rows.stride), u32::from(rows.lanes));
         let offset = |at: u8, lane: u32| i64::from(at) * size + i64::from(lane) * stride;
-        let is_dense = stride != 0 && stride != size && stride % size == 0 && stride.unsigned_abs() <= DENSE_STRIDE;
+        let is_dense =
+            stride != 0 && stride != size && stride % size == 0 && stride.unsigned_abs() <= Rows::DENSE_STRIDE;
         let lowest = offset(0, lanes - 1).min(0);
         let everything = is_dense.then(|| {
             let count = (offset(0, lanes - 1).abs() / size) as u32 + u32::from(job.access.count);
@@ -143,7 +143,7 @@ impl Emitter<'_> {
         self.arrive(job, &[]);
     }
 
-    /// Each lane's elements follow those of the lane before it.
+    /// Each lane's elements follow those of the lane before it, in LDS perhaps after a gap.
     fn store_rows(&mut self, job: &mut Job<'_>, rows: Rows, starts: &[Operand]) {
         let (wave, count, lanes) = (self.out.lanes, u32::from(job.access.count), u32::from(rows.lanes));
         let mut data: Vec<_> = job
@@ -156,16 +156,20 @@ impl Emitter<'_> {
             .collect();
         data.resize(data.len().next_power_of_two(), data[0].clone());
         let all = self.out.concatenate(&data);
-        let places = |row: usize| (0..lanes * count).map(move |at| (row as u32 * lanes + at / count, at % count));
+        let pitch = rows.stride as u32 / u32::from(job.access.size);
+        let length = (lanes - 1) * pitch + count;
+        let places =
+            |row: usize| (0..length).map(move |at| (row as u32 * lanes + at / pitch, (at % pitch).min(count - 1)));
         let of_row = |row| self.out.shuffle(&all, None, places(row).map(|(lane, element)| element * wave + lane));
         let by_row: Vec<_> = (0..starts.len()).map(of_row).collect();
 
-        let (is_full, partial) = (self.out.with_constant("icmp eq", &job.mask, -1), self.out.fresh("partial"));
-        self.out.continue_if(&is_full, &partial, false);
-        by_row.iter().zip(starts).for_each(|(row, start)| self.out.store(row, start));
-        self.arrive(job, &[]);
-
-        self.out.start(&partial);
+        if pitch == count {
+            let (is_full, partial) = (self.out.with_constant("icmp eq", &job.mask, -1), self.out.fresh("partial"));
+            self.out.continue_if(&is_full, &partial, false);
+            by_row.iter().zip(starts).for_each(|(row, start)| self.out.store(row, start));
+            self.arrive(job, &[]);
+            self.out.start(&partial);
+        }
         let active = self.lane_bits(&job.mask);
         for (row, (data, start)) in by_row.iter().zip(starts).enumerate() {
             let active = self.out.shuffle(&active, None, places(row).map(|(lane, _)| lane));
@@ -179,6 +183,8 @@ impl Emitter<'_> {
             } else {
                 // No other thread touches this memory, and a masked store is slow on many CPUs.
                 let old = self.out.load(data.ty, start);
+                let is_element = Operand::vector(BOOL, (0..length).map(|at| at % pitch < count));
+                let active = self.out.binary("and", &active, &is_element);
                 let merged = self.out.select(&active, data, &old);
                 self.out.store(&merged, start);
             }

@@ -6,7 +6,7 @@
 use super::access::Bounds;
 use super::lane_loop::{LaneLoop, next_round};
 use super::values::{parameter, variable};
-use super::writer::{BOOL, I32, Operand, Ty, assign, put};
+use super::writer::{BOOL, I32, I64, Operand, Ty, assign, put};
 use super::{Emitter, label};
 use crate::calls::VECTOR_BYTES;
 use rukh_ir::{Access, BlockId, Kind, Op, Value};
@@ -14,6 +14,7 @@ use rustc_hash::FxHashMap;
 
 /// It gives up after so many rounds of all lanes together.
 const MOST_ROUNDS: u32 = 1 << 17;
+const BYTES_AHEAD: u32 = 1024;
 
 pub(super) fn entrance(block: BlockId) -> String {
     format!("{block}.by.lanes")
@@ -95,6 +96,20 @@ impl Emitter<'_> {
             })
             .collect();
 
+        // A load that moves steadily needs no check in each round, only a limit on their number.
+        let mut limit = Operand::new(I64, MOST_ROUNDS);
+        for &load in rest.iter().filter(|value| sites.contains_key(value)) {
+            if let Some((base, step)) = shape.steady_step(function, load) {
+                let first = &firsts[phis.iter().position(|&phi| phi == base).expect("it is one of the loop's phis")];
+                let (rounds, earlier) = (
+                    self.rounds_within(&lane, load, (first, step), &sites[&load]),
+                    self.out.cast("zext", &earlier, I64),
+                );
+                let last = self.out.binary("add", &earlier, &rounds);
+                limit = self.out.math("umin", &[&limit, &last]);
+            }
+        }
+        let limit = self.out.cast("trunc", &limit, I32);
         self.out.jump(&round);
         self.out.start(&round);
         let names: Vec<String> = phis.iter().map(|_| self.out.fresh("%next")).collect();
@@ -104,7 +119,7 @@ impl Emitter<'_> {
             lane.values.insert(phi, if phi == shape.exec { Operand::new(BOOL, "true") } else { merged });
         }
         put!(self.out, "{spent_name} = add {spent}, 1");
-        let is_short = self.out.with_constant("icmp ult", &spent, MOST_ROUNDS);
+        let is_short = self.out.binary("icmp ult", &spent, &limit);
         self.out.continue_if(&is_short, &label(shape.block), true);
         rest.iter().for_each(|&value| self.compute(&mut lane, value, &sites));
         self.out.jump(&latch);
@@ -148,6 +163,24 @@ impl Emitter<'_> {
             self.define(value, all);
         }
         self.edge(shape.block, shape.exit);
+    }
+
+    /// How many rounds a load stays within its site. It also asks for what lies further on, where the next lanes' often are.
+    fn rounds_within(
+        &mut self,
+        lane: &Lane<'_>,
+        load: Value,
+        (base, step): (&Operand, u64),
+        bounds: &Bounds,
+    ) -> Operand {
+        let Kind::Access(access) = self.function[load].kind else { unreachable!("only an access has a site") };
+        let address = self.address(&access, base, &lane.values[&self.function[load].args[2]]);
+        let ahead = self.out.with_constant("add", &address, BYTES_AHEAD);
+        self.prefetch(&ahead);
+        let distance = self.out.binary("sub", &address, &bounds.lowest);
+        let room = self.out.math("usub.sat", &[&bounds.count, &distance]);
+        let room = self.out.with_constant("add", &room, step - 1);
+        self.out.with_constant("udiv", &room, step)
     }
 
     /// `spilled` counts the vectors that are on the stack.
@@ -211,9 +244,11 @@ impl Emitter<'_> {
 
     fn load_for(&mut self, lane: &mut Lane<'_>, value: Value, access: &Access, args: &[Value], bounds: &Bounds) {
         let address = self.address(access, &lane.values[&args[1]], &lane.values[&args[2]]);
-        let distance = self.out.binary("sub", &address, &bounds.lowest);
-        let is_inside = self.out.binary("icmp ult", &distance, &bounds.count);
-        self.out.continue_if(&is_inside, &label(lane.shape.block), true);
+        if lane.shape.steady_step(self.function, value).is_none() {
+            let distance = self.out.binary("sub", &address, &bounds.lowest);
+            let is_inside = self.out.binary("icmp ult", &distance, &bounds.count);
+            self.out.continue_if(&is_inside, &label(lane.shape.block), true);
+        }
         let pointer = self.out.convert("inttoptr", &address, "ptr");
         for &element in &lane.shape.body {
             if let (Kind::Extract(at), true) = (self.function[element].kind, self.function[element].args[..] == [value])

@@ -2,8 +2,10 @@
 
 use super::lane_loop::LaneLoop;
 use super::rows;
+use super::walk::{self, Walk};
 use rukh_ir::{BlockId, End, Function, Kind, Op, Schedule, Type, Value};
 use rustc_hash::{FxHashMap, FxHashSet};
+use std::collections::BTreeMap;
 
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub(super) enum Home {
@@ -27,6 +29,7 @@ pub(super) struct Storage {
     yielding_edges: FxHashSet<(BlockId, BlockId)>,
     /// The elements that each access or product has users for.
     pub elements: FxHashMap<Value, Vec<(u8, Value)>>,
+    pub walks: BTreeMap<Value, Walk>,
     pub lane_loops: FxHashMap<BlockId, LaneLoop>,
 }
 
@@ -78,8 +81,16 @@ impl Storage {
         let saved = yielding_edges.iter().map(|&(_, to)| (to, Vec::new())).collect();
         let (homes, offsets, elements) =
             (vec![Home::Nowhere; function.values().len()], FxHashMap::default(), FxHashMap::default());
-        let mut storage =
-            Self { homes, offsets, frame_bytes: 0, saved, yielding_edges, elements, lane_loops: FxHashMap::default() };
+        let mut storage = Self {
+            homes,
+            offsets,
+            frame_bytes: 0,
+            saved,
+            yielding_edges,
+            elements,
+            walks: walk::find(function, schedule),
+            lane_loops: FxHashMap::default(),
+        };
 
         let uses = storage.find_uses(function, schedule);
         for value in function.values() {
@@ -96,6 +107,7 @@ impl Storage {
                     storage.homes[value.index()] = storage.homes[value.index()].max(Home::Variable)
                 });
                 storage.lane_loops.insert(block, lane_loop);
+                storage.walks.retain(|_, walk| walk.header != block);
             }
         }
         storage.lay_out(function);
@@ -141,7 +153,14 @@ impl Storage {
                         .flat_map(|(from, arg)| stored_parts(function, arg).into_iter().map(in_block(from))),
                 );
             } else if let Some(block) = schedule.block_of(value) {
-                pending.extend(stored_operands(function, value).into_iter().map(in_block(block)));
+                let counter =
+                    self.walks.get(&value).and_then(|walk| walk.counter).map(|counter| stored_parts(function, counter));
+                pending.extend(
+                    stored_operands(function, value)
+                        .into_iter()
+                        .chain(counter.into_iter().flatten())
+                        .map(in_block(block)),
+                );
             }
         }
         uses

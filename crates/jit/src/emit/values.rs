@@ -110,9 +110,7 @@ impl Emitter<'_> {
             (Kind::Fence, _) => put!(self.out, "fence seq_cst"),
             (Kind::Prefetch, &[address]) => {
                 let address = self.get(address);
-                let pointer = self.out.convert("inttoptr", &address, "ptr");
-                let [for_reading, nearest, as_data] = [0, 3, 1].map(|hint| Operand::new(I32, hint));
-                self.out.intrinsic("prefetch", &[POINTER], None, &[&pointer, &for_reading, &nearest, &as_data]);
+                self.prefetch(&address);
             }
             (Kind::Poll, _) => self.poll(),
             (Kind::Interrupt, _) => self.interrupt(),
@@ -140,7 +138,10 @@ impl Emitter<'_> {
             (Kind::Table(id), _) => {
                 Operand::vector(ty.one(), self.function.table(id).iter().map(|&bits| inst.ty.signed(bits)))
             }
-            (Kind::Op(op), args) => self.operation(op, self.function.operand_type(value), args),
+            (Kind::Op(op), args) => {
+                let short = (self.simd == Simd::Avx512 && inst.varying).then(|| self.by_avx512(value, op, args));
+                short.flatten().unwrap_or_else(|| self.operation(op, self.function.operand_type(value), args))
+            }
             (Kind::Input(input), _) => self.input(input),
             (Kind::Argument(offset), _) => {
                 let data = self.invariant(POINTER, &parameter("shared"), offset_of!(Shared, inputs.launch_data));
@@ -160,6 +161,12 @@ impl Emitter<'_> {
             (Kind::ReadIndexed(reg), _) => self.read_register(reg, Some(inst.args[0]), ty),
             (kind, _) => unreachable!("{kind:?} has no value"),
         }
+    }
+
+    pub(super) fn prefetch(&mut self, address: &Operand) {
+        let pointer = self.out.convert("inttoptr", address, "ptr");
+        let [for_reading, nearest, as_data] = [0, 3, 1].map(|hint| Operand::new(I32, hint));
+        self.out.intrinsic("prefetch", &[POINTER], None, &[&pointer, &for_reading, &nearest, &as_data]);
     }
 
     fn signalled(&mut self) -> Operand {
@@ -240,37 +247,9 @@ impl Emitter<'_> {
         if self.simd == Simd::Avx512 {
             return self.permute(&from, &lane);
         }
+        let lane = self.out.per_lane(&lane);
         let room = self.spill(&from, Room::Operand(0));
         self.gather(I32, &[room], I32, &lane).remove(0)
-    }
-
-    /// From each origin, an element for each lane, so many units further on. All of them must be within bounds.
-    pub(super) fn gather(&mut self, element: Ty, origins: &[Operand], unit: Ty, indices: &Operand) -> Vec<Operand> {
-        let indices = self.out.per_lane(indices);
-        if self.simd == Simd::Avx512 && [I32, I64].contains(&element) {
-            let each = origins.iter().map(|origin| {
-                let pointers = self.out.index(origin, unit, &indices);
-                self.out.gather(element, &pointers)
-            });
-            return each.collect();
-        }
-        // No gather takes short elements. That of AVX2 is seldom quicker than a load for each lane, and often far slower.
-        let (room, one) = (self.spill(&indices, Room::Index), indices.ty.one());
-        let mut parts = vec![Vec::new(); origins.len()];
-        for first in (0..self.out.lanes).step_by(8) {
-            let mut rows = vec![Operand::new(element.times(8), "poison"); origins.len()];
-            for lane in 0..8 {
-                let index = self.out.spilled_lane(one, &room, first + lane);
-                let index = self.out.cast("zext", &index, I64);
-                for (row, origin) in rows.iter_mut().zip(origins) {
-                    let pointer = self.out.index(origin, unit, &index);
-                    let read = self.out.load(element, &pointer);
-                    *row = assign!(self.out, row.ty, "insertelement {row}, {read}, i32 {lane}");
-                }
-            }
-            parts.iter_mut().zip(rows).for_each(|(part, row)| part.push(row));
-        }
-        parts.iter().map(|part| self.out.concatenate(part)).collect()
     }
 
     fn deliver(&mut self, from: &Operand, lane: &Operand, mask: &Operand) -> Operand {

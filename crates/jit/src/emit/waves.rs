@@ -6,8 +6,9 @@ use std::mem::offset_of;
 
 /// A [`Region`](crate::calls::Region) around `@wave`, which LLVM inlines into it.
 ///
-/// Without points to resume at, every wave starts afresh, so what is the same for all can be hoisted.
-pub(super) fn region(has_points: bool) -> String {
+/// Without points to resume at, every wave starts afresh, so what is the same for all can be hoisted. Each call of
+/// `@wave` runs `step` waves.
+pub(super) fn region(has_points: bool, step: u32) -> String {
     let point = if has_points { "load i32, ptr %point.at".to_owned() } else { format!("add i32 {}, 0", status::START) };
     format!(
         "define i32 @region(ptr %shared, i32 %first, i32 %count, i32 %rounds, ptr noalias %sites, ptr %lds, ptr noalias %all) #0 {{
@@ -36,7 +37,7 @@ run:
 done:
   %stop = phi i32 [0, %next], [%status, %run]
   %stops = or i32 %before, %stop
-  %following = add i32 %at, 1
+  %following = add i32 %at, {step}
   %has.more = icmp ult i32 %following, %count
   br i1 %has.more, label %next, label %met
 met:

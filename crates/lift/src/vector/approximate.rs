@@ -13,9 +13,10 @@ fn polynomial<'b>(x: Term<'b>, coefficients: &[f64]) -> Term<'b> {
 
 /// Taking the root last halves the first rounding's error, which keeps the whole within one unit.
 pub(super) fn reciprocal_root(x: Term<'_>) -> Term<'_> {
-    let root = x.like(4.0).fdiv(x).min_s(f64::from(f32::MAX)).unary(Op::Sqrt).fmul(0.5);
+    let (quotient, greatest) = (x.like(4.0).fdiv(x), x.like(f64::from(f32::MAX)));
+    let root = greatest.flt(quotient).select(greatest, quotient).unary(Op::Sqrt).fmul(0.5);
     let infinity = x & x.ty().sign_bit() | f64::INFINITY;
-    x.fabs().flt(SMALLEST_NORMAL).select(infinity, x.like(SMALLEST_NORMAL).fle(x).select(root, f64::NAN))
+    x.flt(SMALLEST_NORMAL).select(x.fle(-SMALLEST_NORMAL).select(x.like(f64::NAN), infinity), root)
 }
 
 pub(super) fn exp2(x: Term<'_>) -> Term<'_> {
@@ -78,8 +79,7 @@ mod tests {
 
     /// The builder folds a function of a constant into its value.
     fn value(function: fn(Term<'_>) -> Term<'_>, x: f32) -> f32 {
-        let header =
-            Header { lanes: 32, vector_registers: 0, max_waves: 1, launch_bytes: 0, lds_bytes: None, private_bytes: 0 };
+        let header = Header { lanes: 32, max_waves: 1, ..Header::default() };
         f32::from_bits(function(Builder::new(header).word(x.to_bits())).constant().unwrap() as u32)
     }
 

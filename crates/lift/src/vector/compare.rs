@@ -65,7 +65,10 @@ fn is_of_class<'b>(bits: Term<'b>, number: Number, classes: Term<'b>) -> Term<'b
     let wanted = |class: u64| (classes >> class & 1).is_nonzero();
     // Each kind has the magnitudes below a limit, and two classes.
     let kinds = [(infinity + normal / 2, 0, 0), (infinity + 1, 2, 9), (infinity, 3, 8), (normal, 4, 7), (1, 5, 6)];
-    kinds.into_iter().fold(wanted(1), |above, (limit, negative, positive)| {
-        magnitude.lt_s(limit).select(is_negative.select(wanted(negative), wanted(positive)), above)
-    })
+    let answers = kinds.map(|(_, negative, positive)| is_negative.select(wanted(negative), wanted(positive)));
+    // A kind with the same answer as the one above it needs no test of its own.
+    let steps = kinds.into_iter().zip(answers).zip([wanted(1)].into_iter().chain(answers));
+    steps
+        .filter(|((_, answer), above)| answer != above)
+        .fold(wanted(1), |above, (((limit, ..), answer), _)| magnitude.lt_s(limit).select(answer, above))
 }

@@ -242,6 +242,9 @@ fn layout(x: Term<'_>) -> (u64, u64) {
 
 /// `x` times two to the `exponent`. Of the three factors, only the last can round a result that is not zero.
 pub(super) fn scale<'b>(rounding: Rounding, x: Term<'b>, exponent: Term<'b>) -> Term<'b> {
+    if rounding == Rounding::Nearest {
+        return x.builder().op(Op::Scale, &[x, exponent]);
+    }
     let (fraction, bias) = layout(x);
     let within_range = |exponent: Term<'b>| exponent.max_s(1u64.wrapping_sub(bias)).min_s(bias);
     let last = within_range(exponent);

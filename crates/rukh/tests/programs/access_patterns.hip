@@ -76,10 +76,10 @@ template <class T, int... pattern> int try_type() {
 
 int main() {
   EXPECT((try_type<unsigned, 0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13>()) == 0);
-  EXPECT((try_type<unsigned char, 0, 1, 3, 7>()) == 0);
-  EXPECT((try_type<unsigned short, 0, 2, 5>()) == 0);
-  EXPECT((try_type<Record<2>, 0, 1, 2, 6>()) == 0);
+  EXPECT((try_type<unsigned char, 0, 1, 3, 5, 7, 13>()) == 0);
+  EXPECT((try_type<unsigned short, 0, 2, 5, 12>()) == 0);
+  EXPECT((try_type<Record<2>, 0, 1, 2, 5, 6>()) == 0);
   EXPECT((try_type<Record<3>, 0, 3, 5, 7>()) == 0);
-  EXPECT((try_type<Record<4>, 0, 2, 4, 8>()) == 0);
+  EXPECT((try_type<Record<4>, 0, 2, 4, 7, 8>()) == 0);
   puts("every pattern is right");
 }
