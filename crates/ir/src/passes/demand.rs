@@ -126,7 +126,7 @@ impl Demand<'_> {
         }
         let is_for_lanes = function[user].varying && matches!(function[user].kind, Kind::Op(_) | Kind::Phi { .. })
             || matches!(function[user].kind, Kind::Ballot) && at == 0;
-        if !function[value].varying && !(is_for_lanes && function[value].kind.is_phi()) {
+        if !(function[value].varying || is_for_lanes && function[value].kind.is_phi()) {
             return rebuild.get(value);
         }
         let wanted = self.of_operand(user, at);
