@@ -3,7 +3,7 @@
 use crate::host;
 use rukh_device::{Config, Platform, Threads};
 use rukh_exec::Engine;
-use rukh_interp::Interpreter;
+use rukh_interp::{Interpreter, ObservedInterpreter};
 use rukh_jit::{Jit, Policy, Simd};
 use rukh_memory::AddressSpace;
 use rukh_settings::{EngineChoice, Settings};
@@ -30,7 +30,8 @@ fn start() -> Result<Platform, String> {
     crate::tensorflow::name_missing_tools();
     let engine = engine(settings.engine, Simd::of_host(settings.vector_bits))?;
     let threads = Threads { prepare: host::prepare_thread, borrow: host::borrow_thread };
-    Platform::new(Config { settings, engine, space: SPACE.clone(), binaries, threads })
+    let observed_engine = Box::new(ObservedInterpreter);
+    Platform::new(Config { settings, engine, observed_engine, space: SPACE.clone(), binaries, threads })
 }
 
 fn engine(choice: EngineChoice, simd: Result<Simd, &'static str>) -> Result<Box<dyn Engine>, String> {

@@ -107,6 +107,7 @@ impl Snippet {
             hidden_grid: None,
             lds_bytes: Some(LDS_BYTES),
             private_bytes: PRIVATE_BYTES,
+            exact_bounds: false,
         };
         let space = Arc::new(AddressSpace::default());
         let memory = space

@@ -1,7 +1,7 @@
 //! A launch while it runs: hands its workgroups to the workers, and keeps those that are put aside.
 
 use crate::module::Variant;
-use crate::{Device, Kernel, Services, finding};
+use crate::{Device, Kernel, Observe, Services, finding};
 use parking_lot::Mutex;
 use rukh_exec::{Progress, Workgroup};
 use rukh_memory::{AddressSpace, View};
@@ -87,6 +87,7 @@ pub(crate) struct Dispatch {
     pub kernel: Arc<Kernel>,
     pub space: Arc<AddressSpace>,
     pub services: Option<Arc<dyn Services>>,
+    pub observing: Vec<Arc<dyn Observe>>,
     variant: Arc<Variant>,
     data: Arc<[AtomicU64]>,
     reach: u64,
@@ -119,6 +120,7 @@ impl Dispatch {
             kernel,
             space,
             services: None,
+            observing: Vec::new(),
             variant,
             data,
             reach,
@@ -202,7 +204,9 @@ impl Dispatch {
 
     fn new_group(&self, spare: Option<Workgroup>) -> Workgroup {
         let view = View::new(self.space.clone(), self.reach, self.data.clone());
-        Workgroup::new(self.variant.header, view, self.kernel.code_base(), self.lds_bytes, spare)
+        let mut group = Workgroup::new(self.variant.header, view, self.kernel.code_base(), self.lds_bytes, spare);
+        group.shared.observers.extend(self.observing.iter().map(|observing| observing.observer()));
+        group
     }
 
     fn take(&self, run_length: u64, worker: &Worker<'_>) -> Option<Task> {

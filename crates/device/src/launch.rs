@@ -2,6 +2,7 @@
 
 use crate::dispatch::{Dispatch, Grid};
 use crate::{Kernel, MAX_THREADS, Platform, Work};
+use rukh_exec::Observer;
 use rukh_ir::Space;
 use rukh_lift::{Shape, launch_data};
 use rukh_object::Argument;
@@ -28,6 +29,12 @@ pub trait Services: Send + Sync {
     fn failed_assertion(&self) -> Option<Assertion> {
         None
     }
+}
+
+/// Follows a launch instruction by instruction.
+pub trait Observe: Send + Sync {
+    /// One for each workgroup that is alive at a time.
+    fn observer(&self) -> Box<dyn Observer>;
 }
 
 #[derive(Clone)]
@@ -116,6 +123,7 @@ pub struct Launch {
     private_bytes: u32,
     cooperation: Option<Cooperation>,
     services: Option<Arc<dyn Services>>,
+    observing: Vec<Arc<dyn Observe>>,
     has_hidden_arguments: bool,
     data: Vec<u8>,
 }
@@ -162,6 +170,7 @@ impl Launch {
                     private_bytes: (own + stack).next_multiple_of(16),
                     cooperation: None,
                     services: None,
+                    observing: Vec::new(),
                     has_hidden_arguments: false,
                     data,
                 })
@@ -210,6 +219,11 @@ impl Launch {
         self.services = Some(services);
     }
 
+    /// The launch then runs on the engine for observers.
+    pub fn observe(&mut self, observing: Arc<dyn Observe>) {
+        self.observing.push(observing);
+    }
+
     /// Every launch of every face passes through here.
     pub fn into_work(mut self, platform: &Platform) -> Work {
         // Hardware gives out LDS in blocks, and kernels that overrun their share by a little rely on that.
@@ -219,17 +233,18 @@ impl Launch {
         let filled = words.iter().zip(self.data.as_chunks().0);
         filled.for_each(|(word, bytes)| word.store(u64::from_le_bytes(*bytes), Relaxed));
 
-        let Self { kernel, grid, private_bytes, dynamic_lds, services, has_hidden_arguments, .. } = self;
+        let Self { kernel, grid, private_bytes, dynamic_lds, services, observing, has_hidden_arguments, .. } = self;
         let is_even = (0..3).all(|axis| grid.threads[axis] % grid.block[axis] == 0);
         let shape = Shape {
             block: is_even.then_some(grid.block),
             hidden_grid: kernel.hidden_grid().filter(|_| !has_hidden_arguments),
             lds_bytes: (dynamic_lds == 0).then_some(lds_bytes),
             private_bytes,
+            exact_bounds: false,
         };
-        let variant = kernel.variant(&*platform.engine, shape);
+        let variant = kernel.variant(platform, shape, !observing.is_empty());
         let mut dispatch = Dispatch::new(platform.space.clone(), kernel, variant, words, grid, lds_bytes);
-        dispatch.services = services;
+        (dispatch.services, dispatch.observing) = (services, observing);
         Work::dispatch(dispatch)
     }
 

@@ -19,7 +19,9 @@ mod transfer;
 pub use choice::{OVERRIDE, visible};
 pub use device::{Device, Failure};
 pub use identity::{Binaries, Identity};
-pub use launch::{APERTURES, Assertion, Cooperation, Launch, LaunchError, MAX_PRIVATE_BYTES, Service, Services};
+pub use launch::{
+    APERTURES, Assertion, Cooperation, Launch, LaunchError, MAX_PRIVATE_BYTES, Observe, Service, Services,
+};
 pub use module::{Kernel, LoadError, Module};
 pub use occupancy::Occupancy;
 pub use platform::{Config, Platform};

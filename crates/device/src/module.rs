@@ -3,7 +3,7 @@
 use crate::launch::Hidden;
 use crate::{Device, Platform, Service};
 use parking_lot::Mutex;
-use rukh_exec::{Engine, Program};
+use rukh_exec::Program;
 use rukh_ir::{Header, Source};
 use rukh_isa::{InstructionSet, Machine};
 use rukh_lift::{Lifter, Shape};
@@ -151,6 +151,7 @@ impl Module {
 /// A kernel for one shape of launch.
 pub(crate) struct Variant {
     shape: Shape,
+    is_observed: bool,
     pub header: Header,
     pub program: Box<dyn Program>,
     /// What a workgroup of a small launch took the last time.
@@ -201,13 +202,18 @@ impl Kernel {
         &self.loaded.object
     }
 
+    pub fn code(&self) -> &rukh_lift::Kernel {
+        &self.code
+    }
+
     pub(crate) fn code_base(&self) -> u64 {
         self.loaded.image.record.start
     }
 
-    pub(crate) fn variant(&self, engine: &dyn Engine, shape: Shape) -> Arc<Variant> {
+    pub(crate) fn variant(&self, platform: &Platform, shape: Shape, is_observed: bool) -> Arc<Variant> {
         let mut variants = self.variants.lock();
-        let find = |shape| variants.iter().find(|variant| variant.shape == shape).cloned();
+        let engine = if is_observed { &platform.observed_engine } else { &platform.engine };
+        let find = |shape| variants.iter().find(|old| (old.shape, old.is_observed) == (shape, is_observed)).cloned();
         let shape = if variants.len() < MOST_SHAPES || find(shape).is_some() {
             shape
         } else {
@@ -217,6 +223,7 @@ impl Kernel {
             let source = Arc::new(Lifter { kernel: self.code.clone(), shape });
             let variant = Arc::new(Variant {
                 shape,
+                is_observed,
                 header: source.header(),
                 program: engine.load(source),
                 group_nanoseconds: u64::MAX.into(),

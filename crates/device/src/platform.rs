@@ -11,6 +11,8 @@ use std::sync::Arc;
 pub struct Config {
     pub settings: Settings,
     pub engine: Box<dyn Engine>,
+    /// For launches that have observers.
+    pub observed_engine: Box<dyn Engine>,
     pub space: Arc<AddressSpace>,
     pub binaries: Binaries,
     pub threads: Threads,
@@ -25,13 +27,14 @@ pub struct Platform {
     /// What pinned and managed memory count against.
     pub host_memory: Arc<Budget>,
     pub(crate) engine: Box<dyn Engine>,
+    pub(crate) observed_engine: Box<dyn Engine>,
     null_streams: Vec<Arc<Stream>>,
     scheduler: Arc<Scheduler>,
 }
 
 impl Platform {
     pub fn new(config: Config) -> Result<Self, String> {
-        let Config { settings, engine, space, binaries, threads: hooks } = config;
+        let Config { settings, engine, observed_engine, space, binaries, threads: hooks } = config;
         let overridden = rukh_settings::read(choice::OVERRIDE, rukh_object::Target::parse_version)?;
         let models = if settings.gpus.is_empty() { vec![None] } else { settings.gpus.into_iter().map(Some).collect() };
         let list = |name| std::env::var(name).ok();
@@ -66,6 +69,7 @@ impl Platform {
             space,
             host_memory: Budget::new(host),
             engine,
+            observed_engine,
             null_streams,
             scheduler: Scheduler::new(threads, hooks),
         })

@@ -117,7 +117,9 @@ fn apply_atomic(access: &Access, old: u64, lane: usize, data: &mut impl LaneData
     atomic.apply(access.element_type(), old, [data.operand(0, lane), data.operand(atomic.operands() - 1, lane)])
 }
 
-fn lanes_of(mut mask: u64) -> impl Iterator<Item = usize> {
+/// The lanes of a mask, from the lowest up.
+#[inline]
+pub fn lanes_of(mut mask: u64) -> impl Iterator<Item = usize> {
     std::iter::from_fn(move || {
         let lane = (mask != 0).then(|| mask.trailing_zeros() as usize)?;
         mask &= mask - 1;

@@ -1,6 +1,6 @@
 //! A workgroup, and the turns that its waves take.
 
-use crate::{AlignedBytes, Fault, Outcome, Stop, WaveState};
+use crate::{AlignedBytes, Fault, Observer, Outcome, Stop, WaveState};
 use rukh_ir::{Header, Input};
 use rukh_memory::View;
 
@@ -53,6 +53,7 @@ pub struct Shared {
     pub work: u64,
     /// Where compiled code leaves the reason that it stopped.
     pub fault: Option<Box<Fault>>,
+    pub observers: Vec<Box<dyn Observer>>,
 }
 
 impl Shared {
@@ -99,6 +100,7 @@ impl Workgroup {
             sites: Vec::new(),
             work: 0,
             fault: None,
+            observers: Vec::new(),
         };
         Self { shared, waves, active_waves: 0, passed: 0 }
     }
@@ -106,6 +108,7 @@ impl Workgroup {
     /// Lets go of the memory that it has used.
     pub fn retire(&mut self) {
         self.shared.sites.fill([0; 2]);
+        self.shared.observers.clear();
         self.shared.view.release();
     }
 
@@ -116,6 +119,11 @@ impl Workgroup {
         (shared.signalled, self.passed) = (0, 0);
         self.active_waves = size.iter().product::<u32>().div_ceil(shared.header.lanes) as usize;
         self.waves[..self.active_waves].iter_mut().for_each(WaveState::restart);
+        if !shared.observers.is_empty() {
+            let mut observers = std::mem::take(&mut shared.observers);
+            observers.iter_mut().for_each(|observer| observer.start(shared));
+            shared.observers = observers;
+        }
     }
 
     /// Its waves, for an engine that runs them all at once. None may have left the kernel's first region, or be ahead

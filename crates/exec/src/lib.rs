@@ -9,13 +9,15 @@ mod access;
 mod buffer;
 mod fault;
 mod group;
+mod observer;
 mod product;
 mod wave;
 
-pub use access::LaneData;
+pub use access::{LaneData, lanes_of};
 pub use buffer::AlignedBytes;
 pub use fault::{Cause, Fault};
 pub use group::{BARRIERS_PER_TURN, Inputs, LDS_MARGIN, Progress, Shared, Workgroup};
+pub use observer::{Observer, Touch};
 pub use product::Matrices;
 use rukh_ir::Source;
 use std::sync::{Arc, LazyLock};
@@ -32,6 +34,11 @@ pub trait Engine: Send + Sync {
 /// A kernel as one engine runs it.
 pub trait Program: Send + Sync {
     fn run_wave(&self, wave: &mut WaveState, shared: &mut Shared) -> Outcome<Stop>;
+
+    /// Where a wave that has begun goes on.
+    fn pc(&self, wave: &WaveState) -> Option<u32> {
+        wave.pc.map(|pc| pc as u32)
+    }
 
     /// Runs a workgroup until it has finished, or has had a turn of bounded length.
     fn run(&self, group: &mut Workgroup) -> Outcome<Progress> {

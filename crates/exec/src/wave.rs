@@ -45,6 +45,8 @@ pub struct WaveState {
     pub block_hint: u32,
     /// How the last run ended, unless the wave can go on.
     pub blocked: Option<Stop>,
+    /// The return address of each call that the wave is in, from the outermost on.
+    pub calls: Vec<u32>,
 }
 
 impl WaveState {
@@ -54,11 +56,30 @@ impl WaveState {
             self.registers = vec![0; words];
         }
         self.index = index;
+        self.calls.clear();
     }
 
     #[inline]
     pub(crate) fn restart(&mut self) {
         (self.pc, self.blocked, self.region, self.work_at_entry, self.resume_point) = (None, None, 0, 0, 0);
+    }
+
+    /// Takes a [`Stop::Jump`] to `pc`, and keeps track of calls and returns.
+    #[inline]
+    pub fn jump(&mut self, pc: u64) {
+        /// No stack has room for more. Code that calls and never returns must not fill memory.
+        const DEEPEST: usize = 1 << 16;
+        self.pc = Some(pc);
+        match std::mem::take(&mut self.registers[register_offset(Reg::LINK, 0)]) {
+            0 => drop(self.calls.pop_if(|link| u64::from(*link) == pc)),
+            link => self.calls.extend((self.calls.len() < DEEPEST).then_some(link)),
+        }
+    }
+
+    /// The mask of its active lanes.
+    #[inline]
+    pub fn active(&self, header: &Header) -> u64 {
+        self.scalar(Reg::Exec) & header.mask_type().all_ones()
     }
 
     #[inline]

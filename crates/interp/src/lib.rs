@@ -25,14 +25,16 @@ pub struct Interpreter;
 
 impl Engine for Interpreter {
     fn load(&self, source: Arc<dyn Source>) -> Box<dyn Program> {
-        let simd = pulp::Arch::new();
-        Box::new(Interpreted {
-            source,
-            simd,
-            blocks: boxcar::Vec::new(),
-            numbers: RwLock::default(),
-            first: AtomicU32::new(0),
-        })
+        Box::new(Interpreted::new(source, false))
+    }
+}
+
+/// It tells each workgroup's [`Observer`](rukh_exec::Observer)s of every instruction and access.
+pub struct ObservedInterpreter;
+
+impl Engine for ObservedInterpreter {
+    fn load(&self, source: Arc<dyn Source>) -> Box<dyn Program> {
+        Box::new(Interpreted::new(source, true))
     }
 }
 
@@ -48,6 +50,7 @@ struct Block {
 
 struct Interpreted {
     source: Arc<dyn Source>,
+    is_observed: bool,
     simd: pulp::Arch,
     blocks: boxcar::Vec<Block>,
     numbers: RwLock<FxHashMap<Key, u32>>,
@@ -55,6 +58,11 @@ struct Interpreted {
 }
 
 impl Interpreted {
+    fn new(source: Arc<dyn Source>, is_observed: bool) -> Self {
+        let (blocks, numbers, first) = Default::default();
+        Self { source, is_observed, simd: pulp::Arch::new(), blocks, numbers, first }
+    }
+
     fn block(&self, wave: &WaveState, shared: &Shared, guesses: &[AtomicU32]) -> (u32, &Block) {
         let (entry, whole) = (wave.entry(), shared.header.mask_type().all_ones());
         let key = (entry, entry != Entry::Launch && wave.scalar(Reg::Exec) & whole == whole);
@@ -65,7 +73,7 @@ impl Interpreted {
         }
         let known = self.numbers.read().get(&key).copied();
         let number = known.unwrap_or_else(|| {
-            let plan = Plan::new(&self.source.lift(entry, Extent::Block { full_wave: key.1 }));
+            let plan = Plan::new(&self.source.lift(entry, Extent::Block { full_wave: key.1 }), self.is_observed);
             let add = || self.blocks.push(Block { key, plan, successors: Default::default() }) as u32;
             *self.numbers.write().entry(key).or_insert_with(add)
         });
@@ -86,6 +94,9 @@ impl Interpreted {
                 Ending::Trap(trap, pc) => return Err(Fault::trap(trap, pc, wave.index)),
             };
             let goes_back = wave.pc.replace(pc).is_some_and(|before| pc <= before);
+            if exit == Exit::Jump {
+                wave.jump(pc);
+            }
             (wave.block_hint, block) = self.block(wave, shared, &block.successors);
             let limit = start + if shared.polled { STEPS_WHILE_POLLING } else { STEPS_PER_TURN };
             match exit {
@@ -103,6 +114,11 @@ impl Interpreted {
 impl Program for Interpreted {
     fn run_wave(&self, wave: &mut WaveState, shared: &mut Shared) -> Outcome<Stop> {
         thread_local!(static MACHINE: RefCell<Machine> = RefCell::default());
-        MACHINE.with_borrow_mut(|machine| self.run_blocks(machine, wave, shared))
+        MACHINE.with_borrow_mut(|machine| {
+            machine.observers = std::mem::take(&mut shared.observers);
+            let stop = self.run_blocks(machine, wave, shared);
+            shared.observers = std::mem::take(&mut machine.observers);
+            stop
+        })
     }
 }

@@ -88,6 +88,8 @@ pub(crate) enum Step {
         args: Box<[Planes]>,
         results: Box<[Planes]>,
     },
+    /// Only in a plan for observers.
+    Marker(u32),
     Signal,
     Signalled {
         to: Uniform,
@@ -136,8 +138,8 @@ pub(crate) struct Plan {
 const ZERO: u32 = 0;
 
 impl Plan {
-    pub fn new(lifted: &Function) -> Self {
-        let function = &passes::promote(lifted);
+    pub fn new(lifted: &Function, is_observed: bool) -> Self {
+        let function = &if is_observed { passes::forward(lifted) } else { passes::promote(lifted) };
         let schedule = Schedule::new(function);
         let body = schedule.body(BlockId::ENTRY);
         let plan = Self { steps: Vec::new(), ending: Ending::Finish, uniforms: vec![0], planes: 1 };
@@ -335,6 +337,7 @@ impl Planner<'_> {
             (Kind::WriteIndexed(reg), &[index, from]) => {
                 Step::Write { reg, index: self.uniform(index), from: source(self, reg, from) }
             }
+            (Kind::Marker(pc), _) => Step::Marker(pc),
             (Kind::Signal, _) => Step::Signal,
             (Kind::Signalled, _) => Step::Signalled { to },
             (Kind::Fence, _) => Step::Fence,

@@ -24,7 +24,7 @@ pub struct Builder {
 impl Builder {
     /// Starts in the entry block, which no edge may lead to.
     pub fn new(header: Header) -> Self {
-        Self::with_blocks(header, vec![Block { predecessors: Vec::new(), end: End::Finish }], None)
+        Self::with_blocks(header, vec![Block { predecessors: Vec::new(), end: End::Finish, pc: 0 }], None)
     }
 
     pub(crate) fn with_blocks(header: Header, blocks: Vec<Block>, flow: Option<Flow>) -> Self {
@@ -50,9 +50,9 @@ impl Builder {
         self.function.borrow()
     }
 
-    pub fn add_block(&self) -> BlockId {
+    pub fn add_block(&self, pc: u64) -> BlockId {
         let blocks = &mut self.function.borrow_mut().blocks;
-        blocks.push(Block { predecessors: Vec::new(), end: End::Finish });
+        blocks.push(Block { predecessors: Vec::new(), end: End::Finish, pc: pc as u32 });
         BlockId(blocks.len() as u32 - 1)
     }
 

@@ -69,6 +69,8 @@ pub enum Reg {
 
 impl Reg {
     pub const SCALARS: u16 = 128;
+    /// No instruction can name it. A call leaves its return address there, for the wave's list of calls.
+    pub const LINK: Self = Self::Scalar(126);
 }
 
 /// What a wave knows of its launch.
@@ -262,6 +264,8 @@ impl End {
 pub struct Block {
     pub predecessors: Vec<BlockId>,
     pub end: End,
+    /// Where its code starts, which tells where a suspended wave is.
+    pub pc: u32,
 }
 
 /// What is known of a word of the launch's data.
@@ -290,6 +294,8 @@ pub struct Header {
     pub lds_bytes: Option<u32>,
     /// Each lane's private memory.
     pub private_bytes: u32,
+    /// An access past the end of LDS is a fault, and so is one past the last byte of an allocation.
+    pub exact_bounds: bool,
 }
 
 impl Header {

@@ -121,7 +121,7 @@ impl Tiered {
             status::FIRST_POINT.. => Ok(if more.point.is_multiple_of(2) { Stop::Barrier } else { Stop::Yield }),
             status::FINISHED => Ok(Stop::Finished),
             status::JUMP => {
-                wave.pc = Some(more.pc);
+                wave.jump(more.pc);
                 self.enter_region(wave, shared);
                 Ok(Stop::Jump)
             }
@@ -192,6 +192,13 @@ impl Program for Tiered {
                 loaded.run(one, 1, first_site, |_, stops, waves, shared| self.settle(&stops[0], &mut waves[0], shared))
             }
             None => self.run_without_code(region, wave, shared),
+        }
+    }
+
+    fn pc(&self, wave: &WaveState) -> Option<u32> {
+        match self.code(wave.region) {
+            Some(code) if wave.resume_point != 0 => code.loaded.pc(wave.resume_point),
+            _ => self.fallback.pc(wave),
         }
     }
 

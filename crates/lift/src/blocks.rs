@@ -24,13 +24,23 @@ pub(crate) fn lift(lifter: &Lifter, entry: Entry, extent: Extent) -> Function {
     if extent == Extent::Region {
         region(&b, kernel, start)
     } else {
-        single_block(&b, kernel, start)
+        leave(&b, straight_run(&b, kernel, start, &FxHashSet::default()))
     }
     b.finish()
 }
 
-fn single_block(b: &Builder, kernel: &Kernel, start: Place) {
-    let (next, after) = straight_run(b, kernel, start, &FxHashSet::default());
+/// One instruction, as a block of its own.
+pub(crate) fn lift_one(lifter: &Lifter, mut place: Place, full_wave: bool) -> Function {
+    let b = Builder::new(lifter.header());
+    if full_wave {
+        b.write(Reg::Exec, b.all_lanes());
+    }
+    let next = one_instruction(&b, &lifter.kernel, &mut place);
+    leave(&b, (next, place));
+    b.finish()
+}
+
+fn leave<'b>(b: &'b Builder, (next, after): (Next<'b>, Place)) {
     let at = |pc| b.constant(Type::I64, pc);
     b.end(match next {
         Next::On => End::Leave(Exit::Branch, at(after.pc).value()),
@@ -63,13 +73,13 @@ fn region(b: &Builder, kernel: &Kernel, start: Place) {
             Next::On | Next::Branch(..) => End::Goto(blocks.at(after)),
             // Once registers are values, the test is nearly always of a constant, and goes.
             Next::LikelyMode(holds, Mode(mode)) => {
-                let otherwise = b.add_block();
+                let otherwise = b.add_block(after.pc);
                 b.end(End::Branch(holds.value(), blocks.at(Place { mode, ..after }), otherwise));
                 b.switch_to(otherwise);
                 End::Leave(Exit::Jump, b.constant(Type::I64, after.pc).value())
             }
             Next::Barrier => {
-                let resumed = b.add_block();
+                let resumed = b.add_block(after.pc);
                 b.end(End::Barrier(resumed));
                 blocks.pending.push((resumed, after));
                 continue;
@@ -89,7 +99,7 @@ struct Blocks<'b> {
 impl Blocks<'_> {
     fn at(&mut self, place: Place) -> BlockId {
         *self.known.entry(place).or_insert_with(|| {
-            let block = self.b.add_block();
+            let block = self.b.add_block(place.pc);
             self.pending.push((block, place));
             block
         })

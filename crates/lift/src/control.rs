@@ -37,14 +37,14 @@ fn relative_target(instruction: &Instruction, pc: u64) -> u64 {
     (pc + 4).wrapping_add_signed(4 * i64::from(instruction.field(Field::Immediate) as i16))
 }
 
-pub(crate) fn branch_target(instruction: &Instruction, pc: u64) -> Option<u64> {
+pub fn branch_target(instruction: &Instruction, pc: u64) -> Option<u64> {
     ["branch", "subvector"]
         .iter()
         .any(|part| instruction.opcode.name.contains(part))
         .then(|| relative_target(instruction, pc))
 }
 
-pub(crate) fn falls_through(instruction: &Instruction) -> bool {
+pub fn falls_through(instruction: &Instruction) -> bool {
     !matches!(instruction.opcode.name, "s_branch" | "s_endpgm" | "s_setpc_b64" | "s_swappc_b64" | "s_call_b64")
 }
 
@@ -70,6 +70,7 @@ pub(crate) fn lift<'b>(cx: &Context<'_, 'b>) -> Option<Next<'b>> {
         "swappc_b64" | "call_b64" => {
             let callee = if cx.name == "call_b64" { b.constant(Type::I64, target) } else { destination() };
             link();
+            b.write(Reg::LINK, b.word(after as u32));
             return jump(callee);
         }
         "getpc_b64" => link(),

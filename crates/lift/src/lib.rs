@@ -16,8 +16,9 @@ mod reach;
 mod scalar;
 mod vector;
 
+pub use control::{branch_target, falls_through};
 pub use prologue::launch_data;
-use rukh_ir::{Entry, Extent, Function, Header, Source};
+use rukh_ir::{Entry, Extent, Function, Header, Place, Source};
 use rukh_isa::{DecodeError, Instruction, Machine};
 use rukh_object::{Code, Descriptor};
 
@@ -30,6 +31,7 @@ pub struct Shape {
     pub hidden_grid: Option<u32>,
     pub lds_bytes: Option<u32>,
     pub private_bytes: u32,
+    pub exact_bounds: bool,
 }
 
 /// The most threads that a workgroup can have.
@@ -72,6 +74,13 @@ pub struct Lifter {
     pub shape: Shape,
 }
 
+impl Lifter {
+    /// The meaning of one instruction. With `full_wave`, all lanes are active.
+    pub fn lift_one(&self, place: Place, full_wave: bool) -> Function {
+        blocks::lift_one(self, place, full_wave)
+    }
+}
+
 impl Source for Lifter {
     fn name(&self) -> &str {
         &self.kernel.name
@@ -87,6 +96,7 @@ impl Source for Lifter {
             launch_words: launch_data::known_words(&self.shape),
             lds_bytes: self.shape.lds_bytes,
             private_bytes: self.shape.private_bytes,
+            exact_bounds: self.shape.exact_bounds,
         }
     }
 

@@ -1,9 +1,10 @@
 //! Runs the steps of a plan.
 
+mod observed;
 mod words;
 
 use crate::plan::{AccessStep, Plan, Plane, Planes, Slot, Step, Uniform};
-use rukh_exec::{Fault, LaneData, Matrices, Outcome, Shared, WaveState, register_offset};
+use rukh_exec::{Fault, LaneData, Matrices, Observer, Outcome, Shared, WaveState, register_offset};
 use rukh_ir::{Header, Op, OpVisitor, Product, Reg, Type, eval};
 use std::sync::atomic::{Ordering, fence};
 
@@ -18,6 +19,8 @@ struct Words([u32; HALF]);
 #[derive(Default)]
 pub(crate) struct Machine {
     pub has_interrupted: bool,
+    /// Those of the workgroup, while one of its waves runs.
+    pub observers: Vec<Box<dyn Observer>>,
     uniforms: Vec<u64>,
     planes: Vec<[Words; 2]>,
     matrices: Vec<u32>,
@@ -134,6 +137,8 @@ impl Machine {
                 Some(reg) => wave.set_scalar(reg, self.uniform(from)),
                 None => {}
             },
+            Step::Marker(pc) => self.observers.iter_mut().for_each(|observer| observer.instruction(pc, wave, shared)),
+            Step::Access(ref step) if !self.observers.is_empty() => self.observed_access(step, wave, shared)?,
             Step::Access(ref step) if self.move_words(step, shared).is_some() => {}
             Step::Access(ref step) => self.access(step, wave.index, shared)?,
             Step::Product { product, ref args, ref results } => self.product(product, lanes, args, results),

@@ -3,6 +3,7 @@
 mod addresses;
 mod bdd;
 mod demand;
+mod forward;
 mod fuse_division;
 mod induction;
 mod lanewise;
@@ -15,6 +16,7 @@ mod rebuild;
 mod simplify;
 
 use crate::{Flow, Function, Kind};
+pub use forward::forward;
 pub use promote::promote;
 
 /// A round that changes nothing ends them sooner. Each finds what the one before has laid bare.

@@ -24,6 +24,7 @@ impl Emitter<'_> {
             "{globals}
 @frame_bytes = constant i32 {frame_bytes}
 @site_count = constant i32 {sites}
+@places = constant [{place_count} x i32] [i32 {point_count}{places}]
 !0 = !{{!\"branch_weights\", i32 100000, i32 1}}
 !1 = !{{}}
 attributes #0 = {{ nounwind noredzone \"min-legal-vector-width\"=\"{bits}\" \"prefer-vector-width\"=\"{bits}\" \"target-features\"=\"+fast-gather\" }}
@@ -37,6 +38,9 @@ entry:
             globals = self.out.globals.iter().map(String::as_str).collect::<Vec<_>>().join("\n"),
             frame_bytes = self.storage.frame_bytes,
             sites = self.sites,
+            place_count = self.points.len() + 1,
+            point_count = self.points.len(),
+            places = self.points.iter().map(|(.., pc)| format!(", i32 {pc}")).collect::<String>(),
             stack = self.stack_bytes,
             exchange = size_of::<Exchange>(),
         );
@@ -56,7 +60,8 @@ entry:
                 .for_each(|(variable, ty)| _ = writeln!(text, "  {} = alloca {ty}, align 64", variable.name));
             variables[..2].iter().for_each(|(variable, ty)| _ = writeln!(text, "  store {ty} 0, {variable}"));
         }
-        let cases: String = self.points.iter().map(|(point, label)| format!(" i32 {point}, label %{label}")).collect();
+        let cases: String =
+            self.points.iter().map(|(point, label, _)| format!(" i32 {point}, label %{label}")).collect();
         let _ = writeln!(text, "  switch i32 %point, label %{} [{cases} ]", label(BlockId::ENTRY));
         let _ = writeln!(text, "{}fault:\n  ret i32 {}\n}}", self.out.body, status::FAULT);
         text + &super::waves::region(!self.points.is_empty(), waves)
@@ -78,7 +83,7 @@ entry:
                 self.out.start(&other_edge);
                 self.edge(block, otherwise);
             }
-            End::Barrier(next) => self.suspend(false, label(next)),
+            End::Barrier(next) => self.suspend(false, label(next), next),
             End::Leave(_, pc) => {
                 let pc = self.get(pc);
                 self.out.store_at(&pc, &more(), offset_of!(More, pc));
@@ -119,9 +124,9 @@ entry:
         left
     }
 
-    fn suspend(&mut self, is_yield: bool, resume_at: String) {
+    fn suspend(&mut self, is_yield: bool, resume_at: String, block: BlockId) {
         let point = status::FIRST_POINT + 2 * self.points.len() as u32 + u32::from(is_yield);
-        self.points.push((point, resume_at));
+        self.points.push((point, resume_at, self.function[block].pc));
         put!(self.out, "ret i32 {point}");
     }
 
@@ -160,7 +165,7 @@ entry:
             let held = self.out.load(self.ty(value), &variable(value, incoming));
             self.out.store_at(&held, &parameter("frame"), self.storage.offsets[&(value, incoming)]);
         }
-        self.suspend(true, resume.clone());
+        self.suspend(true, resume.clone(), to);
         self.out.start(&resume);
         for &(value, incoming) in &places {
             let held = self.out.load_at(self.ty(value), &parameter("frame"), self.storage.offsets[&(value, incoming)]);

@@ -101,8 +101,8 @@ struct Emitter<'f> {
     site_of: FxHashMap<Value, u32>,
     /// The most room that a product, or a loop that goes lane by lane, takes for its vectors.
     stack_bytes: usize,
-    /// Each point at which a wave can resume, with its label.
-    points: Vec<(u32, String)>,
+    /// Each point at which a wave can resume, with its label and its pc.
+    points: Vec<(u32, String, u32)>,
 }
 
 fn label(block: BlockId) -> String {

@@ -29,6 +29,7 @@ impl Emitter<'_> {
         let fixed_size = header.lds_bytes.filter(|_| job.access.space == Space::Lds && reach >= 0);
         let size = u64::from(job.access.size);
         let may_overhang = (job.access.space, job.access.action) == (Space::Lds, Action::Load)
+            && !header.exact_bounds
             && (rows.stride as u64).is_multiple_of(size);
         for &start in &job.args.rows[1..] {
             let mut address = self.get(start);
