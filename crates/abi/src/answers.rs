@@ -15,6 +15,7 @@ fn rukh_answer(request: &Request) -> u8 {
         Request::Inspect(request) => rukh_inspect::answer(request).map(|()| 0),
         Request::Gpus { json } => rukh_inspect::gpus::answer(*json).map(|()| 0),
         Request::Isa(request) => rukh_inspect::isa::answer(request).map(|()| 0),
+        Request::Present(recording) => rukh_profile::present(recording).map(|()| 0),
     };
     status.inspect_err(|reason| rukh_terminal::complain(reason)).unwrap_or(BAD_INPUT)
 }

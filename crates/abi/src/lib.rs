@@ -4,6 +4,9 @@
 //! `rukh_hip_hipMalloc`; the shims that `crates/rukh/build` generates give them their sonames and symbol versions.
 #![allow(unsafe_code, reason = "the faces take raw pointers from C")]
 
+#[macro_use]
+mod calls;
+
 mod answers;
 mod gate;
 mod handles;

@@ -29,7 +29,8 @@ fn start() -> Result<Platform, String> {
     let settings = Settings::from_environment()?;
     crate::tensorflow::name_missing_tools();
     let engine = engine(settings.engine, Simd::of_host(settings.vector_bits))?;
-    let threads = Threads { prepare: host::prepare_thread, borrow: host::borrow_thread };
+    let watch = rukh_profile::is_wanted().then_some(rukh_profile::watch as _);
+    let threads = Threads { prepare: host::prepare_thread, borrow: host::borrow_thread, watch };
     let observed_engine = Box::new(ObservedInterpreter);
     Platform::new(Config { settings, engine, observed_engine, space: SPACE.clone(), binaries, threads })
 }

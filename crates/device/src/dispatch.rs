@@ -1,7 +1,7 @@
 //! A launch while it runs: hands its workgroups to the workers, and keeps those that are put aside.
 
 use crate::module::Variant;
-use crate::{Device, Kernel, Observe, Services, finding};
+use crate::{Device, Kernel, Observe, Services, Subject, finding};
 use parking_lot::Mutex;
 use rukh_exec::{Progress, Workgroup};
 use rukh_memory::{AddressSpace, View};
@@ -97,6 +97,8 @@ pub(crate) struct Dispatch {
     next: AtomicU64,
     has_aside: AtomicBool,
     aside: Mutex<Aside>,
+    /// Whether a turn has gone without the interpreter, and whether one has gone with it.
+    engines: [AtomicBool; 2],
 }
 
 enum Task {
@@ -130,7 +132,14 @@ impl Dispatch {
             next,
             has_aside,
             aside,
+            engines: Default::default(),
         }
+    }
+
+    pub fn subject(&self) -> Subject<'_> {
+        let [was_compiled, was_interpreted] = self.engines.each_ref().map(|used| used.load(Relaxed));
+        let (kernel, groups, block) = (&*self.kernel, self.grid.groups(), self.grid.block);
+        Subject::Kernel { kernel, groups, block, was_interpreted, was_compiled }
     }
 
     pub fn has_work(&self) -> bool {
@@ -248,8 +257,13 @@ impl Dispatch {
 
     /// `None` if the device has stopped.
     fn turn(&self, group: &mut Workgroup) -> Option<Progress> {
+        let steps = group.shared.work;
         let outcome =
             self.variant.program.run(group).inspect_err(|fault| finding::report(self, &group.shared.inputs, fault));
+        let used = &self.engines[usize::from(group.shared.work != steps)];
+        if !used.load(Relaxed) {
+            used.store(true, Relaxed);
+        }
         if outcome.as_ref().is_ok_and(|&progress| progress == Progress::Paused)
             && self.services.as_ref().is_some_and(|services| services.attend())
         {

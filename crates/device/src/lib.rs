@@ -15,6 +15,7 @@ mod platform;
 mod scheduler;
 mod stream;
 mod transfer;
+mod watch;
 
 pub use choice::{OVERRIDE, visible};
 pub use device::{Device, Failure};
@@ -29,3 +30,4 @@ pub use rukh_lift::MAX_THREADS;
 pub use scheduler::{Shared, Threads, Work, spin_until};
 pub use stream::{Event, Point, Stream};
 pub use transfer::{Block, Extent, Transfer};
+pub use watch::{Done, Subject, Watch};

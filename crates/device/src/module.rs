@@ -171,6 +171,11 @@ pub struct Kernel {
 }
 
 impl Kernel {
+    /// As it was written.
+    pub fn name(&self) -> &str {
+        &self.code.name
+    }
+
     pub fn lds_bytes(&self) -> u32 {
         self.code.descriptor.lds_bytes
     }

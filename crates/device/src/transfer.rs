@@ -1,5 +1,6 @@
 //! Copies and fills.
 
+use crate::Subject;
 use rukh_memory::Bytes;
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 
@@ -97,6 +98,10 @@ impl Chunked {
         // Pieces of ranges that overlap could not be copied in any order.
         let overlaps = matches!(&transfer.from, Source::Block(from) if from.bytes.overlaps(&transfer.to.bytes));
         Self { chunk: if overlaps { transfer.size() } else { CHUNK_BYTES }, transfer, next: AtomicUsize::new(0) }
+    }
+
+    pub fn subject(&self) -> Subject<'_> {
+        Subject::Transfer { bytes: self.transfer.size(), is_fill: matches!(self.transfer.from, Source::Pattern(_)) }
     }
 
     pub fn has_work(&self) -> bool {

@@ -12,7 +12,7 @@ mod tokens;
 mod warnings;
 
 pub use convert::convert;
-pub use headers::library_of;
+pub use headers::{hip_header, library_of};
 use std::collections::{BTreeMap, BTreeSet};
 pub use warnings::declared_names;
 

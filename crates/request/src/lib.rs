@@ -43,6 +43,17 @@ pub enum Request {
     /// Counts or lists the opcodes that are exact, approximate or unsupported
     #[cfg_attr(feature = "clap", command(after_help = "Examples:\n  rukh isa\n  rukh isa gfx1100 --list unsupported"))]
     Isa(Isa),
+    #[cfg_attr(feature = "clap", command(skip))]
+    Present(Recording),
+}
+
+/// What the processes of a run have written.
+pub struct Recording {
+    /// The directory of their profiles.
+    pub totals: Option<PathBuf>,
+    /// The file of their timeline, and the trace to make of it.
+    pub trace: Option<(PathBuf, PathBuf)>,
+    pub start: std::time::SystemTime,
 }
 
 #[cfg_attr(feature = "clap", derive(clap::Args))]

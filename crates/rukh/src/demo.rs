@@ -2,7 +2,7 @@
 #![allow(unsafe_code, reason = "it is a client of a C library")]
 
 use crate::options::Options;
-use crate::{print, supervise};
+use crate::{print, recording, supervise};
 use anyhow::{Context, Result, ensure};
 use libloading::Library;
 use rukh_llvm::Llvm;
@@ -22,11 +22,11 @@ const TIMED_RUNS: usize = 5;
 
 type Pointer = *mut c_void;
 
-pub fn start(mut options: Options) -> Result<ExitCode> {
+pub fn start(mut options: Options, recording: &recording::Flags) -> Result<ExitCode> {
     if options.engine() == EngineChoice::Auto && Llvm::find().is_ok() {
         options.engine = Some("jit".to_owned());
     }
-    supervise::run(&options, &[std::env::current_exe()?.into(), "demo-client".into()])
+    supervise::run(&options, recording, &[std::env::current_exe()?.into(), "demo-client".into()])
 }
 
 /// Calls a function of HIP with these arguments, and fails if it does.

@@ -5,11 +5,11 @@ use crate::carried;
 use anyhow::Result;
 use libloading::Library;
 use rukh_request::{Answer, Request};
-use std::process::ExitCode;
 
-pub fn ask(request: &Request) -> Result<ExitCode> {
+/// Gives its exit status.
+pub fn ask(request: &Request) -> Result<u8> {
     // SAFETY: the library is rukh's own, from the same build, and the function has this type there.
     let status =
         unsafe { Library::new(carried::lay_out()?.join("librukh.so"))?.get::<Answer>(b"rukh_answer")?(request) };
-    Ok(status.into())
+    Ok(status)
 }

@@ -7,6 +7,7 @@ mod hipconfig;
 mod hipify;
 mod library;
 mod options;
+mod recording;
 mod rocm_path;
 mod source;
 mod supervise;
@@ -27,6 +28,7 @@ const OTHER_NAMES: [&str; 2] = ["hipify-perl", "hipconfig"];
 /// Runs unmodified ROCm programs on a software GPU.
 #[derive(Parser)]
 #[command(
+    name = "rukh",
     version,
     after_help = "Examples:
   rukh demo                 see that it works
@@ -50,17 +52,24 @@ enum Command {
   rukh run --profile python train.py
   rukh run -I include main.cu kernels.cu -- input.txt")]
     Run {
-        #[command(flatten)]
-        options: Options,
-        #[command(flatten)]
-        build: source::Flags,
         /// The program, or its .cu, .hip and .cpp files, and then its arguments
         #[arg(required = true, trailing_var_arg = true, value_name = "PROGRAM", value_hint = ValueHint::CommandWithArguments)]
         program: Vec<OsString>,
+        #[command(flatten)]
+        options: Options,
+        #[command(flatten)]
+        recording: recording::Flags,
+        #[command(flatten)]
+        build: source::Flags,
     },
     /// Runs a real HIP kernel, checks its result and times it
     #[command(after_help = "Examples:\n  rukh demo\n  rukh demo --gpu gfx90a --engine interp")]
-    Demo(Options),
+    Demo {
+        #[command(flatten)]
+        options: Options,
+        #[command(flatten)]
+        recording: recording::Flags,
+    },
     #[command(flatten)]
     Ask(rukh_request::Request),
     /// Converts CUDA source to HIP. It takes the flags of hipify-perl, with one dash or two
@@ -93,11 +102,11 @@ enum Command {
 
 fn main() -> ExitCode {
     let result = match Cli::parse_from(arguments()).command {
-        Command::Run { options, build, program } => {
-            source::built(program, &build, &options).and_then(|program| supervise::run(&options, &program))
+        Command::Run { options, recording, build, program } => {
+            source::built(program, &build, &options).and_then(|program| supervise::run(&options, &recording, &program))
         }
-        Command::Demo(options) => demo::start(options),
-        Command::Ask(request) => library::ask(&request),
+        Command::Demo { options, recording } => demo::start(options, &recording),
+        Command::Ask(request) => library::ask(&request).map(ExitCode::from),
         Command::Hipify(flags) => hipify::run(&flags),
         Command::Hipconfig(flags) => hipconfig::run(&flags),
         Command::Env(options) => exports(&options).and_then(print),

@@ -5,15 +5,17 @@ use anyhow::{Context, Result, anyhow};
 use clap::Args;
 use rukh_settings::{EngineChoice, variable};
 use std::env;
-use std::ffi::OsString;
+use std::ffi::{OsStr, OsString};
 use std::path::{Path, PathBuf};
 
 const FINDINGS_STATUS: u8 = 99;
 /// `rocm_agent_enumerator` reads the file that this names, and `hipcc` asks it what to build for.
 const TARGET_LIST: &str = "ROCM_TARGET_LST";
+/// What a shell searches when there is no `PATH`.
+const SHELLS_PATH: &str = "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin";
 
 /// Checks a value and keeps its text, which the library reads again. An empty one, as of an empty variable, is none.
-fn checked<T: 'static>(parse: fn(&str) -> Result<T, String>) -> impl Fn(&str) -> Result<String, String> + Clone {
+pub fn checked<T: 'static>(parse: fn(&str) -> Result<T, String>) -> impl Fn(&str) -> Result<String, String> + Clone {
     move |text| if text.is_empty() { Ok(String::new()) } else { parse(text).map(|_| text.to_owned()) }
 }
 
@@ -45,6 +47,9 @@ pub struct Options {
     /// Leaves these libraries and programs as AMD's, such as amdhip64
     #[arg(long, env = variable::SYSTEM, value_name = "LIB,...", value_parser = checked(carried::parse_names))]
     system: Option<String>,
+    /// Prints each call of HIP, HSA and the libraries, with its arguments and its result
+    #[arg(long, env = variable::LOG, value_name = "api", value_parser = checked(rukh_settings::parse_log))]
+    log: Option<String>,
     /// Writes each finding to this file as a line of JSON
     #[arg(long, env = variable::REPORT, value_name = "FILE")]
     report: Option<OsString>,
@@ -82,18 +87,18 @@ impl Options {
         let system =
             carried::parse_names(self.system.as_deref().unwrap_or_default()).map_err(|error| anyhow!(error))?;
         let chosen = carried::without(&carried, &system)?;
-        let firsts = [
-            ("LD_LIBRARY_PATH", chosen.clone()),
-            ("LD_AUDIT", chosen.join("librukh-audit.so")),
-            ("PATH", chosen.join("bin")),
-        ];
-        // An enclosing run may have chosen otherwise. With no PATH, a shell has a default that it must keep.
-        let firsts = firsts.into_iter().filter(|(name, _)| *name != "PATH" || env::var_os(name).is_some());
-        let mut all: Vec<_> = firsts.map(|(name, first)| put_first(name, &first, &carried)).collect();
-        if let Some((_, path)) = all.iter_mut().find(|(name, _)| *name == "PATH") {
-            // At the end, so that the system's own come first.
-            path.extend([":".as_ref(), carried::links_to_self(&carried, &crate::OTHER_NAMES)?.as_os_str()]);
+        // An enclosing run may have chosen otherwise.
+        let (_, mut programs) = put_first("PATH", &chosen.join("bin"), &carried);
+        if env::var_os("PATH").is_none() {
+            programs.extend([":", SHELLS_PATH].map(OsStr::new));
         }
+        // At the end, so that the system's own come first.
+        programs.extend([":".as_ref(), carried::links_to_self(&carried, &crate::OTHER_NAMES)?.as_os_str()]);
+        let mut all = vec![
+            put_first("LD_LIBRARY_PATH", &chosen, &carried),
+            put_first("LD_AUDIT", &chosen.join("librukh-audit.so"), &carried),
+            ("PATH", programs),
+        ];
         if rukh_settings::path(TARGET_LIST).is_none_or(|list| list.starts_with(&carried)) {
             all.push((
                 TARGET_LIST,
@@ -108,6 +113,7 @@ impl Options {
             (variable::VECTOR_BITS, &self.vector_bits),
             (variable::ENGINE, &self.engine),
             (variable::SYSTEM, &self.system),
+            (variable::LOG, &self.log),
         ];
         all.extend(texts.into_iter().filter_map(|(name, text)| Some((name, text.as_ref()?.into()))));
         all.extend(self.report()?.map(|path| (variable::REPORT, path.into())));

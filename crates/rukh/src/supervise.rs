@@ -1,8 +1,8 @@
 //! Runs the program as a child, so that its findings can change the exit status. In all else it stands aside.
 #![allow(unsafe_code, reason = "std has no signals")]
 
-use crate::carried;
 use crate::options::{Options, put_first};
+use crate::{OWN_FAILURE, carried, recording};
 use anyhow::{Context, Result};
 use rukh_settings::variable;
 use rukh_terminal::complain;
@@ -16,7 +16,7 @@ use std::{io, mem, ptr};
 const CANNOT_RUN: u8 = 126;
 const NOT_FOUND: u8 = 127;
 
-pub fn run(options: &Options, program: &[OsString]) -> Result<ExitCode> {
+pub fn run(options: &Options, recording: &recording::Flags, program: &[OsString]) -> Result<ExitCode> {
     let mut command = Command::new(&program[0]);
     command.args(&program[1..]).envs(options.environment()?);
     start_report(options)?;
@@ -26,6 +26,7 @@ pub fn run(options: &Options, program: &[OsString]) -> Result<ExitCode> {
         .or_else(|_| tempfile::NamedTempFile::new());
     let tally = tally.context("cannot make a temporary file")?;
     command.envs([put_first(variable::TALLIES, tally.path(), tally.path())]);
+    let recorder = recording.prepare(&mut command)?;
 
     let signals = Signals::block();
     let child = match signals.spawn(&mut command) {
@@ -36,6 +37,9 @@ pub fn run(options: &Options, program: &[OsString]) -> Result<ExitCode> {
         }
     };
     let status = signals.forward_to(child)?;
+    if !recorder.map_or(Ok(true), recording::Recorder::present)? {
+        return Ok(OWN_FAILURE.into());
+    }
     if tally.as_file().metadata()?.len() > 0 && options.error_exitcode != 0 {
         return Ok(options.error_exitcode.into());
     }

@@ -25,8 +25,12 @@ pub mod variable {
     pub const PROFILE: &str = "RUKH_PROFILE";
     pub const TRACE: &str = "RUKH_TRACE";
     pub const LOG: &str = "RUKH_LOG";
-    /// Not for users: the file in which `rukh run` collects the profiles of its processes.
-    pub const PROFILES: &str = "_RUKH_PROFILES";
+    /// Not for users: the directory in which `rukh run` collects the profiles of its processes.
+    pub const TOTALS: &str = "_RUKH_TOTALS";
+    /// Not for users: the profiles are to have counters.
+    pub const COUNTERS: &str = "_RUKH_COUNTERS";
+    /// Not for users: the file in which `rukh run` collects a timeline.
+    pub const SPANS: &str = "_RUKH_SPANS";
     /// Not for users: a file for each enclosing `rukh run`, which gets a byte for each finding.
     pub const TALLIES: &str = "_RUKH_TALLIES";
 }

@@ -47,6 +47,8 @@ pub struct Pitched {
     pub height: usize,
 }
 
+shown_as!(Pitched: |it| format!("[{:#x}, {}]", it.address, it.pitch));
+
 impl Pitched {
     /// A pitch or a height of 0 is as little as the extent needs.
     pub fn block(self, position: [usize; 3], extent: Extent) -> Result<Block, Error> {

@@ -1,5 +1,6 @@
 //! Error codes, their texts, and each thread's last one.
 
+use crate::calls::Shown;
 use crate::gate::{self, Refusal};
 use crate::pointers::{In, Null, Out};
 use rukh_device::{Failure, LaunchError, LoadError};
@@ -104,6 +105,16 @@ errors! {
     RuntimeOther = 1053, "a call of the runtime failed";
 }
 
+impl Shown for Error {
+    fn text(&self) -> String {
+        texts(*self as c_int).map_or("", |[name, _]| name.trim_end_matches('\0')).to_owned()
+    }
+
+    fn is_success(&self) -> bool {
+        *self == Self::Success
+    }
+}
+
 impl From<Null> for Error {
     fn from(_: Null) -> Self {
         Self::InvalidValue
@@ -176,12 +187,12 @@ macro_rules! last_error {
         $(const _: () = {
             #[unsafe(export_name = concat!($prefix, "hipGetLastError"))]
             extern "C" fn get() -> Error {
-                last($major, true)
+                shown!("hipGetLastError", (), last($major, true))
             }
 
             #[unsafe(export_name = concat!($prefix, "hipPeekAtLastError"))]
             extern "C" fn peek() -> Error {
-                last($major, false)
+                shown!("hipPeekAtLastError", (), last($major, false))
             }
         };)*
     };
@@ -191,7 +202,7 @@ last_error! { "rukh_hip3_" 3; "rukh_hip4_" 4; "rukh_hip5_" 5; "rukh_hip6_" 6; "r
 
 #[unsafe(export_name = "rukh_hip_hipExtGetLastError")]
 extern "C" fn hipExtGetLastError() -> Error {
-    last(6, true)
+    shown!("hipExtGetLastError", (), last(6, true))
 }
 
 fn text(code: c_int, which: usize) -> Option<*const c_char> {
@@ -222,8 +233,9 @@ export!(
 #[unsafe(export_name = "rukh_hip_missing")]
 extern "C" fn missing(name: In<c_char>) -> Error {
     let name = rukh_object::demangle(&name.text().unwrap_or_default());
-    guard(&name, || {
+    let refuse = || {
         rukh_report::note(&format!("{name} is not supported"));
         Err(Error::NotSupported)
-    })
+    };
+    shown!(&name, (), guard(&name, refuse))
 }

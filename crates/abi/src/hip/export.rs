@@ -17,7 +17,11 @@ macro_rules! export {
     (@define $name:ident ($($argument:ident: $ty:ty),* $(,)?) $body:block) => {
         #[unsafe(export_name = concat!("rukh_hip_", stringify!($name)))]
         extern "C" fn $name($($argument: $ty),*) -> $crate::hip::error::Error {
-            $crate::hip::error::guard(stringify!($name), || -> Status { $body })
+            shown!(
+                $crate::hip::export::Manner::current().alias.unwrap_or(stringify!($name)),
+                ($($argument),*),
+                $crate::hip::error::guard(stringify!($name), || -> Status { $body })
+            )
         }
     };
     (@forward $symbol:expr, $around:expr, $name:ident ($($argument:ident: $ty:ty),* $(,)?)) => {
@@ -30,7 +34,7 @@ macro_rules! export {
     };
     (@attribute $name:ident $parameters:tt doc $($text:tt)*) => {};
     (@attribute $name:ident $parameters:tt alias($alias:ident)) => {
-        export!(@forward concat!("rukh_hip_", stringify!($alias)), Default::default(), $name $parameters);
+        export!(@forward concat!("rukh_hip_", stringify!($alias)), $crate::hip::export::Manner::named(stringify!($alias)), $name $parameters);
     };
     (@attribute $name:ident $parameters:tt per_thread) => {
         export!(@forward concat!("rukh_hip_", stringify!($name), "_spt"), $crate::hip::export::Manner::PER_THREAD, $name $parameters);
@@ -46,19 +50,25 @@ macro_rules! export {
 use std::cell::Cell;
 
 /// What the name that a function was called by says of the call.
-#[derive(Clone, Copy, Default)]
+#[derive(Clone, Copy)]
 pub struct Manner {
     pub major: Option<u32>,
     pub is_per_thread: bool,
+    pub alias: Option<&'static str>,
 }
 
-thread_local!(static MANNER: Cell<Manner> = const { Cell::new(Manner { major: None, is_per_thread: false }) });
+thread_local!(static MANNER: Cell<Manner> = const { Cell::new(Manner::PLAIN) });
 
 impl Manner {
-    pub const PER_THREAD: Self = Self { major: None, is_per_thread: true };
+    const PLAIN: Self = Self { major: None, is_per_thread: false, alias: None };
+    pub const PER_THREAD: Self = Self { is_per_thread: true, ..Self::PLAIN };
+
+    pub const fn named(alias: &'static str) -> Self {
+        Self { alias: Some(alias), ..Self::PLAIN }
+    }
 
     pub const fn of(major: u32) -> Self {
-        Self { major: Some(major), is_per_thread: false }
+        Self { major: Some(major), ..Self::PLAIN }
     }
 
     pub fn current() -> Self {

@@ -21,6 +21,8 @@ const MOST_LEGACY_ARGUMENT_BYTES: usize = 1 << 20;
 #[repr(C)]
 pub struct Size(pub [u32; 3]);
 
+shown_as!(Size: |size| format!("{:?}", size.0));
+
 /// The start of `hipLaunchConfig_t`.
 #[derive(Clone, Copy)]
 #[repr(C)]
@@ -134,6 +136,7 @@ impl KernelCall {
 
     /// The events, where not null, are recorded before and after the kernel.
     pub fn start(self, stream: &Arc<Stream>, [before, after]: [Handle; 2]) -> Status {
+        crate::calls::name_kernel(self.launch.kernel().name());
         if self.device().index != stream.device.index {
             return Err(Error::InvalidHandle);
         }

@@ -78,6 +78,8 @@ pub struct Location {
     id: c_int,
 }
 
+shown_as!(Location: |it| format!("{:?}", [it.kind, it.id]));
+
 impl Location {
     const DEVICE: c_int = 1;
 

@@ -34,6 +34,8 @@ pub struct Set {
 #[repr(C)]
 pub struct Size3D(pub Extent);
 
+shown_as!(Size3D: |size| format!("{:?}", size.0));
+
 impl Set {
     pub fn flat(rows: SetParameters) -> Self {
         Self { rows, depth: 1, layer_height: 0 }

@@ -17,6 +17,8 @@ const ROUND_TO_NEAREST: u32 = 2;
 #[repr(transparent)]
 pub struct Agent(u64);
 
+shown_as!(Agent: |it| format!("{:#x}", it.0));
+
 impl Agent {
     pub const HOST: Self = Self::of_node(0);
 

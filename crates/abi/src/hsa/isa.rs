@@ -20,6 +20,8 @@ static TARGETS: Mutex<Vec<Target>> = Mutex::new(Vec::new());
 #[repr(transparent)]
 pub struct Isa(u64);
 
+shown_as!(Isa: |it| format!("{:#x}", it.0));
+
 impl Isa {
     pub fn of(target: Target) -> Self {
         let mut targets = TARGETS.lock();

@@ -1,7 +1,7 @@
 //! AMD's extension that tells where code objects were loaded. Programs get its functions in a table.
 
 use super::executable::{self, EXECUTABLES, LOADED, Loaded};
-use super::status::{Code, Status, guard};
+use super::status::{Code, Status};
 use super::{Answer, Visitor, answer, require, visit};
 use crate::handles::Handle;
 use crate::pointers::Out;
@@ -30,16 +30,19 @@ fn loaded_at(address: u64) -> Result<Arc<Loaded>, Code> {
 }
 
 extern "C" fn query_host_address(address: u64, on_host: Out<u64>) -> Code {
-    guard("hsa_ven_amd_loader_query_host_address", || loaded_at(address).and_then(|_| Ok(on_host.set(address)?)))
+    guarded!("hsa_ven_amd_loader_query_host_address", (address, on_host), || loaded_at(address)
+        .and_then(|_| Ok(on_host.set(address)?)))
 }
 
 extern "C" fn query_executable(address: u64, executable: Out<Handle>) -> Code {
-    guard("hsa_ven_amd_loader_query_executable", || Ok(executable.set(loaded_at(address)?.executable)?))
+    guarded!("hsa_ven_amd_loader_query_executable", (address, executable), || Ok(
+        executable.set(loaded_at(address)?.executable)?
+    ))
 }
 
 /// Each code object is one segment. With no room given, it only counts them.
 extern "C" fn query_segment_descriptors(descriptors: Out<[u64; 8]>, count: Out<usize>) -> Code {
-    guard("hsa_ven_amd_loader_query_segment_descriptors", || {
+    guarded!("hsa_ven_amd_loader_query_segment_descriptors", (descriptors, count), || {
         let all = LOADED.all();
         require(descriptors.is_null() == (count.get()? == 0))?;
         if descriptors.is_null() {
@@ -68,7 +71,7 @@ extern "C" fn iterate_loaded_code_objects(
     visitor: Option<extern "C" fn(Handle, Handle, usize) -> Code>,
     data: usize,
 ) -> Code {
-    guard("hsa_ven_amd_loader_executable_iterate_loaded_code_objects", || {
+    guarded!("hsa_ven_amd_loader_executable_iterate_loaded_code_objects", (handle, visitor, data), || {
         let visitor = visitor.ok_or(Code::INVALID_ARGUMENT)?;
         let all = executable::with_executable(handle, |executable| Ok(executable.loaded.clone()))?;
         all.into_iter().try_for_each(|loaded| visitor(handle, loaded, data).into_status())
@@ -95,16 +98,16 @@ fn describe(loaded: &Loaded, attribute: u32, value: Answer) -> Status {
 }
 
 extern "C" fn loaded_code_object_get_info(loaded: Handle, attribute: u32, value: Answer) -> Code {
-    guard("hsa_ven_amd_loader_loaded_code_object_get_info", || {
+    guarded!("hsa_ven_amd_loader_loaded_code_object_get_info", (loaded, attribute, value), || {
         describe(&*LOADED.get(loaded).ok_or(Code::INVALID_CODE_OBJECT)?, attribute, value)
     })
 }
 
 extern "C" fn create_reader_from_part_of_file(descriptor: c_int, offset: u64, size: u64, reader: Out<Handle>) -> Code {
     let name = "hsa_ven_amd_loader_code_object_reader_create_from_file_with_offset_size";
-    guard(name, || executable::read_file(descriptor, offset, Some(size), reader))
+    guarded!(name, (descriptor, offset, size, reader), || executable::read_file(descriptor, offset, Some(size), reader))
 }
 
 extern "C" fn iterate_executables(visitor: Visitor<Handle>, data: usize) -> Code {
-    guard("hsa_ven_amd_loader_iterate_executables", || visit(EXECUTABLES.handles(), visitor, data))
+    guarded!("hsa_ven_amd_loader_iterate_executables", (visitor, data), || visit(EXECUTABLES.handles(), visitor, data))
 }

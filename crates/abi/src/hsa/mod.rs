@@ -1,6 +1,13 @@
 //! HSA, as `libhsa-runtime64.so.1` has it. It shows the same devices and memory as HIP.
 #![allow(clippy::too_many_arguments, reason = "exports keep their C signatures")]
 
+/// The body of a function that gives a status, with its name and its arguments.
+macro_rules! guarded {
+    ($name:expr, $arguments:tt, $body:expr) => {
+        shown!($name, $arguments, $crate::hsa::status::guard($name, $body))
+    };
+}
+
 /// Exports each function under its private name. It needs `hsa_init` to have been called, and a panic is an error.
 macro_rules! export {
     ($($(#[$attribute:meta])* fn $name:ident($($argument:ident: $ty:ty),* $(,)?) -> Status $body:block)*) => {
@@ -8,7 +15,7 @@ macro_rules! export {
             $(#[$attribute])*
             #[unsafe(export_name = concat!("rukh_hsa_", stringify!($name)))]
             extern "C" fn $name($($argument: $ty),*) -> $crate::hsa::status::Code {
-                $crate::hsa::status::guard(stringify!($name), || -> Status {
+                guarded!(stringify!($name), ($($argument),*), || -> Status {
                     $crate::hsa::system::platform()?;
                     $body
                 })

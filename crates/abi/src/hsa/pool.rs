@@ -20,6 +20,8 @@ const OF_DEVICE: [u32; 3] = [COARSE, FINE, 0];
 #[repr(transparent)]
 pub struct Pool(u64);
 
+shown_as!(Pool: |it| format!("{:#x}", it.0));
+
 pub struct Description {
     pub owner: Agent,
     /// `None` for the host's.

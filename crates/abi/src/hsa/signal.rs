@@ -85,6 +85,8 @@ impl Bell {
 #[repr(transparent)]
 pub struct Signal(pub u64);
 
+shown_as!(Signal: |it| format!("{:#x}", it.0));
+
 /// `hsa_signal_condition_t`, with the value that it compares with.
 #[derive(Clone, Copy)]
 pub struct Condition(pub u32, pub i64);

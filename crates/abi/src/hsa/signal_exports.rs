@@ -31,7 +31,8 @@ macro_rules! in_each_order {
         const _: () = {
             #[unsafe(export_name = concat!("rukh_hsa_", stringify!($name), "_", stringify!($order)))]
             extern "C" fn ordered($($argument: $ty),*) -> $result {
-                $crate::gate::pass(stringify!($name), || $name($($argument),*)).unwrap_or_default()
+                let name = concat!(stringify!($name), "_", stringify!($order));
+                shown!(name, ($($argument),*), $crate::gate::pass(name, || $name($($argument),*)).unwrap_or_default())
             }
         };
     };

@@ -1,5 +1,6 @@
 //! `hsa_status_t`.
 
+use crate::calls::Shown;
 use crate::gate::{self, Refusal};
 use crate::pointers::{In, Null, Out};
 use rukh_memory::OutOfMemory;
@@ -18,7 +19,7 @@ macro_rules! codes {
         impl Code {
             $(pub const $name: Self = Self($code);)*
 
-            fn text(self) -> Option<&'static str> {
+            fn description(self) -> Option<&'static str> {
                 match self.0 {
                     $($code => Some(concat!("HSA_STATUS_", $prefix, stringify!($name), ": ", $text, "\0")),)*
                     _ => None,
@@ -76,6 +77,16 @@ impl Code {
     }
 }
 
+impl Shown for Code {
+    fn text(&self) -> String {
+        self.description().and_then(|text| text.split(':').next()).map_or_else(|| self.0.to_string(), str::to_owned)
+    }
+
+    fn is_success(&self) -> bool {
+        *self == Self::SUCCESS
+    }
+}
+
 impl From<Null> for Code {
     fn from(_: Null) -> Self {
         Self::INVALID_ARGUMENT
@@ -99,14 +110,16 @@ pub fn guard(name: &str, body: impl FnOnce() -> Status) -> Code {
 
 #[unsafe(export_name = "rukh_hsa_hsa_status_string")]
 extern "C" fn hsa_status_string(code: Code, text: Out<*const c_char>) -> Code {
-    guard("hsa_status_string", || Ok(text.set(code.text().ok_or(Code::INVALID_ARGUMENT)?.as_ptr().cast())?))
+    guarded!("hsa_status_string", (code, text), || Ok(
+        text.set(code.description().ok_or(Code::INVALID_ARGUMENT)?.as_ptr().cast())?
+    ))
 }
 
 /// The shim sends every function that does not exist here, with its name.
 #[unsafe(export_name = "rukh_hsa_missing")]
 extern "C" fn missing(name: In<c_char>) -> Code {
     let name = name.text().unwrap_or_default();
-    guard(&name, || {
+    guarded!(&name, (), || {
         rukh_report::note(&format!("{name} is not supported"));
         Err(Code::ERROR)
     })

@@ -1,7 +1,7 @@
 //! Starting and stopping the runtime, and what it says of itself.
 
 use super::agent::Agent;
-use super::status::{Code, Status, guard};
+use super::status::{Code, Status};
 use super::{Answer, answer, executable, loader, memory, queue, require, signal, watcher};
 use crate::pointers::Out;
 use parking_lot::Mutex;
@@ -66,7 +66,7 @@ fn write_table(extension: u16, major: u16, functions: usize, table: Out<usize>) 
 
 #[unsafe(export_name = "rukh_hsa_hsa_init")]
 extern "C" fn hsa_init() -> Code {
-    guard("hsa_init", || {
+    guarded!("hsa_init", (), || {
         // What each device is must not change once a program has seen it.
         crate::startup::platform().ok_or(Code::ERROR)?.agents.iter().for_each(|device| drop(device.identity()));
         let _changing = CHANGING.lock();

@@ -8,6 +8,7 @@ pub use queue::Queue;
 
 use crate::handles::{Handle, Handles};
 use crate::pointers::{In, Out};
+use std::cell::Cell;
 use std::ffi::c_int;
 use std::sync::Arc;
 
@@ -55,15 +56,22 @@ macro_rules! export_as {
             $(#[$attribute])*
             #[unsafe(export_name = concat!($prefix, stringify!($name)))]
             extern "C" fn $name($($argument: $ty),*) -> std::ffi::c_int {
-                $crate::library::guard(stringify!($name), $code, &mut || -> Status { $body })
+                let name = stringify!($name);
+                shown!(name, ($($argument),*), $crate::library::guard(name, $code, &mut || -> Status { $body }))
             }
         )*
     };
 }
 pub(crate) use {ensure, export_as, refuse};
 
+thread_local! {
+    /// The last that the thread has called, whose name its work gets.
+    static FUNCTION: Cell<&'static str> = const { Cell::new("") };
+}
+
 /// Success is 0 in all of them.
-pub fn guard(function: &str, code: fn(Fault) -> c_int, body: &mut dyn FnMut() -> Status) -> c_int {
+pub fn guard(function: &'static str, code: fn(Fault) -> c_int, body: &mut dyn FnMut() -> Status) -> c_int {
+    FUNCTION.set(function);
     match crate::gate::pass(function, body).unwrap_or_else(|_| Err(refuse!(Device, "the call could not be made"))) {
         Ok(()) => 0,
         Err(Refusal { fault, message }) => {

@@ -1,6 +1,6 @@
 //! Runs a library's work in a stream's order, on the device's threads.
 
-use super::{Status, ensure, refuse};
+use super::{FUNCTION, Status, ensure, refuse};
 use crate::handles::Handle;
 use crate::hip;
 use rukh_device::{Device, Platform, Shared, Stream, Work};
@@ -19,11 +19,16 @@ pub struct Queue {
 }
 
 struct Operation {
+    name: &'static str,
     team: Team,
     body: Arc<dyn Fn(&Team) + Send + Sync>,
 }
 
 impl Shared for Operation {
+    fn name(&self) -> &'static str {
+        self.name
+    }
+
     fn is_worth_sharing(&self) -> bool {
         self.team.threads > 1
     }
@@ -59,8 +64,8 @@ impl Queue {
     /// `cycles` is a rough guess at what one core would need. A graph may run `body` any number of times.
     pub fn run(&self, cycles: f64, body: impl Fn(&Team) + Send + Sync + 'static) -> Status {
         let threads = self.platform.threads().min((cycles / WORTH_SHARING) as usize + 1);
-        let body = Arc::new(body);
-        let work = move || Work::shared(Operation { team: Team::new(*SIMD, threads), body: body.clone() });
+        let (name, body) = (FUNCTION.get(), Arc::new(body));
+        let work = move || Work::shared(Operation { name, team: Team::new(*SIMD, threads), body: body.clone() });
         hip::stream::enqueue(self.handle, work).map_err(|_| refuse!(Device, "the device has failed"))
     }
 

@@ -32,6 +32,8 @@ struct UniqueId {
     unused: [u8; 108],
 }
 
+shown_as!(UniqueId: |id| u64::from_le_bytes(id.number).to_string());
+
 const SIGNATURE: [u8; 8] = *b"rukhrccl";
 
 static COMMUNICATORS: Handles<Communicator> = Handles::new();

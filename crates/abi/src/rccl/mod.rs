@@ -8,8 +8,10 @@ macro_rules! export {
             $(#[$attribute])*
             #[unsafe(export_name = concat!("rukh_rccl_", stringify!($name)))]
             extern "C" fn $name($($argument: $ty),*) -> std::ffi::c_int {
-                let status = $crate::gate::pass(stringify!($name), || -> Status { $body });
-                status.unwrap_or(Err(Error::Internal)).map_or_else(|error| error as _, |()| 0)
+                shown!(stringify!($name), ($($argument),*), {
+                    let status = $crate::gate::pass(stringify!($name), || -> Status { $body });
+                    status.unwrap_or(Err(Error::Internal)).map_or_else(|error| error as std::ffi::c_int, |()| 0)
+                })
             }
         )*
     };

@@ -35,7 +35,7 @@ pub struct Call {
 }
 
 impl Call {
-    pub fn make(function: &str, handle: Handle, count: c_int, body: &dyn Fn(&Self) -> Status) -> c_int {
+    pub fn make(function: &'static str, handle: Handle, count: c_int, body: &dyn Fn(&Self) -> Status) -> c_int {
         if is_asked_for_size(handle) {
             return SIZE_UNCHANGED;
         }

@@ -30,19 +30,24 @@ macro_rules! routine {
             #[unsafe(export_name = concat!("rukh_rocblas_rocblas_", $name, $suffix))]
             extern "C" fn plain(handle: Handle, $($argument: $ty,)* $($last: $last_ty),*) -> c_int {
                 $($(let $spacing = Spacing::Stride(0);)?)*
-                Call::make(concat!("rocblas_", $name, $suffix), handle, 1, &|call| $function(call, $value, $($argument, $($spacing,)?)* $($last),*))
+                let name = concat!("rocblas_", $name, $suffix);
+                shown!(name, (handle $(, $argument)* $(, $last)*),
+                    Call::make(name, handle, 1, &|call| $function(call, $value, $($argument, $($spacing,)?)* $($last),*)))
             }
 
             #[unsafe(export_name = concat!("rukh_rocblas_rocblas_", $name, "_batched", $suffix))]
             extern "C" fn listed(handle: Handle, $($argument: $ty,)* count: c_int, $($last: $last_ty),*) -> c_int {
                 $($(let $spacing = Spacing::List;)?)*
-                Call::make(concat!("rocblas_", $name, "_batched", $suffix), handle, count, &|call| $function(call, $value, $($argument, $($spacing,)?)* $($last),*))
+                let name = concat!("rocblas_", $name, "_batched", $suffix);
+                shown!(name, (handle $(, $argument)*, count $(, $last)*),
+                    Call::make(name, handle, count, &|call| $function(call, $value, $($argument, $($spacing,)?)* $($last),*)))
             }
 
             #[unsafe(export_name = concat!("rukh_rocblas_rocblas_", $name, "_strided_batched", $suffix))]
             extern "C" fn strided(handle: Handle, $($argument: $ty, $($spacing: i64,)?)* count: c_int, $($last: $last_ty),*) -> c_int {
-                $($(let $spacing = Spacing::Stride($spacing);)?)*
-                Call::make(concat!("rocblas_", $name, "_strided_batched", $suffix), handle, count, &|call| $function(call, $value, $($argument, $($spacing,)?)* $($last),*))
+                let name = concat!("rocblas_", $name, "_strided_batched", $suffix);
+                shown!(name, (handle $(, $argument $(, $spacing)?)*, count $(, $last)*),
+                    Call::make(name, handle, count, &|call| $function(call, $value, $($argument, $(Spacing::Stride($spacing),)?)* $($last),*)))
             }
         };
     };

@@ -247,7 +247,8 @@ macro_rules! hipsolver {
         const _: () = {
             #[unsafe(export_name = concat!("rukh_hipsolver_hipsolver", $letter, $name, "_bufferSize"))]
             extern "C" fn size(_: Handle, $($sizing: usize,)* size: Out<c_int>) -> c_int {
-                library::guard(concat!("hipsolver", $letter, $name, "_bufferSize"), code, &mut || put("lwork", &size, 0))
+                let name = concat!("hipsolver", $letter, $name, "_bufferSize");
+                shown!(name, (size), library::guard(name, code, &mut || put("lwork", &size, 0)))
             }
         };
     };
@@ -267,10 +268,10 @@ macro_rules! routine_of {
         const _: () = {
             #[unsafe(export_name = concat!("rukh_", $library, "_", $name))]
             extern "C" fn routine(handle: Handle, $($argument: $ty),*) -> c_int {
-                library::guard($name, $code, &mut || {
+                shown!($name, (handle $(, $argument)*), library::guard($name, $code, &mut || {
                     let solver = Solver { call: &Call::new(handle, $count)?, kind: $kind };
                     in_field!($kind, $routine(solver, $($passed),*))
-                })
+                }))
             }
         };
     };

@@ -5,24 +5,26 @@ mod waiting;
 
 use crate::dispatch::Dispatch;
 use crate::transfer::Chunked;
-use crate::{Failure, Point, Stream, Transfer};
+use crate::{Failure, Point, Stream, Transfer, Watch};
 use rukh_exec::Workgroup;
 use smallvec::SmallVec;
 use std::collections::VecDeque;
 use std::sync::atomic::{AtomicU64, AtomicUsize, Ordering};
 use std::sync::{Arc, Mutex, MutexGuard, OnceLock, PoisonError};
+use std::time::Instant;
 use waiting::Bell;
 pub use waiting::spin_until;
 
 type Callback = Box<dyn FnOnce(Result<(), Failure>) + Send>;
 
-/// What makes a thread fit to run kernels.
+/// What makes a thread fit to run kernels, and whom it tells of them.
 #[derive(Clone, Copy)]
 pub struct Threads {
     /// Runs first on each thread that the platform starts.
     pub prepare: fn(),
     /// Runs a closure on the program's thread as if it had been prepared, unless the thread is unfit for that.
     pub borrow: fn(&mut dyn FnMut()),
+    pub watch: Option<Watch>,
 }
 
 /// Something for a stream to do.
@@ -44,6 +46,8 @@ pub(crate) enum Job {
 
 /// A library's work, which the device's threads do together.
 pub trait Shared: Send + Sync {
+    /// That of the call.
+    fn name(&self) -> &'static str;
     fn is_worth_sharing(&self) -> bool;
     fn wants_a_thread(&self) -> bool;
     /// Returns when all of the work is done.
@@ -90,6 +94,8 @@ struct Running {
     job: Arc<Job>,
     stream: Arc<Stream>,
     workers: usize,
+    /// When a thread first took it up, if jobs are watched.
+    start: Option<Instant>,
 }
 
 #[derive(Default)]
@@ -209,8 +215,8 @@ impl Scheduler {
         self.progress(stream.completed.fetch_add(1, Ordering::Release) + 1, stream);
     }
 
-    fn offer(self: &Arc<Self>, state: &mut State, job: Arc<Job>, stream: Arc<Stream>) {
-        state.jobs.push_front(Running { job, stream, workers: 0 });
+    fn offer(self: &Arc<Self>, state: &mut State, job: Arc<Job>, stream: Arc<Stream>, start: Option<Instant>) {
+        state.jobs.push_front(Running { job, stream, workers: 0, start });
         self.job_count.store(state.jobs.len(), Ordering::Relaxed);
         self.call_worker(state);
     }
@@ -225,7 +231,7 @@ impl Scheduler {
             match command {
                 Command::Job(job) if !stream.device.is_halted() => {
                     queue.is_running = true;
-                    self.offer(state, job, stream);
+                    self.offer(state, job, stream, None);
                 }
                 Command::Callback(callback) => {
                     queue.is_running = true;

@@ -3,11 +3,12 @@
 use super::waiting::{IN_CALLBACK_OF, spin_until};
 use super::{Job, Locked, Queue, Running, Scheduler, State};
 use crate::dispatch::{Dispatch, Worker};
-use crate::{Device, Failure, Point, Stream};
+use crate::{Device, Done, Failure, Point, Stream};
 use rukh_report::Finding;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
+use std::time::Instant;
 
 /// Compiled code keeps a kernel's spilled registers on the stack.
 const STACK_BYTES: usize = 16 << 20;
@@ -98,6 +99,7 @@ impl Scheduler {
                 continue;
             };
             running.workers += 1;
+            running.start = running.start.or_else(|| self.start_watch());
             let (job, stream) = (running.job.clone(), running.stream.clone());
             state.jobs.push_back(running);
             if job.is_worth_sharing() || state.jobs.iter().any(|running| running.workers == 0) {
@@ -117,6 +119,7 @@ impl Scheduler {
             let Some(at) = state.jobs.iter().position(|running| Arc::ptr_eq(&running.job, &job)) else { continue };
             state.jobs[at].workers -= 1;
             if state.jobs[at].workers == 0 && (!job.has_work() || stream.device.is_halted()) {
+                self.stop_watch(&job, &stream, state.jobs[at].start);
                 state.jobs.remove(at);
                 self.job_count.store(state.jobs.len(), Relaxed);
                 // This worker takes what comes next, and calls another if there is more.
@@ -140,6 +143,7 @@ impl Scheduler {
         stream.submitted.fetch_add(1, Relaxed);
         let (end, mut spare) = (Point::end_of(stream), state.spare.take());
         drop(state);
+        let start = self.start_watch();
         (self.hooks.borrow)(&mut || {
             catch_unwind(AssertUnwindSafe(|| dispatch.run_briefly(&mut spare)))
                 .unwrap_or_else(|_| fail_internally(&stream.device, "rukh's own code failed".to_owned()));
@@ -147,11 +151,22 @@ impl Scheduler {
         let state = &mut *self.lock();
         state.spare = spare;
         if dispatch.has_work() && !stream.device.is_halted() {
-            self.offer(state, job.clone(), stream.clone());
+            self.offer(state, job.clone(), stream.clone(), start);
         } else {
+            self.stop_watch(job, stream, start);
             self.complete(state, stream);
         }
         end
+    }
+
+    fn start_watch(&self) -> Option<Instant> {
+        self.hooks.watch.map(|_| Instant::now())
+    }
+
+    fn stop_watch(&self, job: &Job, stream: &Stream, start: Option<Instant>) {
+        if let Some((watch, start)) = self.hooks.watch.zip(start) {
+            watch(Done { subject: job.subject(), stream, start });
+        }
     }
 
     /// Returns when there may be work.

@@ -1,4 +1,4 @@
-//! Which release of ROCm dropped which cards. `docs/doctor.md` gives the source of each row.
+//! Which release of ROCm dropped which cards.
 
 use super::{Diagnosis, Severity};
 use crate::hardware::Card;
@@ -25,7 +25,6 @@ const DROPPED: &[(&str, Loss, HipVersion, &str)] = &[
     ("gfx906", Loss::Libraries, (6, 4), "6.3"),
     ("gfx803", Loss::Support, (4, 0), "3.10"),
     ("gfx900", Loss::Support, (5, 0), "4.5"),
-    ("gfx906", Loss::Support, (6, 0), "5.7"),
 ];
 
 pub fn dropped(card: &Card, rocm: &Rocm, program: Option<&Program>) -> Option<Diagnosis> {

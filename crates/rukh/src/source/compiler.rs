@@ -80,7 +80,9 @@ impl Installation {
                     Path::new(".").join(source)
                 });
             }
-            command.args(["-x", "none"]).args(last).stdin(Stdio::null());
+            // An object or a library among the flags is no source.
+            let has_files = last.iter().any(|flag| Path::new(flag).is_file());
+            command.args(if has_files { &["-x", "none"][..] } else { &[] }).args(last).stdin(Stdio::null());
             command
         };
         let mut command = match self.hipcc() {

@@ -84,9 +84,18 @@ impl Flags {
     }
 }
 
+/// By a file's suffix, or because they include CUDA's headers and none of HIP's.
+fn is_cuda(files: &[Source]) -> bool {
+    let headers: Vec<_> = files.iter().flat_map(|file| rukh_hipify::includes(&file.text)).map(|it| it.0).collect();
+    let is_hip = headers.iter().any(|header| header.starts_with("hip/"));
+    files.iter().any(|file| file.is_named && has_suffix(&file.path, &["cu"]))
+        || !is_hip && headers.iter().any(|header| header.starts_with("cu") && rukh_hipify::hip_header(header).is_some())
+}
+
 fn build(sources: &[PathBuf], flags: &Flags, options: &Options) -> Result<PathBuf> {
-    let (given, is_cuda) = (flags.all()?, sources.iter().any(|path| has_suffix(path, &["cu"])));
+    let given = flags.all()?;
     let files = includes::closure(sources, &includes::directories(&given))?;
+    let is_cuda = is_cuda(&files);
     let mut arguments: Vec<OsString> =
         ["-std=c++17", "-O2", "-g", "-Wno-unused-result", "-Qunused-arguments"].map(OsString::from).into();
     arguments.extend(BTreeSet::from_iter(options.processors()).iter().map(|it| format!("--offload-arch={it}").into()));
