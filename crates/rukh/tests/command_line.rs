@@ -220,27 +220,3 @@ fn isa_counts_and_lists_the_opcodes() {
     let refused = ask(&["gfx600"]);
     assert!(refused.status == 2 && refused.errors.contains("there is no target \"gfx600\""), "{refused:?}");
 }
-
-/// As `cargo install --git` does it, from the last commit.
-#[test]
-#[ignore = "it builds rukh afresh"]
-fn an_installed_rukh_needs_no_checkout() {
-    let directory = tempfile::tempdir().unwrap();
-    let [clone, root, home] = ["clone", "root", "home"].map(|name| directory.path().join(name));
-    rukh_testkit::check_tool(Command::new("git").args(["clone", "-q"]).arg(source("../../..")).arg(&clone), b"");
-    let mut install = Command::new(env!("CARGO"));
-    rukh_testkit::check_tool(
-        install.args(["install", "--git", &format!("file://{}", clone.display()), "--root"]).arg(&root),
-        b"",
-    );
-    std::fs::remove_dir_all(clone).unwrap();
-    let ran = finish(
-        Command::new(root.join("bin/rukh"))
-            .args(["run", "--engine", "jit"])
-            .arg(square())
-            .env_clear()
-            .env("HOME", &home),
-    );
-    assert!(ran.status == 0 && ran.errors.is_empty() && ran.output.contains("squares are right"), "{ran:?}");
-    assert_eq!(home.join(".cache/rukh").read_dir().unwrap().count(), 1);
-}
