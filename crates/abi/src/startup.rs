@@ -31,8 +31,8 @@ fn start() -> Result<Platform, String> {
     let engine = engine(settings.engine, Simd::of_host(settings.vector_bits))?;
     let watch = rukh_profile::is_wanted().then_some(rukh_profile::watch as _);
     let threads = Threads { prepare: host::prepare_thread, borrow: host::borrow_thread, watch };
-    let observed_engine = Box::new(ObservedInterpreter);
-    Platform::new(Config { settings, engine, observed_engine, space: SPACE.clone(), binaries, threads })
+    let (observed_engine, prepare_launch) = (Box::new(ObservedInterpreter), rukh_profile::count);
+    Platform::new(Config { settings, engine, observed_engine, prepare_launch, space: SPACE.clone(), binaries, threads })
 }
 
 fn engine(choice: EngineChoice, simd: Result<Simd, &'static str>) -> Result<Box<dyn Engine>, String> {

@@ -60,19 +60,13 @@ fn describe(dispatch: &Dispatch, inputs: &Inputs, fault: &Fault) -> Finding {
         };
     }
     let frames = dispatch.kernel.object().frames(fault.pc.into());
-    match frames.iter().find(|frame| !is_in_system_header(frame)).or(frames.last()) {
+    match Frame::of_user(&frames) {
         Some(Frame { file, line, column, .. }) => {
             (finding.file, finding.line, finding.column) = (Some(file.clone()), Some(*line), *column)
         }
         None => finding.help = finding.help.or(Some("build with -g to see the source line".to_owned())),
     }
     finding
-}
-
-fn is_in_system_header(frame: &Frame) -> bool {
-    ["/usr/include/", "/include/hip/", "/include/c++/", "/lib/clang/", "/opt/rocm"]
-        .iter()
-        .any(|part| frame.file.contains(part))
 }
 
 fn unmapped(dispatch: &Dispatch, action: Action, address: u64, bytes: u64) -> Finding {

@@ -226,6 +226,7 @@ impl Launch {
 
     /// Every launch of every face passes through here.
     pub fn into_work(mut self, platform: &Platform) -> Work {
+        (platform.prepare_launch)(&mut self);
         // Hardware gives out LDS in blocks, and kernels that overrun their share by a little rely on that.
         let lds_bytes = (self.kernel.lds_bytes() + self.dynamic_lds).next_multiple_of(512);
         let words: Arc<[AtomicU64]> = (0..self.data.len() / 8).map(|_| AtomicU64::new(0)).collect();

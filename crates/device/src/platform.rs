@@ -2,7 +2,7 @@
 
 use crate::identity::{Binaries, Presentation};
 use crate::scheduler::{Scheduler, Threads, Work};
-use crate::{Device, Failure, Point, Stream, choice};
+use crate::{Device, Failure, Launch, Point, Stream, choice};
 use rukh_exec::Engine;
 use rukh_memory::{AddressSpace, Budget, host_memory};
 use rukh_settings::Settings;
@@ -13,6 +13,8 @@ pub struct Config {
     pub engine: Box<dyn Engine>,
     /// For launches that have observers.
     pub observed_engine: Box<dyn Engine>,
+    /// Sees every launch before it is queued, and may give it observers.
+    pub prepare_launch: fn(&mut Launch),
     pub space: Arc<AddressSpace>,
     pub binaries: Binaries,
     pub threads: Threads,
@@ -28,13 +30,14 @@ pub struct Platform {
     pub host_memory: Arc<Budget>,
     pub(crate) engine: Box<dyn Engine>,
     pub(crate) observed_engine: Box<dyn Engine>,
+    pub(crate) prepare_launch: fn(&mut Launch),
     null_streams: Vec<Arc<Stream>>,
     scheduler: Arc<Scheduler>,
 }
 
 impl Platform {
     pub fn new(config: Config) -> Result<Self, String> {
-        let Config { settings, engine, observed_engine, space, binaries, threads: hooks } = config;
+        let Config { settings, engine, observed_engine, prepare_launch, space, binaries, threads: hooks } = config;
         let overridden = rukh_settings::read(choice::OVERRIDE, rukh_object::Target::parse_version)?;
         let models = if settings.gpus.is_empty() { vec![None] } else { settings.gpus.into_iter().map(Some).collect() };
         let list = |name| std::env::var(name).ok();
@@ -70,6 +73,7 @@ impl Platform {
             host_memory: Budget::new(host),
             engine,
             observed_engine,
+            prepare_launch,
             null_streams,
             scheduler: Scheduler::new(threads, hooks),
         })

@@ -2,7 +2,7 @@
 
 use crate::code::{self, Function};
 use crate::selection::{Found, Selection};
-use rukh_object::{CodeObject, demangle};
+use rukh_object::{CodeObject, Frame, demangle};
 use rukh_terminal::{Paint, Style, printable};
 use std::io::{self, Write};
 
@@ -44,7 +44,7 @@ fn object(out: &mut dyn Write, found: &Found<'_>, selection: &Selection<'_>, pai
 fn instructions(out: &mut dyn Write, object: &CodeObject, function: &Function<'_>, paint: Paint) -> io::Result<()> {
     let mut last_place = None;
     for (address, bytes, decoded) in function.instructions() {
-        let place = object.frames(address).into_iter().next().map(|frame| (frame.file, frame.line));
+        let place = Frame::of_user(&object.frames(address)).map(|frame| (frame.file.clone(), frame.line));
         if let Some((file, line)) = place.as_ref().filter(|place| place.1 > 0 && Some(*place) != last_place.as_ref()) {
             writeln!(out, "{}", paint.apply(Style::Faint, &format!("; {file}:{line}")))?;
             last_place = place;

@@ -1,12 +1,13 @@
 //! One ELF code object: its image in memory, its symbols and its kernels.
 
-use crate::{Descriptor, Error, Frame, KernelInfo, Target, lines, metadata};
+use crate::lines::Lines;
+use crate::{Descriptor, Error, Frame, KernelInfo, Target, metadata};
 use object::elf::{self, FileHeader64, ProgramHeader64};
 use object::read::elf::{FileHeader, ProgramHeader, SectionHeader, Sym};
 use object::{LittleEndian as LE, SymbolIndex};
 use std::collections::HashMap;
 use std::ops::Range;
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
 type Header = FileHeader64<LE>;
 
@@ -45,6 +46,7 @@ pub struct CodeObject {
     /// For `printf` into a buffer, as the metadata has them.
     pub print_formats: Vec<String>,
     file: Vec<u8>,
+    lines: OnceLock<Option<Lines>>,
     /// Each segment's address, and its bytes in the file.
     segments: Vec<(u64, Range<usize>)>,
     symbols: HashMap<String, Symbol>,
@@ -107,6 +109,7 @@ impl CodeObject {
             image_size: 0,
             print_formats,
             file: file.to_vec(),
+            lines: OnceLock::new(),
             segments,
             symbols,
             kernels,
@@ -243,6 +246,7 @@ impl CodeObject {
 
     /// The source of the instruction at `address`, from the innermost inlined function out. Empty without `-g`.
     pub fn frames(&self, address: u64) -> Vec<Frame> {
-        lines::frames(&self.file, address).unwrap_or_default()
+        let lines = self.lines.get_or_init(|| Lines::read(&self.file));
+        lines.as_ref().and_then(|lines| lines.frames(address)).unwrap_or_default()
     }
 }

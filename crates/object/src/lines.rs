@@ -1,8 +1,9 @@
 //! From a code address to the source, by DWARF.
 
-use addr2line::gimli::{Dwarf, EndianSlice, LittleEndian};
+use gimli::{Dwarf, EndianArcSlice, LittleEndian};
 use object::read::elf::ElfFile64;
 use object::{Object, ObjectSection};
+use std::sync::Mutex;
 
 #[derive(Clone, Debug)]
 pub struct Frame {
@@ -12,23 +13,50 @@ pub struct Frame {
     pub column: Option<u32>,
 }
 
+impl Frame {
+    pub fn is_in_system_header(&self) -> bool {
+        ["/usr/include/", "/include/hip/", "/include/c++/", "/lib/clang/", "/opt/rocm"]
+            .iter()
+            .any(|part| self.file.contains(part))
+    }
+
+    /// The innermost outside the system's and HIP's headers, or else the outermost.
+    pub fn of_user(frames: &[Self]) -> Option<&Self> {
+        frames.iter().find(|frame| !frame.is_in_system_header()).or(frames.last())
+    }
+}
+
 /// A C++ name as it was written. Any other stays as it is.
 pub fn demangle(name: &str) -> String {
     let symbol = cpp_demangle::Symbol::new(name).ok().filter(|_| name.starts_with("_Z"));
     symbol.and_then(|symbol| symbol.demangle(&Default::default()).ok()).unwrap_or_else(|| name.to_owned())
 }
 
-pub(crate) fn frames(file: &[u8], address: u64) -> Option<Vec<Frame>> {
-    let elf = ElfFile64::<object::LittleEndian>::parse(file).ok()?;
-    let section = |name| elf.section_by_name(name).and_then(|section| section.data().ok()).unwrap_or_default();
-    let dwarf = Dwarf::load(|id| Ok::<_, ()>(EndianSlice::new(section(id.name()), LittleEndian))).ok()?;
-    let context = addr2line::Context::from_dwarf(dwarf).ok()?;
-    let (mut found, mut frames) = (context.find_frames(address).skip_all_loads().ok()?, Vec::new());
-    while let Ok(Some(frame)) = found.next() {
-        let function = frame.function.and_then(|function| Some(demangle(&function.raw_name().ok()?)));
-        if let Some(addr2line::Location { file: Some(file), line: Some(line), column }) = frame.location {
-            frames.push(Frame { function, file: file.to_owned(), line, column: column.filter(|&column| column > 0) });
-        }
+/// The debugging information of an ELF file. Each part is parsed when it is first needed.
+pub(crate) struct Lines(Mutex<addr2line::Context<EndianArcSlice<LittleEndian>>>);
+
+impl Lines {
+    pub fn read(file: &[u8]) -> Option<Self> {
+        let elf = ElfFile64::<object::LittleEndian>::parse(file).ok()?;
+        let section = |name| elf.section_by_name(name).and_then(|section| section.data().ok()).unwrap_or_default();
+        let dwarf = Dwarf::load(|id| Ok::<_, ()>(EndianArcSlice::new(section(id.name()).into(), LittleEndian))).ok()?;
+        Some(Self(Mutex::new(addr2line::Context::from_dwarf(dwarf).ok()?)))
     }
-    Some(frames)
+
+    pub fn frames(&self, address: u64) -> Option<Vec<Frame>> {
+        let context = self.0.lock().ok()?;
+        let (mut found, mut frames) = (context.find_frames(address).skip_all_loads().ok()?, Vec::new());
+        while let Ok(Some(frame)) = found.next() {
+            let function = frame.function.and_then(|function| Some(demangle(&function.raw_name().ok()?)));
+            if let Some(addr2line::Location { file: Some(file), line: Some(line), column }) = frame.location {
+                frames.push(Frame {
+                    function,
+                    file: file.to_owned(),
+                    line,
+                    column: column.filter(|&column| column > 0),
+                });
+            }
+        }
+        Some(frames)
+    }
 }

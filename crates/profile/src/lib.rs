@@ -4,11 +4,15 @@
 //! has ended, `rukh run` has those files presented.
 #![forbid(unsafe_code)]
 
+mod counter;
+mod counts;
+mod memory;
 mod record;
 mod table;
 pub mod timeline;
 mod totals;
 
+pub use counter::count;
 pub use record::{is_wanted, watch};
 use rukh_request::Recording;
 use std::io::Write;

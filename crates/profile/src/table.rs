@@ -1,9 +1,11 @@
 //! The profile as a person reads it.
 
+use crate::counts::Counts;
 use crate::totals::Totals;
 use rukh_terminal::{Paint, Style, Table, duration};
 use std::cmp::Reverse;
 use std::collections::BTreeMap;
+use std::path::Path;
 use std::time::Duration;
 
 pub fn render(all: &BTreeMap<String, Totals>, paint: Paint) -> String {
@@ -13,7 +15,12 @@ pub fn render(all: &BTreeMap<String, Totals>, paint: Paint) -> String {
     }
     let mut kernels = Vec::from_iter(all);
     kernels.sort_by_key(|(_, totals)| Reverse(totals.time));
-    format!("{title} times are this CPU's, and say little of a real GPU's\n{}", times(&kernels).render("  ", paint))
+    let mut text = format!("{title} times are this CPU's, and say little of a real GPU's\n");
+    text += &times(&kernels).render("  ", paint);
+    for (name, totals) in kernels.into_iter().filter(|(_, totals)| !totals.counts.is_empty()) {
+        text += &format!("\n  {}\n{}", paint.apply(Style::Note, name), counters(totals).render("  ", paint));
+    }
+    text
 }
 
 fn times(kernels: &[(&String, &Totals)]) -> Table {
@@ -32,6 +39,33 @@ fn times(kernels: &[(&String, &Totals)]) -> Table {
         ]);
     }
     table
+}
+
+fn counters(totals: &Totals) -> Table {
+    let titles = ">instructions,>VALU,>SALU,>VMEM,>SMEM,>LDS,>lane use,>uncoalesced,>bank conflicts,line";
+    let (mut table, mut whole) = (Table::new(&Vec::from_iter(titles.split(','))), Counts::default());
+    let (here, has_lines) =
+        (std::env::current_dir().unwrap_or_default(), totals.counts.keys().any(|it| !it.is_empty()));
+    for (file, lines) in &totals.counts {
+        let file = Path::new(file).strip_prefix(&here).unwrap_or(Path::new(file));
+        for (&line, &counts) in lines {
+            whole += counts;
+            match line {
+                0 if has_lines => table.row(row(counts, "(no line)".to_owned())),
+                0 => {}
+                _ => table.row(row(counts, format!("{}:{line}", file.display()))),
+            }
+        }
+    }
+    table.row(row(whole, if has_lines { "total" } else { "total; build with -g to see lines" }.to_owned()));
+    table
+}
+
+fn row(counts: Counts, label: String) -> impl Iterator<Item = String> {
+    let instructions = [counts.instructions.iter().sum()].into_iter().chain(counts.instructions);
+    let lane_use = percent(counts.active_lanes as f64, counts.lanes as f64);
+    let others = [lane_use, counts.uncoalesced.to_string(), counts.bank_conflicts.to_string(), label];
+    instructions.map(|count: u64| count.to_string()).chain(others)
 }
 
 fn percent(part: f64, whole: f64) -> String {

@@ -1,5 +1,6 @@
 //! What the launches of each kernel add up to. A process has a file for each kernel, and writes it again after every launch.
 
+use crate::counts::Counts;
 use rukh_settings::variable;
 use serde::{Deserialize, Serialize};
 use std::collections::{BTreeMap, BTreeSet};
@@ -18,12 +19,14 @@ pub struct Totals {
     pub shortest: Option<Duration>,
     pub longest: Duration,
     engines: BTreeSet<String>,
+    /// By file and line. Code without either has the empty name, or line 0.
+    pub counts: BTreeMap<String, BTreeMap<u32, Counts>>,
 }
 
 impl Totals {
     pub fn of_one(time: Duration, engines: impl IntoIterator<Item = &'static str>) -> Self {
         let engines = engines.into_iter().map(str::to_owned).collect();
-        Self { launches: 1, time, shortest: Some(time), longest: time, engines }
+        Self { launches: 1, time, shortest: Some(time), longest: time, engines, ..Self::default() }
     }
 
     fn add(&mut self, other: Self) {
@@ -32,6 +35,13 @@ impl Totals {
         self.shortest = self.shortest.into_iter().chain(other.shortest).min();
         self.longest = self.longest.max(other.longest);
         self.engines.extend(other.engines);
+        for (file, lines) in other.counts {
+            lines.into_iter().for_each(|(line, counts)| self.count(&file, line, counts));
+        }
+    }
+
+    pub fn count(&mut self, file: &str, line: u32, counts: Counts) {
+        *self.counts.entry(file.to_owned()).or_default().entry(line).or_default() += counts;
     }
 
     pub fn engine(&self) -> String {
@@ -43,7 +53,7 @@ pub fn is_wanted() -> bool {
     DIRECTORY.is_some()
 }
 
-pub fn add(name: &str, launch: Totals) {
+pub fn add(name: &str, more: Totals) {
     /// By process too, since a forked child starts with its parent's.
     static ALL: Mutex<BTreeMap<(u32, String), (PathBuf, Totals)>> = Mutex::new(BTreeMap::new());
     let Some(directory) = &*DIRECTORY else { return };
@@ -54,7 +64,7 @@ pub fn add(name: &str, launch: Totals) {
         let now = SystemTime::UNIX_EPOCH.elapsed().unwrap_or_default().as_nanos();
         (directory.join(format!("{process}-{number}-{now}")), Totals::default())
     });
-    totals.add(launch);
+    totals.add(more);
     // The file is not emptied first, in case the process ends just then. The directory goes with its `rukh run`.
     let write = || {
         let text = serde_json::to_vec(&(name, &*totals))?;

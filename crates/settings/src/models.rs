@@ -106,6 +106,10 @@ impl Model {
         if self.processor == "gfx950" { 160 << 10 } else { 64 << 10 }
     }
 
+    pub fn lds_banks(&self) -> u32 {
+        if self.processor == "gfx950" { 64 } else { 32 }
+    }
+
     /// How many waves one SIMD keeps track of.
     pub fn waves_per_simd(&self) -> u32 {
         match self.processor {

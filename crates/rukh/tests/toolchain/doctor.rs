@@ -196,7 +196,7 @@ fn a_driver_that_is_out_of_reach_is_named() {
     machine.add_rx_560(1, 1, 4096);
     let file = machine.root().join("dev/kfd");
     put(machine.root(), "etc/group", format!("cards:x:{}:\n", file.metadata().unwrap().gid()));
-    std::fs::set_permissions(&file, PermissionsExt::from_mode(0)).unwrap();
+    std::fs::set_permissions(&file, PermissionsExt::from_mode(0o000)).unwrap();
     assert_has(&remedy(&report(&mut machine.doctor("3.5"))), &["usermod -aG cards"]);
     std::fs::remove_file(file).unwrap();
     assert_has(&remedy(&report(&mut machine.doctor("3.5"))), &["--device /dev/kfd"]);

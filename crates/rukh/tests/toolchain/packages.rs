@@ -53,11 +53,3 @@ fn cargo_install_the_wheel_and_the_tarball_need_no_checkout() {
     std::fs::remove_dir_all(root).unwrap();
     others.iter().for_each(|rukh| assert_works(rukh));
 }
-
-#[test]
-fn temporary() {
-    let directory = tempdir().unwrap();
-    install_packages(Path::new(env!("CARGO_BIN_EXE_rukh")), directory.path())
-        .iter()
-        .for_each(|rukh| assert_works(rukh));
-}

@@ -31,6 +31,37 @@ fn the_table_adds_up_all_processes_however_they_end() {
 }
 
 #[test]
+fn the_counters_are_exact() {
+    const THREADS: usize = 2 * 3 * 128;
+    let program = build(&source("clients/counted.hip"), "gfx1030", &["--offload-arch=gfx803"]);
+    for (gpu, waves) in [("gfx803", THREADS / 64), ("gfx1030", THREADS / 32)] {
+        let ran = finish(rukh().args(["run", "--profile=counters", "--gpu", gpu]).arg(&program));
+        let titles = row(&ran, "  line");
+        let cell = |line: u32, title| {
+            row(&ran, &format!("counted.hip:{line}"))[titles.iter().position(|&it| it == title).unwrap()]
+        };
+        for (line, title, count) in [
+            (5, "instructions", 41 * waves),
+            (5, "VALU", 10 * waves),
+            (5, "SALU", 31 * waves),
+            (10, "VALU", 2 * waves),
+            (17, "LDS", waves),
+            (17, "bank conflicts", 0),
+            (18, "bank conflicts", THREADS / 32),
+            (19, "bank conflicts", 31 * THREADS / 32),
+            (20, "bank conflicts", 0),
+            (21, "VMEM", waves),
+            (21, "uncoalesced", 0),
+            (22, "uncoalesced", waves),
+            (23, "uncoalesced", waves),
+        ] {
+            assert_eq!(cell(line, title), count.to_string(), "{title} of line {line} on {gpu}:\n{}", ran.errors);
+        }
+        assert_eq!([5, 10].map(|line| cell(line, "lane use")), ["100.0%", "25.0%"]);
+    }
+}
+
+#[test]
 fn a_library_is_profiled_and_logged_by_its_calls() {
     let ran = finish(rukh().args("run --profile --log api MIOpenDriver conv -F 1 -i 3".split(' ')));
     assert_eq!([2, 6].map(|column| row(&ran, "  miopenConvolutionForward")[column]), ["3", "library"]);
