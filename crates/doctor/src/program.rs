@@ -8,6 +8,9 @@ use serde::Serialize;
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
 
+/// The code objects of these libraries are helpers that they pick among, or compile.
+const RUNTIME: [&str; 6] = ["amdhip", "hsa-", "comgr", "hiprtc", "roctracer", "rocprof"];
+
 /// Code that is used together: that of a file, or the loose code objects of a directory.
 #[derive(Default, Serialize)]
 pub struct Part {
@@ -73,9 +76,9 @@ impl Program {
         let mut program = Self { name: name.display().to_string(), ..Self::default() };
         let (mut parts, mut wanted) = (BTreeMap::new(), Vec::new());
         let (mut round, mut seen, mut of_rocm) = (rukh_scan::locate(name)?, BTreeSet::new(), false);
-        let chosen = std::env::var_os("LD_LIBRARY_PATH").unwrap_or_default();
+        let mut chosen = rukh_settings::paths("LD_LIBRARY_PATH");
         // Inside `rukh run`, that list starts with rukh's own libraries.
-        let chosen: Vec<_> = std::env::split_paths(&chosen).filter(|it| !it.join("librukh.so").exists()).collect();
+        chosen.retain(|it| !it.join("librukh.so").exists());
         let installed = rocm.map_or(&[][..], |rocm| &rocm.directories);
         loop {
             rukh_scan::visit(&round, &mut |file| {
@@ -97,11 +100,7 @@ impl Program {
                 let directories = own_directories.iter().chain(&chosen).chain(installed.iter().filter(|_| is_rocms));
                 match directories.map(|directory| directory.join(&soname)).find(|path| path.is_file()) {
                     Some(path) if is_rocms && is_within(&path, installed) => {
-                        // The runtime's own code objects are helpers that it picks among, or compiles.
-                        if !["amdhip", "hsa-", "comgr", "hiprtc", "roctracer", "rocprof"]
-                            .iter()
-                            .any(|it| soname.contains(it))
-                        {
+                        if !RUNTIME.iter().any(|it| soname.contains(it)) {
                             break (vec![path], true);
                         }
                     }

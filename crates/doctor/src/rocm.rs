@@ -1,6 +1,6 @@
 //! The installed ROCm: its release, and its libraries.
 
-use rukh_settings::HipVersion;
+use rukh_settings::{HipVersion, children, library_directories};
 use serde::Serialize;
 use std::path::{Path, PathBuf};
 
@@ -28,8 +28,7 @@ impl Rocm {
     }
 
     fn at(root: &Path) -> Option<Self> {
-        let debian = format!("lib/{}-linux-gnu", std::env::consts::ARCH);
-        let directories = ["lib", "lib64", "hip/lib", &debian].map(|it| root.join(it)).to_vec();
+        let directories = library_directories(root).into_iter().chain([root.join("hip/lib")]).collect();
         let mut rocm = Self { version: String::new(), path: Some(root.display().to_string()), directories };
         let stated =
             [".info/version", ".info/version-dev"].iter().find_map(|it| std::fs::read_to_string(root.join(it)).ok());
@@ -45,10 +44,9 @@ impl Rocm {
 
     /// What follows `stem` and a dot in the names of its libraries.
     fn versions_of(&self, stem: &str) -> Vec<String> {
-        let files =
-            self.directories.iter().flat_map(|directory| std::fs::read_dir(directory).into_iter().flatten().flatten());
+        let files = self.directories.iter().flat_map(|directory| children(directory));
         files
-            .filter_map(|file| Some(file.file_name().to_str()?.strip_prefix(stem)?.strip_prefix('.')?.to_owned()))
+            .filter_map(|file| Some(file.file_name()?.to_str()?.strip_prefix(stem)?.strip_prefix('.')?.to_owned()))
             .collect()
     }
 }

@@ -5,6 +5,7 @@
 use crate::chips;
 use crate::hardware::{Card, Hardware, Obstacle};
 use rukh_object::Target;
+use rukh_settings::children;
 use std::collections::HashMap;
 use std::io::{self, Read};
 use std::os::unix::ffi::OsStrExt;
@@ -80,9 +81,8 @@ fn number(path: &Path) -> Option<u64> {
 
 /// The children whose names are numbers, in their order.
 fn numbered(directory: &Path) -> Vec<PathBuf> {
-    let entries = std::fs::read_dir(directory).into_iter().flatten().flatten();
     let mut found: Vec<(u32, _)> =
-        entries.filter_map(|it| Some((it.file_name().to_str()?.parse().ok()?, it.path()))).collect();
+        children(directory).filter_map(|it| Some((it.file_name()?.to_str()?.parse().ok()?, it))).collect();
     found.sort();
     found.into_iter().map(|(_, path)| path).collect()
 }
@@ -130,7 +130,11 @@ fn card(sys: &Path, node: &Path, properties: &Properties) -> Card {
             .get("simd_count")
             .zip(properties.get("simd_per_cu"))
             .map(|(all, each)| (all / each) as u32),
-        memory_bytes: banks.iter().filter_map(|bank| bank.get("size_in_bytes")).reduce(u64::saturating_add),
+        memory_bytes: banks
+            .iter()
+            .filter_map(|bank| bank.get("size_in_bytes"))
+            .reduce(u64::saturating_add)
+            .or(properties.get("local_mem_size")),
         small_bar: banks.iter().any(|bank| bank.get("heap_type") == Some(PRIVATE)),
         pci_address,
         ..Card::default()
@@ -176,8 +180,7 @@ fn others_on_the_bus(sys: &Path, known: &[Card]) -> Vec<Card> {
         add_pci_facts(&mut card, &device);
         Some(card)
     };
-    let devices = std::fs::read_dir(sys.join(PCI)).into_iter().flatten().flatten();
-    let mut cards: Vec<_> = devices.filter_map(|device| other(device.path())).collect();
+    let mut cards: Vec<_> = children(&sys.join(PCI)).filter_map(other).collect();
     cards.sort_by(|a, b| a.pci_address.cmp(&b.pci_address));
     cards
 }

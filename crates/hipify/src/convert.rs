@@ -11,6 +11,8 @@ const BUILT_IN: &str = "__global__ __device__ __host__ __shared__ __constant__ _
     uint4 uchar4 double2";
 /// From Pascal on there are atomics on doubles, and before Volta little that only NVIDIA's cards have.
 const ARCHITECTURE: &str = "(__HIP_DEVICE_COMPILE__ * 600)";
+/// Left undefined, CUDA's version would choose the code for the oldest one.
+const VERSION: &str = "11000";
 
 #[derive(Clone, Default)]
 pub(crate) struct Edit {
@@ -145,6 +147,14 @@ impl<'s> Pass<'s> {
             ("__CUDA_ARCH__", ..) => {
                 self.replace(at, ARCHITECTURE);
                 self.warn(at, "__CUDA_ARCH__ has no HIP equivalent; device code now takes it to be 600".to_owned());
+            }
+            ("CUDA_VERSION" | "CUDART_VERSION", [_, "define" | "undef"], _) => {}
+            ("CUDA_VERSION" | "CUDART_VERSION", [_, "defined" | "ifdef" | "ifndef"] | ["defined", "("], _) => {
+                self.rename(at, "HIP_VERSION");
+            }
+            (name @ ("CUDA_VERSION" | "CUDART_VERSION"), ..) if !self.options.own_names.contains(name) => {
+                self.replace(at, VERSION);
+                self.warn(at, format!("{name} has no HIP equivalent; the code now takes it to be {VERSION}"));
             }
             ("cub", _, [":", ":"]) | ("cub", [_, "namespace"], [";", _]) => self.rename(at, "hipcub"),
             ("cuda", _, ["#", "#"]) => self.rename(at, "hip"),

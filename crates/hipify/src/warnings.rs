@@ -8,7 +8,7 @@ use std::collections::BTreeSet;
 const BEFORE_CAPITAL: &str = "cuda cublas cufft curand cudnn cupti cutensor nvrtc nvml nvtx nvjpeg";
 const STARTS: &str = "CU_ CUDA_ERROR_ CUBLAS_ CUFFT_ CURAND_ CUDNN_ NVRTC_ CUDART_ curand_ __nv_ __CUDACC_VER __pipeline_ \
                       __cluster __cvta_";
-const WORDS: &str = "CUDA_VERSION nvcuda __nanosleep __dp4a __dp2a_lo __dp2a_hi __ldcg __ldca __ldcs __ldlu __ldcv __stcg \
+const WORDS: &str = "nvcuda __nanosleep __dp4a __dp2a_lo __dp2a_hi __ldcg __ldca __ldcs __ldlu __ldcv __stcg \
                      __stcs __stwb __stwt __uni_sync __fns __isGlobal __isShared __isLocal __brkpt __prof_trigger";
 /// After one of these, a word is used and not declared.
 const KEYWORDS: &str = "return case else const struct enum new sizeof typedef static extern inline volatile constexpr do \

@@ -1,9 +1,8 @@
 //! Finds the shared libraries of LLVM on this machine, without loading any.
 
-use rukh_settings::variable;
+use rukh_settings::{children, library_directories, variable};
 use std::cmp::Reverse;
 use std::path::{Path, PathBuf};
-use std::{env, fs};
 
 const OLDEST: u32 = 15;
 /// A Rust toolchain has a short linker script under a library's name.
@@ -40,19 +39,13 @@ impl Llvm {
     }
 }
 
-pub(crate) fn children(directory: &Path) -> impl Iterator<Item = PathBuf> + use<> {
-    fs::read_dir(directory).into_iter().flatten().flatten().map(|entry| entry.path())
-}
-
 fn usual_directories() -> Vec<PathBuf> {
-    let system = format!("/usr/lib/{}-linux-gnu", env::consts::ARCH);
-    let mut directories: Vec<PathBuf> = [&system, "/usr/lib64", "/usr/lib", "/usr/local/lib"].map(PathBuf::from).into();
+    let mut directories: Vec<_> = ["/usr", "/usr/local"].into_iter().flat_map(library_directories).collect();
     let rocm = rukh_settings::path("ROCM_PATH").unwrap_or_else(|| "/opt/rocm".into());
     directories.extend([rocm.join("llvm/lib"), rocm.join("lib/llvm/lib")]);
 
     // Asking rustc for its sysroot would take longer than most compiles.
-    let search_path = env::var_os("PATH").unwrap_or_default();
-    let rustc = env::split_paths(&search_path).find(|bin| bin.is_absolute() && bin.join("rustc").exists());
+    let rustc = rukh_settings::paths("PATH").into_iter().find(|bin| bin.is_absolute() && bin.join("rustc").exists());
     directories.extend(rustc.as_deref().and_then(Path::parent).map(|prefix| prefix.join("lib")));
     let beside_cargo = rustc.as_deref().and_then(|bin| bin.ancestors().nth(2)).map(|home| home.join(".rustup"));
     let rustups = [

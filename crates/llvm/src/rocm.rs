@@ -1,7 +1,6 @@
 //! Finds what turns LLVM's output into a code object: AMD's device libraries, and lld.
 
-use crate::discovery::children;
-use std::env;
+use rukh_settings::{children, library_directories};
 use std::path::{Path, PathBuf};
 
 /// Where ROCm keeps them, below `ROCM_PATH`.
@@ -22,18 +21,16 @@ pub struct Prefixes(pub Vec<PathBuf>);
 impl Prefixes {
     /// `rocm` comes first. Bazel may clear the environment, so the usual places do not depend on it.
     pub fn usual(rocm: Option<PathBuf>) -> Self {
-        let search_path = env::var_os("PATH").unwrap_or_default();
-        let bins = env::split_paths(&search_path).filter(|bin| bin.is_absolute() && bin.ends_with("bin"));
+        let bins = rukh_settings::paths("PATH").into_iter().filter(|bin| bin.is_absolute() && bin.ends_with("bin"));
         let fixed = ["/opt/rocm", "/usr", "/usr/local"].map(PathBuf::from);
         Self(rocm.into_iter().chain(fixed).chain(bins.filter_map(|bin| bin.parent().map(Path::to_owned))).collect())
     }
 
     /// The directory with `ocml.bc` and its kin.
     pub fn device_libraries(&self) -> Result<PathBuf, Missing> {
-        let debian = format!("lib/{}-linux-gnu", env::consts::ARCH);
         let holding = |parent: PathBuf| Some(parent.join(DEVICE_LIBRARIES)).filter(|it| it.join("ocml.bc").is_file());
         let within = |prefix: &PathBuf| {
-            let plain = ["", &debian, "lib", "lib64"].into_iter().find_map(|parent| holding(prefix.join(parent)));
+            let plain = [prefix.clone()].into_iter().chain(library_directories(prefix)).find_map(holding);
             // Newer packages put them among clang's own files.
             plain.or_else(|| {
                 let debian = newest_first(&prefix.join("lib"), "llvm-").map(|llvm| llvm.join("lib/clang"));

@@ -11,7 +11,7 @@ use std::time::Duration;
 pub fn render(all: &BTreeMap<String, Totals>, paint: Paint) -> String {
     let title = format!("rukh: {}:", paint.apply(Style::Note, "profile"));
     if all.is_empty() {
-        return format!("{title} no kernel ran\n");
+        return format!("{title} no kernel ran to its end\n");
     }
     let mut kernels = Vec::from_iter(all);
     kernels.sort_by_key(|(_, totals)| Reverse(totals.time));

@@ -6,18 +6,10 @@ use serde_json::json;
 use std::io::{BufRead, BufReader};
 use std::path::PathBuf;
 use std::process::{Command, Stdio};
-use support::{build, finish, rukh, run_with_report, source};
+use support::{build, finish, list_devices, rukh, run_with_report, source, square};
 
 fn overrun() -> PathBuf {
     build(&source("clients/overrun.hip"), "gfx1030", &[])
-}
-
-fn list_devices() -> PathBuf {
-    build(&source("clients/list_devices.hip"), "gfx1030", &["--offload-arch=gfx803", "--offload-arch=gfx902"])
-}
-
-fn square() -> PathBuf {
-    build(&source("programs/square.hip"), "gfx803", &[])
 }
 
 #[test]

@@ -3,17 +3,15 @@
 
 mod support;
 
-use rukh_testkit::check_tool;
-use std::path::{Path, PathBuf};
+use rukh_testkit::{check_tool, client};
+use std::path::PathBuf;
 use std::process::Command;
 use support::{finish, rukh, source};
 
 /// Those of ROCm 5.1, which TensorFlow's wheel carries.
 fn headers() -> PathBuf {
-    let python =
-        String::from_utf8(check_tool(Command::new(source("../../../scripts/install-client")).arg("tf2.9"), b""))
-            .unwrap();
-    let home = Path::new(python.trim()).ancestors().nth(2).unwrap();
+    let python = client("tf2.9");
+    let home = python.ancestors().nth(2).unwrap();
     home.join("lib/python3.10/site-packages/tensorflow/include/external/local_config_rocm/rocm/rocm/include")
 }
 

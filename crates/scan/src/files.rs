@@ -49,7 +49,7 @@ pub fn visit(paths: &[PathBuf], visitor: Visitor<'_>) -> Result<(), String> {
             _ => continue,
         };
         if metadata.is_dir() {
-            let entries = fs::read_dir(&path).into_iter().flatten().flatten().map(|entry| entry.path());
+            let entries = rukh_settings::children(&path);
             let is_wanted = |it: &PathBuf| !(it.is_dir() && (it.is_symlink() || it.ends_with(HEADERS)));
             let mut children: Vec<_> = entries.filter(is_wanted).map(|child| (child, false)).collect();
             children.sort_by(|a, b| b.cmp(a));

@@ -1,6 +1,5 @@
 //! From what a user names to the files that it stands for.
 
-use std::env;
 use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
 
@@ -34,7 +33,7 @@ pub fn locate(name: &Path) -> Result<Vec<PathBuf>, String> {
 }
 
 fn on_path(name: &Path) -> Option<PathBuf> {
-    env::split_paths(&env::var_os("PATH")?).map(|directory| directory.join(name)).find(|path| path.is_file())
+    rukh_settings::paths("PATH").into_iter().map(|directory| directory.join(name)).find(|path| path.is_file())
 }
 
 fn python_package(name: &Path) -> Option<Vec<PathBuf>> {

@@ -4,10 +4,11 @@
 #![forbid(unsafe_code)]
 
 mod models;
+mod places;
 
 pub use models::{MODELS, Model};
+pub use places::{cache_directory, children, library_directories, path, paths, user_directory};
 use std::env;
-use std::path::PathBuf;
 use std::str::FromStr;
 
 pub mod variable {
@@ -124,20 +125,6 @@ pub fn parse_vector_bits(text: &str) -> Result<usize, String> {
 pub fn read<T>(name: &str, parse: impl Fn(&str) -> Result<T, String>) -> Result<Option<T>, String> {
     let Some(text) = env::var_os(name).filter(|text| !text.is_empty()) else { return Ok(None) };
     parse(&text.to_string_lossy()).map(Some).map_err(|reason| format!("{name} is {text:?}: {reason}"))
-}
-
-pub fn path(name: &str) -> Option<PathBuf> {
-    env::var_os(name).filter(|path| !path.is_empty()).map(PathBuf::from)
-}
-
-/// rukh's folder under an XDG base directory.
-pub fn user_directory(variable: &str, under_home: &str) -> Option<PathBuf> {
-    let absolute = |name| path(name).filter(|path| path.is_absolute());
-    Some(absolute(variable).or_else(|| Some(absolute("HOME")?.join(under_home)))?.join("rukh"))
-}
-
-pub fn cache_directory() -> Option<PathBuf> {
-    path(variable::CACHE_DIR).or_else(|| user_directory("XDG_CACHE_HOME", ".cache"))
 }
 
 pub fn parse_gpus(text: &str) -> Result<Vec<&'static Model>, String> {

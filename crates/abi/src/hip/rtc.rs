@@ -24,10 +24,9 @@ fn find_provider() -> Option<Library> {
 
 fn directories() -> Vec<PathBuf> {
     let roots = ["HIP_PATH", "ROCM_PATH"].into_iter().filter_map(rukh_settings::path).map(|root| root.join("lib"));
-    let listed = std::env::var_os("LD_LIBRARY_PATH").unwrap_or_default();
-    let system = format!("/usr/lib/{}-linux-gnu", std::env::consts::ARCH);
-    let usual = ["/opt/rocm/lib", &system, "/usr/lib64", "/usr/lib", "/usr/local/lib"].map(PathBuf::from);
-    roots.chain(std::env::split_paths(&listed).filter(|path| path.is_absolute())).chain(usual).collect()
+    let listed = rukh_settings::paths("LD_LIBRARY_PATH").into_iter().filter(|path| path.is_absolute());
+    let usual = ["/opt/rocm", "/usr", "/usr/local"].into_iter().flat_map(rukh_settings::library_directories);
+    roots.chain(listed).chain(usual).collect()
 }
 
 fn open(path: &Path) -> Option<Library> {

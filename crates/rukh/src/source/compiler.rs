@@ -2,6 +2,7 @@
 
 use anyhow::{Context, Result, bail, ensure};
 use rukh_llvm::rocm::{Prefixes, newest_first};
+use rukh_settings::{library_directories, paths};
 use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
@@ -16,10 +17,6 @@ pub struct Installation {
     pub root: PathBuf,
     /// `None` without headers.
     pub version: Option<String>,
-}
-
-fn search_path() -> Vec<PathBuf> {
-    env::split_paths(&env::var_os("PATH").unwrap_or_default()).collect()
 }
 
 fn joined(flag: &str, path: &Path) -> OsString {
@@ -42,13 +39,13 @@ impl Installation {
     fn hipcc(&self) -> Option<PathBuf> {
         // A distribution's is on the PATH, if it is wanted.
         let own = Some(self.root.join("bin")).filter(|_| !self.root.starts_with("/usr"));
-        search_path().into_iter().chain(own).map(|bin| bin.join("hipcc")).find(|it| it.is_file())
+        paths("PATH").into_iter().chain(own).map(|bin| bin.join("hipcc")).find(|it| it.is_file())
     }
 
     /// The best first.
     pub fn clangs(&self) -> impl Iterator<Item = PathBuf> + use<> {
-        let numbered = search_path().into_iter().flat_map(|bin| newest_first(&bin, "clang++-"));
-        let plain = [self.root.join("llvm/bin")].into_iter().chain(search_path()).map(|bin| bin.join("clang++"));
+        let numbered = paths("PATH").into_iter().flat_map(|bin| newest_first(&bin, "clang++-"));
+        let plain = [self.root.join("llvm/bin")].into_iter().chain(paths("PATH")).map(|bin| bin.join("clang++"));
         plain.chain(numbered).filter(|clang| clang.is_file())
     }
 
@@ -59,12 +56,8 @@ impl Installation {
         (compiler, time, &self.version, env::var_os("HIPCC_COMPILE_FLAGS_APPEND"), env::var_os("CPATH"))
     }
 
-    fn library_directories(&self) -> [PathBuf; 3] {
-        ["lib", "lib64", &format!("lib/{}-linux-gnu", env::consts::ARCH)].map(|it| self.root.join(it))
-    }
-
     pub fn has_library(&self, name: &str) -> bool {
-        self.library_directories().iter().any(|directory| directory.join(format!("lib{name}.so")).exists())
+        library_directories(&self.root).iter().any(|directory| directory.join(format!("lib{name}.so")).exists())
     }
 
     /// Its messages go to the standard error. `last` are flags that must follow the sources.
@@ -124,7 +117,7 @@ impl Installation {
             format!("--hip-version={}", self.version.as_deref().unwrap_or_default()).into(),
             "-Wl,--no-as-needed".into(),
         ];
-        flags.extend(self.library_directories().map(|directory| joined("-L", &directory)));
+        flags.extend(library_directories(&self.root).map(|directory| joined("-L", &directory)));
         flags.extend(["-lamdhip64", "-pthread"].map(OsString::from));
         Ok(flags)
     }

@@ -116,7 +116,9 @@ fn build(sources: &[PathBuf], flags: &Flags, options: &Options) -> Result<PathBu
         .for_each(|file| _ = key.update(format!("{:?} {}", file.path, file.text.len()).as_bytes()).update(&file.text));
 
     let directory = directory()?;
-    let program = directory.join(format!("{}.{SUFFIX}", &key.finalize().to_hex()[..40]));
+    // The program sees this name as its own, and so does a trace.
+    let stem: String = sources[0].file_stem().unwrap_or_default().to_string_lossy().chars().take(40).collect();
+    let program = directory.join(format!("{stem}-{}.{SUFFIX}", &key.finalize().to_hex()[..40]));
     if let Ok(file) = File::open(&program)
         && file.metadata().is_ok_and(|it| cache::is_private(&it) && it.len() > 0)
     {

@@ -116,3 +116,14 @@ pub fn run_with_report(flags: &[&str], program: &Path) -> (Ran, Vec<serde_json::
             .collect(),
     )
 }
+
+/// It has code for gfx803, gfx902 and gfx1030.
+pub fn list_devices() -> PathBuf {
+    let flags = ["--offload-arch=gfx803", "--offload-arch=gfx902"];
+    build(&source("clients/list_devices.hip"), "gfx1030", &flags)
+}
+
+/// It has code for gfx803 alone.
+pub fn square() -> PathBuf {
+    build(&source("programs/square.hip"), "gfx803", &[])
+}

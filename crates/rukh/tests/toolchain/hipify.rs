@@ -71,6 +71,13 @@ fn what_has_no_equivalent_gets_a_warning_with_its_line() {
 }
 
 #[test]
+fn tests_of_cudas_version_choose_recent_code() {
+    let ran = convert("#if defined(CUDART_VERSION) && CUDART_VERSION >= 4000\n#endif", &[]);
+    assert_eq!(ran.output, format!("{HEADER}#if defined(HIP_VERSION) && 11000 >= 4000\n#endif"));
+    assert_has(&ran.errors, &["in.cpp:1: CUDART_VERSION has no HIP equivalent"]);
+}
+
+#[test]
 fn a_tree_is_converted_in_place_and_its_originals_are_kept() {
     let directory = tempdir().unwrap();
     let [converted, other] = ["src/deep/a.cuh", "src/notes.txt"].map(|it| put(directory.path(), it, "cudaFree(p);"));

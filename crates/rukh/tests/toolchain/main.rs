@@ -12,7 +12,7 @@ mod sources;
 mod support;
 
 use std::path::{Path, PathBuf};
-use support::Ran;
+use support::{Ran, list_devices, square};
 
 /// Makes the file, and the directories above it.
 fn put(root: &Path, path: &str, text: impl AsRef<[u8]>) -> PathBuf {
@@ -35,17 +35,6 @@ fn assert_has(text: &str, parts: &[&str]) {
 #[track_caller]
 fn assert_fails(ran: &Ran, status: i32, message: &str) {
     assert!(ran.status == status && ran.errors.contains(message), "{message:?} was expected of {ran:#?}");
-}
-
-/// It has code for gfx803, gfx902 and gfx1030.
-fn list_devices() -> PathBuf {
-    let flags = ["--offload-arch=gfx803", "--offload-arch=gfx902"];
-    support::build(&support::source("clients/list_devices.hip"), "gfx1030", &flags)
-}
-
-/// It has code for gfx803 alone.
-fn square() -> PathBuf {
-    support::build(&support::source("programs/square.hip"), "gfx803", &[])
 }
 
 /// Device code from clang 22, which needs no headers for it.

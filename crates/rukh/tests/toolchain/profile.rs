@@ -27,7 +27,10 @@ fn the_table_adds_up_all_processes_however_they_end() {
             assert_eq!([2, 6].map(|column| row(&ran, kernel)[column]), [launches, engine]);
         }
     }
-    assert_eq!(finish(rukh().args(["run", "true"]).env("RUKH_PROFILE", "1")).errors, "rukh: profile: no kernel ran\n");
+    assert_eq!(
+        finish(rukh().args(["run", "true"]).env("RUKH_PROFILE", "1")).errors,
+        "rukh: profile: no kernel ran to its end\n"
+    );
 }
 
 #[test]
