@@ -43,6 +43,14 @@ impl Pass<'_> {
         true
     }
 
+    /// Whether the word was a call of `umin` or its kin, and not of a member.
+    pub(crate) fn extreme(&mut self, at: usize) -> bool {
+        let before = [2, 1].map(|back| self.text(at.wrapping_sub(back)));
+        let is_plain_call = self.text(at + 1) == "(" && !matches!(before, [_, "."] | ["-", ">"] | [":", ":"]);
+        let new = names::typed_extreme(self.text(at)).filter(|_| is_plain_call);
+        new.map(|new| self.rename(at, &new)).is_some()
+    }
+
     fn cast_kernel(&mut self, at: usize, position: usize) {
         let Some(ends) = self.separators(at + 1).filter(|ends| ends.len() > 1) else { return };
         let first = if position == 0 { at + 2 } else { ends[0] + 1 };

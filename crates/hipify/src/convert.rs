@@ -57,6 +57,7 @@ pub fn convert(source: &[u8], options: &Options) -> Converted {
                 Some(_) if variables.contains(name) => {}
                 Some(hip) => pass.rename(at, hip),
                 None if own.contains(name) || options.own_names.contains(name) => {}
+                None if pass.extreme(at) => {}
                 None => warnings::of_word(&pass.tokens, at).into_iter().for_each(|message| pass.warn(at, message)),
             },
         }

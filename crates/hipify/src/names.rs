@@ -182,6 +182,13 @@ const OTHERS: &[(&str, &str)] = &[
     ("nvtxMarkA", "roctxMarkA"),
 ];
 
+/// CUDA's own functions for integers of one type. A program may well define these itself.
+pub fn typed_extreme(name: &str) -> Option<String> {
+    let (prefix, function) = name.split_at_checked(name.len().checked_sub(3)?)?;
+    let types = [("u", "unsigned"), ("ll", "long long"), ("ull", "unsigned long long")];
+    listed(&types, prefix).filter(|_| ["min", "max"].contains(&function)).map(|ty| format!("std::{function}<{ty}>"))
+}
+
 struct Known {
     /// Each with whether it is a function's.
     exact: HashMap<&'static str, bool>,

@@ -1,6 +1,7 @@
 //! Words that look like CUDA's and have no name in HIP. The user's own may look so too, and are known by their
 //! declarations.
 
+use crate::names;
 use crate::tokens::{self, Kind, Token};
 use std::collections::BTreeSet;
 
@@ -37,8 +38,10 @@ pub(crate) fn declared<'s>(tokens: &[Token<'s>]) -> BTreeSet<&'s str> {
             _ => is_type(before) && (stars == 0 || after != ")"),
         })
     };
-    let suspects = (0..tokens.len()).filter(|&at| tokens[at].kind == Kind::Word && tokens[at].text[0] | 32 == b'c');
-    suspects.filter(|&at| tokens[at].name().len() > 2 && is_declared(at)).map(|at| tokens[at].name()).collect()
+    let is_suspect =
+        |name: &str| name.len() > 2 && name.starts_with(['c', 'C']) || names::typed_extreme(name).is_some();
+    let suspects = (0..tokens.len()).filter(|&at| tokens[at].kind == Kind::Word && is_suspect(tokens[at].name()));
+    suspects.filter(|&at| is_declared(at)).map(|at| tokens[at].name()).collect()
 }
 
 /// For a word that has no name in HIP.

@@ -159,7 +159,8 @@ fn directory() -> Result<PathBuf> {
 
 /// Converts the files into `scratch`, and adds the flag that shows them to clang. Gives their new texts.
 fn overlay(files: &[Source], scratch: &Path, arguments: &mut Vec<OsString>) -> Result<Vec<Vec<u8>>> {
-    let own_names = files.iter().flat_map(|file| rukh_hipify::declared_names(&file.text)).collect();
+    let headers = files.iter().filter(|file| !file.is_named);
+    let own_names = headers.flat_map(|file| rukh_hipify::declared_names(&file.text)).collect();
     let options = rukh_hipify::Options { own_names, ..Default::default() };
     let quoted = |path: &Path| {
         let pieces: Vec<_> = path.as_os_str().as_bytes().split(|&byte| byte == b'\'').collect();

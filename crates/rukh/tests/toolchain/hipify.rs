@@ -23,6 +23,7 @@ fn names_of_the_runtime_the_driver_and_the_libraries_are_converted() {
     for (cuda, hip) in [
         ("#include <cublas_v2.h>", "#include <hipblas/hipblas.h>"),
         ("cudaMemcpy(a, b, 1'000, cudaMemcpyDefault);", "hipMemcpy(a, b, 1'000, hipMemcpyDefault);"),
+        ("n = umin(a, b.umin(1));", "n = std::min<unsigned>(a, b.umin(1));"),
         ("CUresult r = cuMemcpyHtoD(a, b, 4);", "hipError_t r = hipMemcpyHtoD(a, b, 4);"),
         ("cuModuleGetFunction(&f, m, \"cudaFree\");", "hipModuleGetFunction(&f, m, \"cudaFree\");"),
         ("#define FREE(p) \\\n  cudaFree(p)", "#define FREE(p) \\\n  hipFree(p)"),
@@ -38,7 +39,8 @@ fn names_of_the_runtime_the_driver_and_the_libraries_are_converted() {
 fn strings_comments_and_the_users_own_names_stay() {
     let source = "/* cudaMalloc\n cudaFree */ // cudaFree \\\n cudaFree\n\
                   const char *a = \"cudaFree \\\" cudaFree\", *b = R\"x(cudaFree )\" cudaFree)x\";\n\
-                  int cudaFreed, my_cudaFree, cuDevice; void cudaCheck(int); int x = cudaCheck(cudaFreed);\n";
+                  int cudaFreed, my_cudaFree, cuDevice; void cudaCheck(int); int x = cudaCheck(cudaFreed);\n\
+                  unsigned umax(int, int); int y = umax(1, 2);\n";
     let ran = convert(source, &[]);
     assert_eq!((&*ran.output, &*ran.errors), (source, ""));
 }
