@@ -6,11 +6,11 @@ use rukh_exec::Engine;
 use rukh_interp::{Interpreter, ObservedInterpreter};
 use rukh_jit::{Jit, Policy, Simd};
 use rukh_memory::AddressSpace;
-use rukh_settings::{EngineChoice, Settings};
+use rukh_settings::{Checks, EngineChoice, Settings};
 use std::sync::{Arc, LazyLock, OnceLock};
 
 /// It exists before the devices do, since a program's managed variables are made while it loads.
-pub static SPACE: LazyLock<Arc<AddressSpace>> = LazyLock::new(Arc::default);
+pub static SPACE: LazyLock<Arc<AddressSpace>> = LazyLock::new(|| Arc::new(AddressSpace::new(Checks::chosen().memory)));
 
 /// Never dropped, so that it serves static destructors and nothing waits at exit.
 static PLATFORM: OnceLock<Option<Platform>> = OnceLock::new();
@@ -23,6 +23,18 @@ pub fn platform() -> Option<&'static Platform> {
 pub fn started() -> Option<&'static Platform> {
     PLATFORM.get()?.as_ref()
 }
+
+/// The loader runs it after the destructors of the program, and of each library that needs this one.
+#[used]
+#[unsafe(link_section = ".fini_array")]
+static DESTRUCTOR: extern "C" fn() = {
+    extern "C" fn at_exit() {
+        if let Some(platform) = started() {
+            let _ = crate::gate::pass("__exit", || platform.inspection.conclude(&SPACE));
+        }
+    }
+    at_exit
+};
 
 fn start() -> Result<Platform, String> {
     let binaries = crate::hip::targets;

@@ -11,6 +11,8 @@ use std::sync::atomic::{AtomicBool, AtomicU32, AtomicU64, Ordering::Relaxed};
 pub enum Failure {
     IllegalAddress,
     Trap,
+    /// A kernel ran for longer than the user allows.
+    Timeout,
     /// An unsupported instruction, or a fault of rukh's own.
     Other,
     /// Not the device's state: a callback asked to wait for work that waits for the callback.

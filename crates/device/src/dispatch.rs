@@ -1,10 +1,16 @@
 //! A launch while it runs: hands its workgroups to the workers, and keeps those that are put aside.
 
+use crate::inspection::Inspection;
 use crate::module::Variant;
-use crate::{Device, Kernel, Observe, Services, Subject, finding};
+use crate::shuffle::Shuffle;
+use crate::watchdog::Watchdog;
+use crate::{Device, Failure, Kernel, Observe, Services, Subject};
 use parking_lot::Mutex;
-use rukh_exec::{Progress, Workgroup};
-use rukh_memory::{AddressSpace, View};
+use rukh_check::explain::{self, Stall};
+use rukh_exec::{Cause, Fault, Progress, Workgroup};
+use rukh_ir::Trap;
+use rukh_memory::{AddressSpace, Rules, View};
+use rukh_settings::Checks;
 use std::collections::VecDeque;
 use std::ops::Range;
 use std::sync::Arc;
@@ -91,6 +97,9 @@ pub(crate) struct Dispatch {
     variant: Arc<Variant>,
     data: Arc<[AtomicU64]>,
     reach: u64,
+    rules: Rules,
+    watchdog: Watchdog,
+    shuffle: Option<Shuffle>,
     lds_bytes: u32,
     grid: Grid,
     count: u64,
@@ -126,6 +135,9 @@ impl Dispatch {
             variant,
             data,
             reach,
+            rules: Rules::default(),
+            watchdog: Watchdog::default(),
+            shuffle: None,
             lds_bytes,
             grid,
             count,
@@ -134,6 +146,18 @@ impl Dispatch {
             aside,
             engines: Default::default(),
         }
+    }
+
+    pub fn inspect(&mut self, checks: Checks, inspection: &Inspection) {
+        self.rules = Rules { exact_bounds: checks.memory, writes_are_followed: checks.uninit };
+        self.watchdog.limit = inspection.timeout;
+        self.shuffle = inspection.shuffle.map(|seed| Shuffle::new(seed, self.count, self.capacity()));
+    }
+
+    /// How many workgroups the device keeps alive at most.
+    fn capacity(&self) -> u64 {
+        let threads = u64::from(self.grid.block.iter().product::<u32>().next_multiple_of(64));
+        u64::from(self.device.identity().model.compute_units) * (THREADS_PER_UNIT / threads)
     }
 
     pub fn subject(&self) -> Subject<'_> {
@@ -166,6 +190,8 @@ impl Dispatch {
                     start.inspect(|start| self.note_pace(idle.as_ref().map(|_| start.elapsed())));
                     // Workgroups that wait for their neighbours must start in order.
                     let is_independent = idle.as_ref().is_some_and(|group| !group.shared.polled);
+                    let is_independent = is_independent && self.shuffle.is_none();
+                    idle.iter().for_each(|_| self.keep_time(None));
                     run_length = if is_independent { LONGEST_RUN.min(4 * run_length) } else { 1 };
                     idle.is_some()
                 }
@@ -182,7 +208,10 @@ impl Dispatch {
 
     pub fn is_brief(&self) -> bool {
         let expected = self.variant.group_nanoseconds.load(Relaxed).saturating_mul(self.count);
-        self.count <= MOST_BRIEF_GROUPS && self.services.is_none() && expected <= BRIEF.as_nanos() as u64
+        self.count <= MOST_BRIEF_GROUPS
+            && self.services.is_none()
+            && self.shuffle.is_none()
+            && expected <= BRIEF.as_nanos() as u64
     }
 
     /// How long a workgroup took, unless it had to pause.
@@ -212,7 +241,7 @@ impl Dispatch {
     }
 
     fn new_group(&self, spare: Option<Workgroup>) -> Workgroup {
-        let view = View::new(self.space.clone(), self.reach, self.data.clone());
+        let view = View::new(self.space.clone(), self.reach, self.data.clone()).with_rules(self.rules);
         let mut group = Workgroup::new(self.variant.header, view, self.kernel.code_base(), self.lds_bytes, spare);
         group.shared.observers.extend(self.observing.iter().map(|observing| observing.observer()));
         group
@@ -223,9 +252,7 @@ impl Dispatch {
             return self.claim(run_length, worker).map(Task::Start);
         }
         let aside = &mut *self.aside.lock();
-        let threads = u64::from(self.grid.block.iter().product::<u32>().next_multiple_of(64));
-        let has_room = (aside.groups.len() as u64)
-            < u64::from(self.device.identity().model.compute_units) * (THREADS_PER_UNIT / threads);
+        let has_room = (aside.groups.len() as u64) < self.capacity();
         let newcomer = (aside.groups.is_empty() || std::mem::take(&mut aside.wants_newcomer) && has_room).then(|| {
             let earliest = aside.unstarted.iter_mut().min_by_key(|numbers| numbers.start).and_then(Iterator::next);
             aside.unstarted.retain(|numbers| !numbers.is_empty());
@@ -246,7 +273,10 @@ impl Dispatch {
 
     /// Gives the workgroup back if all have finished.
     fn run_groups(&self, mut group: Workgroup, numbers: Range<u64>, worker: &Worker<'_>) -> Option<Workgroup> {
-        for (number, (id, size)) in numbers.clone().zip(self.grid.walk(numbers.start)) {
+        // A shuffled launch takes its workgroups one at a time.
+        let first = self.shuffle.as_ref().map_or(numbers.start, |shuffle| shuffle.workgroup(numbers.start));
+        group.shuffle = self.shuffle.as_ref().map(|shuffle| shuffle.waves(numbers.start));
+        for (number, (id, size)) in numbers.clone().zip(self.grid.walk(first)) {
             group.start(id, size);
             if self.turn(&mut group)? == Progress::Paused {
                 group = self.finish(group, number + 1..numbers.end, worker)?;
@@ -258,8 +288,7 @@ impl Dispatch {
     /// `None` if the device has stopped.
     fn turn(&self, group: &mut Workgroup) -> Option<Progress> {
         let steps = group.shared.work;
-        let outcome =
-            self.variant.program.run(group).inspect_err(|fault| finding::report(self, &group.shared.inputs, fault));
+        let outcome = self.variant.program.run(group).inspect_err(|fault| self.fail(group, fault));
         let used = &self.engines[usize::from(group.shared.work != steps)];
         if !used.load(Relaxed) {
             used.store(true, Relaxed);
@@ -272,6 +301,32 @@ impl Dispatch {
         outcome.ok().filter(|_| !self.device.is_halted())
     }
 
+    /// Only the device's first failure is explained.
+    fn fail(&self, group: &Workgroup, fault: &Fault) {
+        let failure = match fault.cause {
+            Cause::Outside { .. } => Failure::IllegalAddress,
+            Cause::Trap(Trap::Requested) => Failure::Trap,
+            Cause::Trap(Trap::Unsupported) => Failure::Other,
+        };
+        let assertion = || self.services.as_ref()?.failed_assertion();
+        self.device.fail(failure, || explain::fault(&self.kernel.subject, group, fault, assertion()));
+    }
+
+    /// `group` is the one that has just paused.
+    fn keep_time(&self, group: Option<&Workgroup>) {
+        let Some(elapsed) = self.watchdog.elapsed().filter(|_| group.is_some() || !self.has_aside.load(Relaxed)) else {
+            return;
+        };
+        let (subject, program, all_groups) = (&*self.kernel.subject, &*self.variant.program, self.count);
+        let started_groups = self.next.load(Relaxed).min(self.count);
+        let stall = &Stall { subject, program, group, elapsed, started_groups, all_groups };
+        match self.watchdog.is_over(elapsed) {
+            true if group.is_some() || self.has_work() => self.device.fail(Failure::Timeout, || explain::hang(stall)),
+            true => {}
+            false => self.watchdog.tell(stall),
+        }
+    }
+
     /// Runs a paused workgroup to its end, unless it has to make way. Then it is put aside, and `rest` with it.
     fn finish(&self, mut group: Workgroup, rest: Range<u64>, worker: &Worker<'_>) -> Option<Workgroup> {
         let mut slice = Slice::default();
@@ -280,6 +335,7 @@ impl Dispatch {
             if self.turn(&mut group)? == Progress::Finished {
                 return Some(group);
             }
+            self.keep_time(Some(&group));
             let (is_waiting, others_are_paused) =
                 (group.shared.polled, worker.has_other_jobs() || self.has_aside.load(Relaxed));
             if is_waiting {
@@ -287,7 +343,7 @@ impl Dispatch {
                 std::thread::yield_now();
             }
             if is_waiting && (others_are_paused || self.has_work() || !rest.is_empty())
-                || others_are_paused && slice.is_over()
+                || others_are_paused && (self.shuffle.is_some() || slice.is_over())
             {
                 let aside = &mut *self.aside.lock();
                 aside.groups.push_back(Box::new(group));

@@ -1,7 +1,7 @@
 //! Checks a launch, and lays out the data that its kernel reads.
 
 use crate::dispatch::{Dispatch, Grid};
-use crate::{Kernel, MAX_THREADS, Platform, Work};
+use crate::{Assertion, Kernel, MAX_THREADS, Platform, Work};
 use rukh_exec::Observer;
 use rukh_ir::Space;
 use rukh_lift::{Shape, launch_data};
@@ -37,11 +37,10 @@ pub trait Observe: Send + Sync {
     fn observer(&self) -> Box<dyn Observer>;
 }
 
-#[derive(Clone)]
-pub struct Assertion {
-    pub file: String,
-    pub line: u32,
-    pub condition: String,
+impl Observe for rukh_check::Launch {
+    fn observer(&self) -> Box<dyn Observer> {
+        self.checker()
+    }
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -167,7 +166,7 @@ impl Launch {
                     kernel,
                     grid,
                     dynamic_lds: dynamic_lds as u32,
-                    private_bytes: (own + stack).next_multiple_of(16),
+                    private_bytes: own + stack,
                     cooperation: None,
                     services: None,
                     observing: Vec::new(),
@@ -202,7 +201,7 @@ impl Launch {
     /// Gives each thread at least so much private memory, if the kernel's own need is not known.
     pub fn widen_stack(&mut self, bytes: u32) {
         if self.kernel.has_dynamic_stack() {
-            self.private_bytes = self.private_bytes.max(bytes.min(MAX_PRIVATE_BYTES).next_multiple_of(16));
+            self.private_bytes = self.private_bytes.max(bytes.min(MAX_PRIVATE_BYTES));
         }
     }
 
@@ -227,8 +226,15 @@ impl Launch {
     /// Every launch of every face passes through here.
     pub fn into_work(mut self, platform: &Platform) -> Work {
         (platform.prepare_launch)(&mut self);
-        // Hardware gives out LDS in blocks, and kernels that overrun their share by a little rely on that.
-        let lds_bytes = (self.kernel.lds_bytes() + self.dynamic_lds).next_multiple_of(512);
+        let checks = platform.inspection.checks(&self.kernel.code.name);
+        if checks.observe() {
+            let Grid { threads, block } = self.grid;
+            self.observe(Arc::new(rukh_check::Launch::new(self.kernel.subject.clone(), checks, threads, block)));
+        }
+        // Hardware gives out memory in blocks, and kernels that overrun their share by a little rely on that.
+        let (lds_unit, private_unit) = if checks.memory { (1, 4) } else { (512, 16) };
+        let lds_bytes = (self.kernel.lds_bytes() + self.dynamic_lds).next_multiple_of(lds_unit);
+        self.private_bytes = self.private_bytes.next_multiple_of(private_unit);
         let words: Arc<[AtomicU64]> = (0..self.data.len() / 8).map(|_| AtomicU64::new(0)).collect();
         self.describe(lds_bytes, words.as_ptr() as u64);
         let filled = words.iter().zip(self.data.as_chunks().0);
@@ -241,11 +247,12 @@ impl Launch {
             hidden_grid: kernel.hidden_grid().filter(|_| !has_hidden_arguments),
             lds_bytes: (dynamic_lds == 0).then_some(lds_bytes),
             private_bytes,
-            exact_bounds: false,
+            exact_bounds: checks.memory,
         };
         let variant = kernel.variant(platform, shape, !observing.is_empty());
         let mut dispatch = Dispatch::new(platform.space.clone(), kernel, variant, words, grid, lds_bytes);
         (dispatch.services, dispatch.observing) = (services, observing);
+        dispatch.inspect(checks, &platform.inspection);
         Work::dispatch(dispatch)
     }
 

@@ -6,26 +6,27 @@
 mod choice;
 mod device;
 mod dispatch;
-mod finding;
 mod identity;
+mod inspection;
 mod launch;
 mod module;
 mod occupancy;
 mod platform;
 mod scheduler;
+mod shuffle;
 mod stream;
 mod transfer;
 mod watch;
+mod watchdog;
 
 pub use choice::{OVERRIDE, visible};
 pub use device::{Device, Failure};
 pub use identity::{Binaries, Identity};
-pub use launch::{
-    APERTURES, Assertion, Cooperation, Launch, LaunchError, MAX_PRIVATE_BYTES, Observe, Service, Services,
-};
+pub use launch::{APERTURES, Cooperation, Launch, LaunchError, MAX_PRIVATE_BYTES, Observe, Service, Services};
 pub use module::{Kernel, LoadError, Module};
 pub use occupancy::Occupancy;
 pub use platform::{Config, Platform};
+pub use rukh_check::explain::Assertion;
 pub use rukh_lift::MAX_THREADS;
 pub use scheduler::{Shared, Threads, Work, spin_until};
 pub use stream::{Event, Point, Stream};

@@ -56,7 +56,7 @@ impl LoadError {
 
 /// What a module's kernels need for as long as they may run.
 struct Loaded {
-    object: CodeObject,
+    object: Arc<CodeObject>,
     image: Arc<Allocation>,
     space: Arc<AddressSpace>,
 }
@@ -95,7 +95,7 @@ impl Module {
             .choose(&held)
             .and_then(|at| Some((at, InstructionSet::of(&held[at].processor)?)));
         let (at, set) = chosen.ok_or_else(|| LoadError::NoBinary { device: device.identity().target, held })?;
-        let object = CodeObject::parse(&entries.swap_remove(at).bytes()?)?;
+        let object = Arc::new(CodeObject::parse(&entries.swap_remove(at).bytes()?)?);
 
         let (size, space) = (object.image_size.max(1), platform.space.clone());
         let image = space
@@ -126,6 +126,7 @@ impl Module {
             info: info.clone(),
             most_lds_bytes: self.device.identity().model.lds_bytes(),
             hidden: info.arguments.iter().filter_map(|at| Some((Hidden::of(at)?, at.offset, at.size))).collect(),
+            subject: Arc::new(rukh_check::Subject::new(code.clone(), object.clone(), self.device.index)),
             code,
             loaded: self.loaded.clone(),
             variants: Mutex::default(),
@@ -166,6 +167,7 @@ pub struct Kernel {
     /// Each with its offset and size.
     pub(crate) hidden: Vec<(Hidden, u32, u32)>,
     pub(crate) code: rukh_lift::Kernel,
+    pub(crate) subject: Arc<rukh_check::Subject>,
     loaded: Arc<Loaded>,
     variants: Mutex<Vec<Arc<Variant>>>,
 }

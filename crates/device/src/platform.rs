@@ -1,6 +1,7 @@
 //! All the devices of a process, and what they share.
 
 use crate::identity::{Binaries, Presentation};
+use crate::inspection::Inspection;
 use crate::scheduler::{Scheduler, Threads, Work};
 use crate::{Device, Failure, Launch, Point, Stream, choice};
 use rukh_exec::Engine;
@@ -28,6 +29,7 @@ pub struct Platform {
     pub space: Arc<AddressSpace>,
     /// What pinned and managed memory count against.
     pub host_memory: Arc<Budget>,
+    pub inspection: Inspection,
     pub(crate) engine: Box<dyn Engine>,
     pub(crate) observed_engine: Box<dyn Engine>,
     pub(crate) prepare_launch: fn(&mut Launch),
@@ -38,6 +40,7 @@ pub struct Platform {
 impl Platform {
     pub fn new(config: Config) -> Result<Self, String> {
         let Config { settings, engine, observed_engine, prepare_launch, space, binaries, threads: hooks } = config;
+        let inspection = Inspection::new(&settings);
         let overridden = rukh_settings::read(choice::OVERRIDE, rukh_object::Target::parse_version)?;
         let models = if settings.gpus.is_empty() { vec![None] } else { settings.gpus.into_iter().map(Some).collect() };
         let list = |name| std::env::var(name).ok();
@@ -71,6 +74,7 @@ impl Platform {
             agents,
             space,
             host_memory: Budget::new(host),
+            inspection,
             engine,
             observed_engine,
             prepare_launch,

@@ -127,36 +127,57 @@ pub fn lanes_of(mut mask: u64) -> impl Iterator<Item = usize> {
     })
 }
 
+/// The memory that an address really lies in, which is never `Flat`, and the address there.
+#[inline]
+pub fn locate(space: Space, address: u64) -> (Space, u64) {
+    match (space, (address >> 32) as u32) {
+        (Space::Flat, Space::LDS_APERTURE) | (Space::Lds, _) => (Space::Lds, u64::from(address as u32)),
+        (Space::Flat, Space::PRIVATE_APERTURE) | (Space::Private, _) => (Space::Private, u64::from(address as u32)),
+        _ => (Space::Global, address),
+    }
+}
+
 impl Shared {
     /// Lanes go from the lowest up, and those before a faulting one have had their effect.
     #[inline]
     pub fn access(&mut self, wave: u32, access: &Access, mut mask: u64, data: &mut impl LaneData) -> Outcome<()> {
-        if access.space == Space::Lds {
+        if access.space == Space::Lds && !self.header.exact_bounds {
             let mut lds = Lds(&mut self.lds);
             lanes_of(mask).for_each(|lane| lds.run(access, data.address(lane), lane, data));
             return Ok(());
         }
         while let Some(lane) = lanes_of(mask).next() {
             let address = data.address(lane);
-            let fault = |cause| Box::new(Fault { cause, pc: access.pc, wave, lane: Some(lane as u32) });
-            let offset = u64::from(address as u32);
-            match (access.space, (address >> 32) as u32) {
-                (Space::Flat, Space::LDS_APERTURE) => Lds(&mut self.lds).run(access, offset, lane, data),
-                (Space::Flat, Space::PRIVATE_APERTURE) | (Space::Private, _) => {
+            let (space, offset) = locate(access.space, address);
+            let fault = || {
+                let cause = Cause::Outside { space, action: access.action, address: offset, bytes: access.bytes() };
+                Box::new(Fault { cause, pc: access.pc, wave, lane: Some(lane as u32) })
+            };
+            match space {
+                Space::Lds if self.header.exact_bounds && offset + access.bytes() > self.lds.len() as u64 => {
+                    return Err(fault());
+                }
+                Space::Lds => Lds(&mut self.lds).run(access, offset, lane, data),
+                Space::Private => {
                     let (size, lanes) = (u64::from(self.header.private_bytes), self.header.lanes as usize);
                     if offset + access.bytes() > size {
-                        return Err(fault(Cause::StackOverflow { offset }));
+                        return Err(fault());
                     }
                     let first = wave as usize * self.private_bytes_per_wave() + 4 * lane;
                     Private { bytes: &mut self.private[first..], lanes, size }.run(access, offset, lane, data);
                 }
-                _ => {
-                    let span = self.view.span(address).filter(|span| span.holds(address, access.bytes()));
-                    let span = span.ok_or_else(|| {
-                        fault(Cause::Unmapped { action: access.action, address, bytes: access.bytes() })
-                    })?;
-                    mask = run_within(span, access, mask, data);
-                    continue;
+                Space::Global | Space::Flat => {
+                    let span = self.view.span(address).ok_or_else(fault)?;
+                    if span.holds(address, access.bytes()) {
+                        mask = run_within(span, access, mask, data);
+                        continue;
+                    }
+                    // Compilers widen a scalar load of a byte or two to its whole word. It is the first lane's, of each wave of a pair.
+                    let is_word = (access.action, access.bytes(), address % 4) == (Action::Load, 4, 0);
+                    let is_scalar = access.space == Space::Global && mask & !(1 | 1 << 32) == 0;
+                    (is_word && is_scalar).then_some(()).ok_or_else(fault)?;
+                    let bytes = (0..4).map(|at| span.read(address + at, 1).unwrap_or(0) << (8 * at));
+                    data.set_result(0, lane, bytes.sum());
                 }
             }
             mask &= mask - 1;

@@ -1,18 +1,16 @@
 //! Why a kernel had to stop.
 
-use rukh_ir::{Action, Trap};
+use rukh_ir::{Action, Space, Trap};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Cause {
-    /// The device cannot reach the address.
-    Unmapped {
+    /// The device cannot reach the address, or it is past the end of LDS or of a lane's private memory.
+    Outside {
+        /// Never `Flat`.
+        space: Space,
         action: Action,
         address: u64,
         bytes: u64,
-    },
-    /// Past the end of a lane's private memory.
-    StackOverflow {
-        offset: u64,
     },
     Trap(Trap),
 }

@@ -76,6 +76,8 @@ pub struct Workgroup {
     active_waves: usize,
     /// A bit for each wave whose barrier opened before it began to wait.
     passed: u32,
+    /// Gives the waves another order after each barrier.
+    pub shuffle: Option<fastrand::Rng>,
 }
 
 impl Workgroup {
@@ -102,7 +104,7 @@ impl Workgroup {
             fault: None,
             observers: Vec::new(),
         };
-        Self { shared, waves, active_waves: 0, passed: 0 }
+        Self { shared, waves, active_waves: 0, passed: 0, shuffle: None }
     }
 
     /// Lets go of the memory that it has used.
@@ -126,6 +128,11 @@ impl Workgroup {
         }
     }
 
+    /// Those of the workgroup that was started last.
+    pub fn active_waves(&self) -> &[WaveState] {
+        &self.waves[..self.active_waves]
+    }
+
     /// Its waves, for an engine that runs them all at once. None may have left the kernel's first region, or be ahead
     /// of another by a barrier.
     #[inline]
@@ -142,9 +149,14 @@ impl Workgroup {
         mut run: impl FnMut(&mut WaveState, &mut Shared) -> Outcome<Stop>,
     ) -> Outcome<Progress> {
         let (waves, shared) = (&mut self.waves[..self.active_waves], &mut self.shared);
+        let mut order: [u8; u32::BITS as usize] = std::array::from_fn(|at| at as u8);
         for _ in 0..BARRIERS_PER_TURN {
             let (mut running, mut waiting) = (0, false);
-            for wave in waves.iter_mut() {
+            if let Some(random) = &mut self.shuffle {
+                random.shuffle(&mut order[..waves.len()]);
+            }
+            for &at in &order[..waves.len()] {
+                let wave = &mut waves[usize::from(at)];
                 if wave.blocked.is_none() {
                     let mut jumps = 0;
                     wave.blocked = loop {

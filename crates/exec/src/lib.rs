@@ -13,7 +13,7 @@ mod observer;
 mod product;
 mod wave;
 
-pub use access::{LaneData, lanes_of};
+pub use access::{LaneData, lanes_of, locate};
 pub use buffer::AlignedBytes;
 pub use fault::{Cause, Fault};
 pub use group::{BARRIERS_PER_TURN, Inputs, LDS_MARGIN, Progress, Shared, Workgroup};

@@ -319,6 +319,18 @@ impl Header {
         }
     }
 
+    /// The register so many after `first`, if there is one.
+    #[inline(always)]
+    pub fn indexed(&self, first: Reg, index: u64) -> Option<Reg> {
+        match first {
+            _ if index == 0 => Some(first),
+            _ if index >= self.indexable_registers(first).into() => None,
+            Reg::Vector(number) => Some(Reg::Vector(number + index as u16)),
+            Reg::Scalar(number) => Some(Reg::Scalar(number + index as u16)),
+            _ => None,
+        }
+    }
+
     /// How many registers an index from `first` can reach.
     pub fn indexable_registers(&self, first: Reg) -> u32 {
         match first {

@@ -20,6 +20,8 @@ pub(crate) enum Next<'b> {
 const MODE: u32 = 1;
 /// A kernel that flushes turns this field of the mode on and off again in each division.
 const SINGLE_DENORMALS: (u32, u32) = (4, 2);
+/// Before gfx12. Code for gfx8 clears a bit of it, and tries a wave sync again for as long as that comes back set.
+const TRAP_STATUS: u32 = 3;
 const HARDWARE_IDS: [u32; 3] = [4, 23, 24];
 const MEMORY_BASES: u32 = 15;
 const FLAT_SCRATCH: [u32; 2] = [20, 21];
@@ -120,6 +122,7 @@ pub(crate) fn lift<'b>(cx: &Context<'_, 'b>) -> Option<Next<'b>> {
             }
             // A wave's private memory is wherever rukh keeps it.
             (register, ..) if FLAT_SCRATCH.contains(&register) => {}
+            (TRAP_STATUS, 8, 1) if cx.generation() < Generation::Gfx12 => {}
             (SCHEDULING_MODE, ..) if cx.generation() == Generation::Gfx12 => {}
             _ => return None,
         },
@@ -188,6 +191,7 @@ fn read_hardware_register<'b>(cx: &Context<'_, 'b>) -> Option<Term<'b>> {
         SHADER_CYCLES if cx.generation() == Generation::Gfx12 => cycles(cx).low(),
         SHADER_CYCLES_HIGH if cx.generation() == Generation::Gfx12 => cycles(cx).high(),
         SHADER_CYCLES => cycles(cx).low() & 0xf_ffff,
+        TRAP_STATUS if (first, width) == (8, 1) && cx.generation() < Generation::Gfx12 => cx.b.word(0),
         CHIPLET_ID if cx.instruction.machine.set.is_cdna3() => cx.b.word(0),
         // Every wave runs in the first slot of the first compute unit.
         _ if HARDWARE_IDS.contains(&register) => cx.b.word(0),

@@ -55,8 +55,14 @@ impl Kernel {
         rukh_isa::decode(self.machine, self.code.from(pc))
     }
 
+    /// Each with its pc, for as long as they can be decoded.
+    pub fn instructions(&self, from: u64) -> impl Iterator<Item = (u64, Instruction)> {
+        let at = |pc| Some((pc, self.decode(pc).ok()?));
+        std::iter::successors(at(from), move |(pc, instruction)| at(pc + instruction.size as u64))
+    }
+
     /// Accumulation registers are numbered on from the ordinary ones. This gives where they start and end.
-    fn accumulators(&self) -> std::ops::Range<u16> {
+    pub fn accumulators(&self) -> std::ops::Range<u16> {
         let is_unified = self.machine.set.has_unified_registers();
         let granule = if is_unified || !self.machine.wave64 { 8 } else { 4 };
         let count = (self.descriptor.vector_granules * granule) as u16;

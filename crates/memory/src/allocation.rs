@@ -2,9 +2,11 @@
 
 use crate::pages::{PAGE, Pages};
 use crate::space::Quarantine;
+use crate::{History, Trace, Written};
+use parking_lot::Mutex;
 use std::ops::Range;
-use std::sync::Arc;
-use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
+use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::Relaxed};
+use std::sync::{Arc, OnceLock};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Kind {
@@ -69,6 +71,9 @@ pub struct Allocation {
     backing: Backing,
     /// A bit for each device that can reach it without being its device's peer.
     guests: AtomicU64,
+    history: Mutex<Option<History>>,
+    written: OnceLock<Written>,
+    has_unseen_writes: AtomicBool,
 }
 
 pub(crate) enum Backing {
@@ -79,7 +84,41 @@ pub(crate) enum Backing {
 
 impl Allocation {
     pub(crate) fn new(record: Record, budget: Option<Arc<Budget>>, backing: Backing) -> Arc<Self> {
-        Arc::new(Self { record, budget, backing, guests: AtomicU64::new(0) })
+        let (guests, history, written, has_unseen_writes) = Default::default();
+        Arc::new(Self { record, budget, backing, guests, history, written, has_unseen_writes })
+    }
+
+    /// Notes that the calling thread is giving it to the program.
+    pub fn note_made(&self) {
+        let history = History { process: std::process::id(), made: Trace::here(), freed: None };
+        *self.history.lock() = Some(history);
+    }
+
+    /// Notes that the program is giving it back, unless it has before.
+    pub fn note_freed(&self) {
+        if let Some(history) = &mut *self.history.lock() {
+            history.freed.get_or_insert_with(Trace::here);
+        }
+    }
+
+    pub fn history(&self) -> Option<History> {
+        self.history.lock().clone()
+    }
+
+    /// Starts to keep track of the bytes that are written. None has been so far.
+    pub fn follow_writes(&self) {
+        Written::new(self.record.size).map(|written| self.written.set(written));
+    }
+
+    /// For a user that may write anywhere in it without saying so.
+    pub fn stop_following_writes(&self) {
+        self.has_unseen_writes.store(true, Relaxed);
+    }
+
+    /// By offset. `None` if all its bytes count as written.
+    #[inline]
+    pub fn written(&self) -> Option<&Written> {
+        self.written.get().filter(|_| !self.has_unseen_writes.load(Relaxed))
     }
 
     pub fn guests(&self) -> u64 {
@@ -106,7 +145,7 @@ impl Allocation {
 impl Drop for Allocation {
     fn drop(&mut self) {
         if let Backing::Own(pages, quarantine) = std::mem::replace(&mut self.backing, Backing::Program) {
-            quarantine.admit(self.record, pages);
+            quarantine.admit(self.record, self.history.get_mut().take(), pages);
         }
     }
 }

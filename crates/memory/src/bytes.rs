@@ -1,6 +1,6 @@
 //! Ranges that a copy or a fill works on.
 
-use crate::Allocation;
+use crate::{Allocation, Written};
 use std::sync::Arc;
 
 #[derive(Clone)]
@@ -61,24 +61,43 @@ impl Bytes {
         self.pointer(offset, length)
     }
 
+    /// The record of written bytes that covers it, and where its byte `offset` lies there.
+    fn written(&self, offset: usize) -> Option<(&Written, u64)> {
+        let allocation = self.allocation()?;
+        Some((allocation.written()?, self.start - allocation.record.start + offset as u64))
+    }
+
+    fn note_written(&self, offset: usize, length: usize) {
+        self.written(offset).inspect(|&(written, start)| written.set(start..start + length as u64, true));
+    }
+
     pub fn read(&self, offset: usize, bytes: &mut [u8]) {
         // SAFETY: the range was checked, and the owner keeps it valid.
         unsafe { self.pointer(offset, bytes.len()).copy_to(bytes.as_mut_ptr(), bytes.len()) };
     }
 
     pub fn write(&self, offset: usize, bytes: &[u8]) {
+        self.note_written(offset, bytes.len());
         // SAFETY: the range was checked, and the owner keeps it valid.
         unsafe { self.pointer_to_write(offset, bytes.len()).copy_from(bytes.as_ptr(), bytes.len()) };
     }
 
-    /// The two ranges may overlap.
+    /// The two ranges may overlap. A copy of a byte that was never written does not count as written either.
     pub fn copy_from(&self, offset: usize, source: &Self, source_offset: usize, length: usize) {
+        if let (Some((to, start)), Some((from, first))) = (self.written(offset), source.written(source_offset)) {
+            let gaps = from.gaps(first..first + length as u64);
+            self.note_written(offset, length);
+            gaps.into_iter().for_each(|gap| to.set(gap.start - first + start..gap.end - first + start, false));
+        } else {
+            self.note_written(offset, length);
+        }
         // SAFETY: both ranges were checked, and their owners keep them valid.
         unsafe { self.pointer_to_write(offset, length).copy_from(source.pointer(source_offset, length), length) };
     }
 
     /// Repeats the four bytes of `pattern`.
     pub fn fill(&self, offset: usize, length: usize, pattern: [u8; 4]) {
+        self.note_written(offset, length);
         if pattern == [pattern[0]; 4] {
             // SAFETY: the range was checked, and the owner keeps it valid.
             return unsafe { self.pointer_to_write(offset, length).write_bytes(pattern[0], length) };

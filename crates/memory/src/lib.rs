@@ -9,11 +9,15 @@ mod bytes;
 mod pages;
 mod reservation;
 mod space;
+mod trace;
 mod view;
+mod written;
 
 pub use allocation::{Allocation, Budget, Kind, Record};
 pub use bytes::Bytes;
 pub use pages::{PAGE, host_memory, is_mapped};
 pub use reservation::{Mapping, Physical, Reservation};
 pub use space::{AddressSpace, Neighbour, OutOfMemory};
-pub use view::{Span, View};
+pub use trace::{History, Trace};
+pub use view::{Rules, Span, View};
+pub use written::Written;

@@ -9,7 +9,7 @@ const HUGE_PAGE: u64 = 2 << 20;
 /// Larger allocations are often pools that a program touches sparsely, where huge pages would commit too much.
 const MOST_FOR_HUGE_PAGES: u64 = 256 << 20;
 
-/// Zeroed pages that are committed when touched. An unused page lies on either side, so that a near miss hits nothing.
+/// Zeroed pages that are committed when touched. Unused pages lie on either side, so that a near miss hits nothing.
 pub(crate) struct Pages {
     mapping: u64,
     length: u64,
@@ -18,23 +18,23 @@ pub(crate) struct Pages {
 
 impl Pages {
     /// The allocator that kernels carry finds a block's slab by rounding its address down to a huge page.
-    pub fn new(size: u64) -> Option<Self> {
-        let pages = Self::aligned(size, if size >= HUGE_PAGE { HUGE_PAGE } else { PAGE })?;
+    pub fn new(size: u64, margin: u64) -> Option<Self> {
+        let pages = Self::aligned(size, if size >= HUGE_PAGE { HUGE_PAGE } else { PAGE }, margin)?;
         if (2 * HUGE_PAGE..=MOST_FOR_HUGE_PAGES).contains(&size) {
             pages.advise(libc::MADV_HUGEPAGE);
         }
         Some(pages)
     }
 
-    /// `alignment` is a power of two, and at least a page.
-    pub fn aligned(size: u64, alignment: u64) -> Option<Self> {
-        let length = size.checked_next_multiple_of(PAGE)?.checked_add(alignment + PAGE)?;
+    /// `alignment` is a power of two, and at least a page. `margin` is whole pages.
+    pub fn aligned(size: u64, alignment: u64, margin: u64) -> Option<Self> {
+        let length = size.checked_next_multiple_of(PAGE)?.checked_add(alignment - PAGE + 2 * margin)?;
         let flags = libc::MAP_PRIVATE | libc::MAP_ANONYMOUS | libc::MAP_NORESERVE;
         // SAFETY: a new anonymous mapping touches nothing that exists.
         let mapping = unsafe {
             libc::mmap(std::ptr::null_mut(), length as usize, libc::PROT_READ | libc::PROT_WRITE, flags, -1, 0)
         };
-        let start = || (mapping as u64 + PAGE).next_multiple_of(alignment);
+        let start = || (mapping as u64 + margin).next_multiple_of(alignment);
         (mapping != libc::MAP_FAILED).then(|| Self { mapping: mapping as u64, length, start: start() })
     }
 

@@ -56,7 +56,7 @@ pub struct Reservation {
 impl Reservation {
     /// `alignment` is a power of two.
     pub fn new(space: Arc<AddressSpace>, size: u64, alignment: u64) -> Result<Self, OutOfMemory> {
-        let pages = Arc::new(Pages::aligned(size, alignment.max(PAGE)).ok_or(OutOfMemory)?);
+        let pages = Arc::new(Pages::aligned(size, alignment.max(PAGE), PAGE).ok_or(OutOfMemory)?);
         space.reserved.write().insert(pages.start, pages.start + size);
         Ok(Self { range: pages.start..pages.start + size, pages, space, mappings: BTreeMap::new() })
     }

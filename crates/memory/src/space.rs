@@ -2,7 +2,7 @@
 
 use crate::allocation::Backing;
 use crate::pages::{Pages, address_limit};
-use crate::{Allocation, Budget, Kind, PAGE, Record};
+use crate::{Allocation, Budget, History, Kind, PAGE, Record};
 use parking_lot::{Mutex, RwLock};
 use std::collections::{BTreeMap, VecDeque};
 use std::ops::Range;
@@ -12,14 +12,19 @@ use std::sync::{Arc, LazyLock};
 pub struct OutOfMemory;
 
 /// The allocation that best explains a bad address.
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Debug)]
 pub struct Neighbour {
     pub record: Record,
+    pub history: Option<History>,
     pub is_freed: bool,
 }
 
+/// A red zone is as long as its allocation, within these bounds. It takes addresses, and no memory.
+const RED_ZONES: [u64; 2] = [64 << 10, 64 << 20];
+
 #[derive(Default)]
 pub struct AddressSpace {
+    has_red_zones: bool,
     live: RwLock<BTreeMap<u64, Arc<Allocation>>>,
     quarantine: Arc<Quarantine>,
     /// The start and the end of each reservation.
@@ -27,6 +32,11 @@ pub struct AddressSpace {
 }
 
 impl AddressSpace {
+    /// Without red zones, a page or two lie between allocations.
+    pub fn new(has_red_zones: bool) -> Self {
+        Self { has_red_zones, ..Self::default() }
+    }
+
     pub fn allocate(
         &self,
         size: u64,
@@ -38,7 +48,9 @@ impl AddressSpace {
         if !budget.take(size) {
             return Err(OutOfMemory);
         }
-        let Some(pages) = Pages::new(size).or_else(|| self.quarantine.empty().then(|| Pages::new(size))?) else {
+        let margin = if self.has_red_zones { size.clamp(RED_ZONES[0], RED_ZONES[1]) / PAGE * PAGE } else { PAGE };
+        let again = || self.quarantine.empty().then(|| Pages::new(size, PAGE))?;
+        let Some(pages) = Pages::new(size, margin).or_else(again) else {
             budget.give_back(size);
             return Err(OutOfMemory);
         };
@@ -105,6 +117,7 @@ impl AddressSpace {
         };
         live.remove(&start);
         drop(live);
+        allocation.note_freed();
         allocation.budget.iter().for_each(|budget| budget.give_back(allocation.record.size));
         true
     }
@@ -112,6 +125,11 @@ impl AddressSpace {
     pub fn free_all(&self, accept: impl Fn(&Record) -> bool) {
         let starts: Vec<u64> = self.live.read().keys().copied().collect();
         starts.into_iter().for_each(|start| _ = self.free(start, &accept));
+    }
+
+    /// In the order of their addresses.
+    pub fn all(&self) -> Vec<Arc<Allocation>> {
+        self.live.read().values().cloned().collect()
     }
 
     /// The allocation that holds `address`, or else one whose pages do.
@@ -136,16 +154,17 @@ impl AddressSpace {
     }
 
     pub fn nearest(&self, address: u64) -> Option<Neighbour> {
-        if let Some(record) = self.quarantine.find(address) {
-            return Some(Neighbour { record, is_freed: true });
+        if let Some(freed) = self.quarantine.find(address) {
+            return Some(freed);
         }
         let live = self.live.read();
         let is_data =
             |record: &Record| !matches!(record.kind, Kind::Image | Kind::Runtime) || record.pages().contains(&address);
-        let below = live.range(..=address).rev().map(|(_, allocation)| allocation.record).find(is_data);
-        let above = live.range(address..).map(|(_, allocation)| allocation.record).find(is_data);
+        let below = live.range(..=address).rev().find(|(_, allocation)| is_data(&allocation.record));
+        let above = live.range(address..).find(|(_, allocation)| is_data(&allocation.record));
         let distance = |record: &Record| record.start.saturating_sub(address).max(address.saturating_sub(record.end()));
-        below.into_iter().chain(above).min_by_key(distance).map(|record| Neighbour { record, is_freed: false })
+        let (_, nearest) = below.into_iter().chain(above).min_by_key(|(_, allocation)| distance(&allocation.record))?;
+        Some(Neighbour { record: nearest.record, history: nearest.history(), is_freed: false })
     }
 }
 
@@ -156,7 +175,7 @@ pub(crate) struct Quarantine(Mutex<Held>);
 #[derive(Default)]
 struct Held {
     order: VecDeque<u64>,
-    by_start: BTreeMap<u64, (Record, Pages)>,
+    by_start: BTreeMap<u64, (Neighbour, Pages)>,
     bytes: u64,
 }
 
@@ -164,7 +183,7 @@ impl Quarantine {
     const MOST_ALLOCATIONS: usize = 4096;
     const MOST_BYTES: u64 = 16 << 30;
 
-    pub fn admit(&self, record: Record, pages: Pages) {
+    pub fn admit(&self, record: Record, history: Option<History>, pages: Pages) {
         // Under a limit, the addresses that are held back are missing to the program.
         static MOST_BYTES: LazyLock<u64> = LazyLock::new(|| Quarantine::MOST_BYTES.min(address_limit() / 32));
         if *MOST_BYTES < Self::MOST_BYTES && pages.length() > *MOST_BYTES {
@@ -178,7 +197,7 @@ impl Quarantine {
         }
         held.bytes += pages.length();
         held.order.push_back(record.start);
-        held.by_start.insert(record.start, (record, pages));
+        held.by_start.insert(record.start, (Neighbour { record, history, is_freed: true }, pages));
     }
 
     /// Tells whether that freed any addresses.
@@ -186,12 +205,9 @@ impl Quarantine {
         std::mem::take(&mut *self.0.lock()).bytes > 0
     }
 
-    fn find(&self, address: u64) -> Option<Record> {
+    fn find(&self, address: u64) -> Option<Neighbour> {
         let held = self.0.lock();
-        held.by_start
-            .range(..=address)
-            .next_back()
-            .map(|(_, (record, _))| *record)
-            .filter(|record| record.pages().contains(&address))
+        let (_, (freed, _)) = held.by_start.range(..=address).next_back()?;
+        freed.record.pages().contains(&address).then(|| freed.clone())
     }
 }

@@ -1,17 +1,27 @@
 //! A running kernel's way into memory.
 
-use crate::{AddressSpace, Allocation};
+use crate::{AddressSpace, Allocation, Kind};
 use std::collections::BTreeMap;
 use std::marker::PhantomData;
 use std::ops::Range;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU8, AtomicU16, AtomicU32, AtomicU64, Ordering};
 
+/// How the checks treat a kernel's accesses.
+#[derive(Clone, Copy, Default)]
+pub struct Rules {
+    /// An allocation ends at its last byte, and not with its page.
+    pub exact_bounds: bool,
+    /// An observer notes the bytes that the kernel writes.
+    pub writes_are_followed: bool,
+}
+
 /// Holds every allocation that it has given out, so each [`Span`]'s extent stays mapped until the view is released.
 pub struct View {
     space: Arc<AddressSpace>,
     /// A bit for each device whose memory is within reach.
     devices: u64,
+    rules: Rules,
     launch_data: Arc<[AtomicU64]>,
     held: BTreeMap<u64, Arc<Allocation>>,
     /// The latest first.
@@ -29,7 +39,32 @@ pub struct Span<'v> {
 impl View {
     /// `launch_data` is within reach too, without an entry in the table.
     pub fn new(space: Arc<AddressSpace>, devices: u64, launch_data: Arc<[AtomicU64]>) -> Self {
-        Self { space, devices, launch_data, held: BTreeMap::new(), recent: [(0, 0); 4] }
+        Self { space, devices, rules: Rules::default(), launch_data, held: BTreeMap::new(), recent: [(0, 0); 4] }
+    }
+
+    pub fn with_rules(self, rules: Rules) -> Self {
+        Self { rules, ..self }
+    }
+
+    pub fn space(&self) -> &AddressSpace {
+        &self.space
+    }
+
+    /// The one that holds `address`, if it is within reach.
+    #[inline]
+    pub fn allocation(&mut self, address: u64) -> Option<&Allocation> {
+        self.span(address)?;
+        let (_, allocation) = self.held.range(..=address).next_back()?;
+        allocation.record.holds(address, 1).then_some(allocation)
+    }
+
+    fn extent(&self, allocation: &Allocation) -> Range<u64> {
+        let record = allocation.record;
+        if self.rules.exact_bounds && record.kind != Kind::Runtime {
+            record.start..record.end()
+        } else {
+            record.pages()
+        }
     }
 
     /// Lets go of all allocations. No extent that it gave out may be used after this.
@@ -52,15 +87,18 @@ impl View {
 
     #[cold]
     fn look_up(&mut self, address: u64) -> Option<(u64, u64)> {
-        let held = self.held.range(..=address).next_back().map(|(_, allocation)| allocation.record.pages());
+        let held = self.held.range(..=address).next_back().map(|(_, allocation)| self.extent(allocation));
         let range = match held.into_iter().chain([self.launch_data()]).find(|range| range.contains(&address)) {
             Some(range) => range,
             None => {
                 let allocation = self.space.find(address)?;
-                let record = allocation.record;
-                allocation.is_reached_from(self.devices).then_some(())?;
-                self.held.insert(record.start, allocation);
-                record.pages()
+                let extent = self.extent(&allocation);
+                (allocation.is_reached_from(self.devices) && extent.contains(&address)).then_some(())?;
+                if !self.rules.writes_are_followed {
+                    allocation.stop_following_writes();
+                }
+                self.held.insert(allocation.record.start, allocation);
+                extent
             }
         };
         self.recent.rotate_right(1);

@@ -37,7 +37,10 @@ pub(crate) struct Lines(Mutex<addr2line::Context<EndianArcSlice<LittleEndian>>>)
 
 impl Lines {
     pub fn read(file: &[u8]) -> Option<Self> {
-        let elf = ElfFile64::<object::LittleEndian>::parse(file).ok()?;
+        Self::of(&ElfFile64::<object::LittleEndian>::parse(file).ok()?)
+    }
+
+    pub fn of<'data>(elf: &impl Object<'data>) -> Option<Self> {
         let section = |name| elf.section_by_name(name).and_then(|section| section.data().ok()).unwrap_or_default();
         let dwarf = Dwarf::load(|id| Ok::<_, ()>(EndianArcSlice::new(section(id.name()).into(), LittleEndian))).ok()?;
         Some(Self(Mutex::new(addr2line::Context::from_dwarf(dwarf).ok()?)))

@@ -1,86 +1,26 @@
-//! Findings and notes, as text and as JSON. Private to rukh.
+//! Findings and notes, as text, JSON and SARIF. Private to rukh.
+//!
+//! A process prints each finding when it first meets it, and tells every enclosing `rukh run`, which has the last word:
+//! the summary, the final counts in the report, and the exit status.
 #![forbid(unsafe_code)]
 
+mod file;
+mod finding;
+mod ledger;
+mod sarif;
+mod suppressions;
+mod tally;
 mod text;
 
-use rukh_settings::variable;
-use serde::Serialize;
+pub use file::ReportFile;
+pub use finding::{Allocation, Finding, Frame, Kind, Related, Site};
+pub use ledger::count;
 use std::collections::BTreeSet;
-use std::fs::OpenOptions;
 use std::io::Write;
-use std::path::Path;
 use std::sync::{Mutex, PoisonError};
-
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize)]
-#[serde(rename_all = "kebab-case")]
-pub enum Kind {
-    OutOfBounds,
-    UseAfterFree,
-    StackOverflow,
-    Trap,
-    Unsupported,
-    NoBinary,
-    /// A fault of rukh's own.
-    #[default]
-    Internal,
-}
-
-#[derive(Clone, Debug, Serialize)]
-pub struct Allocation {
-    pub address: String,
-    pub size: u64,
-    pub kind: &'static str,
-    pub freed: bool,
-}
-
-/// Its JSON is released: add fields, and keep the ones that are here.
-#[derive(Clone, Debug, Default, Serialize)]
-pub struct Finding {
-    pub kind: Kind,
-    pub message: String,
-    pub kernel: Option<String>,
-    pub file: Option<String>,
-    pub line: Option<u32>,
-    pub column: Option<u32>,
-    pub device: Option<usize>,
-    pub workgroup: Option<[u32; 3]>,
-    pub thread: Option<[u32; 3]>,
-    pub instruction: Option<String>,
-    /// In hexadecimal, like all addresses here, since many readers of JSON lose the low bits of a large number.
-    pub address: Option<String>,
-    pub allocation: Option<Allocation>,
-    /// The targets that the program has code for.
-    pub targets: Option<Vec<String>>,
-    pub notes: Vec<String>,
-    pub help: Option<String>,
-}
-
-impl Finding {
-    /// One line, without the fields that are not known.
-    pub fn to_json(&self) -> String {
-        let mut value = serde_json::to_value(self).unwrap_or_default();
-        value.as_object_mut().into_iter().for_each(|fields| fields.retain(|_, field| !field.is_null()));
-        value.to_string()
-    }
-
-    /// Prints the finding, adds it to the report, and tells `rukh run`.
-    pub fn report(&self) {
-        print(&text::render(self));
-        if let Some(path) = rukh_settings::path(variable::REPORT)
-            && let Err(error) = append(&path, true, &(self.to_json() + "\n"))
-        {
-            note(&format!("cannot write to the report {}: {error}", path.display()));
-        }
-        let tallies = std::env::var_os(variable::TALLIES).unwrap_or_default();
-        // A tally is gone once its `rukh run` has ended.
-        std::env::split_paths(&tallies).for_each(|tally| _ = append(&tally, false, "."));
-    }
-}
-
-/// In one write, so that the lines of several processes do not mix.
-fn append(path: &Path, create: bool, text: &str) -> std::io::Result<()> {
-    OpenOptions::new().append(true).create(create).open(path)?.write_all(text.as_bytes())
-}
+pub use suppressions::Suppressions;
+pub use tally::{Progress, Tally};
+pub use text::summary;
 
 fn print(text: &str) {
     let _ = std::io::stderr().write_all(text.as_bytes());

@@ -2,6 +2,7 @@
 
 mod cache;
 mod carried;
+mod checking;
 mod demo;
 mod hipconfig;
 mod hipify;
@@ -49,6 +50,7 @@ enum Command {
     #[command(after_help = "Examples:
   rukh run ./app
   rukh run --gpu gfx902,gfx803 --report findings.jsonl ./app input.txt
+  rukh run --check all --timeout 10 ./app
   rukh run --profile python train.py
   rukh run -I include main.cu kernels.cu -- input.txt")]
     Run {

@@ -1,6 +1,6 @@
 //! The flags of a run, and the environment that carries them to the program.
 
-use crate::{carried, rocm_path};
+use crate::{carried, checking, rocm_path};
 use anyhow::{Context, Result, anyhow};
 use clap::Args;
 use rukh_settings::{EngineChoice, variable};
@@ -50,12 +50,14 @@ pub struct Options {
     /// Prints each call of HIP, HSA and the libraries, with its arguments and its result
     #[arg(long, env = variable::LOG, value_name = "api", value_parser = checked(rukh_settings::parse_log))]
     log: Option<String>,
-    /// Writes each finding to this file as a line of JSON
+    /// Writes each finding to this file as a line of JSON, or as SARIF if its name ends in .sarif
     #[arg(long, env = variable::REPORT, value_name = "FILE")]
     report: Option<OsString>,
     /// The exit status if there was a finding; 0 keeps the program's
     #[arg(long, env = variable::ERROR_EXITCODE, value_name = "N", default_value_t = FINDINGS_STATUS, value_parser = parse_status)]
     pub error_exitcode: u8,
+    #[command(flatten)]
+    checking: checking::Flags,
 }
 
 impl Options {
@@ -116,6 +118,7 @@ impl Options {
             (variable::LOG, &self.log),
         ];
         all.extend(texts.into_iter().filter_map(|(name, text)| Some((name, text.as_ref()?.into()))));
+        all.extend(self.checking.environment()?);
         all.extend(self.report()?.map(|path| (variable::REPORT, path.into())));
         Ok(all)
     }

@@ -4,11 +4,13 @@
 use crate::options::{Options, put_first};
 use crate::{OWN_FAILURE, carried, recording};
 use anyhow::{Context, Result};
+use rukh_report::{ReportFile, Tally};
 use rukh_settings::variable;
-use rukh_terminal::complain;
+use rukh_terminal::{Paint, complain};
 use std::ffi::OsString;
-use std::fs::OpenOptions;
+use std::io::Write;
 use std::os::unix::process::{CommandExt, ExitStatusExt};
+use std::path::PathBuf;
 use std::process::{Child, Command, ExitCode, ExitStatus};
 use std::{io, mem, ptr};
 
@@ -19,13 +21,17 @@ const NOT_FOUND: u8 = 127;
 pub fn run(options: &Options, recording: &recording::Flags, program: &[OsString]) -> Result<ExitCode> {
     let mut command = Command::new(&program[0]);
     command.args(&program[1..]).envs(options.environment()?);
-    start_report(options)?;
-    let tally = tempfile::Builder::new()
-        .prefix("findings-")
-        .tempfile_in(carried::lay_out()?)
-        .or_else(|_| tempfile::NamedTempFile::new());
-    let tally = tally.context("cannot make a temporary file")?;
-    command.envs([put_first(variable::TALLIES, tally.path(), tally.path())]);
+    let report = own_report(options)?;
+    let write = |how: &dyn Fn(ReportFile<'_>) -> io::Result<()>| {
+        let written =
+            |path: &PathBuf| how(ReportFile(path)).with_context(|| format!("cannot write the report {path:?}"));
+        report.as_ref().map_or(Ok(()), written)
+    };
+    write(&|report| report.write(&[]))?;
+    let directory = tempfile::Builder::new().prefix("findings-").tempdir_in(carried::lay_out()?);
+    let directory = directory.or_else(|_| tempfile::tempdir()).context("cannot make a temporary directory")?;
+    let tally = Tally::new(directory.path()).context("cannot make a temporary file")?;
+    command.envs([put_first(variable::TALLIES, directory.path(), directory.path())]);
     let recorder = recording.prepare(&mut command)?;
 
     let signals = Signals::block();
@@ -36,24 +42,24 @@ pub fn run(options: &Options, recording: &recording::Flags, program: &[OsString]
             return Ok(if error.kind() == io::ErrorKind::NotFound { NOT_FOUND } else { CANNOT_RUN }.into());
         }
     };
-    let status = signals.forward_to(child)?;
+    let status = signals.forward_to(child, || tally.mention_running())?;
+    let findings = tally.findings().context("cannot read the findings")?;
+    let _ = io::stderr().write_all(rukh_report::summary(&findings, Paint::of(&io::stderr())).as_bytes());
+    write(&|report| report.settle(&findings))?;
     if !recorder.map_or(Ok(true), recording::Recorder::present)? {
         return Ok(OWN_FAILURE.into());
     }
-    if tally.as_file().metadata()?.len() > 0 && options.error_exitcode != 0 {
+    if !findings.is_empty() && options.error_exitcode != 0 {
         return Ok(options.error_exitcode.into());
     }
-    drop(tally);
+    drop(directory);
     Ok(status.signal().map_or_else(|| status.code().unwrap_or(0) as u8, die_of).into())
 }
 
-/// Empties the report, unless it is that of an enclosing `rukh run`.
-fn start_report(options: &Options) -> Result<()> {
-    let Some(path) = options.report()? else { return Ok(()) };
-    let is_inherited =
-        std::env::var_os(variable::TALLIES).is_some() && rukh_settings::path(variable::REPORT).as_ref() == Some(&path);
-    let opened = OpenOptions::new().write(true).create(true).truncate(!is_inherited).open(&path);
-    opened.map(drop).with_context(|| format!("cannot write the report {path:?}"))
+/// The report, unless it is that of an enclosing `rukh run`.
+fn own_report(options: &Options) -> Result<Option<PathBuf>> {
+    let inherited = std::env::var_os(variable::TALLIES).and(rukh_settings::path(variable::REPORT));
+    Ok(options.report()?.filter(|path| Some(path) != inherited.as_ref()))
 }
 
 /// Signals are blocked, and taken one at a time.
@@ -92,7 +98,7 @@ impl Signals {
         unsafe { command.pre_exec(prepare) }.spawn()
     }
 
-    fn forward_to(&self, mut child: Child) -> io::Result<ExitStatus> {
+    fn forward_to(&self, mut child: Child, on_interrupt: impl Fn()) -> io::Result<ExitStatus> {
         loop {
             if let Some(status) = child.try_wait()? {
                 return Ok(status);
@@ -101,6 +107,9 @@ impl Signals {
             unsafe {
                 let mut info: libc::siginfo_t = mem::zeroed();
                 let signal = libc::sigwaitinfo(&self.blocked, &mut info);
+                if signal == libc::SIGINT {
+                    on_interrupt();
+                }
                 // What the kernel sends for a key has reached the child already. A hang-up may go to the leader alone.
                 let is_ours_alone = info.si_code <= 0 && info.si_pid() != child.id() as libc::pid_t
                     || [libc::SIGHUP, libc::SIGALRM].contains(&signal);

@@ -3,13 +3,18 @@
 //! The command line turns its flags into these variables, and the library in the program reads them.
 #![forbid(unsafe_code)]
 
+mod checks;
 mod models;
+mod pattern;
 mod places;
 
+pub use checks::{Checks, parse_kernels, parse_seed, parse_timeout};
 pub use models::{MODELS, Model};
+pub use pattern::Pattern;
 pub use places::{cache_directory, children, library_directories, path, paths, user_directory};
 use std::env;
 use std::str::FromStr;
+use std::time::Duration;
 
 pub mod variable {
     pub const GPU: &str = "RUKH_GPU";
@@ -19,6 +24,11 @@ pub mod variable {
     pub const VECTOR_BITS: &str = "RUKH_VECTOR_BITS";
     pub const SYSTEM: &str = "RUKH_SYSTEM";
     pub const HIP_ABI: &str = "RUKH_HIP_ABI";
+    pub const CHECK: &str = "RUKH_CHECK";
+    pub const CHECK_KERNELS: &str = "RUKH_CHECK_KERNELS";
+    pub const SUPPRESSIONS: &str = "RUKH_SUPPRESSIONS";
+    pub const TIMEOUT: &str = "RUKH_TIMEOUT";
+    pub const SHUFFLE: &str = "RUKH_SHUFFLE";
     pub const REPORT: &str = "RUKH_REPORT";
     pub const ERROR_EXITCODE: &str = "RUKH_ERROR_EXITCODE";
     pub const LLVM: &str = "RUKH_LLVM";
@@ -32,7 +42,7 @@ pub mod variable {
     pub const COUNTERS: &str = "_RUKH_COUNTERS";
     /// Not for users: the file in which `rukh run` collects a timeline.
     pub const SPANS: &str = "_RUKH_SPANS";
-    /// Not for users: a file for each enclosing `rukh run`, which gets a byte for each finding.
+    /// Not for users: a directory for each enclosing `rukh run`, which collects the findings.
     pub const TALLIES: &str = "_RUKH_TALLIES";
 }
 
@@ -95,17 +105,31 @@ pub struct Settings {
     pub engine: EngineChoice,
     /// The widest vectors that compiled code and the libraries may use.
     pub vector_bits: usize,
+    pub checks: Checks,
+    /// Empty: all of them.
+    pub checked_kernels: Vec<Pattern>,
+    /// For each launch.
+    pub timeout: Option<Duration>,
+    /// The seed for another order of workgroups and waves.
+    pub shuffle: Option<u64>,
 }
 
 impl Settings {
     pub fn from_environment() -> Result<Self, String> {
-        Ok(Self {
+        let settings = Self {
             gpus: read(variable::GPU, parse_gpus)?.unwrap_or_default(),
             memory: read(variable::MEMORY, parse_size)?,
             threads: read(variable::THREADS, parse_threads)?,
             engine: read(variable::ENGINE, str::parse)?.unwrap_or(EngineChoice::Auto),
             vector_bits: vector_bits()?,
-        })
+            checks: read(variable::CHECK, str::parse)?.unwrap_or_default(),
+            checked_kernels: read(variable::CHECK_KERNELS, parse_kernels)?.unwrap_or_default(),
+            timeout: read(variable::TIMEOUT, parse_timeout)?,
+            shuffle: read(variable::SHUFFLE, parse_seed)?,
+        };
+        // An order repeats only where no timing has a say: that of other threads, or of a compile.
+        let repeatable = Self { threads: Some(1), engine: EngineChoice::Interp, ..settings.clone() };
+        Ok(if settings.shuffle.is_some() { repeatable } else { settings })
     }
 }
 

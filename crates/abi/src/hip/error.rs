@@ -132,6 +132,7 @@ impl From<Failure> for Error {
         match failure {
             Failure::IllegalAddress => Self::IllegalAddress,
             Failure::Trap | Failure::Other => Self::LaunchFailure,
+            Failure::Timeout => Self::LaunchTimeOut,
             Failure::Deadlock => Self::IllegalState,
         }
     }

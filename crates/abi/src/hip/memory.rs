@@ -7,6 +7,7 @@ use super::{binaries, current_device, graph, managed, platform, pool, require, v
 use crate::pointers::Out;
 use crate::startup::SPACE;
 use rukh_memory::{Allocation, Budget, Bytes, Kind, Record};
+use rukh_settings::Checks;
 use std::ffi::c_uint;
 use std::sync::Arc;
 
@@ -50,7 +51,25 @@ pub fn allocate(size: u64, kind: Kind, flags: c_uint) -> Result<u64, Error> {
     let (platform, device) = (platform()?, current_device()?);
     graph::refuse_during_capture()?;
     let budget = if kind == Kind::Device { &device.memory } else { &platform.host_memory };
-    if size == 0 { Ok(0) } else { Ok(obtain(size, kind, device.index, flags, budget)?.record.start) }
+    if size == 0 { Ok(0) } else { Ok(hand_out(&*obtain(size, kind, device.index, flags, budget)?)) }
+}
+
+/// Gives the address of an allocation that goes to the program.
+pub fn hand_out(allocation: &Allocation) -> u64 {
+    allocation.note_made();
+    // The host writes every other kind of memory without a call.
+    if Checks::chosen().uninit && (allocation.record.kind, allocation.record.flags) == (Kind::Device, 0) {
+        allocation.follow_writes();
+    }
+    allocation.record.start
+}
+
+/// What the program is about to free. With `--check memory`, freeing it twice is a finding.
+pub fn record_to_free(address: u64) -> Result<Record, Error> {
+    if Checks::chosen().memory {
+        rukh_check::explain::double_free(&SPACE, address);
+    }
+    record_of(address).and_then(|record| require(record.start == address).map(|()| record))
 }
 
 fn allocate_to(pointer: &Out<u64>, size: u64, kind: Kind, flags: c_uint) -> Status {
@@ -71,10 +90,8 @@ fn release(address: u64, accept: impl Fn(Kind) -> bool) -> Status {
     if address == 0 {
         return Ok(());
     }
-    let record = record_of(address)
-        .ok()
-        .filter(|record| record.start == address && accept(record.kind))
-        .ok_or(Error::InvalidValue)?;
+    let record = record_to_free(address)?;
+    require(accept(record.kind))?;
     let owner = platform.devices.get(record.device).ok_or(Error::InvalidValue)?;
     let users = platform.devices.iter().filter(|device| !record.is_on_device() || device.index == owner.index);
     users.for_each(|device| _ = platform.synchronize(device));

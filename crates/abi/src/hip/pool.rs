@@ -8,6 +8,7 @@ use crate::startup::SPACE;
 use parking_lot::Mutex;
 use rukh_device::{Device, Point, Stream, Work};
 use rukh_memory::{Allocation, Kind};
+use rukh_settings::Checks;
 use std::collections::BTreeMap;
 use std::ffi::c_int;
 use std::sync::Arc;
@@ -123,7 +124,9 @@ impl Pools {
     fn reuse(&mut self, handle: Handle, size: u64, stream: &Stream) -> Result<Option<Arc<Allocation>>, Error> {
         let pool = self.get(handle)?;
         let is_ready = |point: &Point| point.is_in(stream) || !pool.forbidden[1] && point.is_reached();
-        let Some(blocks) = pool.spare.get_mut(&size) else { return Ok(None) };
+        // A block that is used again would hide a stale pointer, and seem to have been written.
+        let is_checked = Checks::chosen().memory || Checks::chosen().uninit;
+        let Some(blocks) = pool.spare.get_mut(&size).filter(|_| !is_checked) else { return Ok(None) };
         let found = blocks.iter().rposition(|(_, last_use)| last_use.as_ref().is_none_or(is_ready));
         let block = found.map(|at| blocks.remove(at).0);
         pool.reserved.now -= block.as_ref().map_or(0, |_| size);
@@ -168,6 +171,7 @@ pub fn give_back(start: u64, last_use: Option<Point>) -> Option<Status> {
         return Some(Err(Error::InvalidValue));
     };
     let is_unused = last_use.is_none();
+    block.note_freed();
     pool.used.now -= block.record.size;
     pool.spare.entry(block.record.size).or_default().push((block, last_use));
     if is_unused {
@@ -198,7 +202,7 @@ fn allocate(pointer: &Out<u64>, size: u64, pool: Option<Handle>, stream: Handle)
         },
         Ok,
     )?;
-    let (mut pools, start) = (POOLS.lock(), block.record.start);
+    let (start, mut pools) = (memory::hand_out(&block), POOLS.lock());
     let pool = pools.get(handle).inspect_err(|_| _ = SPACE.free(start, |_| true))?;
     block.set_guests(pool.access[0]);
     pool.used.add(size);
@@ -225,14 +229,14 @@ export!(
         if let Some(memory) = graph::memory_at(pointer) {
             return memory.free_in(&stream);
         }
-        let record = memory::record_of(pointer)?;
-        require(record.start == pointer && record.kind == Kind::Device && !graph::is_capturing(&stream)?)?;
-        if owner(pointer) == Handle::NULL {
-            return Ok(platform
-                .submit(&stream, Work::instant(move || _ = SPACE.free(pointer, |found| *found == record)))
-                .map(drop)?);
-        }
-        give_back(pointer, Some(platform.submit(&stream, Work::instant(|| ()))?)).unwrap_or(Err(Error::InvalidValue))
+        let record = memory::record_to_free(pointer)?;
+        require(record.kind == Kind::Device && !graph::is_capturing(&stream)?)?;
+        SPACE.find(pointer).inspect(|allocation| allocation.note_freed());
+        let is_pooled = owner(pointer) != Handle::NULL;
+        let stays = is_pooled && !Checks::chosen().memory;
+        let freed =
+            platform.submit(&stream, Work::instant(move || _ = !stays && SPACE.free(pointer, |it| *it == record)))?;
+        if is_pooled { give_back(pointer, Some(freed)).unwrap_or(Err(Error::InvalidValue)) } else { Ok(()) }
     }
 
     fn hipDeviceGetDefaultMemPool(pool: Out<Handle>, device: c_int) -> Status {

@@ -32,7 +32,9 @@ fn allocate(pool: &Description, size: u64, pointer: Out<u64>) -> Status {
     let budget = pool.budget.filter(|budget| size <= budget.total).ok_or(Code::INVALID_ALLOCATION)?;
     let (kind, device) = pool.device.map_or((Kind::Pinned, Record::NO_DEVICE), |device| (Kind::Device, device));
     // A pool gives out whole granules.
-    let record = SPACE.allocate(size.next_multiple_of(rukh_memory::PAGE), kind, device, pool.flags, budget)?.record;
+    let allocation = SPACE.allocate(size.next_multiple_of(rukh_memory::PAGE), kind, device, pool.flags, budget)?;
+    let record = allocation.record;
+    allocation.note_made();
     OWNED.lock().insert(record.start, Owned { serial: record.serial, ..Owned::default() });
     Ok(pointer.set(record.start)?)
 }

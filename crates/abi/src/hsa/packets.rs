@@ -100,7 +100,7 @@ impl Processor<'_> {
         }
         self.complain(match failure {
             Failure::IllegalAddress => Code::MEMORY_FAULT,
-            Failure::Trap => Code::EXCEPTION,
+            Failure::Trap | Failure::Timeout => Code::EXCEPTION,
             Failure::Other | Failure::Deadlock => Code::ILLEGAL_INSTRUCTION,
         });
         true

@@ -32,6 +32,7 @@ impl Queue {
 
     pub fn memory(&self, name: &str, address: u64, size: usize) -> Status<Bytes> {
         ensure!(address != 0, Pointer, "{name} is null");
+        crate::ranges::report(format_args!("a library's operand `{name}`"), address, size);
         let Some(allocation) = SPACE.find(address) else {
             ensure!(!SPACE.is_freed(address), Pointer, "{name} points to memory that has been freed");
             return Err(refuse!(Pointer, "{name} points to memory that is not the device's, such as the host's"));
@@ -43,6 +44,8 @@ impl Queue {
             "{name} points to the memory of device {}, without peer access",
             record.device
         );
+        // Which operands it writes, and where in them, is the library's own affair.
+        allocation.stop_following_writes();
         let room = record.end().saturating_sub(address);
         Bytes::within(allocation, address, size)
             .ok_or_else(|| refuse!(Size, "{name} needs {size} bytes, and its allocation has {room} from there on"))

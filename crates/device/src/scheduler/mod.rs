@@ -38,6 +38,7 @@ enum Command {
 }
 
 /// Work that any number of workers share.
+#[allow(clippy::large_enum_variant, reason = "it lies behind a pointer, and a launch must not allocate twice")]
 pub(crate) enum Job {
     Dispatch(Dispatch),
     Transfer(Chunked),

@@ -5,7 +5,7 @@ mod words;
 
 use crate::plan::{AccessStep, Plan, Plane, Planes, Slot, Step, Uniform};
 use rukh_exec::{Fault, LaneData, Matrices, Observer, Outcome, Shared, WaveState, register_offset};
-use rukh_ir::{Header, Op, OpVisitor, Product, Reg, Type, eval};
+use rukh_ir::{Op, OpVisitor, Product, Reg, Type, eval};
 use std::sync::atomic::{Ordering, fence};
 
 /// Loops over lanes have this fixed length, so that they become a few vector instructions. A wide wave takes two.
@@ -118,7 +118,7 @@ impl Machine {
                     *self.lane_mut(to, self.lane(lane, at) as usize & (lanes - 1)) = self.lane(from, at);
                 }
             }
-            Step::Read { reg, index, to } => match (indexed(&header, reg, self.uniform(index)), reg) {
+            Step::Read { reg, index, to } => match (header.indexed(reg, self.uniform(index)), reg) {
                 (Some(reg), Reg::Vector(_)) => {
                     let words = wave.registers[register_offset(reg, header.lanes)..][..lanes].as_chunks().0;
                     self.planes[to as usize].iter_mut().zip(words).for_each(|(half, words)| half.0 = *words);
@@ -129,7 +129,7 @@ impl Machine {
                         found.map_or(0, |reg| wave.scalar(reg) & header.register_type(reg).all_ones())
                 }
             },
-            Step::Write { reg, index, from } => match indexed(&header, reg, self.uniform(index)) {
+            Step::Write { reg, index, from } => match header.indexed(reg, self.uniform(index)) {
                 Some(reg @ Reg::Vector(_)) => {
                     let words = wave.registers[register_offset(reg, header.lanes)..][..lanes].as_chunks_mut().0;
                     words.iter_mut().zip(&self.planes[from as usize]).for_each(|(words, half)| *words = half.0);
@@ -187,17 +187,6 @@ impl Machine {
         let mut operands =
             Operands { base: self.uniform(step.base), data: &step.data, results: &step.results, machine: self, step };
         shared.access(wave, &step.access, mask, &mut operands)
-    }
-}
-
-#[inline(always)]
-fn indexed(header: &Header, first: Reg, index: u64) -> Option<Reg> {
-    match first {
-        _ if index == 0 => Some(first),
-        _ if index >= header.indexable_registers(first).into() => None,
-        Reg::Vector(number) => Some(Reg::Vector(number + index as u16)),
-        Reg::Scalar(number) => Some(Reg::Scalar(number + index as u16)),
-        _ => None,
     }
 }
 

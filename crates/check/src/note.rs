@@ -1,0 +1,119 @@
+//! What the checks know of each instruction, worked out when a wave first reaches it.
+
+use crate::Subject;
+use crate::race::Role;
+use crate::registers::Uses;
+use crate::wait::Timing;
+use rukh_ir::{Access, BlockId, End, Exit, Function, Kind, Place, passes};
+use rukh_isa::Format;
+use rukh_object::Code;
+use std::borrow::Cow;
+use std::sync::OnceLock;
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+
+const WORDS_PER_CHUNK: usize = 1024;
+
+#[derive(Clone, Copy, Default, PartialEq, Eq)]
+pub(crate) enum Step {
+    #[default]
+    Onward,
+    Barrier,
+    Finish,
+}
+
+#[derive(Default)]
+pub(crate) struct Note {
+    pub uses: Uses,
+    pub step: Step,
+    pub timing: Timing,
+    pub is_scalar: bool,
+    /// Its number among the sources, if it makes an access.
+    pub source: Option<usize>,
+    /// With the mode that it was lifted for.
+    meaning: OnceLock<(u32, Function)>,
+}
+
+/// An instruction that makes accesses. Those of a kernel are numbered in the order in which they were met.
+pub(crate) struct Source {
+    /// Its first.
+    pub access: Access,
+    role: Role,
+    /// A run has shown what the code did not: an atomic follows this read.
+    pub is_opening: AtomicBool,
+}
+
+impl Source {
+    #[inline]
+    pub fn role(&self) -> Role {
+        if self.is_opening.load(Relaxed) { Role::Opening } else { self.role }
+    }
+}
+
+type Chunk = Box<[OnceLock<Box<Note>>]>;
+
+pub(crate) struct Notes {
+    first_pc: u64,
+    chunks: Box<[OnceLock<Chunk>]>,
+    sources: boxcar::Vec<Source>,
+}
+
+impl Notes {
+    pub fn new(code: &Code) -> Self {
+        let chunks = (0..=code.bytes.len() / 4 / WORDS_PER_CHUNK).map(|_| OnceLock::new()).collect();
+        Self { first_pc: code.address, chunks, sources: boxcar::Vec::new() }
+    }
+
+    pub fn source(&self, number: usize) -> Option<&Source> {
+        self.sources.get(number)
+    }
+}
+
+impl Subject {
+    /// For an instruction that a wave runs, which therefore lies in the code.
+    #[inline]
+    pub(crate) fn note(&self, pc: u32, mode: u32) -> &Note {
+        let notes = self.notes();
+        let word = (u64::from(pc) - notes.first_pc) as usize / 4;
+        let new_chunk = || (0..WORDS_PER_CHUNK).map(|_| OnceLock::new()).collect();
+        let chunk = notes.chunks[word / WORDS_PER_CHUNK].get_or_init(new_chunk);
+        chunk[word % WORDS_PER_CHUNK].get_or_init(|| Box::new(self.study(pc, mode)))
+    }
+
+    /// No register is read after the instruction has written it.
+    pub(crate) fn meaning(&self, pc: u64, mode: u32, full_wave: bool) -> Function {
+        passes::forward(&self.lifter.lift_one(Place { pc, mode }, full_wave))
+    }
+
+    /// The same for any exec mask, and kept for the next time.
+    pub(crate) fn kept_meaning(&self, pc: u32, mode: u32) -> Cow<'_, Function> {
+        let lift = || self.meaning(pc.into(), mode, false);
+        let (kept_mode, kept) = self.note(pc, mode).meaning.get_or_init(|| (mode, lift()));
+        if *kept_mode == mode { Cow::Borrowed(kept) } else { Cow::Owned(lift()) }
+    }
+
+    fn study(&self, pc: u32, mode: u32) -> Note {
+        let Ok(instruction) = self.kernel().decode(pc.into()) else { return Note::default() };
+        let meaning = self.meaning(pc.into(), mode, true);
+        let (uses, access) = (Uses::of(&meaning), first_access(&meaning));
+        let source = access.map(|access| {
+            let role = Role::of(self, &instruction, &access);
+            self.notes().sources.push(Source { access, role, is_opening: AtomicBool::new(false) })
+        });
+        Note {
+            step: match meaning[BlockId::ENTRY].end {
+                End::Leave(Exit::Barrier, _) => Step::Barrier,
+                End::Finish => Step::Finish,
+                _ => Step::Onward,
+            },
+            timing: Timing::of(&instruction, access, &uses),
+            is_scalar: instruction.opcode.format == Format::Smem,
+            uses,
+            source,
+            meaning: OnceLock::new(),
+        }
+    }
+}
+
+pub(crate) fn first_access(meaning: &Function) -> Option<Access> {
+    meaning.values().find_map(|value| if let Kind::Access(access) = meaning[value].kind { Some(access) } else { None })
+}

@@ -1,0 +1,145 @@
+//! Which accesses of a launch come before which.
+//!
+//! A vector clock would need an entry for each of a million waves. Here a time is one number, and it only rises along
+//! program order, barriers and what a wave learns through a flag or an atomic. A workgroup that learns of a time takes
+//! *all* earlier ones as past. That may hide a race, and never makes one up.
+
+use super::shadow::Stamp;
+use std::sync::Arc;
+
+/// A workgroup takes so many times at once.
+const BLOCK: u64 = 1024;
+
+/// The workgroup of each block of times. Time 0 is before all.
+#[derive(Default)]
+pub(super) struct Timeline(boxcar::Vec<u64>);
+
+impl Timeline {
+    pub fn owner(&self, time: u64) -> Option<u64> {
+        self.0.get((time / BLOCK).checked_sub(1)? as usize).copied()
+    }
+}
+
+#[derive(Clone, Copy, Default)]
+struct Wave {
+    /// 0 while it is due for a later one.
+    time: u64,
+    /// What its own workgroup did before this time is past.
+    horizon: u64,
+}
+
+/// The latest times that an access has learnt of, from its own workgroup and from others.
+#[derive(Clone, Copy, Default)]
+pub(super) struct News {
+    pub own: u64,
+    pub others: u64,
+}
+
+/// That of one workgroup.
+pub(super) struct Clock {
+    timeline: Arc<Timeline>,
+    group: u64,
+    /// The workgroup's first time, and the next that it has not used.
+    first: u64,
+    next: u64,
+    /// What any workgroup did before this time is past.
+    horizon: u64,
+    /// The phase that the last barrier began, and when.
+    opened: (u64, u64),
+    waves: Vec<Wave>,
+}
+
+impl Clock {
+    pub fn new(timeline: Arc<Timeline>) -> Self {
+        Self { timeline, group: 0, first: 0, next: 0, horizon: 0, opened: (0, 0), waves: Vec::new() }
+    }
+
+    pub fn start(&mut self, group: u64, waves: usize) {
+        self.group = group;
+        self.take_block();
+        (self.first, self.horizon, self.opened) = (self.next, 1, (0, 0));
+        self.waves.clear();
+        self.waves.resize(waves, Wave { time: 0, horizon: self.first });
+    }
+
+    /// It is later than all times that are in use.
+    fn take_block(&mut self) {
+        self.next = (self.timeline.0.push(self.group) as u64 + 1) * BLOCK;
+    }
+
+    fn tick(&mut self) -> u64 {
+        let time = self.next;
+        self.next += 1;
+        if self.next.is_multiple_of(BLOCK) {
+            self.take_block();
+        }
+        time
+    }
+
+    #[inline]
+    pub fn time(&mut self, wave: usize) -> u64 {
+        if self.waves[wave].time == 0 {
+            self.waves[wave].time = self.tick();
+        }
+        self.waves[wave].time
+    }
+
+    /// What the wave has done so far comes before a flag that it sets from here on.
+    #[inline]
+    pub fn fence(&mut self, wave: usize) {
+        self.waves[wave].time = 0;
+    }
+
+    pub fn pass_barrier(&mut self, wave: usize, phase: u64) {
+        if phase > self.opened.0 {
+            self.opened = (phase, self.tick());
+        }
+        self.waves[wave] = Wave { time: 0, horizon: self.opened.1.max(self.waves[wave].horizon) };
+    }
+
+    /// Another workgroup's accesses are past only if a fence came between them and its flag.
+    pub fn learn(&mut self, wave: usize, news: News) {
+        if news.others >= self.next {
+            self.take_block();
+        }
+        let horizon = news.others.max(news.own + 1);
+        if horizon > self.waves[wave].horizon || news.others > self.horizon {
+            self.horizon = self.horizon.max(news.others);
+            self.waves[wave] = Wave { time: 0, horizon: horizon.max(self.waves[wave].horizon) };
+        }
+    }
+
+    #[inline]
+    pub fn is_own(&self, time: u64) -> bool {
+        time / BLOCK == self.next / BLOCK || time >= self.first && self.timeline.owner(time) == Some(self.group)
+    }
+
+    /// How the past looks to a wave, in LDS or in global memory.
+    #[inline]
+    pub fn view(&self, wave: usize, is_lds: bool) -> Past<'_> {
+        let own_horizon = self.waves[wave].horizon;
+        Past { clock: self, wave, is_lds, own_horizon, horizon: if is_lds { own_horizon } else { self.horizon } }
+    }
+}
+
+pub(super) struct Past<'c> {
+    clock: &'c Clock,
+    wave: usize,
+    is_lds: bool,
+    own_horizon: u64,
+    pub horizon: u64,
+}
+
+impl Past<'_> {
+    /// Whether nothing orders that access before the wave's next.
+    #[inline(always)]
+    pub fn is_concurrent(&self, stamp: Stamp) -> bool {
+        let time = stamp.time();
+        time >= self.horizon && (stamp.wave() != self.wave && time >= self.own_horizon || !self.is_own(time))
+    }
+
+    #[inline(always)]
+    pub fn is_own(&self, time: u64) -> bool {
+        self.is_lds || self.clock.is_own(time)
+    }
+}

@@ -1,0 +1,143 @@
+//! `--check race`: two waves touch one byte, at least one of them writes it, and nothing orders the two.
+
+mod clock;
+mod finding;
+mod judge;
+mod role;
+mod shadow;
+
+use crate::moment::{Moment, by_space};
+use crate::wait::Timing;
+use clock::{Clock, Timeline};
+use judge::Judge;
+pub(crate) use role::Role;
+use rukh_exec::{Shared, Touch, lanes_of};
+use rukh_ir::{Action, Space};
+use shadow::{Global, Shadow, Stamp};
+use std::sync::Arc;
+use std::sync::atomic::Ordering::Relaxed;
+
+/// What the workgroups of a launch share.
+pub(crate) struct Common {
+    threads: [u32; 3],
+    block: [u32; 3],
+    timeline: Arc<Timeline>,
+    global: Arc<Global>,
+}
+
+impl Common {
+    pub fn new(threads: [u32; 3], block: [u32; 3]) -> Self {
+        Self { threads, block, timeline: Arc::default(), global: Arc::default() }
+    }
+
+    fn groups(&self) -> [u64; 3] {
+        [0, 1, 2].map(|axis| self.threads[axis].div_ceil(self.block[axis]).into())
+    }
+
+    fn number(&self, id: [u32; 3]) -> u64 {
+        let ([x, y, z], [width, height, _]) = (id.map(u64::from), self.groups());
+        (z * height + y) * width + x
+    }
+
+    /// The id and the size of the workgroup that had this time.
+    fn owner(&self, time: u64) -> Option<([u32; 3], [u32; 3])> {
+        let (number, [width, height, _]) = (self.timeline.owner(time)?, self.groups());
+        let id = [number % width, number / width % height, number / width / height].map(|id| id as u32);
+        Some((id, [0, 1, 2].map(|axis| self.block[axis].min(self.threads[axis] - id[axis] * self.block[axis]))))
+    }
+}
+
+pub(crate) struct Races {
+    common: Arc<Common>,
+    clock: Clock,
+    shadow: Shadow,
+    /// For each wave, the source of its last read, and the first lane's address.
+    last_reads: [Option<(usize, u64)>; u32::BITS as usize],
+    is_full: bool,
+}
+
+impl Races {
+    pub fn new(common: Arc<Common>) -> Self {
+        let (clock, shadow) = (Clock::new(common.timeline.clone()), Shadow::new(common.global.clone()));
+        Self { common, clock, shadow, last_reads: Default::default(), is_full: false }
+    }
+
+    pub fn start(&mut self, shared: &Shared, waves: usize) {
+        self.clock.start(self.common.number(shared.inputs.group_id), waves);
+        self.last_reads.fill(None);
+        self.shadow.start(shared.lds.len());
+    }
+
+    /// `entered` is the phase that a barrier has just let the wave into.
+    #[inline]
+    pub fn instruction(&mut self, now: &Moment<'_>, entered: Option<u64>) {
+        let wave = now.wave.index as usize;
+        entered.inspect(|&phase| self.clock.pass_barrier(wave, phase));
+        // In machine code, a fence that releases is no more than a wait.
+        if matches!(now.note.timing, Timing::Wait(_)) {
+            self.clock.fence(wave);
+        }
+    }
+
+    pub fn access(&mut self, touch: &Touch<'_>, now: &mut Moment<'_>) {
+        let Some((number, source)) = now.note.source.and_then(|at| Some((at, now.subject.notes().source(at)?))) else {
+            return;
+        };
+        for (space, lanes) in by_space(touch).filter(|&(space, _)| space != Space::Private) {
+            let role = match (source.role(), space) {
+                // The second half of a load that goes straight to LDS.
+                _ if (source.access.action, touch.access.action) == (Action::Load, Action::Store) => Role::Write,
+                (Role::Volatile, Space::Lds) => Role::Read,
+                (Role::Volatile, _) => Role::Poll,
+                (role, _) => role,
+            };
+            if space == Space::Global && !matches!(role, Role::Read | Role::Opening) {
+                self.shadow.lock(lanes_of(lanes).map(|lane| touch.addresses[lane]));
+            }
+            self.learn_of_opening(touch, lanes, role, number, now);
+            self.follow(touch, (space, lanes), role, number, now);
+        }
+    }
+
+    /// In code that is not optimised, a call lies between a read and the atomic that it opens.
+    #[inline]
+    fn learn_of_opening(&mut self, touch: &Touch<'_>, lanes: u64, role: Role, source: usize, now: &Moment<'_>) {
+        let last_read = &mut self.last_reads[now.wave.index as usize];
+        if role == Role::Read {
+            *last_read = Some((source, touch.addresses[lanes.trailing_zeros() as usize]));
+        } else if let Some((read, address)) = last_read.take_if(|_| role::is_conditional(touch.access.action))
+            && lanes_of(lanes).any(|lane| touch.addresses[lane] == address)
+        {
+            now.subject.notes().source(read).inspect(|read| read.is_opening.store(true, Relaxed));
+        }
+    }
+
+    #[inline]
+    pub fn unlock(&mut self) {
+        self.shadow.unlock();
+    }
+
+    fn follow(&mut self, touch: &Touch<'_>, part: (Space, u64), role: Role, source: usize, now: &mut Moment<'_>) {
+        let (wave, is_lds) = (now.wave.index as usize, part.0 == Space::Lds);
+        let Some(stamp) = self.stamp(source, wave) else { return };
+        let mut judge = Judge::new(touch, part, stamp, self.clock.view(wave, is_lds), now);
+        judge.examine(role, &mut self.shadow);
+        let (news, conflict) = (judge.news, judge.conflict);
+        self.clock.learn(wave, news);
+        // An atomic passes on what it has just learnt.
+        if let (Role::Update { .. } | Role::Publish, Some(stamp)) = (role, self.stamp(source, wave)) {
+            Judge::new(touch, part, stamp, self.clock.view(wave, is_lds), now).release(&mut self.shadow);
+        }
+        conflict.inspect(|conflict| finding::report(conflict, touch, &self.common, now));
+    }
+
+    #[inline]
+    fn stamp(&mut self, source: usize, wave: usize) -> Option<Stamp> {
+        let stamp = Stamp::new(self.clock.time(wave), source, wave).filter(|_| !self.is_full);
+        if stamp.is_none() && !self.is_full {
+            rukh_report::note("a launch is too large for the race check, which skips the rest of it");
+            self.is_full = true;
+        }
+        stamp
+    }
+}
