@@ -135,7 +135,7 @@ impl Snippet {
     }
 
     pub fn optimized(&self, mode: u32) -> Function {
-        passes::optimize(&self.lift(mode), false)
+        passes::optimize(&self.lift(mode), None)
     }
 
     pub fn load(&self, engine: &dyn Engine) -> Box<dyn Program> {

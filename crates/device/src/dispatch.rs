@@ -21,6 +21,8 @@ use std::time::{Duration, Instant};
 const SLICE: Duration = Duration::from_millis(2);
 /// Workers take runs of workgroups, so that each walks its own stretch of memory and they rarely meet at the counter.
 const LONGEST_RUN: u64 = 256;
+/// To start a workgroup costs as much as to run a short one, so a turn may take in so many more.
+const MOST_FOLLOWERS: u32 = 15;
 /// A launch that is expected to take no longer runs on the thread that makes it.
 const BRIEF: Duration = Duration::from_micros(8);
 /// No launch of more workgroups is brief, so none is timed.
@@ -64,17 +66,11 @@ impl Grid {
             .filter(|&count| count < 1 << 62)
     }
 
-    /// The ids and sizes of the workgroups from number `first` on.
-    fn walk(&self, first: u64) -> impl Iterator<Item = ([u32; 3], [u32; 3])> {
-        let groups = self.groups();
-        let [x, y, _] = groups.map(u64::from);
-        let next = move |&[x, y, z]: &[u32; 3]| match (x + 1 < groups[0], y + 1 < groups[1]) {
-            (true, _) => Some([x + 1, y, z]),
-            (false, true) => Some([0, y + 1, z]),
-            (false, false) => (z + 1 < groups[2]).then(|| [0, 0, z + 1]),
-        };
-        let ids = std::iter::successors(Some([first % x, first / x % y, first / x / y].map(|id| id as u32)), next);
-        ids.map(|id| (id, [0, 1, 2].map(|axis| self.block[axis].min(self.threads[axis] - id[axis] * self.block[axis]))))
+    /// The id and size of a workgroup.
+    fn group(&self, number: u64) -> ([u32; 3], [u32; 3]) {
+        let [x, y, _] = self.groups().map(u64::from);
+        let id = [number % x, number / x % y, number / x / y].map(|id| id as u32);
+        (id, [0, 1, 2].map(|axis| self.block[axis].min(self.threads[axis] - id[axis] * self.block[axis])))
     }
 }
 
@@ -222,7 +218,8 @@ impl Dispatch {
     /// Runs workgroups before any worker knows of the launch. It stops when one pauses, or they take too long.
     pub fn run_briefly(&self, spare: &mut Option<Workgroup>) {
         let (start, mut group) = (Instant::now(), self.new_group(spare.take()));
-        for (number, (id, size)) in (1..=self.count).zip(self.grid.walk(0)).take_while(|_| !self.device.is_halted()) {
+        for number in (1..=self.count).take_while(|_| !self.device.is_halted()) {
+            let (id, size) = self.grid.group(number - 1);
             self.next.store(number, Relaxed);
             group.start(id, size);
             if self.turn(&mut group) != Some(Progress::Finished) {
@@ -273,13 +270,19 @@ impl Dispatch {
 
     /// Gives the workgroup back if all have finished.
     fn run_groups(&self, mut group: Workgroup, numbers: Range<u64>, worker: &Worker<'_>) -> Option<Workgroup> {
-        // A shuffled launch takes its workgroups one at a time.
-        let first = self.shuffle.as_ref().map_or(numbers.start, |shuffle| shuffle.workgroup(numbers.start));
-        group.shuffle = self.shuffle.as_ref().map(|shuffle| shuffle.waves(numbers.start));
-        for (number, (id, size)) in numbers.clone().zip(self.grid.walk(first)) {
+        let mut rest = numbers;
+        while !rest.is_empty() {
+            // A shuffled launch takes its workgroups one at a time, so none has followers.
+            group.shuffle = self.shuffle.as_ref().map(|shuffle| shuffle.waves(rest.start));
+            let (id, size) =
+                self.grid.group(self.shuffle.as_ref().map_or(rest.start, |shuffle| shuffle.workgroup(rest.start)));
             group.start(id, size);
-            if self.turn(&mut group)? == Progress::Paused {
-                group = self.finish(group, number + 1..numbers.end, worker)?;
+            let whole_ones = (self.grid.threads[0] / self.grid.block[0]).saturating_sub(id[0] + 1);
+            group.shared.followers = whole_ones.min(MOST_FOLLOWERS).min((rest.end - rest.start - 1) as u32);
+            let progress = self.turn(&mut group)?;
+            rest.start += 1 + u64::from(group.shared.inputs.group_id[0] - id[0]);
+            if progress == Progress::Paused {
+                group = self.finish(group, rest.clone(), worker)?;
             }
         }
         Some(group)

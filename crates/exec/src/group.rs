@@ -42,6 +42,9 @@ pub struct Shared {
     pub polled: bool,
     /// A bit for each wave that has signalled the coming barrier.
     pub signalled: u32,
+    /// So many workgroups of this size come next along x. Once this one has finished in its first turn, an engine may
+    /// go on to them in that turn, and counts the id up.
+    pub followers: u32,
     pub header: Header,
     pub lds: AlignedBytes,
     /// For each wave, the first word of every lane, then the second, and so on.
@@ -95,6 +98,7 @@ impl Workgroup {
             inputs,
             polled: false,
             signalled: 0,
+            followers: 0,
             header,
             lds,
             private,
@@ -118,7 +122,7 @@ impl Workgroup {
     pub fn start(&mut self, id: [u32; 3], size: [u32; 3]) {
         let shared = &mut self.shared;
         (shared.inputs.group_id, shared.inputs.group_size, shared.work) = (id, size, 0);
-        (shared.signalled, self.passed) = (0, 0);
+        (shared.signalled, shared.followers, self.passed) = (0, 0, 0);
         self.active_waves = size.iter().product::<u32>().div_ceil(shared.header.lanes) as usize;
         self.waves[..self.active_waves].iter_mut().for_each(WaveState::restart);
         if !shared.observers.is_empty() {

@@ -1,6 +1,6 @@
 //! The order of a function's blocks, and which dominate which.
 
-use crate::{BlockId, Function, Value};
+use crate::{BlockId, End, Function, Value};
 
 const UNREACHED: u32 = u32::MAX;
 
@@ -70,6 +70,15 @@ impl Flow {
         let edges =
             self.order.iter().flat_map(|&from| function[from].end.successors().into_iter().map(move |to| (from, to)));
         edges.filter(|&(from, to)| self.is_back_edge(from, to))
+    }
+
+    /// Those that a wave can come to again and again without meeting a barrier.
+    pub fn back_edges_without_barrier(&self, function: &Function) -> Vec<(BlockId, BlockId)> {
+        let barriers: Vec<_> =
+            self.order.iter().filter(|&&block| matches!(function[block].end, End::Barrier(_))).collect();
+        let meets_one =
+            |from, to| barriers.iter().any(|&&barrier| self.dominates(to, barrier) && self.dominates(barrier, from));
+        self.back_edges(function).filter(|&(from, to)| !meets_one(from, to)).collect()
     }
 
     /// The nearest other block that every way to this one leads through.

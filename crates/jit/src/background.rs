@@ -111,7 +111,7 @@ fn serve(requests: &Receiver<Request>, simd: Result<Simd, &str>, helper: PathBuf
 
 fn obtain(request: &Request, simd: Simd, compiler: &mut Compiler) -> Result<Option<Loaded>, Box<dyn Error>> {
     let lifted = request.source.lift(request.entry, Extent::Region);
-    let function = passes::optimize(&lifted, request.entry == Entry::Launch);
+    let function = passes::optimize(&lifted, (request.entry == Entry::Launch).then(|| simd.paired_words()));
     let waves = function.header.lanes / lifted.header.lanes;
     rukh_ir::verify(&function)?;
     let text = llvm_text(&function, waves, simd);

@@ -94,11 +94,13 @@ impl Loaded {
 
     /// Runs a [`Region`] on waves that follow each other, which must be of the kernel and shape that it was compiled
     /// for. Its sites are those from `first_site` on. `read` gets its result, and how each wave stopped.
+    ///
+    /// While all waves finish, it goes on to as many as `followers` more workgroups.
     #[inline(always)]
     pub fn run<T>(
         &self,
         (waves, shared): (&mut [WaveState], &mut Shared),
-        rounds: u32,
+        (rounds, followers): (u32, u32),
         first_site: usize,
         read: impl FnOnce(usize, &[More], &mut [WaveState], &mut Shared) -> T,
     ) -> T {
@@ -125,11 +127,20 @@ impl Loaded {
         }
         let (sites, lds) = (shared.sites.as_mut_ptr().wrapping_add(first_site), shared.lds.as_mut_ptr());
         let (all, count) = (room.as_mut_ptr().cast::<More>(), waves.len());
-        // SAFETY: the frames and the sites have the sizes that the code asked for, and the registers, LDS and private
-        // memory those of the header that it was compiled from. It checks every other address before it uses it.
-        let stopped = unsafe { (self.region)(shared, waves[0].index, count as u32, rounds, sites, lds, all) };
-        // SAFETY: each was written above.
-        read(stopped as usize, unsafe { std::slice::from_raw_parts(all, count) }, waves, shared)
+        let last_group = shared.inputs.group_id[0] + followers;
+        loop {
+            // SAFETY: the frames and the sites have the sizes that the code asked for, and the registers, LDS and private
+            // memory those of the header that it was compiled from. It checks every other address before it uses it.
+            let stopped = unsafe { (self.region)(shared, waves[0].index, count as u32, rounds, sites, lds, all) };
+            // SAFETY: each was written above.
+            let stops = unsafe { std::slice::from_raw_parts_mut(all, count) };
+            if shared.inputs.group_id[0] == last_group || stops.iter().any(|more| more.point != status::FINISHED) {
+                return read(stopped as usize, stops, waves, shared);
+            }
+            stops.iter_mut().step_by(self.waves_as_one).for_each(|more| more.point = status::START);
+            shared.inputs.group_id[0] += 1;
+            shared.signalled = 0;
+        }
     }
 }
 

@@ -131,8 +131,13 @@ impl Tiered {
 
     /// Runs all waves in one call, from barrier to barrier. `None` if one has yielded or jumped, and the turn goes on.
     #[inline(always)]
-    fn run_in_step(&self, code: Code<'_>, all: (&mut [WaveState], &mut Shared)) -> Outcome<Option<Progress>> {
-        code.loaded.run(all, BARRIERS_PER_TURN, code.first_site, |stopped, stops, waves, shared| {
+    fn run_in_step(
+        &self,
+        code: Code<'_>,
+        all: (&mut [WaveState], &mut Shared),
+        followers: u32,
+    ) -> Outcome<Option<Progress>> {
+        code.loaded.run(all, (BARRIERS_PER_TURN, followers), code.first_site, |stopped, stops, waves, shared| {
             if stops.iter().all(|more| more.point == status::FINISHED) {
                 return Ok(Some(Progress::Finished));
             }
@@ -189,7 +194,9 @@ impl Program for Tiered {
             Some(code) if code.loaded.is_follower(wave) => Ok(Stop::Finished),
             Some(Code { loaded, first_site }) => {
                 let one = (std::slice::from_mut(wave), shared);
-                loaded.run(one, 1, first_site, |_, stops, waves, shared| self.settle(&stops[0], &mut waves[0], shared))
+                loaded.run(one, (1, 0), first_site, |_, stops, waves, shared| {
+                    self.settle(&stops[0], &mut waves[0], shared)
+                })
             }
             None => self.run_without_code(region, wave, shared),
         }
@@ -204,8 +211,9 @@ impl Program for Tiered {
 
     /// Most waves never leave the kernel's first region, and many run for only nanoseconds between barriers.
     fn run(&self, group: &mut Workgroup) -> Outcome<Progress> {
+        let followers = std::mem::take(&mut group.shared.followers);
         if let (Some(code), Some(all)) = (self.code(0), group.waves_in_step())
-            && let Some(progress) = self.run_in_step(code, all)?
+            && let Some(progress) = self.run_in_step(code, all, followers)?
         {
             return Ok(progress);
         }

@@ -9,8 +9,10 @@ pub(super) fn simplify<'b>(op: Op, args: &[Term<'b>]) -> Option<Term<'b>> {
             (x.bounds().floor >= f32::from_bits(limit.constant()? as u32)).then(|| x.builder().constant(Type::Bool, 0))
         }
         (Op::Scale, &[x, exponent]) => {
-            let (exponent, reach) = (exponent.constant()? as i32, if x.ty() == Type::I64 { 1022 } else { 126 });
-            (-reach..=reach).contains(&exponent).then(|| x.fmul(2f64.powi(exponent)))
+            let (fraction, bias) = if x.ty() == Type::I64 { (52, 1023) } else { (23, 127) };
+            let is_normal = |exponent: u64| u64::from((exponent as i32).unsigned_abs()) < bias;
+            (exponent.constant().is_some_and(is_normal) || exponent.bounds().max < bias)
+                .then(|| x.fmul((exponent + bias).resize(x.ty()) << fraction))
         }
         _ => None,
     }

@@ -74,19 +74,33 @@ fn base_and_table(value: Term<'_>) -> Option<(Term<'_>, Term<'_>)> {
 
 /// Keeps arithmetic on thread ids as `uniform + table`, so that it costs a scalar operation and its pattern shows.
 pub(super) fn keep_table_apart<'b>(op: Op, args: &[Term<'b>]) -> Option<Term<'b>> {
+    use Op::*;
     let &[a, b] = args else { return None };
-    let is_linear = matches!(op, Op::Add | Op::Sub | Op::Mul | Op::Shl | Op::And | Op::Or | Op::Xor | Op::ShrU);
+    let is_linear = matches!(op, Add | Sub | Mul | Shl | And | Or | Xor | ShrU | LtU | LtS);
     if !is_linear || a.ty() == Type::Bool || !(a.varies() || b.varies()) {
         return None;
     }
     let ((base, table), (other_base, other_table)) = (base_and_table(a)?, base_and_table(b)?);
     let has_no_carry = base.bounds().bits & table.bounds().bits == 0;
     let (base, table) = match op {
-        Op::Add if base == a && other_table == b => return None,
-        Op::Or | Op::Xor if a.bounds().bits & b.bounds().bits == 0 => return Some(a + b),
-        Op::Add | Op::Sub => (base.binary(op, other_base), table.binary(op, other_table)),
-        Op::Mul | Op::Shl => (base.binary(op, b.constant()?), table.binary(op, b)),
-        Op::And | Op::ShrU if has_no_carry => (base.binary(op, b.constant()?), table.binary(op, b)),
+        LtU | LtS => {
+            let is_small = |base: Term<'b>, table: Term<'b>| {
+                base.bounds().max.saturating_add(table.bounds().max) < a.ty().sign_bit()
+            };
+            let are_sums = base != a && table != a && other_base != b && other_table != b;
+            (are_sums && is_small(base, table) && is_small(other_base, other_table)).then_some(())?;
+            return if base == other_base {
+                Some(table.binary(op, other_table))
+            } else {
+                (table == other_table).then(|| base.binary(op, other_base))
+            };
+        }
+        Add if base == a && other_table == b => return None,
+        Or | Xor if a.bounds().bits & b.bounds().bits == 0 => return Some(a + b),
+        Xor if has_no_carry => (base ^ b.constant()? & base.bounds().bits, table ^ b.constant()? & !base.bounds().bits),
+        Add | Sub => (base.binary(op, other_base), table.binary(op, other_table)),
+        Mul | Shl => (base.binary(op, b.constant()?), table.binary(op, b)),
+        And | ShrU if has_no_carry => (base.binary(op, b.constant()?), table.binary(op, b)),
         _ => return None,
     };
     Some(base + table)

@@ -37,6 +37,13 @@ pub(super) fn analyze(function: &Function) -> Function {
                 let words = rebuild.builder.access(Access { size: 4, count: 2 * access.count, ..access }, &args);
                 return Some(rebuild.set_elements(value, words.chunks(2).map(|pair| pair[0].pack(pair[1])).collect()));
             }
+            if let (Action::Store, Some(_), false, &[first, second]) =
+                (access.action, access.rows, access.coherent, access.split(&args).data)
+                && let (Some(first), Some(second)) = (first.of::<2>(Op::Pack), second.of::<2>(Op::Pack))
+            {
+                let words = args[..3].iter().chain(&first).chain(&second).chain(&args[5..]);
+                (access.size, access.count, args) = (4, 4, words.copied().collect());
+            }
             Some(rebuild.make(value, Kind::Access(access), &args))
         });
     })

@@ -143,6 +143,14 @@ impl Demand<'_> {
             let within = self.masks.of(within);
             value = if self.masks.formulas.implies(wanted, within) { condition } else { value };
         }
+        // A carry that is the same in all lanes comes as a choice between the active ones and none.
+        if let Some([mask]) = function.args_of(value, Kind::LaneBit)
+            && let Some([choice, then, otherwise]) = function.args_of(mask, Kind::Op(Op::Select))
+            && let [Some(then), Some(otherwise)] = [then, otherwise].map(|mask| self.has_all_or_none(mask, wanted))
+        {
+            let [then, otherwise] = [then, otherwise].map(|holds| rebuild.builder.constant(Type::Bool, holds.into()));
+            return rebuild.get(choice).select(then, otherwise);
+        }
         rebuild.get(value)
     }
 
@@ -197,7 +205,11 @@ impl Demand<'_> {
 
     /// The value of a condition, if it is the same in all `lanes`.
     fn decided(&mut self, condition: Value, lanes: Formula) -> Option<bool> {
-        let mask = (self.function[condition].ty == Type::Bool).then(|| self.masks.of(condition))?;
+        (self.function[condition].ty == Type::Bool).then(|| self.has_all_or_none(condition, lanes))?
+    }
+
+    fn has_all_or_none(&mut self, mask: Value, lanes: Formula) -> Option<bool> {
+        let mask = self.masks.of(mask);
         let both = self.masks.formulas.and(lanes, mask);
         (both == lanes || both == NEVER).then_some(both == lanes)
     }

@@ -136,12 +136,7 @@ fn skipped_mask(function: &Function, condition: Value, exec: Value, differs_by_w
 /// Whether a loop with no barrier goes on or ends by what it reads from LDS. It may be waiting for another wave.
 fn may_spin(function: &Function, flow: &Flow) -> bool {
     let loops = Loops::new(function, flow);
-    let barriers = || flow.order.iter().filter(|&&block| matches!(function[block].end, End::Barrier(_)));
-    let headers: Vec<_> = flow
-        .back_edges(function)
-        .filter(|&(from, to)| !barriers().any(|&barrier| flow.dominates(to, barrier) && flow.dominates(barrier, from)))
-        .collect();
-    headers.iter().any(|&(from, header)| {
+    flow.back_edges_without_barrier(function).iter().any(|&(from, header)| {
         let blocks = || flow.order.iter().copied().filter(|&block| loops.holds(header, block));
         let is_read = |value: Value| {
             let is_shared = |space| matches!(space, Space::Lds | Space::Flat) && function.header.lds_bytes != Some(0);

@@ -104,8 +104,11 @@ impl<'f> Masks<'f> {
             return None;
         }
         match (inst.kind, &inst.args[..]) {
-            (Kind::Const(0), _) => Some(NEVER),
-            (Kind::Const(bits), _) => (bits == inst.ty.all_ones()).then_some(ALWAYS),
+            (Kind::Const(bits), _) => Some(self.of_bits(bits, inst.ty.bits())),
+            (Kind::Table(id), _) => {
+                let lanes = self.function.table(id);
+                Some(self.of_bits(lanes.iter().rfold(0, |bits, lane| bits << 1 | lane), lanes.len() as u32))
+            }
             (Kind::LaneBit, &[mask]) => Some(self.of(mask)),
             (Kind::Ballot | Kind::Op(Op::And), &[a, b]) => Some(self.combine(Formulas::and, a, b)),
             (Kind::Op(Op::Or), &[a, b]) => Some(self.combine(Formulas::or, a, b)),
@@ -132,6 +135,17 @@ impl<'f> Masks<'f> {
             }
             _ => None,
         }
+    }
+
+    /// The bits of the lane's number are the first variables.
+    fn of_bits(&mut self, bits: u64, count: u32) -> Formula {
+        let all = u64::MAX >> (64 - count);
+        if bits & all == 0 || bits & all == all {
+            return if bits & all == 0 { NEVER } else { ALWAYS };
+        }
+        let (upper, lower) = (self.of_bits(bits >> (count / 2), count / 2), self.of_bits(bits, count / 2));
+        let is_upper = self.formulas.variable((u64::BITS / count).ilog2().into());
+        self.formulas.choose(is_upper, upper, lower)
     }
 
     fn combine(&mut self, how: fn(&mut Formulas, Formula, Formula) -> Formula, a: Value, b: Value) -> Formula {

@@ -22,11 +22,11 @@ pub use promote::promote;
 /// A round that changes nothing ends them sooner. Each finds what the one before has laid bare.
 const ROUNDS: usize = 6;
 
-/// Turns a lifted region into what the JIT compiles. With `may_pair`, the result may run two waves as one, and then
-/// has twice the lanes.
-pub fn optimize(lifted: &Function, may_pair: bool) -> Function {
+/// Turns a lifted region into what the JIT compiles. With `paired_words`, the result may run two waves as one, and then
+/// has twice the lanes. No loop without a barrier then carries more than so many words for each lane.
+pub fn optimize(lifted: &Function, paired_words: Option<u32>) -> Function {
     let single = settle(promote(lifted));
-    let paired = may_pair.then(|| pair_waves::pair(&single)).flatten();
+    let paired = paired_words.and_then(|words| pair_waves::pair(&single, words));
     let function = paired.map_or_else(|| without_active(&single), settle);
     prefetch::add_hints(&addresses::analyze(&simplify::simplify(function)))
 }

@@ -9,14 +9,14 @@ use crate::{BlockId, Builder, End, Flow, Function, Header, Input, Kind, Op, Term
 
 /// Twice the vectors take twice as long to compile, and a long kernel has enough steps that do not wait for each other.
 const MOST_VALUES: usize = 1500;
-/// A loop that carries more words for each lane would keep them in memory.
-const MOST_CARRIED_WORDS: u32 = 10;
+/// What a loop with a barrier carries is in memory anyway. With more words for each lane, copying them outweighs the gain.
+const MOST_SAVED_WORDS: u32 = 10;
 
 /// For a function that starts a kernel. `None` if that would change its results, or make it slower.
-pub(super) fn pair(single: &Function) -> Option<Function> {
+pub(super) fn pair(single: &Function, register_words: u32) -> Option<Function> {
     let (header, flow) = (single.header, Flow::new(single));
     let has_pairs = header.lanes == 32 && header.block_width().is_some() && header.max_waves.is_multiple_of(2);
-    (has_pairs && is_worthwhile(single, &flow)).then_some(())?;
+    (has_pairs && is_worthwhile(single, &flow, register_words)).then_some(())?;
     let roles = lanewise::roles(single, &flow)?;
     let builder = Builder::with_blocks(Header { lanes: 64, ..header }, single.blocks.clone(), Some(Flow::new(single)));
     let count = single.insts.len();
@@ -25,14 +25,15 @@ pub(super) fn pair(single: &Function) -> Option<Function> {
     Some(builder.finish())
 }
 
-fn is_worthwhile(function: &Function, flow: &Flow) -> bool {
+fn is_worthwhile(function: &Function, flow: &Flow, register_words: u32) -> bool {
     let (live, mut carried) = (flow.live_values(function), vec![0; function.block_count()]);
     let values = || function.values().filter(|value| live[value.index()]).map(|value| &function[value]);
     values()
         .filter(|inst| inst.kind.is_phi() && inst.varying)
         .for_each(|phi| carried[phi.block.index()] += phi.ty.bits() / 32);
-    values().count() <= MOST_VALUES
-        && flow.back_edges(function).all(|(_, to)| carried[to.index()] <= MOST_CARRIED_WORDS)
+    let unbroken = flow.back_edges_without_barrier(function);
+    let most = |edge| if unbroken.contains(&edge) { register_words } else { MOST_SAVED_WORDS };
+    values().count() <= MOST_VALUES && flow.back_edges(function).all(|edge| carried[edge.1.index()] <= most(edge))
 }
 
 struct Pairing<'f, 'b> {

@@ -72,7 +72,7 @@ entry:
         self.at_hand.clear();
         let storage = self.storage;
         let needed = self.schedule.body(block).iter().filter(|value| storage.homes[value.index()] != Home::Nowhere);
-        needed.for_each(|&value| self.emit(value));
+        self.emit_all(&needed.copied().collect::<Vec<_>>());
 
         match self.function[block].end {
             End::Goto(next) => self.edge(block, next),

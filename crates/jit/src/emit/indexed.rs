@@ -1,11 +1,12 @@
 //! Accesses whose addresses have no known pattern: each lane is checked, then gathered or scattered.
 
 use super::access::{Bounds, Job};
+use super::shape::{addends, row_lanes, stays_in_lds};
 use super::values::{Room, more, parameter};
 use super::writer::{I32, I64, Operand, POINTER, Ty, Writer};
-use super::{Emitter, ops};
+use super::{Emitter, Simd, ops};
 use crate::calls::More;
-use rukh_ir::{Action, Atomic, Function, Kind, Rows, Space};
+use rukh_ir::{Action, Atomic, Rows, Space, Value};
 use std::mem::offset_of;
 
 const FEW_LANES: u32 = 8;
@@ -14,12 +15,17 @@ const FEW_LANES: u32 = 8;
 pub(super) struct Steps {
     pub origin: Operand,
     pub steps: Operand,
+    /// For a 32-bit index in bytes or elements, what it is at step 0.
+    pub first_index: Option<Operand>,
     pub scale: u32,
     pub count: Operand,
 }
 
 impl Emitter<'_> {
     pub(super) fn by_index(&mut self, job: &mut Job<'_>) {
+        if self.by_pattern(job) {
+            return;
+        }
         if let Some(walk) = self.storage.walks.get(&job.value) {
             self.try_what_was_read(job, walk);
         }
@@ -30,6 +36,7 @@ impl Emitter<'_> {
             Space::Lds => Steps {
                 origin: parameter("lds"),
                 steps: index,
+                first_index: Some(Operand::new(I32, 0)),
                 scale: 1,
                 count: self.out.cast("trunc", &bounds.count, I32),
             },
@@ -44,17 +51,24 @@ impl Emitter<'_> {
             _ if access.space == Space::Private || !access.bytes().is_multiple_of(steps.scale.into()) => {}
             // What a lookup in a table reads is seldom close together.
             _ if access.space == Space::Lds && is_lookup => {}
-            Action::Load if fits_window && !is_lookup => self.try_windows(job, &steps),
+            Action::Load if fits_window && !is_lookup => {
+                if job.is_global() {
+                    self.try_rows(job, &steps);
+                }
+                self.try_windows(job, &steps);
+            }
             Action::Load | Action::Store => self.try_rows(job, &steps),
             Action::Atomic(_) => {}
         }
         if let Some(walk) = walk {
             self.try_reading_ahead(job, walk, &steps);
         }
-        let is_outside = self.out.binary("icmp uge", &steps.steps, &steps.count);
-        let conditions = [self.in_no_lane(job, &is_outside), self.out.with_constant("icmp ne", &steps.count, 0)];
-        let holds = self.all(&conditions);
-        self.out.continue_if(&holds, &job.slow, true);
+        if !stays_in_lds(self.function, job.access, job.args.index) {
+            let is_outside = self.out.binary("icmp uge", &steps.steps, &steps.count);
+            let conditions = [self.in_no_lane(job, &is_outside), self.out.with_constant("icmp ne", &steps.count, 0)];
+            let holds = self.all(&conditions);
+            self.out.continue_if(&holds, &job.slow, true);
+        }
         match job.access.action {
             Action::Load => self.load_each(job, &steps),
             Action::Atomic(atomic) if job.is_global() => self.global_atomic(job, atomic, &steps),
@@ -68,7 +82,7 @@ impl Emitter<'_> {
         if index.ty.element == "i64" {
             let address = self.address(access, &base, index);
             let (origin, steps) = (self.pointer(job, &bounds.lowest), self.out.binary("sub", &address, &bounds.lowest));
-            return Steps { origin, steps, scale: 1, count: bounds.count.clone() };
+            return Steps { origin, steps, first_index: None, scale: 1, count: bounds.count.clone() };
         }
         let (scale, least) = (i64::from(access.scale), if access.signed { i64::from(i32::MIN) } else { 0 });
         // Both ends are counted from the least index there is, so that the divisions see no negative number.
@@ -90,6 +104,7 @@ impl Emitter<'_> {
         Steps {
             origin: self.pointer(job, &origin),
             steps: self.out.binary("sub", index, &first),
+            first_index: Some(first),
             scale: access.scale,
             count: self.out.cast("trunc", &count, I32),
         }
@@ -108,25 +123,45 @@ impl Emitter<'_> {
         let (is_valid, steps) = (self.all(&conditions), self.out.binary("add", &row, &column));
         let steps = self.out.select(&is_valid, &steps, &Operand::new(I32, -1));
         let count = Operand::new(I32, self.function.header.private_bytes * lanes);
-        Steps { origin: self.invariant(POINTER, &more(), offset_of!(More, private)), steps, scale: 1, count }
+        Steps {
+            origin: self.invariant(POINTER, &more(), offset_of!(More, private)),
+            steps,
+            first_index: None,
+            scale: 1,
+            count,
+        }
     }
 
     /// Addresses that could not be proved adjacent often are, within each row of the workgroup.
     fn try_rows(&mut self, job: &mut Job<'_>, steps: &Steps) {
         let (wave, step, scattered) =
             (self.out.lanes, job.access.bytes() / u64::from(steps.scale), self.out.fresh("scattered"));
-        let width = self.function.header.block_width().filter(|&width| width >= 16 && width.is_power_of_two());
-        let lanes = width.unwrap_or(wave).min(wave);
-        let firsts = self.out.shuffle(&steps.steps, None, (0..wave).map(|lane| lane / lanes * lanes));
+        let lanes = row_lanes(self.function);
+        // A part of the index that is the same along a row does not change its shape, so accesses can share the test.
+        let is_same = |part: Value| self.is_same_in_rows[part.index()];
+        let parts = addends(self.function, job.args.index).zip(steps.first_index.as_ref());
+        let (shape, shift) = match parts {
+            Some(([a, b], first_index)) if is_same(a) || is_same(b) => {
+                let [shift, shape] = if is_same(a) { [a, b] } else { [b, a] }.map(|part| self.get(part));
+                (self.out.per_lane(&shape), Some((shift, first_index)))
+            }
+            _ => (steps.steps.clone(), None),
+        };
+        let firsts = self.out.shuffle(&shape, None, (0..wave).map(|lane| lane / lanes * lanes));
         let columns = Operand::vector(firsts.ty.one(), (0..wave).map(|lane| u64::from(lane % lanes) * step));
         let expected = self.out.binary("add", &firsts, &columns);
-        let differs = self.out.binary("icmp ne", &steps.steps, &expected);
+        let differs = self.out.binary("icmp ne", &shape, &expected);
         let room =
             self.out.math("usub.sat", &[&steps.count, &Operand::new(steps.count.ty, u64::from(lanes - 1) * step)]);
-        let firsts: Vec<_> = (0..wave)
-            .step_by(lanes as usize)
-            .map(|lane| self.out.extract(&steps.steps, &Operand::new(I32, lane)))
-            .collect();
+        let firsts = (0..wave).step_by(lanes as usize).map(|lane| {
+            let lane = Operand::new(I32, lane);
+            let first = self.out.extract(&shape, &lane);
+            let Some((shift, first_index)) = &shift else { return first };
+            let shift = self.out.extract(shift, &lane);
+            let index = self.out.binary("add", &first, &shift);
+            self.out.binary("sub", &index, first_index)
+        });
+        let firsts: Vec<_> = firsts.collect();
         let mut conditions: Vec<_> = firsts.iter().map(|first| self.out.binary("icmp ult", first, &room)).collect();
         conditions.push(self.in_no_lane(job, &differs));
         let holds = self.all(&conditions);
@@ -162,19 +197,19 @@ impl Emitter<'_> {
         let origins: Vec<_> =
             job.wanted.iter().map(|&at| self.out.offset(&steps.origin, at * job.access.size)).collect();
         let (units, unit) = self.in_units(steps, &safe);
-        if self.function.constant(job.args.mask).is_none() {
+        if self.simd == Simd::Avx512 && job.access.size >= 4 && self.function.constant(job.args.mask).is_none() {
             // The last steps of a tree, and the one thread that finishes a job, leave most of a wave idle.
             let (is_short, long) =
                 (self.out.with_constant("icmp ult", &job.mask, 1 << FEW_LANES), self.out.fresh("long"));
             self.out.continue_if(&is_short, &long, false);
             let first = self.out.shuffle(&units, None, 0..FEW_LANES);
-            let (read, lanes) = (self.gather(job.element(), &origins, unit, &first), self.out.lanes);
+            let (read, lanes) = (self.gather(job.element(), &origins, (unit, &first), &job.mask), self.out.lanes);
             let read: Vec<_> =
                 read.iter().map(|few| self.out.shuffle(few, None, (0..lanes).map(|lane| lane % FEW_LANES))).collect();
             self.arrive(job, &read);
             self.out.start(&long);
         }
-        let read = self.gather(job.element(), &origins, unit, &units);
+        let read = self.gather(job.element(), &origins, (unit, &units), &job.mask);
         self.arrive(job, &read);
     }
 
@@ -245,16 +280,4 @@ pub(super) fn apply(out: &mut Writer, job: &Job<'_>, pointer: &Operand, data: &[
 /// The largest factor of a scale that an x86 address can apply by itself.
 fn unit(scale: u32) -> u32 {
     1 << scale.trailing_zeros().min(3)
-}
-
-/// For each value, whether its lanes depend on what they have read.
-pub(super) fn data_dependence(function: &Function) -> Vec<bool> {
-    let mut depends = vec![false; function.values().len()];
-    // The second round carries it through the phis of loops, which is enough for a guess.
-    for value in function.values().chain(function.values()).filter(|&value| function[value].varying) {
-        let inst = &function[value];
-        depends[value.index()] =
-            matches!(inst.kind, Kind::Access(_)) || inst.args.iter().any(|arg| depends[arg.index()]);
-    }
-    depends
 }

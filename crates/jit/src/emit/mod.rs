@@ -7,13 +7,19 @@ mod access;
 mod atomics;
 mod avx512;
 mod control;
+mod fours;
 mod gather;
 mod indexed;
 mod lane_loop;
 mod ops;
+mod pattern;
 mod permute;
+mod prefix;
 mod rows;
+mod run;
 mod serial;
+mod shape;
+mod slices;
 mod storage;
 mod values;
 mod walk;
@@ -56,6 +62,16 @@ impl Simd {
         if self == Self::Avx512 { 512 } else { 256 }
     }
 
+    /// How many words a register holds.
+    fn words(self) -> u32 {
+        self.bits() / 32
+    }
+
+    /// If two waves run as one, how many words of each lane can stay in registers from one round of a loop to the next.
+    pub fn paired_words(self) -> u32 {
+        if self == Self::Avx512 { 10 } else { 0 }
+    }
+
     /// LLVM's name for it.
     pub fn cpu(self) -> &'static str {
         if self == Self::Avx512 { "x86-64-v4" } else { "x86-64-v3" }
@@ -76,7 +92,8 @@ pub fn llvm_text(function: &Function, waves: u32, simd: Simd) -> String {
         out,
         at_hand,
         defined,
-        comes_from_memory: indexed::data_dependence(function),
+        comes_from_memory: shape::data_dependence(function),
+        is_same_in_rows: shape::sameness_in_rows(function),
         sites: 0,
         site_of: FxHashMap::default(),
         stack_bytes: 0,
@@ -97,9 +114,10 @@ struct Emitter<'f> {
     /// The values that need no storage.
     defined: FxHashMap<Value, Operand>,
     comes_from_memory: Vec<bool>,
+    is_same_in_rows: Vec<bool>,
     sites: u32,
     site_of: FxHashMap<Value, u32>,
-    /// The most room that a product, or a loop that goes lane by lane, takes for its vectors.
+    /// The most room that a product, or a loop over lanes or slices, takes for its vectors.
     stack_bytes: usize,
     /// Each point at which a wave can resume, with its label and its pc.
     points: Vec<(u32, String, u32)>,

@@ -3,7 +3,7 @@
 use super::Emitter;
 use super::values::Room;
 use super::writer::{I32, I64, Operand, Ty, Writer, put};
-use rukh_ir::{Op, Type};
+use rukh_ir::{Op, Type, Value};
 
 impl Emitter<'_> {
     pub(super) fn operation(&mut self, op: Op, width: Type, args: &[Operand]) -> Operand {
@@ -13,6 +13,22 @@ impl Emitter<'_> {
         }
         let args: Vec<_> = args.iter().map(|arg| self.out.spread(arg, Ty { lanes, ..arg.ty })).collect();
         inline(&mut self.out, op, &args).unwrap_or_else(|| self.call_evaluate(op, width, &args))
+    }
+
+    /// The lesser or greater of a float and a constant is one instruction, unless a zero's sign is at stake.
+    pub(super) fn with_limit(&mut self, value: Value, op: Op, args: &[Operand]) -> Option<Operand> {
+        let (inst, function) = (&self.function[value], self.function);
+        let (test, losing_zero) = match op {
+            Op::FMin => ("fcmp olt", 0),
+            Op::FMax => ("fcmp ogt", inst.ty.sign_bit()),
+            _ => return None,
+        };
+        let is_plain = |bits: u64| bits != losing_zero && rukh_ir::eval(Op::Unordered, inst.ty, [bits, bits, 0]) == 0;
+        let at = inst.args.iter().position(|&arg| function.constant(arg).is_some_and(is_plain))?;
+        let [x, limit] = [1 - at, at].map(|at| as_float(&mut self.out, &args[at]));
+        let wins = self.out.binary(test, &x, &limit);
+        let winner = self.out.select(&wins, &x, &limit);
+        Some(as_bits(&mut self.out, &winner))
     }
 
     fn call_evaluate(&mut self, op: Op, width: Type, args: &[Operand]) -> Operand {

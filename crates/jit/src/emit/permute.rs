@@ -6,12 +6,8 @@ use super::writer::{I32, I64, Operand};
 use super::{Emitter, Simd};
 
 impl Emitter<'_> {
-    fn register_words(&self) -> u32 {
-        self.simd.bits() / 32
-    }
-
     fn register_of(&mut self, vector: &Operand, number: u32) -> Operand {
-        let words = self.register_words();
+        let words = self.simd.words();
         self.out.shuffle(vector, None, number * words..(number + 1) * words)
     }
 
@@ -24,7 +20,7 @@ impl Emitter<'_> {
             (Simd::Avx2, [only]) => self.out.intrinsic("x86.avx2.permd", &[], Some(only.ty), &[only, indices]),
             _ => {
                 let (low, high) = table.split_at(table.len() / 2);
-                let half = self.out.with_constant("and", indices, low.len() as u32 * self.register_words());
+                let half = self.out.with_constant("and", indices, low.len() as u32 * self.simd.words());
                 let is_low = self.out.with_constant("icmp eq", &half, 0);
                 let (low, high) = (self.pick(low, indices), self.pick(high, indices));
                 self.out.select(&is_low, &low, &high)
@@ -34,7 +30,7 @@ impl Emitter<'_> {
 
     /// Each lane reads the lane that it names.
     pub(super) fn permute(&mut self, from: &Operand, lanes: &Operand) -> Operand {
-        let (numbers, lanes) = (0..self.out.lanes / self.register_words(), self.out.per_lane(lanes));
+        let (numbers, lanes) = (0..self.out.lanes / self.simd.words(), self.out.per_lane(lanes));
         let table: Vec<_> = numbers.clone().map(|number| self.register_of(from, number)).collect();
         let picked = numbers.map(|number| {
             let indices = self.register_of(&lanes, number);
@@ -47,7 +43,7 @@ impl Emitter<'_> {
     /// Elements whose pattern could not be proved often lie close together: in a row, all the same, turned round, clamped
     /// at an edge. Each register of lanes gets a window of two registers of memory, around its first and last lane.
     pub(super) fn try_windows(&mut self, job: &mut Job<'_>, steps: &Steps) {
-        let (words, lanes, size) = (self.register_words(), self.out.lanes, u32::from(job.access.size.min(4)));
+        let (words, lanes, size) = (self.simd.words(), self.out.lanes, u32::from(job.access.size.min(4)));
         let reach = (8 * words - size) / steps.scale;
         let ends = [0, words - 1]
             .map(|end| self.out.shuffle(&steps.steps, None, (0..lanes).map(|lane| lane / words * words + end)));

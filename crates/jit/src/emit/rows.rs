@@ -1,13 +1,16 @@
 //! Accesses whose addresses lie in evenly spaced rows: one check for each row, and whole vectors at a time.
 
-use super::Emitter;
 use super::access::Job;
 use super::values::{Room, more};
 use super::writer::{BOOL, I32, I64, Operand, POINTER, Ty, assign};
+use super::{Emitter, Simd};
 use crate::calls::More;
 use rukh_exec::LDS_MARGIN;
 use rukh_ir::{Access, Action, Rows, Space};
 use std::mem::offset_of;
+
+/// A register of AVX2 has so many words.
+const FEWEST_LANES: u32 = 8;
 
 /// The rows of an access, if there is a way that uses them.
 pub(super) fn usable(access: &Access) -> Option<Rows> {
@@ -76,25 +79,43 @@ impl Emitter<'_> {
                 _ => self.store_apart(job, rows, starts),
             };
         }
-        let by_row: Vec<_> = starts.iter().map(|start| self.load_row(job, rows, start)).collect();
+        let by_row: Vec<_> = starts
+            .iter()
+            .map(|start| self.load_row((job.access, &job.wanted), job.result.lanes.is_some(), rows, start))
+            .collect();
         let parts = |at: usize| by_row.iter().map(|row| row[at].clone()).collect::<Vec<_>>();
         let read: Vec<_> = (0..job.wanted.len()).map(|at| self.out.concatenate(&parts(at))).collect();
         self.arrive(job, &read);
     }
 
-    fn load_row(&mut self, job: &Job<'_>, rows: Rows, start: &Operand) -> Vec<Operand> {
-        let (element, size, stride, lanes) =
-            (job.element(), i64::from(job.access.size), i64::from(rows.stride), u32::from(rows.lanes));
+    /// The wanted elements of a row's lanes. Unless they vary, those of one lane.
+    pub(super) fn load_row(
+        &mut self,
+        (access, wanted): (&Access, &[u8]),
+        varies: bool,
+        rows: Rows,
+        start: &Operand,
+    ) -> Vec<Operand> {
+        let (element, size, stride, lanes) = (
+            Ty::integer(8 * u32::from(access.size)),
+            i64::from(access.size),
+            i64::from(rows.stride),
+            u32::from(rows.lanes),
+        );
+        if self.has_fours(access, rows) {
+            let words = self.load_fours(start, lanes);
+            return wanted.iter().map(|&at| words[usize::from(at)].clone()).collect();
+        }
         let offset = |at: u8, lane: u32| i64::from(at) * size + i64::from(lane) * stride;
         let is_dense =
             stride != 0 && stride != size && stride % size == 0 && stride.unsigned_abs() <= Rows::DENSE_STRIDE;
         let lowest = offset(0, lanes - 1).min(0);
         let everything = is_dense.then(|| {
-            let count = (offset(0, lanes - 1).abs() / size) as u32 + u32::from(job.access.count);
+            let count = (offset(0, lanes - 1).abs() / size) as u32 + u32::from(access.count);
             self.out.load_at(element.times(count), start, lowest)
         });
-        let ty = Ty { lanes: job.result.lanes.map(|_| lanes), ..element };
-        let read = job.wanted.iter().map(|&at| match &everything {
+        let ty = Ty { lanes: varies.then_some(lanes), ..element };
+        let read = wanted.iter().map(|&at| match &everything {
             Some(everything) => {
                 self.out.shuffle(everything, None, (0..lanes).map(|lane| ((offset(at, lane) - lowest) / size) as u32))
             }
@@ -161,7 +182,11 @@ impl Emitter<'_> {
         let length = (lanes - 1) * pitch + count;
         let places =
             |row: usize| (0..length).map(move |at| (row as u32 * lanes + at / pitch, (at % pitch).min(count - 1)));
-        let of_row = |row| self.out.shuffle(&all, None, places(row).map(|(lane, element)| element * wave + lane));
+        let has_fours = self.has_fours(job.access, rows) && count == 4;
+        let of_row = |row| match &data[..] {
+            [a, b, c, d] if has_fours => self.join_fours([a, b, c, d], row as u32 * lanes..(row as u32 + 1) * lanes),
+            _ => self.out.shuffle(&all, None, places(row).map(|(lane, element)| element * wave + lane)),
+        };
         let by_row: Vec<_> = (0..starts.len()).map(of_row).collect();
 
         if pitch == count {
@@ -171,16 +196,19 @@ impl Emitter<'_> {
             self.arrive(job, &[]);
             self.out.start(&partial);
         }
+        if self.simd == Simd::Avx2 && job.is_global() && lanes > FEWEST_LANES {
+            by_row
+                .iter()
+                .zip(starts)
+                .zip(0..)
+                .for_each(|((row, start), at)| self.store_some(job, row, start, at * lanes));
+            return self.arrive(job, &[]);
+        }
         let active = self.lane_bits(&job.mask);
         for (row, (data, start)) in by_row.iter().zip(starts).enumerate() {
             let active = self.out.shuffle(&active, None, places(row).map(|(lane, _)| lane));
             if job.is_global() {
-                self.out.intrinsic(
-                    "masked.store",
-                    &[data.ty, POINTER],
-                    None,
-                    &[data, start, &Operand::new(I32, 1), &active],
-                );
+                self.out.masked_store(data, start, &active);
             } else {
                 // No other thread touches this memory, and a masked store is slow on many CPUs.
                 let old = self.out.load(data.ty, start);
@@ -191,5 +219,35 @@ impl Emitter<'_> {
             }
         }
         self.arrive(job, &[]);
+    }
+
+    /// A masked store of AVX2 is slow, and only a few lanes at an edge need it. The row starts with `first_lane`.
+    fn store_some(&mut self, job: &Job<'_>, row: &Operand, start: &Operand, first_lane: u32) {
+        let (count, room) = (u32::from(job.access.count), self.stack_room(&mut 0));
+        self.stack_bytes = self.stack_bytes.max(self.out.lanes as usize * job.access.bytes() as usize);
+        self.out.store(row, &room);
+        let mask = self.out.cast("zext", &job.mask, I64);
+        let mask = self.out.with_constant("lshr", &mask, first_lane);
+        let end = Operand::new(I64, row.ty.lanes.unwrap_or(1) / count);
+        self.for_each_slice(FEWEST_LANES, &end, |emitter, first| {
+            let ([some, next], out) = (["some", "stored"].map(|hint| emitter.out.fresh(hint)), &mut emitter.out);
+            let offset = out.with_constant("mul", first, job.access.bytes());
+            let [from, to] = [&room, start].map(|pointer| out.index(pointer, Ty::integer(8), &offset));
+            let (data, lowered) =
+                (out.load(job.element().times(FEWEST_LANES * count), &from), out.binary("lshr", &mask, first));
+            let bits = out.cast("trunc", &lowered, Ty::integer(FEWEST_LANES));
+            let is_full = out.with_constant("icmp eq", &bits, -1);
+            out.continue_if(&is_full, &some, false);
+            out.store(&data, &to);
+            out.jump(&next);
+            out.start(&some);
+            let any = out.with_constant("icmp ne", &bits, 0);
+            out.continue_if(&any, &next, false);
+            let active = emitter.lane_bits(&lowered);
+            let active = emitter.out.shuffle(&active, None, (0..FEWEST_LANES * count).map(|at| at / count));
+            emitter.out.masked_store(&data, &to, &active);
+            emitter.out.jump(&next);
+            emitter.out.start(&next);
+        });
     }
 }

@@ -5,10 +5,10 @@
 
 use super::access::Bounds;
 use super::lane_loop::{LaneLoop, next_round};
-use super::values::{parameter, variable};
+use super::storage::Home;
+use super::values::variable;
 use super::writer::{BOOL, I32, I64, Operand, Ty, assign, put};
 use super::{Emitter, label};
-use crate::calls::VECTOR_BYTES;
 use rukh_ir::{Access, BlockId, Kind, Op, Value};
 use rustc_hash::FxHashMap;
 
@@ -32,6 +32,8 @@ struct Lane<'l> {
     shape: &'l LaneLoop,
     number: Operand,
     values: FxHashMap<Value, Operand>,
+    /// Where each load that moves steadily reads in this round.
+    pointers: FxHashMap<Value, Operand>,
 }
 
 impl Emitter<'_> {
@@ -63,7 +65,8 @@ impl Emitter<'_> {
         let outer: Vec<_> = outer
             .into_iter()
             .map(|value| {
-                let operand = self.get(value);
+                let is_kept = self.storage.homes[value.index()] != Home::Nowhere;
+                let operand = if is_kept { self.get(value) } else { self.get_afresh(value) };
                 (value, self.place(operand, &mut spilled))
             })
             .collect();
@@ -80,9 +83,9 @@ impl Emitter<'_> {
         self.out.start(&lanes);
         let waiting =
             assign!(self.out, entered.ty, "phi {} [{}, %{before}], [{rest_name}, %{left}]", entered.ty, entered.name);
-        let earlier = assign!(self.out, I32, "phi i32 [0, %{before}], [{spent_name}, %{left}]");
+        let earlier = assign!(self.out, I64, "phi i64 [0, %{before}], [{spent_name}, %{left}]");
         let number = self.out.count_zeros("cttz", &waiting);
-        let mut lane = Lane { shape, number, values: FxHashMap::default() };
+        let mut lane = Lane { shape, number, values: FxHashMap::default(), pointers: FxHashMap::default() };
         for (value, place) in &outer {
             let operand = self.fetch(&lane, place);
             lane.values.insert(*value, operand);
@@ -97,30 +100,33 @@ impl Emitter<'_> {
             .collect();
 
         // A load that moves steadily needs no check in each round, only a limit on their number.
-        let mut limit = Operand::new(I64, MOST_ROUNDS);
+        let (mut limit, mut steady) = (self.out.binary("sub", &Operand::new(I64, MOST_ROUNDS), &earlier), Vec::new());
         for &load in rest.iter().filter(|value| sites.contains_key(value)) {
             if let Some((base, step)) = shape.steady_step(function, load) {
                 let first = &firsts[phis.iter().position(|&phi| phi == base).expect("it is one of the loop's phis")];
-                let (rounds, earlier) = (
-                    self.rounds_within(&lane, load, (first, step), &sites[&load]),
-                    self.out.cast("zext", &earlier, I64),
-                );
-                let last = self.out.binary("add", &earlier, &rounds);
-                limit = self.out.math("umin", &[&limit, &last]);
+                let Kind::Access(access) = function[load].kind else { unreachable!("only an access has a site") };
+                let address = self.address(&access, first, &lane.values[&function[load].args[2]]);
+                let rounds = self.rounds_within(&address, step, &sites[&load]);
+                steady.push((load, self.out.convert("inttoptr", &address, "ptr"), step));
+                limit = self.out.math("umin", &[&limit, &rounds]);
             }
         }
-        let limit = self.out.cast("trunc", &limit, I32);
         self.out.jump(&round);
         self.out.start(&round);
         let names: Vec<String> = phis.iter().map(|_| self.out.fresh("%next")).collect();
-        let spent = assign!(self.out, I32, "phi i32 [{}, %{lanes}], [{spent_name}, %{latch}]", earlier.name);
+        let rounds_name = self.out.fresh("%rounds");
+        let spent = assign!(self.out, I64, "phi i64 [0, %{lanes}], [{rounds_name}, %{latch}]");
         for ((&phi, first), name) in phis.iter().zip(&firsts).zip(&names) {
             let merged = assign!(self.out, first.ty, "phi {} [{}, %{lanes}], [{name}, %{latch}]", first.ty, first.name);
             lane.values.insert(phi, if phi == shape.exec { Operand::new(BOOL, "true") } else { merged });
         }
-        put!(self.out, "{spent_name} = add {spent}, 1");
+        put!(self.out, "{rounds_name} = add {spent}, 1");
         let is_short = self.out.binary("icmp ult", &spent, &limit);
         self.out.continue_if(&is_short, &label(shape.block), true);
+        for (load, first, step) in steady {
+            let way = self.out.with_constant("mul", &spent, step);
+            lane.pointers.insert(load, self.out.index(&first, Ty::integer(8), &way));
+        }
         rest.iter().for_each(|&value| self.compute(&mut lane, value, &sites));
         self.out.jump(&latch);
         self.out.start(&latch);
@@ -132,6 +138,7 @@ impl Emitter<'_> {
         put!(self.out, "br {}, label %{round}, label %{left}", lane.values[&shape.staying]);
 
         self.out.start(&left);
+        put!(self.out, "{spent_name} = add {earlier}, {rounds_name}");
         let room_of =
             |phi: Value| phis.iter().zip(&starts).find(|(own, _)| **own == phi).map(|(_, start)| start.clone());
         let rooms: Vec<_> = shape
@@ -144,8 +151,8 @@ impl Emitter<'_> {
             .collect();
         for (value, room, ty) in &rooms {
             let (result, pointer) = (
-                self.out.cast("zext", &lane.values[value], stored(*ty)),
-                self.out.index(room, stored(*ty), &lane.number),
+                self.out.cast("zext", &lane.values[value], ty.in_memory()),
+                self.out.index(room, ty.in_memory(), &lane.number),
             );
             self.out.store(&result, &pointer);
         }
@@ -155,10 +162,11 @@ impl Emitter<'_> {
         put!(self.out, "br {has_more}, label %{lanes}, label %{done}");
 
         self.out.start(&done);
-        let cost = self.out.with_constant("udiv", &Operand::new(I32, &spent_name), self.out.lanes);
+        let spent = self.out.cast("trunc", &Operand::new(I64, &spent_name), I32);
+        let cost = self.out.with_constant("udiv", &spent, self.out.lanes);
         self.spend(&cost);
         for (value, room, ty) in rooms {
-            let all = self.out.load(stored(ty).times(self.out.lanes), &room);
+            let all = self.out.load(ty.in_memory().times(self.out.lanes), &room);
             let all = self.out.convert("trunc", &all, ty.element);
             self.define(value, all);
         }
@@ -166,18 +174,10 @@ impl Emitter<'_> {
     }
 
     /// How many rounds a load stays within its site. It also asks for what lies further on, where the next lanes' often are.
-    fn rounds_within(
-        &mut self,
-        lane: &Lane<'_>,
-        load: Value,
-        (base, step): (&Operand, u64),
-        bounds: &Bounds,
-    ) -> Operand {
-        let Kind::Access(access) = self.function[load].kind else { unreachable!("only an access has a site") };
-        let address = self.address(&access, base, &lane.values[&self.function[load].args[2]]);
-        let ahead = self.out.with_constant("add", &address, BYTES_AHEAD);
+    fn rounds_within(&mut self, address: &Operand, step: u64, bounds: &Bounds) -> Operand {
+        let ahead = self.out.with_constant("add", address, BYTES_AHEAD);
         self.prefetch(&ahead);
-        let distance = self.out.binary("sub", &address, &bounds.lowest);
+        let distance = self.out.binary("sub", address, &bounds.lowest);
         let room = self.out.math("usub.sat", &[&bounds.count, &distance]);
         let room = self.out.with_constant("add", &room, step - 1);
         self.out.with_constant("udiv", &room, step)
@@ -188,19 +188,14 @@ impl Emitter<'_> {
         if operand.ty.lanes.is_none() {
             return Place::Scalar(operand);
         }
-        let (room, ty) = (self.out.offset(&parameter("stack"), *spilled * VECTOR_BYTES), operand.ty.one());
-        let wide = self.out.convert("zext", &operand, stored(ty).element);
-        self.out.store(&wide, &room);
-        *spilled += 1;
-        self.stack_bytes = self.stack_bytes.max(*spilled * VECTOR_BYTES);
-        Place::Spilled(room, ty)
+        Place::Spilled(self.put_on_stack(&operand, spilled), operand.ty.one())
     }
 
     fn fetch(&mut self, lane: &Lane<'_>, place: &Place) -> Operand {
         match place {
             Place::Scalar(operand) => operand.clone(),
             Place::Spilled(room, ty) => {
-                let wide = self.out.load_element(stored(*ty), room, &lane.number);
+                let wide = self.out.load_element(ty.in_memory(), room, &lane.number);
                 self.out.cast("trunc", &wide, *ty)
             }
         }
@@ -243,13 +238,15 @@ impl Emitter<'_> {
     }
 
     fn load_for(&mut self, lane: &mut Lane<'_>, value: Value, access: &Access, args: &[Value], bounds: &Bounds) {
-        let address = self.address(access, &lane.values[&args[1]], &lane.values[&args[2]]);
-        if lane.shape.steady_step(self.function, value).is_none() {
-            let distance = self.out.binary("sub", &address, &bounds.lowest);
+        let pointer = lane.pointers.get(&value).cloned().unwrap_or_else(|| {
+            // The base seldom changes, and then this subtraction is hoisted.
+            let start = self.out.binary("sub", &lane.values[&args[1]], &bounds.lowest);
+            let distance = self.address(access, &start, &lane.values[&args[2]]);
             let is_inside = self.out.binary("icmp ult", &distance, &bounds.count);
             self.out.continue_if(&is_inside, &label(lane.shape.block), true);
-        }
-        let pointer = self.out.convert("inttoptr", &address, "ptr");
+            let lowest = self.out.convert("inttoptr", &bounds.lowest, "ptr");
+            self.out.index(&lowest, Ty::integer(8), &distance)
+        });
         for &element in &lane.shape.body {
             if let (Kind::Extract(at), true) = (self.function[element].kind, self.function[element].args[..] == [value])
             {
@@ -264,9 +261,4 @@ impl Emitter<'_> {
 fn operands(inst: &rukh_ir::Inst) -> impl Iterator<Item = Value> {
     let range = if matches!(inst.kind, Kind::Access(_)) { 1..3 } else { 0..inst.args.len() };
     inst.args[range].iter().copied()
-}
-
-/// A vector of bits has no address for each.
-fn stored(ty: Ty) -> Ty {
-    if ty == BOOL { I32 } else { ty }
 }

@@ -1,8 +1,9 @@
 //! Decides which values are computed, and where those are kept that live across a barrier or a yield.
 
 use super::lane_loop::LaneLoop;
-use super::rows;
+use super::prefix::Prefix;
 use super::walk::{self, Walk};
+use super::{rows, shape};
 use rukh_ir::{BlockId, End, Function, Kind, Op, Schedule, Type, Value};
 use rustc_hash::{FxHashMap, FxHashSet};
 use std::collections::BTreeMap;
@@ -21,6 +22,8 @@ pub(super) enum Home {
 
 pub(super) struct Storage {
     pub homes: Vec<Home>,
+    /// How many values, edges and branches read each value.
+    pub use_counts: Vec<usize>,
     /// Where a value goes in the frame. A phi's incoming value has a place of its own.
     pub offsets: FxHashMap<(Value, bool), usize>,
     pub frame_bytes: usize,
@@ -44,11 +47,16 @@ pub(super) fn is_cheap(function: &Function, value: Value) -> bool {
 }
 
 /// The stored values that `user` reads. The index of an access by rows is made from uniform values when it is needed.
-fn stored_operands(function: &Function, user: Value) -> Vec<Value> {
+pub(super) fn stored_operands(function: &Function, user: Value) -> Vec<Value> {
     let inst = &function[user];
     let has_rows = matches!(inst.kind, Kind::Access(access) if rows::usable(&access).is_some());
     let (mut found, mut seen) = (Vec::new(), FxHashSet::default());
     let mut pending: Vec<_> = inst.args.iter().enumerate().map(|(at, &arg)| (arg, has_rows && at == 2)).collect();
+    if let Some(prefix) = Prefix::find(function, user) {
+        pending = prefix.operands().map(|operand| (operand, false)).collect();
+    } else if let (Kind::Access(_), false) = (inst.kind, has_rows) {
+        pending.extend(shape::addends(function, inst.args[2]).into_iter().flatten().map(|part| (part, false)));
+    }
     while let Some((value, afresh)) = pending.pop() {
         if !seen.insert((value, afresh)) {
             continue;
@@ -69,20 +77,14 @@ pub(super) fn stored_parts(function: &Function, value: Value) -> Vec<Value> {
 impl Storage {
     pub fn new(function: &Function, schedule: &Schedule) -> Self {
         let flow = &schedule.flow;
-        let barriers: Vec<_> =
-            flow.order.iter().copied().filter(|&block| matches!(function[block].end, End::Barrier(_))).collect();
-        let edges =
-            flow.order.iter().flat_map(|&from| function[from].end.successors().into_iter().map(move |to| (from, to)));
         // A loop that always meets a barrier returns often enough already.
-        let meets_barrier =
-            |from, to| barriers.iter().any(|&barrier| flow.dominates(to, barrier) && flow.dominates(barrier, from));
-        let yielding_edges: FxHashSet<_> =
-            edges.filter(|&(from, to)| flow.is_back_edge(from, to) && !meets_barrier(from, to)).collect();
+        let yielding_edges: FxHashSet<_> = flow.back_edges_without_barrier(function).into_iter().collect();
         let saved = yielding_edges.iter().map(|&(_, to)| (to, Vec::new())).collect();
         let (homes, offsets, elements) =
             (vec![Home::Nowhere; function.values().len()], FxHashMap::default(), FxHashMap::default());
         let mut storage = Self {
             homes,
+            use_counts: Vec::new(),
             offsets,
             frame_bytes: 0,
             saved,
@@ -110,6 +112,7 @@ impl Storage {
                 storage.walks.retain(|_, walk| walk.header != block);
             }
         }
+        storage.use_counts = uses.iter().map(Vec::len).collect();
         storage.lay_out(function);
         storage
     }

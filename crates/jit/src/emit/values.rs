@@ -1,11 +1,12 @@
 //! Makes, keeps and fetches values: everything but lanewise operations and accesses.
 
+use super::prefix::Prefix;
 use super::storage::{Home, is_cheap};
 use super::writer::{BOOL, I32, I64, Operand, POINTER, Ty, assign, put};
 use super::{Emitter, Simd};
 use crate::calls::{self, Exchange, More, VECTOR_BYTES};
 use rukh_exec::{Inputs, Shared, register_offset};
-use rukh_ir::{Input, Kind, Product, Reg, Type, Value};
+use rukh_ir::{Input, Kind, Op, Product, Reg, Type, Value};
 use std::mem::offset_of;
 
 pub(super) fn parameter(name: &str) -> Operand {
@@ -48,6 +49,19 @@ impl Emitter<'_> {
     pub(super) fn spill(&mut self, value: &Operand, room: Room) -> Operand {
         let (value, room) = (self.out.per_lane(value), self.room(room));
         self.out.store(&value, &room);
+        room
+    }
+
+    /// Room for one more vector on the stack. `taken` counts those in use.
+    pub(super) fn stack_room(&mut self, taken: &mut usize) -> Operand {
+        *taken += 1;
+        self.stack_bytes = self.stack_bytes.max(*taken * VECTOR_BYTES);
+        self.out.offset(&parameter("stack"), (*taken - 1) * VECTOR_BYTES)
+    }
+
+    pub(super) fn put_on_stack(&mut self, vector: &Operand, taken: &mut usize) -> Operand {
+        let (room, stored) = (self.stack_room(taken), self.out.cast("zext", vector, vector.ty.in_memory()));
+        self.out.store(&stored, &room);
         room
     }
 
@@ -132,16 +146,16 @@ impl Emitter<'_> {
         if inst.kind.is_phi() {
             return self.out.load(ty, &variable(value, true));
         }
+        if let Some(prefix) = Prefix::find(self.function, value) {
+            return self.prefix(&prefix);
+        }
         let args: Vec<_> = inst.args.iter().map(|&arg| get(self, arg)).collect();
         match (inst.kind, &args[..]) {
             (Kind::Const(bits), _) => Operand::new(ty, inst.ty.signed(bits)),
             (Kind::Table(id), _) => {
                 Operand::vector(ty.one(), self.function.table(id).iter().map(|&bits| inst.ty.signed(bits)))
             }
-            (Kind::Op(op), args) => {
-                let short = (self.simd == Simd::Avx512 && inst.varying).then(|| self.by_avx512(value, op, args));
-                short.flatten().unwrap_or_else(|| self.operation(op, self.function.operand_type(value), args))
-            }
+            (Kind::Op(op), args) => self.lanewise(value, op, args),
             (Kind::Input(input), _) => self.input(input),
             (Kind::Argument(offset), _) => {
                 let data = self.invariant(POINTER, &parameter("shared"), offset_of!(Shared, inputs.launch_data));
@@ -161,6 +175,13 @@ impl Emitter<'_> {
             (Kind::ReadIndexed(reg), _) => self.read_register(reg, Some(inst.args[0]), ty),
             (kind, _) => unreachable!("{kind:?} has no value"),
         }
+    }
+
+    pub(super) fn lanewise(&mut self, value: Value, op: Op, args: &[Operand]) -> Operand {
+        let has_instruction = self.simd == Simd::Avx512 && self.function[value].varying;
+        self.with_limit(value, op, args)
+            .or_else(|| has_instruction.then(|| self.by_avx512(value, op, args))?)
+            .unwrap_or_else(|| self.operation(op, self.function.operand_type(value), args))
     }
 
     pub(super) fn prefetch(&mut self, address: &Operand) {
@@ -207,17 +228,19 @@ impl Emitter<'_> {
         self.invariant(ty, &parameter("shared"), offset_of!(Shared, inputs) + offset)
     }
 
+    /// Bits beyond the vector's lanes are ignored.
     pub(super) fn lane_bits(&mut self, mask: &Operand) -> Operand {
         let lanes = self.out.lanes;
         if self.simd == Simd::Avx512 {
-            return self.out.cast("bitcast", mask, BOOL.times(lanes));
+            let bits = self.out.cast("trunc", mask, Ty::integer(lanes));
+            return self.out.cast("bitcast", &bits, BOOL.times(lanes));
         }
         // AVX2 selects by the sign of each lane, so one shift makes a register's worth of a mask.
-        let halves: Vec<_> = (0..lanes / 32)
+        let halves: Vec<_> = (0..lanes.div_ceil(32))
             .map(|half| {
                 let shifted = self.out.with_constant("lshr", mask, 32 * half);
                 let word = self.out.cast("trunc", &shifted, I32);
-                self.out.binary("shl", &word, &Operand::vector(I32, (0..32).rev()))
+                self.out.binary("shl", &word, &Operand::vector(I32, (0..32).rev().take(lanes as usize)))
             })
             .collect();
         let signs = self.out.concatenate(&halves);
@@ -244,12 +267,12 @@ impl Emitter<'_> {
             );
         }
         let lane = self.wrap_lane(lane);
-        if self.simd == Simd::Avx512 {
+        // Picking takes a step for each pair of registers.
+        if self.out.lanes <= 4 * self.simd.words() {
             return self.permute(&from, &lane);
         }
-        let lane = self.out.per_lane(&lane);
-        let room = self.spill(&from, Room::Operand(0));
-        self.gather(I32, &[room], I32, &lane).remove(0)
+        let (lane, room) = (self.out.per_lane(&lane), self.spill(&from, Room::Operand(0)));
+        self.gather(I32, &[room], (I32, &lane), &Operand::new(I64, -1)).remove(0)
     }
 
     fn deliver(&mut self, from: &Operand, lane: &Operand, mask: &Operand) -> Operand {

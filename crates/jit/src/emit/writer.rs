@@ -42,6 +42,11 @@ impl Ty {
         Self::scalar(self.element)
     }
 
+    /// A vector of bits has no address for each, so they are kept as words.
+    pub fn in_memory(self) -> Self {
+        if self.element == "i1" { self.with("i32") } else { self }
+    }
+
     /// As it stands in the name of an intrinsic.
     pub fn suffix(self) -> String {
         let element = [("float", "f32"), ("double", "f64"), ("ptr", "p0")]
@@ -273,6 +278,10 @@ impl Writer {
     pub fn store_at(&mut self, value: &Operand, pointer: &Operand, bytes: impl Display) {
         let pointer = self.offset(pointer, bytes);
         self.store(value, &pointer);
+    }
+
+    pub fn masked_store(&mut self, value: &Operand, pointer: &Operand, active: &Operand) {
+        self.intrinsic("masked.store", &[value.ty, POINTER], None, &[value, pointer, &Operand::new(I32, 1), active]);
     }
 
     /// Reads an element for each lane. Every pointer must be valid.

@@ -1,0 +1,51 @@
+//! Memory has the four words of a lane together, as in a `float4`, and registers have one word of several lanes.
+
+use super::writer::{I32, Operand};
+use super::{Emitter, Simd};
+use rukh_ir::{Access, Rows};
+use std::ops::Range;
+
+impl Emitter<'_> {
+    /// Turns round the square of four words by four registers in each 128 bits.
+    pub(super) fn transpose(&mut self, [a, b, c, d]: [&Operand; 4]) -> [Operand; 4] {
+        let width = self.simd.words();
+        let mut mix = |a: &Operand, b: &Operand, picks: [u32; 4]| {
+            let pick = |at: u32| at / 4 * 4 + picks[at as usize % 4] % 4 + picks[at as usize % 4] / 4 * width;
+            self.out.shuffle(a, Some(b), (0..width).map(pick))
+        };
+        let halves = [[0, 4, 1, 5], [2, 6, 3, 7]].map(|picks| [mix(a, b, picks), mix(c, d, picks)]);
+        [0, 1, 2, 3].map(|word| mix(&halves[word / 2][0], &halves[word / 2][1], [[0, 1, 4, 5], [2, 3, 6, 7]][word % 2]))
+    }
+
+    /// Whether an access goes best this way. For AVX-512, LLVM finds good shuffles by itself.
+    pub(super) fn has_fours(&self, access: &Access, rows: Rows) -> bool {
+        self.simd == Simd::Avx2 && (access.size, access.count, rows.stride) == (4, 4, 16) && rows.lanes >= 8
+    }
+
+    /// Each of the four words, for a row of lanes.
+    pub(super) fn load_fours(&mut self, start: &Operand, lanes: u32) -> Vec<Operand> {
+        let mut parts = vec![Vec::new(); 4];
+        for first in (0..lanes).step_by(8) {
+            let [a, b, c, d] = [0, 1, 2, 3].map(|lane| {
+                let halves = [0, 4].map(|further| self.out.load_at(I32.times(4), start, 16 * (first + lane + further)));
+                self.out.concatenate(&halves)
+            });
+            parts.iter_mut().zip(self.transpose([&a, &b, &c, &d])).for_each(|(part, words)| part.push(words));
+        }
+        parts.iter().map(|part| self.out.concatenate(part)).collect()
+    }
+
+    /// The words of some lanes, as they lie in memory.
+    pub(super) fn join_fours(&mut self, words: [&Operand; 4], lanes: Range<u32>) -> Operand {
+        let mut parts = Vec::new();
+        for first in lanes.step_by(8) {
+            let [a, b, c, d] = words.map(|word| self.out.shuffle(word, None, first..first + 8));
+            let by_lane = self.transpose([&a, &b, &c, &d]);
+            for half in [0, 4] {
+                let picks = || (half..half + 4).chain(half + 8..half + 12);
+                parts.extend(by_lane.chunks(2).map(|two| self.out.shuffle(&two[0], Some(&two[1]), picks())));
+            }
+        }
+        self.out.concatenate(&parts)
+    }
+}

@@ -1,0 +1,52 @@
+//! What can be told of an index from how it is made.
+
+use rukh_ir::{Access, Function, Kind, Op, Space, Value};
+
+/// For each value, whether its lanes depend on what they have read.
+pub(super) fn data_dependence(function: &Function) -> Vec<bool> {
+    let mut depends = vec![false; function.values().len()];
+    // The second round carries it through the phis of loops, which is enough for a guess.
+    for value in function.values().chain(function.values()).filter(|&value| function[value].varying) {
+        let inst = &function[value];
+        depends[value.index()] =
+            matches!(inst.kind, Kind::Access(_)) || inst.args.iter().any(|arg| depends[arg.index()]);
+    }
+    depends
+}
+
+/// The two parts of an index that is a sum.
+pub(super) fn addends(function: &Function, index: Value) -> Option<[Value; 2]> {
+    function.args_of(index, Kind::Op(Op::Add)).filter(|_| function[index].varying)
+}
+
+/// How many lanes of a wave lie in one row of the workgroup, if that is enough for whole vectors.
+pub(super) fn row_lanes(function: &Function) -> u32 {
+    let width = function.header.block_width().filter(|&width| width >= 16 && width.is_power_of_two());
+    width.unwrap_or(u32::MAX).min(function.header.lanes)
+}
+
+/// For each value, whether the lanes of such a row all have the same.
+pub(super) fn sameness_in_rows(function: &Function) -> Vec<bool> {
+    let (lanes, mut is_same) = (row_lanes(function) as usize, Vec::with_capacity(function.values().len()));
+    for inst in function.values().map(|value| &function[value]) {
+        is_same.push(match inst.kind {
+            Kind::Table(id) => function.table(id).chunks(lanes).all(|row| row.iter().all(|&lane| lane == row[0])),
+            Kind::Op(_) => inst.args.iter().all(|arg| is_same[arg.index()]),
+            _ => !inst.varying,
+        });
+    }
+    is_same
+}
+
+/// Whether that is known of every lane, active or not.
+pub(super) fn stays_in_lds(function: &Function, access: &Access, index: Value) -> bool {
+    let end = function[index].upper_bound().saturating_add(access.bytes());
+    access.space == Space::Lds && function.header.lds_bytes.is_some_and(|size| end <= size.into())
+}
+
+/// A value whose lanes are constants, or a uniform value plus those.
+pub(super) fn base_and_table(function: &Function, value: Value) -> Option<(Option<Value>, &[u64])> {
+    let (base, table) = addends(function, value).map_or((None, value), |[base, table]| (Some(base), table));
+    let Kind::Table(id) = function[table].kind else { return None };
+    base.is_none_or(|base| !function[base].varying).then(|| (base, function.table(id)))
+}

@@ -1,0 +1,199 @@
+//! Long runs of arithmetic, as a loop over slices of the wave.
+//!
+//! Each value of a whole wave takes several registers, so a few of them fill the CPU and the rest go through memory. The
+//! values of a slice fit, and there is less to compile.
+
+use super::run::{Run, safe_rows};
+use super::storage::Home;
+use super::values::parameter;
+use super::writer::{I64, Operand, POINTER, Ty, assign, put};
+use super::{Emitter, Simd};
+use rukh_ir::{Access, Kind, Rows, Type, Value};
+use rustc_hash::FxHashMap;
+
+/// How many registers a slice may want, for each hundred that there are.
+const OVERBOOKING: u32 = 250;
+/// A run must have so many operations for each vector that goes into its loop or comes out.
+const OPERATIONS_PER_VECTOR: usize = 4;
+
+/// One round of the loop. A mask that the run makes is a vector of booleans here.
+struct Slice {
+    first: Operand,
+    values: FxHashMap<Value, Operand>,
+    /// Where each varying input has all its lanes.
+    rooms: FxHashMap<Value, Operand>,
+}
+
+impl Emitter<'_> {
+    pub(super) fn emit_all(&mut self, mut body: &[Value]) {
+        while !body.is_empty() {
+            let run = Run::find(self.function, body, self.simd);
+            let (now, later) = body.split_at((run.members.len() + run.bystanders.len()).max(1));
+            if !self.by_slices(&run) {
+                now.iter().for_each(|&value| self.emit(value));
+            }
+            body = later;
+        }
+    }
+
+    /// The widest slice whose values come near to fitting. Some spills cost less than steps that wait for each other.
+    fn slice_lanes(&self, run: &Run) -> u32 {
+        let registers = if self.simd == Simd::Avx512 { 32 } else { 16 };
+        let per_value = (registers * OVERBOOKING / 100 / run.pressure(self.function).max(1)).max(1);
+        self.simd.words() << per_value.ilog2()
+    }
+
+    /// Does nothing, and says so, if the whole wave at once is quicker.
+    fn by_slices(&mut self, run: &Run) -> bool {
+        let (function, wave, lanes) = (self.function, self.out.lanes, self.slice_lanes(run));
+        // Much of the arithmetic on thread numbers is the same for all waves. In a loop, LLVM could not hoist it.
+        let on_data = run.members.iter().filter(|value| self.comes_from_memory[value.index()]).count();
+        if lanes >= wave || lanes > run.row_lanes || 2 * on_data < run.members.len() {
+            return false;
+        }
+        let (inputs, outputs) = (run.inputs(function), run.outputs(function, &self.storage.use_counts));
+        let vectors = inputs.iter().chain(&outputs).filter(|&&value| function[value].varying).count();
+        if run.members.len() < OPERATIONS_PER_VECTOR * vectors {
+            return false;
+        }
+
+        run.bystanders.iter().for_each(|&value| self.emit(value));
+        let (mut values, mut rooms, mut taken) = (FxHashMap::default(), FxHashMap::default(), 0);
+        for input in inputs {
+            match self.room_in_frame(input) {
+                Some(room) => rooms.insert(input, room),
+                None if function[input].varying => {
+                    let vector = self.get(input);
+                    rooms.insert(input, self.put_on_stack(&vector, &mut taken))
+                }
+                None => values.insert(input, self.get(input)),
+            };
+        }
+        let with_room = |value| (value, self.room_in_frame(value).unwrap_or_else(|| self.stack_room(&mut taken)));
+        let results: Vec<_> = outputs.into_iter().map(with_room).collect();
+        for (value, room) in results.iter().filter(|(value, _)| !function[*value].varying) {
+            self.out.store(&Operand::new(self.ty(*value), 0), room);
+        }
+
+        self.for_each_slice(lanes, &Operand::new(I64, wave), |emitter, first| {
+            let mut slice = Slice { first: first.clone(), values, rooms };
+            run.members.iter().for_each(|&value| emitter.make_slice(&mut slice, value));
+            results.iter().for_each(|(value, room)| emitter.keep_slice(&slice, *value, room));
+        });
+        for (value, room) in results {
+            if self.lies_in_frame(value) {
+                continue;
+            }
+            let ty = self.ty(value);
+            let whole = self.out.load(ty.in_memory(), &room);
+            let whole = self.out.cast("trunc", &whole, ty);
+            self.define(value, whole);
+        }
+        true
+    }
+
+    fn lies_in_frame(&self, value: Value) -> bool {
+        let inst = &self.function[value];
+        self.storage.homes[value.index()] == Home::Frame && inst.varying && inst.ty != Type::Bool
+    }
+
+    fn room_in_frame(&mut self, value: Value) -> Option<Operand> {
+        self.lies_in_frame(value).then(|| self.out.offset(&parameter("frame"), self.storage.offsets[&(value, false)]))
+    }
+
+    /// Runs `body` with the number of each slice's first lane, below `end` and at least once. Vectors have `lanes` there.
+    pub(super) fn for_each_slice(&mut self, lanes: u32, end: &Operand, body: impl FnOnce(&mut Self, &Operand)) {
+        let [each, latch, done, next] = ["slice", "latch", "sliced", "%next"].map(|hint| self.out.fresh(hint));
+        let (before, wave) = (self.out.current.clone(), std::mem::replace(&mut self.out.lanes, lanes));
+        self.out.jump(&each);
+        self.out.start(&each);
+        let first = assign!(self.out, I64, "phi i64 [0, %{before}], [{next}, %{latch}]");
+        body(self, &first);
+        self.out.jump(&latch);
+        self.out.start(&latch);
+        put!(self.out, "{next} = add {first}, {lanes}");
+        let has_more = self.out.binary("icmp ult", &Operand::new(I64, next), end);
+        put!(self.out, "br {has_more}, label %{each}, label %{done}");
+        self.out.start(&done);
+        self.out.lanes = wave;
+    }
+
+    fn make_slice(&mut self, slice: &mut Slice, value: Value) {
+        let inst = &self.function[value];
+        let operand = match (inst.kind, &inst.args[..]) {
+            (Kind::Access(access), _) => return self.load_slice(slice, value, &access),
+            (Kind::Extract(_), _) => return,
+            (Kind::Ballot, &[condition, mask]) => {
+                let (condition, within) = (self.slice_of(slice, condition), self.slice_of_mask(slice, mask));
+                self.out.binary("and", &within, &condition)
+            }
+            (Kind::Op(op), &[a, b]) if !inst.varying => {
+                let masks = [a, b].map(|mask| self.slice_of_mask(slice, mask));
+                self.operation(op, Type::Bool, &masks)
+            }
+            (Kind::Op(op), args) => {
+                let args: Vec<_> = args.iter().map(|&arg| self.slice_of(slice, arg)).collect();
+                let result = self.lanewise(value, op, &args);
+                self.out.per_lane(&result)
+            }
+            (kind, _) => unreachable!("{kind:?} is not part of a run"),
+        };
+        slice.values.insert(value, operand);
+    }
+
+    fn load_slice(&mut self, slice: &mut Slice, load: Value, access: &Access) {
+        let (function, storage, lanes) = (self.function, self.storage, self.out.lanes);
+        let (rows, offset) = safe_rows(function, load).expect("no other load is part of a run");
+        let offsets: Vec<_> = (0..function.header.lanes).step_by(lanes as usize).map(offset).collect();
+        // Loads with the same offsets share their name, so that LLVM reads them once.
+        let name = format!("@\"offsets {offsets:?}\"");
+        self.out.globals.insert(format!("{name} = private constant {}", Operand::vector(I64, offsets.iter())));
+        let number = self.out.with_constant("udiv", &slice.first, lanes);
+        let offset = self.out.load_element(I64, &Operand::new(POINTER, name), &number);
+        let first_row = &slice.values[&access.split(&function[load].args).rows[1]];
+        let shifted = self.out.index(&parameter("lds"), Ty::integer(8), &offset);
+        let start = self.out.index(&shifted, Ty::integer(8), first_row);
+
+        let users = storage.elements.get(&load).map_or(&[][..], Vec::as_slice);
+        let wanted: Vec<_> = users.iter().map(|user| user.0).collect();
+        let read = self.load_row((access, &wanted), true, Rows { lanes: lanes as u8, ..rows }, &start);
+        for (&(_, user), element) in users.iter().zip(read) {
+            slice.values.insert(user, self.out.cast("zext", &element, self.ty(user)));
+        }
+    }
+
+    fn slice_of(&mut self, slice: &Slice, value: Value) -> Operand {
+        if let Some([mask]) = self.function.args_of(value, Kind::LaneBit) {
+            return self.slice_of_mask(slice, mask);
+        }
+        let Some(room) = slice.rooms.get(&value) else { return slice.values[&value].clone() };
+        let ty = self.ty(value);
+        let pointer = self.out.index(room, ty.one().in_memory(), &slice.first);
+        let stored = self.out.load(ty.in_memory(), &pointer);
+        self.out.cast("trunc", &stored, ty)
+    }
+
+    fn slice_of_mask(&mut self, slice: &Slice, mask: Value) -> Operand {
+        let mask = &slice.values[&mask];
+        if mask.ty.lanes.is_some() {
+            return mask.clone();
+        }
+        let wide = self.out.cast("zext", mask, I64);
+        let lowered = self.out.binary("lshr", &wide, &slice.first);
+        self.lane_bits(&lowered)
+    }
+
+    fn keep_slice(&mut self, slice: &Slice, value: Value, room: &Operand) {
+        let (part, ty) = (&slice.values[&value], self.ty(value));
+        if ty.lanes.is_some() {
+            let stored = self.out.cast("zext", part, ty.in_memory());
+            let pointer = self.out.index(room, stored.ty.one(), &slice.first);
+            return self.out.store(&stored, &pointer);
+        }
+        let bits = self.out.cast("bitcast", part, Ty::integer(self.out.lanes));
+        let (bits, first) = (self.out.cast("zext", &bits, ty), self.out.cast("trunc", &slice.first, ty));
+        let (raised, earlier) = (self.out.binary("shl", &bits, &first), self.out.load(ty, room));
+        let all = self.out.binary("or", &earlier, &raised);
+        self.out.store(&all, room);
+    }
+}
