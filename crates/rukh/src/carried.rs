@@ -50,6 +50,12 @@ pub fn text_file(directory: &Path, stem: &str, text: &str) -> Result<PathBuf> {
     put(&path, text.as_bytes()).map(|()| path)
 }
 
+/// For the files of one run. It is beside the libraries if it can be, since programs may clear or hide `/tmp`.
+pub fn temporary_directory(prefix: &str) -> Result<tempfile::TempDir> {
+    let directory = tempfile::Builder::new().prefix(prefix).tempdir_in(lay_out()?);
+    directory.or_else(|_| tempfile::tempdir()).context("cannot make a temporary directory")
+}
+
 pub fn short_hash(value: &impl Hash) -> String {
     format!("{:016x}", BuildHasherDefault::<DefaultHasher>::new().hash_one(value))
 }

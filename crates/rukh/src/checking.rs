@@ -1,6 +1,6 @@
 //! The flags that make a run look for bugs.
 
-use crate::options::checked;
+use crate::options::{checked, given};
 use anyhow::{Context, Result};
 use clap::Args;
 use rukh_report::Suppressions;
@@ -37,8 +37,7 @@ impl Flags {
             (variable::TIMEOUT, &self.timeout),
             (variable::SHUFFLE, &self.shuffle),
         ];
-        let mut all: Vec<_> =
-            texts.into_iter().filter_map(|(name, text)| Some((name, text.as_ref()?.into()))).collect();
+        let mut all = given(texts);
         if let Some(path) = self.suppressions.as_ref().filter(|path| !path.is_empty()) {
             // The program may change its directory.
             let path = std::path::absolute(path).context("cannot find the directory of the suppressions")?;

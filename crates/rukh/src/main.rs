@@ -4,12 +4,14 @@ mod cache;
 mod carried;
 mod checking;
 mod demo;
+mod findings;
 mod hipconfig;
 mod hipify;
 mod library;
 mod options;
 mod recording;
 mod rocm_path;
+mod signals;
 mod source;
 mod supervise;
 

@@ -19,6 +19,11 @@ pub fn checked<T: 'static>(parse: fn(&str) -> Result<T, String>) -> impl Fn(&str
     move |text| if text.is_empty() { Ok(String::new()) } else { parse(text).map(|_| text.to_owned()) }
 }
 
+/// The variables whose flags have a value.
+pub fn given<const N: usize>(flags: [(&'static str, &Option<String>); N]) -> Vec<(&'static str, OsString)> {
+    flags.into_iter().filter_map(|(name, text)| Some((name, text.as_ref()?.into()))).collect()
+}
+
 fn parse_status(text: &str) -> Result<u8, String> {
     if text.is_empty() {
         Ok(FINDINGS_STATUS)
@@ -117,7 +122,7 @@ impl Options {
             (variable::SYSTEM, &self.system),
             (variable::LOG, &self.log),
         ];
-        all.extend(texts.into_iter().filter_map(|(name, text)| Some((name, text.as_ref()?.into()))));
+        all.extend(given(texts));
         all.extend(self.checking.environment()?);
         all.extend(self.report()?.map(|path| (variable::REPORT, path.into())));
         Ok(all)

@@ -47,8 +47,7 @@ impl Flags {
         }
         // A `rukh run` inside this one then adds to the same files.
         command.env_remove(variable::PROFILE).env_remove(variable::TRACE);
-        let directory = tempfile::Builder::new().prefix("recording-").tempdir_in(carried::lay_out()?);
-        let directory = directory.or_else(|_| TempDir::new()).context("cannot make a temporary directory")?;
+        let directory = carried::temporary_directory("recording-")?;
         let mut recording = Recording { totals: None, trace: None, start: SystemTime::now() };
         if let Some(profile) = profile {
             let totals = recording.totals.insert(directory.path().join("totals"));
