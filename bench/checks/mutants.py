@@ -4,6 +4,7 @@
 Each barrier is removed, and each bound on an index is moved by one in both directions. All mutants of a
 suite go into one program, which launches the chosen one in place of its original, once. A mutant that
 only leaves work undone, or whose bound is never reached, has no bug that a check could find.
+Each kernel also runs unchanged, and must have no finding then.
 """
 
 import argparse
@@ -13,6 +14,7 @@ import re
 import shlex
 import subprocess
 import tempfile
+from collections import Counter
 from collections.abc import Iterator
 from pathlib import Path
 from typing import NamedTuple
@@ -20,6 +22,9 @@ from typing import NamedTuple
 BENCH = Path(__file__).resolve().parent.parent
 # For each comparison: what lets one more value pass, and what lets one fewer.
 MOVED = {"<": ("<=", "+ 1 <"), "<=": ("- 1 <=", "<"), ">": (">=", "- 1 >"), ">=": ("+ 1 >=", ">")}
+CORNERS_ONLY = """
+  if (blockIdx.x >= 4 && blockIdx.x + 4 < gridDim.x || blockIdx.y >= 2 && blockIdx.y + 2 < gridDim.y) return;"""
+UNCHANGED = "unchanged"
 LAUNCH_ONCE = """
 #include <cstdlib>
 inline hipError_t launch_mutant(const void*, dim3 grid, dim3 block, void** arguments, size_t shared, hipStream_t) {
@@ -63,6 +68,7 @@ def edits(kernel: str) -> Iterator[tuple[int, int, str]]:
 
 def mutants(text: str) -> Iterator[Mutant]:
     for kernel in re.finditer(r"^KERNEL (\w+)\(.*?^}\n", text, re.M | re.S):
+        yield Mutant(kernel[1], UNCHANGED, kernel[0])
         for start, end, new in edits(kernel[0]):
             source = kernel[0][:start] + new + kernel[0][end:]
             line = text.count("\n", 0, kernel.start() + start) + 1
@@ -70,11 +76,14 @@ def mutants(text: str) -> Iterator[Mutant]:
             yield Mutant(kernel[1], f"{line}: {changed}", source)
 
 
-def build(suite: Path, arch: str, directory: Path) -> tuple[Path, list[Mutant]]:
+def build(suite: Path, arch: str, is_whole: bool, directory: Path) -> tuple[Path, list[Mutant]]:
     text = (suite / "kernels.inc").read_text()
     planted = list(mutants(text))
     names = [f"{mutant.kernel}_{number}" for number, mutant in enumerate(planted)]
     sources = [mutant.source.replace(mutant.kernel, name, 1) for mutant, name in zip(planted, names, strict=True)]
+    for number, mutant in enumerate(planted):
+        if mutant.change != UNCHANGED and not is_whole:
+            sources[number] = sources[number].replace("{", "{" + CORNERS_ONLY, 1)
     pointers = ", ".join(f"(const void*){name}" for name in names)
     (directory / "mutants.inc").write_text(text + "".join(sources) + LAUNCH_ONCE % pointers)
     # A suite may also compile its kernels for the host, where it needs only the originals.
@@ -82,7 +91,7 @@ def build(suite: Path, arch: str, directory: Path) -> tuple[Path, list[Mutant]]:
     (directory / "harness.h").write_text(harness)
     (directory / "cases.cpp").write_text((suite / "cases.cpp").read_text())
     (directory / "paths.h").write_text(f'#define KERNELS "{suite / "kernels.inc"}"\n')
-    flags = ["-O3", "-std=c++17", f"--offload-arch={arch}", f"-I{BENCH / 'yardstick'}", f"-I{suite}"]
+    flags = ["-O3", "-w", "-std=c++17", f"--offload-arch={arch}", f"-I{BENCH / 'yardstick'}", f"-I{suite}"]
     binary = directory / suite.name
     command = [os.environ.get("HIPCC", "hipcc"), *flags, "-include", "paths.h", "cases.cpp", "-o", str(binary)]
     subprocess.run(command, cwd=directory, check=True)
@@ -109,20 +118,23 @@ def main() -> None:
     parser.add_argument("suites", nargs="*", default=["yardstick", "habits", "samples"])
     parser.add_argument("--rukh", required=True, help="launcher, e.g. 'target/release/rukh run'")
     parser.add_argument("--arch", default="gfx1030")
-    parser.add_argument("--timeout", default="30")
+    parser.add_argument("--timeout", default="60")
+    parser.add_argument("--whole", action="store_true", help="run all workgroups of a mutant, not only the corners'")
     options = parser.parse_args()
 
     flags = ["--check", "memory,race,wait,uninit", "--timeout", options.timeout]
-    found = total = 0
+    outcomes: Counter[tuple[bool, bool]] = Counter()
     for suite in options.suites:
         with tempfile.TemporaryDirectory() as directory:
-            binary, planted = build(BENCH / suite, options.arch, Path(directory))
+            binary, planted = build(BENCH / suite, options.arch, options.whole, Path(directory))
             for number, mutant in enumerate(planted):
                 command = [*shlex.split(options.rukh), *flags, str(binary), mutant.kernel]
                 kinds = kinds_found(command, number, Path(directory) / "report")
-                found, total = found + bool(kinds), total + 1
+                outcomes[mutant.change != UNCHANGED, bool(kinds)] += 1
                 print(f"{','.join(kinds) or '-':<15} {mutant.kernel:<12} {mutant.change}", flush=True)
-    print(f"{found} of {total} mutants have a finding")
+    for is_mutant, name in ((False, "unchanged kernels"), (True, "mutants")):
+        found = outcomes[is_mutant, True]
+        print(f"{found} of {found + outcomes[is_mutant, False]} {name} have a finding")
 
 
 if __name__ == "__main__":

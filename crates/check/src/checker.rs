@@ -44,7 +44,7 @@ struct Checker {
     doubts: Option<Doubts>,
 }
 
-#[inline]
+#[inline(always)]
 fn moment<'a>(
     (subject, repeats): (&'a Subject, &'a mut Repeats),
     pc: u32,

@@ -67,7 +67,8 @@ impl Subject {
         self.object.frames(pc).into_iter().map(source_frame).collect()
     }
 
-    fn frames(&self, pc: u64) -> Vec<Frame> {
+    /// The same, or those of a neighbour, or only the function's name.
+    pub(crate) fn frames(&self, pc: u64) -> Vec<Frame> {
         let function = self.function(pc);
         let nearby = (0..NEARBY_WORDS).flat_map(|words| [pc.wrapping_sub(4 * words), pc + 4 * words]);
         let mut within = nearby.filter(|at| function.as_ref().map_or(*at == pc, |(_, range)| range.contains(at)));

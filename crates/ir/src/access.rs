@@ -137,6 +137,7 @@ impl Access {
     }
 
     /// How much each lane touches.
+    #[inline]
     pub fn bytes(&self) -> u64 {
         u64::from(self.size) * u64::from(self.count)
     }

@@ -14,6 +14,7 @@ pub enum Type {
 }
 
 impl Type {
+    #[inline]
     pub const fn bits(self) -> u32 {
         match self {
             Type::Void | Type::Bool => 1,
@@ -22,14 +23,17 @@ impl Type {
         }
     }
 
+    #[inline]
     pub const fn all_ones(self) -> u64 {
         u64::MAX >> (64 - self.bits())
     }
 
+    #[inline]
     pub const fn sign_bit(self) -> u64 {
         1 << (self.bits() - 1)
     }
 
+    #[inline]
     pub const fn signed(self, bits: u64) -> i64 {
         (bits << (64 - self.bits())) as i64 >> (64 - self.bits())
     }
@@ -307,10 +311,12 @@ impl Header {
             .find_map(|&(_, word)| if let LaunchWord::Threads(0, width) = word { Some(width) } else { None })
     }
 
+    #[inline]
     pub fn mask_type(&self) -> Type {
         if self.lanes == 64 { Type::I64 } else { Type::I32 }
     }
 
+    #[inline]
     pub fn register_type(&self, reg: Reg) -> Type {
         match reg {
             Reg::Exec => self.mask_type(),

@@ -20,7 +20,7 @@ use std::io::Write;
 use std::sync::{Mutex, PoisonError};
 pub use suppressions::Suppressions;
 pub use tally::{Progress, Tally};
-pub use text::summary;
+pub use text::{source_lines, summary};
 
 fn print(text: &str) {
     let _ = std::io::stderr().write_all(text.as_bytes());

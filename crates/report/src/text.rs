@@ -124,17 +124,15 @@ fn call(frame: &Frame) -> String {
 }
 
 fn source_line(path: &str, number: u32) -> Option<String> {
-    let file = std::fs::metadata(path).ok()?.is_file().then(|| File::open(path).ok())??;
-    let bytes = BufReader::new(file.take(LARGEST_SOURCE)).split(b'\n').nth(number.checked_sub(1)? as usize)?.ok()?;
-    let line = String::from_utf8_lossy(&bytes);
+    let line = source_lines(path).nth(number.checked_sub(1)? as usize)?;
     Some(line.trim_start_matches('\u{feff}').trim_end().replace('\t', " ").chars().take(LONGEST_QUOTE).collect())
 }
 
-impl Frame {
-    /// The source text from its column on.
-    pub fn source(&self) -> Option<String> {
-        Some(source_line(self.file.as_ref()?, self.line?)?.get(self.column? as usize - 1..)?.to_owned())
-    }
+/// None if the file cannot be read.
+pub fn source_lines(path: &str) -> impl Iterator<Item = String> + use<> {
+    let file = std::fs::metadata(path).is_ok_and(|file| file.is_file()).then(|| File::open(path).ok()).flatten();
+    let lines = file.into_iter().flat_map(|file| BufReader::new(file.take(LARGEST_SOURCE)).split(b'\n'));
+    lines.map_while(Result::ok).map(|bytes| String::from_utf8_lossy(&bytes).into_owned())
 }
 
 #[cfg(test)]

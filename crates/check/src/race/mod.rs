@@ -5,6 +5,7 @@ mod finding;
 mod judge;
 mod role;
 mod shadow;
+mod spelling;
 
 use crate::moment::{Moment, by_space};
 use crate::wait::Timing;

@@ -3,6 +3,7 @@
 //! Machine code often does not say. An atomic store, or an exchange whose result is unused, is a plain store; an atomic
 //! load from LDS is a plain load; and a loop around a compare-and-swap opens with a plain load.
 
+use super::spelling::{is_atomic_in_source, is_lost_exchange};
 use crate::Subject;
 use crate::note::first_access;
 use crate::registers::Uses;
@@ -12,7 +13,6 @@ use rukh_lift::{branch_target, falls_through};
 
 /// In instructions: how far an atomic may follow the load that opens it, and how long a loop that polls may be.
 const REACH: usize = 64;
-const ATOMIC_BUILTINS: [&str; 5] = ["__atomic_", "__hip_atomic_", "__scoped_atomic_", "__opencl_atomic_", "__sync_"];
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Role {
@@ -41,7 +41,9 @@ impl Role {
                 let has_result = format == Format::Ds && instruction.operand(Field::Dst).is_some();
                 Self::Update { returns: access.coherent || has_result || instruction.opcode.name.contains("gws") }
             }
-            Action::Store if is_coherent || is_atomic_in_source(subject, pc) => Self::Publish,
+            Action::Store if is_coherent || is_atomic_in_source(subject, pc) || is_lost_exchange(subject, pc) => {
+                Self::Publish
+            }
             Action::Store => Self::Write,
             Action::Load if is_coherent => match loop_after(subject, pc) {
                 None if !is_atomic_in_source(subject, pc) => Self::Volatile,
@@ -53,16 +55,6 @@ impl Role {
             Action::Load => Self::Read,
         }
     }
-}
-
-/// With `-g`: it comes from a header's function with such a name, or from a call of a builtin.
-fn is_atomic_in_source(subject: &Subject, pc: u64) -> bool {
-    let frames = subject.lines(pc);
-    let mut of_headers = frames.iter().take_while(|frame| frame.system);
-    let is_named = |name: &String| name.split(['(', '<']).next().is_some_and(|name| name.contains("atomic"));
-    let is_builtin = |text: String| ATOMIC_BUILTINS.iter().any(|name| text.starts_with(name));
-    of_headers.any(|frame| frame.function.as_ref().is_some_and(is_named))
-        || frames.first().and_then(|frame| frame.source()).is_some_and(is_builtin)
 }
 
 fn is_barrier(instruction: &Instruction) -> bool {

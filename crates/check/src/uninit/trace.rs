@@ -168,11 +168,18 @@ impl Trace<'_, '_> {
             self.decide(base.doubt.or(index.doubt), Outcome::Address, Some(blamed));
             let (space, start) =
                 locate(access.space, access.address(base.bits, index.bits, self.meaning[args.index].ty));
+            // Padding lies among sure bytes. To hand out nothing but unwritten LDS is to make a result of it.
+            let is_void = |&data: &Value| {
+                let doubt = self.cell(data, lane).doubt;
+                doubt.origin.is_lds && doubt.bits.trailing_ones() >= 8 * u32::from(access.size)
+            };
+            let makes_result = space == Space::Global && args.data.iter().all(is_void);
             for (element, result) in results.iter_mut().enumerate() {
                 let address = start.wrapping_add((element * usize::from(access.size)) as u64);
                 let place = Place { space, address, size: access.size, thread: self.now.thread(blamed) as u16 };
                 let data = if access.action == Action::Store { &args.data[element..=element] } else { args.data };
                 let data = data.iter().fold(Doubt::default(), |all, &data| all.or(self.cell(data, lane).doubt));
+                let data = Doubt { is_computed: data.is_computed || makes_result, ..data };
                 result[lane].doubt = self.transfer(access.action, place, data, blamed);
             }
         }

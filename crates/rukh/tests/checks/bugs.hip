@@ -1,6 +1,7 @@
 // One bug in each case. A heading gives the case's flags, and what the program must print at its end.
 #include "cases.h"
 #include <cassert>
+#include <dlfcn.h>
 
 // == write_past_end | --check memory | hipErrorIllegalAddress
 __global__ void fill(int* out, unsigned n) {
@@ -87,6 +88,16 @@ CASE(bad_calls) {
   MUST(hipFree(memory) == hipErrorInvalidValue);  // finding: use-after-free
 }
 
+// == bad_operand | --check memory | hipSuccess
+CASE(bad_operand) {
+  void *library = dlopen("librocblas.so", RTLD_NOW), *handle;
+  MUST(library && ((int (*)(void**))dlsym(library, "rocblas_create_handle"))(&handle) == 0);
+  auto scale = (int (*)(void*, int, const float*, float*, int))dlsym(library, "rocblas_sscal");
+  float factor = 2, *values = zeros<float>(100);
+  MUST(scale(handle, 100, &factor, values, 1) == 0);
+  MUST(scale(handle, 101, &factor, values, 1) != 0);  // finding: out-of-bounds
+}
+
 // == failed_assertion | | hipErrorLaunchFailure
 __global__ void below(unsigned limit) {
   assert(id() < limit);  // finding: trap
@@ -146,6 +157,13 @@ __global__ void count_groups(int* counter) {
     *counter += 1;  // finding: race
 }
 CASE(unguarded_counter) { count_groups<<<16, 64>>>(zeros<int>(1)); }
+
+// == last_writer_wins | --check race | hipSuccess
+__global__ void overwrite(int* out, int* claims) {
+  atomicExch(&claims[blockIdx.x], 1);
+  out[threadIdx.x] = blockIdx.x;  // finding: race
+}
+CASE(last_writer_wins) { overwrite<<<2, 64>>>(zeros<int>(64), zeros<int>(2)); }
 
 // == cleared_within_the_launch | --check race | hipSuccess
 __global__ void total(float* sum) {
@@ -223,21 +241,6 @@ __global__ void strided(int* out, unsigned n) {
 CASE(uneven_rounds) { strided<<<1, 128>>>(zeros<int>(192), 192); }
 
 // == read_before_wait | --check wait | hipSuccess
-#if defined __GFX12__
-#define LOAD "flat_load_b32"
-#define READ_LDS "ds_load_b32"
-#define LOAD_SCALAR "s_load_b32"
-#define WAIT_VECTOR(count) "s_wait_loadcnt " #count "\n"
-#define WAIT_SCALAR(count) "s_wait_kmcnt " #count "\n"
-#define WAIT "s_wait_loadcnt_dscnt 0\ns_wait_kmcnt 0"
-#else
-#define LOAD "flat_load_dword"
-#define READ_LDS "ds_read_b32"
-#define LOAD_SCALAR "s_load_dword"
-#define WAIT_VECTOR(count) "s_waitcnt vmcnt(" #count ")\n"
-#define WAIT_SCALAR(count) "s_waitcnt lgkmcnt(" #count ")\n"
-#define WAIT "s_waitcnt vmcnt(0) lgkmcnt(0)"
-#endif
 __global__ void second_of_two(int* out, const int* in) {
   int first, second;
   asm volatile(LOAD " %0, %2\n" LOAD " %1, %2\n" WAIT_VECTOR(1) : "=&v"(first), "=&v"(second) : "v"(in + threadIdx.x));
@@ -247,6 +250,15 @@ __global__ void second_of_two(int* out, const int* in) {
   out[threadIdx.x] = first;
 }
 CASE(read_before_wait) { second_of_two<<<1, 64>>>(zeros<int>(64), zeros<int>(64)); }
+
+// == counting_on_a_store | --check wait | hipSuccess
+__global__ void past_a_store(int* out, const int* in) {
+  int value;
+  asm volatile(LOAD " %0, %1\n" STORE " %2, %3\n" WAIT_TOO_LITTLE : "=&v"(value) : "v"(in + threadIdx.x), "v"(out + threadIdx.x), "v"(0));
+  asm volatile("v_not_b32 %0, %0" : "+v"(value));  // finding: missing-wait
+  asm volatile(WAIT);
+}
+CASE(counting_on_a_store) { past_a_store<<<1, 64>>>(zeros<int>(64), zeros<int>(64)); }
 
 // == wait_on_the_wrong_counter | --check wait | hipSuccess
 __global__ void wrong_counter(int* out) {
@@ -317,6 +329,28 @@ __global__ void reduce(float* out, unsigned n) {
   if (threadIdx.x == 0) *out = part[0];
 }
 CASE(half_of_a_tree_unfilled) { reduce<<<1, 128>>>(unwritten<float>(1), 127); }
+
+// == tile_has_a_hole | --check uninit | hipSuccess
+__global__ void mirror(int* out, unsigned n) {
+  __shared__ int tile[64];
+  if (threadIdx.x < n) tile[threadIdx.x] = threadIdx.x;
+  __syncthreads();
+  int value = tile[63 - threadIdx.x];  // finding: uninitialized
+  out[threadIdx.x] = value;
+}
+CASE(tile_has_a_hole) { mirror<<<1, 64>>>(unwritten<int>(64), 63); }
+
+// == into_a_matrix_product | --check uninit | hipSuccess
+__global__ void multiply(float* out, const float* in) {
+  float value = in[threadIdx.x];  // finding: uninitialized
+  float product = small_product(value, 2);
+  if (threadIdx.x == 63) *out = product;
+}
+CASE(into_a_matrix_product) {
+  float* in = unwritten<float>(64);
+  MUST(hipMemset(in, 0, 60 * sizeof(float)) == hipSuccess);
+  multiply<<<1, 64>>>(unwritten<float>(1), in);
+}
 
 // == buffers_leak | --check leak | hipSuccess
 CASE(buffers_leak) {

@@ -91,7 +91,7 @@ builds! {
     #[ignore = "full tier"] correct_on_gfx1201: "correct.hip" "gfx1201" [] ["grid_barrier"];
     #[ignore = "full tier"] correct_unoptimised: "correct.hip" "gfx1030" ["-O0"] [];
     // Only the lines can tell its atomic stores of different values from plain ones.
-    #[ignore = "full tier"] correct_without_lines: "correct.hip" "gfx900" ["-g0"] ["atomics"];
+    #[ignore = "full tier"] correct_without_lines: "correct.hip" "gfx900" ["-g0"] ["atomic_stores"];
 }
 
 /// Takes out what differs from run to run, or from machine to machine.

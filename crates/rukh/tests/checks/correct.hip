@@ -121,24 +121,38 @@ __device__ void own_maximum(float* at, float value) {
     old = atomicCAS((int*)at, assumed, __float_as_int(fmaxf(value, __int_as_float(assumed))));
   } while (old != assumed);
 }
-__global__ void contend(float* floats, double* sum, int* ints) {
+__global__ void contend(float* floats, double* sum) {
   __shared__ float own[2];
-  __shared__ int last;
   if (threadIdx.x < 2) own[threadIdx.x] = 0;
   __syncthreads();
-  atomicAdd(&own[0], 1), own_maximum(&own[1], threadIdx.x), atomicExch(&last, threadIdx.x);
+  atomicAdd(&own[0], 1), own_maximum(&own[1], threadIdx.x);
   __syncthreads();
-  atomicAdd(&floats[0], own[0] + last * 0), own_maximum(&floats[1], own[1]), atomicAdd(sum, 1.0);
-  atomicExch(&ints[0], id());
-  __atomic_store_n(&ints[1], id(), __ATOMIC_RELAXED);
-  if (int(id()) > ints[2]) atomicMax(&ints[2], id());
-  ints[3] = 1;
+  atomicAdd(&floats[0], own[0]), own_maximum(&floats[1], own[1]), atomicAdd(sum, 1.0);
 }
+__global__ void greatest(float* most) { own_maximum(most, id()); }
+__global__ void greatest_if_needed(int* most) {
+  if (int(id()) > *most) atomicMax(most, id());
+}
+__global__ void all_agree(int* found) { *found = 1; }
 CASE(atomics) {
   double* sum = zeros<double>(1);
-  contend<<<6, 192>>>(zeros<float>(2), sum, zeros<int>(4));
+  contend<<<6, 192>>>(zeros<float>(2), sum);
+  greatest<<<6, 192>>>(zeros<float>(1)), greatest_if_needed<<<6, 192>>>(zeros<int>(1)), all_agree<<<6, 192>>>(zeros<int>(1));
   MUST(fetch(sum) == 6 * 192);
 }
+
+// == atomic_stores | --check memory,race,wait,uninit | hipSuccess
+__global__ void last_one_wins(int* winners, int* out) {
+  __shared__ int last;
+  atomicExch(&last, threadIdx.x);
+  __syncthreads();
+  out[id()] = last;
+  atomicExch(&winners[0], id() + 1);
+  __atomic_store_n(&winners[1], id(), __ATOMIC_RELAXED);
+  if (threadIdx.x % 3 == 0)
+    atomicExch(&winners[2], blockIdx.x);
+}
+CASE(atomic_stores) { last_one_wins<<<6, 192>>>(zeros<int>(3), zeros<int>(6 * 192)); }
 
 // == neighbours | --check memory,race,wait,uninit | hipSuccess
 __global__ void odd_bytes(unsigned char* out, const unsigned char* in, unsigned n) {
@@ -202,6 +216,25 @@ CASE(unused_sums) {
   MUST(hipMemset(in, 0, 70 * sizeof(float)) == hipSuccess);
   scan<<<1, 128>>>(unwritten<float>(70), in, 70);
 }
+
+// == unused_products | --check memory,race,wait,uninit | hipSuccess
+__global__ void multiply(float* out, const float* in) {
+  float product = small_product(in[threadIdx.x], 2);
+  if (threadIdx.x < 60) out[threadIdx.x] = product;
+}
+CASE(unused_products) {
+  float* in = unwritten<float>(64);
+  MUST(hipMemset(in, 0, 60 * sizeof(float)) == hipSuccess);
+  multiply<<<1, 64>>>(unwritten<float>(60), in);
+}
+
+// == waits_just_enough | --check wait | hipSuccess
+__global__ void past_a_store(int* out, const int* in) {
+  int value;
+  asm volatile(LOAD " %0, %1\n" STORE " %2, %3\n" WAIT_FOR_LOAD_BEFORE_STORE "v_not_b32 %0, %0\n" WAIT
+               : "=&v"(value) : "v"(in + threadIdx.x), "v"(out + threadIdx.x), "v"(0));
+}
+CASE(waits_just_enough) { past_a_store<<<1, 64>>>(zeros<int>(64), zeros<int>(64)); }
 
 // == rows_end_with_their_memory | --check memory | hipSuccess
 __global__ void row_sums(int* out, const unsigned char* in, int width, unsigned n) {

@@ -5,6 +5,7 @@
 // prints: scanned and sorted
 #include "check.h"
 #include <algorithm>
+#include <iostream>
 #include <numeric>
 #include <random>
 #include <rocprim/device/device_merge_sort.hpp>
