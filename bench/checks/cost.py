@@ -2,20 +2,44 @@
 """Times the yardstick's kernels with and without checks, and gives the ratios.
 
 `--check memory` is held against a plain run, both compiled; `--check all` against the interpreter.
-Rounds alternate between the two of a pair, and the best time of each counts.
+Rounds alternate between the two of a pair, and the best time of each counts. Times are those of the CPU
+on one thread, which other work on the machine changes little.
 """
 
 import argparse
 import math
+import os
 import shlex
 import sys
 from pathlib import Path
 
 YARDSTICK = Path(__file__).resolve().parent.parent / "yardstick"
 sys.path.insert(0, str(YARDSTICK))
-from side_by_side import CACHE, build, time_cases  # noqa: E402
+from side_by_side import CACHE, call, time_cases  # noqa: E402
 
 PAIRS = {"memory": ("jit", "0.3"), "all": ("interp", "0")}
+CPU_CLOCK = """
+#include <hip/hip_runtime.h>
+#include <chrono>
+#include <ctime>
+namespace std::chrono {
+struct cpu_clock {
+  static duration<double> now() { return duration<double>(double(::clock()) / CLOCKS_PER_SEC); }
+};
+}
+#define steady_clock cpu_clock
+"""
+
+
+def build(suite: Path, arch: str) -> Path:
+    """With the process's own clock in place of the wall's."""
+    directory = CACHE / "cpu-clock"
+    directory.mkdir(parents=True, exist_ok=True)
+    (directory / "clock.h").write_text(CPU_CLOCK + f'#define KERNELS "{suite / "kernels.inc"}"\n')
+    binary = directory / f"{suite.name}-{arch}"
+    flags = ["-O3", "-std=c++17", f"--offload-arch={arch}", f"-I{YARDSTICK}", "-include", directory / "clock.h"]
+    call(os.environ.get("HIPCC", "hipcc"), *flags, suite / "cases.cpp", "-o", binary)
+    return binary
 
 
 def main() -> None:
@@ -28,11 +52,10 @@ def main() -> None:
     parser.add_argument("--suite", type=Path, default=YARDSTICK, help="folder with cases.cpp and kernels.inc")
     options = parser.parse_args()
 
-    CACHE.mkdir(parents=True, exist_ok=True)
     binary = str(build(options.suite.resolve(), options.arch))
     for check in options.checks.split(","):
         engine, seconds = PAIRS[check]
-        plain = [*shlex.split(options.rukh), "--engine", engine]
+        plain = [*shlex.split(options.rukh), "--threads", "1", "--engine", engine]
         best: dict[str, list[float]] = {}
         for _ in range(options.rounds):
             for side, command in enumerate([plain, [*plain, "--check", check]]):

@@ -76,13 +76,13 @@ def mutants(text: str) -> Iterator[Mutant]:
             yield Mutant(kernel[1], f"{line}: {changed}", source)
 
 
-def build(suite: Path, arch: str, is_whole: bool, directory: Path) -> tuple[Path, list[Mutant]]:
+def build(suite: Path, options: argparse.Namespace, directory: Path) -> tuple[Path, list[Mutant]]:
     text = (suite / "kernels.inc").read_text()
-    planted = list(mutants(text))
+    planted = [mutant for mutant in mutants(text) if re.fullmatch(options.kernels, mutant.kernel)]
     names = [f"{mutant.kernel}_{number}" for number, mutant in enumerate(planted)]
     sources = [mutant.source.replace(mutant.kernel, name, 1) for mutant, name in zip(planted, names, strict=True)]
     for number, mutant in enumerate(planted):
-        if mutant.change != UNCHANGED and not is_whole:
+        if mutant.change != UNCHANGED and not options.whole:
             sources[number] = sources[number].replace("{", "{" + CORNERS_ONLY, 1)
     pointers = ", ".join(f"(const void*){name}" for name in names)
     (directory / "mutants.inc").write_text(text + "".join(sources) + LAUNCH_ONCE % pointers)
@@ -91,7 +91,7 @@ def build(suite: Path, arch: str, is_whole: bool, directory: Path) -> tuple[Path
     (directory / "harness.h").write_text(harness)
     (directory / "cases.cpp").write_text((suite / "cases.cpp").read_text())
     (directory / "paths.h").write_text(f'#define KERNELS "{suite / "kernels.inc"}"\n')
-    flags = ["-O3", "-w", "-std=c++17", f"--offload-arch={arch}", f"-I{BENCH / 'yardstick'}", f"-I{suite}"]
+    flags = ["-O3", "-w", "-std=c++17", f"--offload-arch={options.arch}", f"-I{BENCH / 'yardstick'}", f"-I{suite}"]
     binary = directory / suite.name
     command = [os.environ.get("HIPCC", "hipcc"), *flags, "-include", "paths.h", "cases.cpp", "-o", str(binary)]
     subprocess.run(command, cwd=directory, check=True)
@@ -119,6 +119,7 @@ def main() -> None:
     parser.add_argument("--rukh", required=True, help="launcher, e.g. 'target/release/rukh run'")
     parser.add_argument("--arch", default="gfx1030")
     parser.add_argument("--timeout", default="60")
+    parser.add_argument("--kernels", default=".*", help="a regular expression for their names")
     parser.add_argument("--whole", action="store_true", help="run all workgroups of a mutant, not only the corners'")
     options = parser.parse_args()
 
@@ -126,7 +127,7 @@ def main() -> None:
     outcomes: Counter[tuple[bool, bool]] = Counter()
     for suite in options.suites:
         with tempfile.TemporaryDirectory() as directory:
-            binary, planted = build(BENCH / suite, options.arch, options.whole, Path(directory))
+            binary, planted = build(BENCH / suite, options, Path(directory))
             for number, mutant in enumerate(planted):
                 command = [*shlex.split(options.rukh), *flags, str(binary), mutant.kernel]
                 kinds = kinds_found(command, number, Path(directory) / "report")
