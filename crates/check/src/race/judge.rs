@@ -154,7 +154,11 @@ impl<'a, 'm> Judge<'a, 'm> {
         }
         let old = word.get(Plane::Write);
         if self.clashes(old, piece) && self.changes_nothing(piece) {
-            // Whichever of two equal writes comes first, all that is read is the same.
+            // Whichever of two equal writes comes first, all that is read after one is the same. A read before both is
+            // another matter: two that add to the same old value write the same.
+            if word.get(Plane::Read).time() < old.time() {
+                self.check(word, piece, Plane::Read);
+            }
             word.set(Plane::Read, Stamp::default());
         } else {
             [Plane::Write, Plane::Read, Plane::Atomic].into_iter().for_each(|plane| self.check(word, piece, plane));

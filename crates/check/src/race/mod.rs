@@ -15,8 +15,12 @@ pub(crate) use role::Role;
 use rukh_exec::{Shared, Touch, lanes_of};
 use rukh_ir::{Action, Space};
 use shadow::{Global, Shadow, Stamp};
+use std::collections::VecDeque;
 use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
+
+/// So many reads may lie between one and the atomic that it opens.
+const REMEMBERED_READS: usize = 16;
 
 /// What the workgroups of a launch share.
 pub(crate) struct Common {
@@ -52,8 +56,8 @@ pub(crate) struct Races {
     common: Arc<Common>,
     clock: Clock,
     shadow: Shadow,
-    /// For each wave, the source of its last read, and the first lane's address.
-    last_reads: [Option<(usize, u64)>; u32::BITS as usize],
+    /// For each wave, the sources of its last reads, and the first lane's address in each.
+    last_reads: [VecDeque<(usize, u64)>; u32::BITS as usize],
     is_full: bool,
 }
 
@@ -65,7 +69,7 @@ impl Races {
 
     pub fn start(&mut self, shared: &Shared, waves: usize) {
         self.clock.start(self.common.number(shared.inputs.group_id), waves);
-        self.last_reads.fill(None);
+        self.last_reads.iter_mut().for_each(VecDeque::clear);
         self.shadow.start(shared.lds.len());
     }
 
@@ -103,13 +107,17 @@ impl Races {
     /// In code that is not optimised, a call lies between a read and the atomic that it opens.
     #[inline]
     fn learn_of_opening(&mut self, touch: &Touch<'_>, lanes: u64, role: Role, source: usize, now: &Moment<'_>) {
-        let last_read = &mut self.last_reads[now.wave.index as usize];
+        let last_reads = &mut self.last_reads[now.wave.index as usize];
         if role == Role::Read {
-            *last_read = Some((source, touch.addresses[lanes.trailing_zeros() as usize]));
-        } else if let Some((read, address)) = last_read.take_if(|_| role::is_conditional(touch.access.action))
-            && lanes_of(lanes).any(|lane| touch.addresses[lane] == address)
-        {
-            now.subject.notes().source(read).inspect(|read| read.is_opening.store(true, Relaxed));
+            if last_reads.len() == REMEMBERED_READS {
+                last_reads.pop_front();
+            }
+            last_reads.push_back((source, touch.addresses[lanes.trailing_zeros() as usize]));
+        } else if role::is_conditional(touch.access.action) {
+            let is_target = |address| lanes_of(lanes).any(|lane| touch.addresses[lane] == address);
+            let opening = last_reads.drain(..).rfind(|&(_, address)| is_target(address));
+            let read = opening.and_then(|(read, _)| now.subject.notes().source(read));
+            read.inspect(|read| read.is_opening.store(true, Relaxed));
         }
     }
 

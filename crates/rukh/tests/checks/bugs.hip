@@ -359,3 +359,13 @@ CASE(buffers_leak) {
     MUST(hipMalloc(&buffers[i], 100) == hipSuccess);  // finding: leak
   MUST(hipFree(buffers[1]) == hipSuccess);
 }
+
+// == update_is_lost | --check race | hipSuccess
+// Both waves have read before either writes, so they write the same.
+__global__ void count_slowly(unsigned* counter, int rounds) {
+  if (threadIdx.x % 64 != 0) return;
+  unsigned value = counter[threadIdx.x / 128];
+  for (int round = 0; round < rounds; round++) value = value * value + 3;
+  counter[threadIdx.x / 128] = value;  // finding: race
+}
+CASE(update_is_lost) { count_slowly<<<1, 128>>>(zeros<unsigned>(1), 100000); }

@@ -6,12 +6,13 @@
 #include <vector>
 #include "check.h"
 
-__global__ void increment(int* cell) {
+// One instruction has one finding, so each kind of memory gets its own.
+template <bool is_remote> __global__ void increment(int* cell) {
   ++*cell;  // finding: out-of-bounds
 }
 
-hipError_t touch(int* cell) {
-  increment<<<1, 1>>>(cell);
+template <bool is_remote = false> hipError_t touch(int* cell) {
+  increment<is_remote><<<1, 1>>>(cell);
   return hipDeviceSynchronize();
 }
 
@@ -32,9 +33,9 @@ int main() {
   OK(hipSetDevice(0));
   OK(hipDeviceReset());
   OK(hipDeviceEnablePeerAccess(1, 0));
-  OK(touch(remote));
+  OK(touch<true>(remote));
   OK(hipDeviceDisablePeerAccess(1));
-  EXPECT(touch(remote) == hipErrorIllegalAddress);
+  EXPECT(touch<true>(remote) == hipErrorIllegalAddress);
   OK(hipSetDevice(1));
   OK(hipMemcpy(&value, remote, sizeof value, hipMemcpyDeviceToHost));
   EXPECT(value == 1);
