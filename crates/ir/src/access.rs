@@ -18,6 +18,10 @@ impl Space {
     /// The high half of the flat addresses that stand for LDS. No host address has it.
     pub const LDS_APERTURE: u32 = 0x1_0000;
     pub const PRIVATE_APERTURE: u32 = 0x2_0000;
+
+    pub fn may_overlap(self, other: Self) -> bool {
+        self == other || self == Self::Flat || other == Self::Flat
+    }
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]

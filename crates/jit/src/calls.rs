@@ -76,7 +76,31 @@ pub(crate) struct Exchange {
     pub results: [Vector; 8],
     pub mask: u64,
     pub base: u64,
+    /// Where the first lane's first element goes, for a load with a [`Layout`].
+    pub copy: *mut u8,
     pub faulted: bool,
+}
+
+/// Where the elements of a load lie in a copy of its rows. With no lanes in a row, there is no copy.
+#[derive(Clone, Copy, Default)]
+#[repr(C)]
+pub(crate) struct Layout {
+    pub lanes: u32,
+    pub stride: i32,
+    pub row_pitch: u32,
+    pub element_pitch: u32,
+}
+
+impl Layout {
+    fn offset(&self, lane: u32, element: u32) -> isize {
+        (lane / self.lanes * self.row_pitch + element * self.element_pitch) as isize
+            + (lane % self.lanes) as isize * self.stride as isize
+    }
+
+    pub fn bytes(&self, access: &Access, wave: u32) -> usize {
+        let last_row = self.offset(wave - self.lanes, u32::from(access.count) - 1) as usize;
+        last_row + (self.stride.unsigned_abs() * self.lanes) as usize + usize::from(access.size)
+    }
 }
 
 /// What a call needs to know of its access. Compiled code holds it as a constant of 32-bit words.
@@ -95,6 +119,7 @@ pub(crate) struct Description {
     /// The number of its site, and how many bytes from its lowest address the access's own check covers.
     site: u32,
     span: u32,
+    layout: Layout,
 }
 
 const SPACES: [Space; 4] = [Space::Global, Space::Flat, Space::Lds, Space::Private];
@@ -125,7 +150,7 @@ pub(crate) fn trap_number(trap: Trap) -> u32 {
 }
 
 impl Description {
-    pub fn words(access: &Access, index: Option<Type>, site: u32, span: u32) -> [u32; 10] {
+    pub fn words(access: &Access, index: Option<Type>, site: u32, span: u32, layout: Layout) -> [u32; 14] {
         let action = match access.action {
             Action::Atomic(Atomic::Combine(op)) => ACTIONS.len() as u32 + op as u32,
             action => position(&ACTIONS, action),
@@ -142,6 +167,10 @@ impl Description {
             index.map_or(0, Type::bits),
             site,
             span,
+            layout.lanes,
+            layout.stride as u32,
+            layout.row_pitch,
+            layout.element_pitch,
         ]
     }
 
@@ -202,6 +231,14 @@ pub(crate) unsafe extern "C" fn access(
         unsafe {
             *sites.add(description.site as usize) =
                 [range.start, (range.end - range.start + 1).saturating_sub(description.span.into())]
+        };
+    }
+    let lanes = (0..u64::BITS).filter(|lane| description.layout.lanes != 0 && mask >> lane & 1 != 0);
+    for (lane, element) in lanes.flat_map(|lane| (0..description.count).map(move |element| (lane, element))) {
+        let bytes = exchange.results[element as usize].get(access.element_type(), lane as usize).to_le_bytes();
+        // SAFETY: the region has set aside the layout's bytes around `copy`, on its own stack.
+        unsafe {
+            exchange.copy.offset(description.layout.offset(lane, element)).copy_from(bytes.as_ptr(), access.size.into())
         };
     }
     exchange.faulted = shared.fault.is_some();

@@ -37,6 +37,14 @@ pub(super) fn analyze(function: &Function) -> Function {
                 let words = rebuild.builder.access(Access { size: 4, count: 2 * access.count, ..access }, &args);
                 return Some(rebuild.set_elements(value, words.chunks(2).map(|pair| pair[0].pack(pair[1])).collect()));
             }
+            if is_plain_load && let Some(size) = size_that_divides_stride(&access) {
+                let parts = access.size / size;
+                let short = rebuild.builder.access(Access { size, count: parts * access.count, ..access }, &args);
+                let whole = short.chunks(parts.into()).map(|parts| {
+                    (1..).zip(&parts[1..]).fold(parts[0], |low, (at, &part)| low | part << (8 * at * u64::from(size)))
+                });
+                return Some(rebuild.set_elements(value, whole.collect()));
+            }
             if let (Action::Store, Some(_), false, &[first, second]) =
                 (access.action, access.rows, access.coherent, access.split(&args).data)
                 && let (Some(first), Some(second)) = (first.of::<2>(Op::Pack), second.of::<2>(Op::Pack))
@@ -47,6 +55,14 @@ pub(super) fn analyze(function: &Function) -> Function {
             Some(rebuild.make(value, Kind::Access(access), &args))
         });
     })
+}
+
+/// Compilers merge the loads of neighbouring bytes into one, which then lies across the elements of a dense row.
+fn size_that_divides_stride(access: &Access) -> Option<u8> {
+    let stride = u64::from(access.rows?.stride.unsigned_abs());
+    let size = 1 << stride.trailing_zeros().min(3);
+    let is_dense = access.space != Space::Lds && stride <= Rows::DENSE_STRIDE;
+    (is_dense && size < access.size && access.size <= 4 && access.bytes() <= 4 * u64::from(size)).then_some(size)
 }
 
 /// For each access, whether anything uses one of its elements other than by its halves.

@@ -6,7 +6,7 @@
 use super::values::{Room, parameter};
 use super::writer::{BOOL, I32, I64, Operand, Ty, assign, put};
 use super::{Emitter, atomics, rows};
-use crate::calls::{Description, Exchange, Site};
+use crate::calls::{Description, Exchange, Layout, Site};
 use rukh_exec::Shared;
 use rukh_ir::{Access, AccessArgs, Action, Atomic, Op, Space, Type, Value};
 use std::mem::offset_of;
@@ -83,6 +83,9 @@ impl Emitter<'_> {
             Action::Load | Action::Store => !access.coherent,
         };
         let rows = rows::usable(access);
+        if let Some((rows, layout)) = rows.and_then(|rows| Some((rows, self.layout_of_copy(&job, rows)?))) {
+            return self.check_now_and_read_late(&mut job, rows, layout);
+        }
         self.aside(|emitter| match rows {
             _ if !is_inline => emitter.out.jump(&job.slow),
             Some(rows) => emitter.by_rows(&mut job, rows),
@@ -176,7 +179,8 @@ impl Emitter<'_> {
         }
     }
 
-    fn by_runtime(&mut self, job: &mut Job<'_>, has_rows: bool) {
+    /// With `copy`, what a load reads goes there too.
+    pub(super) fn call_runtime(&mut self, job: &Job<'_>, has_rows: bool, copy: Option<(&Operand, Layout)>) {
         let (access, exchange) = (job.access, parameter("exchange"));
         let (mut base, index) = (
             self.get(job.args.base),
@@ -192,8 +196,10 @@ impl Emitter<'_> {
         let mask = self.out.cast("zext", &job.mask, I64);
         self.out.store_at(&mask, &exchange, offset_of!(Exchange, mask));
         self.out.store_at(&base, &exchange, offset_of!(Exchange, base));
+        copy.inspect(|(copy, _)| self.out.store_at(copy, &exchange, offset_of!(Exchange, copy)));
 
-        let words = Description::words(access, index_type, job.site, job.span as u32);
+        let layout = copy.map(|(_, layout)| layout).unwrap_or_default();
+        let words = Description::words(access, index_type, job.site, job.span as u32, layout);
         let (name, words) = (self.out.fresh("@description"), Operand::vector(I32, words.iter()));
         self.out.globals.insert(format!("{name} = private constant {words}"));
         // LLVM would keep whatever lives across a call in memory, also on the paths that never make it.
@@ -206,7 +212,10 @@ impl Emitter<'_> {
         let faulted = self.out.load_at(Ty::integer(8), &exchange, offset_of!(Exchange, faulted));
         let is_sound = self.out.with_constant("icmp eq", &faulted, 0);
         self.out.continue_if(&is_sound, "fault", true);
+    }
 
+    fn by_runtime(&mut self, job: &mut Job<'_>, has_rows: bool) {
+        self.call_runtime(job, has_rows, None);
         let first = self.out.count_zeros("cttz", &job.mask);
         let lane = if job.result.lanes.is_some() { Operand::new(I32, 0) } else { self.wrap_lane(&first) };
         let read: Vec<_> = job

@@ -32,6 +32,7 @@ define internal i32 @wave(ptr %shared, i32 %wave, i32 %point, ptr noalias align 
 entry:
   %exchange = alloca [{exchange} x i8], align 64
   %stack = alloca [{stack} x i8], align 64
+  %copies = alloca [{copies} x i8], align 64
   %budget = alloca i32
   store i32 {BUDGET}, ptr %budget
 ",
@@ -42,6 +43,7 @@ entry:
             point_count = self.points.len(),
             places = self.points.iter().map(|(.., pc)| format!(", i32 {pc}")).collect::<String>(),
             stack = self.stack_bytes,
+            copies = self.copy_bytes,
             exchange = size_of::<Exchange>(),
         );
         for value in self.function.values().filter(|value| self.storage.homes[value.index()] != Home::Nowhere) {
@@ -73,6 +75,7 @@ entry:
         let storage = self.storage;
         let needed = self.schedule.body(block).iter().filter(|value| storage.homes[value.index()] != Home::Nowhere);
         self.emit_all(&needed.copied().collect::<Vec<_>>());
+        self.read_late(|_| true);
 
         match self.function[block].end {
             End::Goto(next) => self.edge(block, next),

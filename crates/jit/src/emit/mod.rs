@@ -11,6 +11,7 @@ mod fours;
 mod gather;
 mod indexed;
 mod lane_loop;
+mod late;
 mod ops;
 mod pattern;
 mod permute;
@@ -97,6 +98,9 @@ pub fn llvm_text(function: &Function, waves: u32, simd: Simd) -> String {
         sites: 0,
         site_of: FxHashMap::default(),
         stack_bytes: 0,
+        late: Vec::new(),
+        copies_taken: 0,
+        copy_bytes: 0,
         points: Vec::new(),
     };
     schedule.flow.order.iter().for_each(|&block| emitter.block(block));
@@ -119,6 +123,10 @@ struct Emitter<'f> {
     site_of: FxHashMap<Value, u32>,
     /// The most room that a product, or a loop over lanes or slices, takes for its vectors.
     stack_bytes: usize,
+    late: Vec<late::Late>,
+    /// The room for the copies of those loads: what is taken now, and the most that ever is.
+    copies_taken: usize,
+    copy_bytes: usize,
     /// Each point at which a wave can resume, with its label and its pc.
     points: Vec<(u32, String, u32)>,
 }

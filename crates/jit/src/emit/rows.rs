@@ -25,6 +25,14 @@ pub(super) fn usable(access: &Access) -> Option<Rows> {
 
 impl Emitter<'_> {
     pub(super) fn by_rows(&mut self, job: &mut Job<'_>, rows: Rows) {
+        let starts = self.checked_rows(job, rows);
+        // The same word of all lanes lies together in private memory.
+        let stride = if job.access.space == Space::Private { 4 } else { rows.stride };
+        self.transfer_rows(job, Rows { stride, ..rows }, &starts);
+    }
+
+    /// Goes on, with a pointer to each row's first lane, if all rows are within bounds.
+    pub(super) fn checked_rows(&mut self, job: &mut Job<'_>, rows: Rows) -> Vec<Operand> {
         let reach = i64::from(rows.stride) * (i64::from(rows.lanes) - 1);
         let span = reach.unsigned_abs() + job.access.bytes();
         let (bounds, mut conditions) = (self.bounds(job, span), vec![self.get(job.args.rows[0])]);
@@ -59,13 +67,10 @@ impl Emitter<'_> {
         self.out.continue_if(&holds, &job.slow, true);
 
         if job.access.space == Space::Private {
-            // The same word of all lanes lies together.
             let private = self.invariant(POINTER, &more(), offset_of!(More, private));
-            let start = self.out.index(&private, Ty::integer(8).times(header.lanes), &starts[0]);
-            return self.transfer_rows(job, Rows { stride: 4, ..rows }, &[start]);
+            return vec![self.out.index(&private, Ty::integer(8).times(header.lanes), &starts[0])];
         }
-        let starts: Vec<_> = starts.iter().map(|start| self.pointer(job, start)).collect();
-        self.transfer_rows(job, rows, &starts);
+        starts.iter().map(|start| self.pointer(job, start)).collect()
     }
 
     /// The rows are known to be within bounds, with their inactive lanes.

@@ -58,6 +58,7 @@ impl Emitter<'_> {
         }
 
         run.bystanders.iter().for_each(|&value| self.emit(value));
+        self.read_late(|_| true);
         let (mut values, mut rooms, mut taken) = (FxHashMap::default(), FxHashMap::default(), 0);
         for input in inputs {
             match self.room_in_frame(input) {

@@ -108,6 +108,7 @@ impl Emitter<'_> {
     }
 
     pub(super) fn emit(&mut self, value: Value) {
+        self.read_late_before(value);
         let inst = &self.function[value];
         match (inst.kind, &inst.args[..]) {
             (Kind::Access(access), args) => self.access(value, &access, args),

@@ -1,0 +1,129 @@
+//! Loads by rows that are checked where they stand, and read only when their elements are first wanted.
+//!
+//! If the check fails, the runtime leaves a copy of the rows on the stack. So the two ways meet with addresses, not with
+//! vectors, and the reading is part of the arithmetic: it takes up no register before, and narrow elements stay narrow.
+
+use super::Emitter;
+use super::access::Job;
+use super::storage::stored_operands;
+use super::values::parameter;
+use super::writer::{Operand, POINTER, assign};
+use crate::calls::Layout;
+use rukh_ir::{Access, Action, Kind, Rows, Space, Value};
+
+/// With more room than this taken for copies, all that waits is read.
+const MOST_BYTES: usize = 16 << 10;
+
+/// A load that has passed its check.
+pub(super) struct Late {
+    value: Value,
+    access: Access,
+    rows: Rows,
+    /// The rows' starts, for all elements at once or for each wanted one.
+    starts: Vec<Vec<Operand>>,
+}
+
+impl Emitter<'_> {
+    /// How a copy would lie, if one can hold whatever the lanes read.
+    pub(super) fn layout_of_copy(&self, job: &Job<'_>, rows: Rows) -> Option<Layout> {
+        let (access, stride) = (job.access, u64::from(rows.stride.unsigned_abs()));
+        let is_distinct = match stride {
+            0 => self.function.constant(job.args.rows[0]) == Some(1),
+            _ => stride >= access.size.into() && stride <= Rows::DENSE_STRIDE.max(access.bytes()),
+        };
+        let is_plain = access.action == Action::Load && !access.coherent && access.space != Space::Private;
+        (is_plain && is_distinct).then_some(())?;
+        let (starts, row_bytes) = (&job.args.rows[1..], stride * u64::from(rows.lanes) + access.bytes());
+        let row_pitch = if starts.iter().all(|&start| start == starts[0]) { 0 } else { row_bytes as u32 };
+        // Where lanes overlap, an index that wraps could give one place two values.
+        let overlaps = stride != 0 && stride < access.bytes();
+        let element_pitch = if overlaps { row_bytes as u32 * starts.len() as u32 } else { access.size.into() };
+        Some(Layout { lanes: rows.lanes.into(), stride: rows.stride, row_pitch, element_pitch })
+    }
+
+    pub(super) fn check_now_and_read_late(&mut self, job: &mut Job<'_>, rows: Rows, layout: Layout) {
+        if self.copies_taken > MOST_BYTES {
+            self.read_late(|_| true);
+        }
+        let (access, join) = (*job.access, self.out.fresh("checked"));
+        let in_memory = self.aside(|emitter| emitter.checked_rows(job, rows));
+        let checked = self.out.current.clone();
+        self.out.jump(&join);
+
+        self.out.start(&job.slow);
+        let before = -(layout.stride * layout.lanes as i32).min(0) as usize;
+        let copy = self.out.offset(&parameter("copies"), self.copies_taken + before);
+        self.copies_taken += layout.bytes(&access, self.out.lanes);
+        self.copy_bytes = self.copy_bytes.max(self.copies_taken);
+        self.aside(|emitter| emitter.call_runtime(job, true, Some((&copy, layout))));
+
+        let is_apart = layout.element_pitch != u32::from(access.size);
+        let firsts = if is_apart { &job.wanted[..] } else { &[0] };
+        let mut ways = Vec::new();
+        for &element in firsts {
+            // The element's own offset is added when it is read.
+            let offset = u32::from(element) * (layout.element_pitch - u32::from(access.size));
+            let rows = (0..).zip(&in_memory).take(if layout.row_pitch == 0 { 1 } else { usize::MAX });
+            let pairs = rows.map(|(row, start)| (start, self.out.offset(&copy, offset + row * layout.row_pitch)));
+            ways.push(pairs.collect::<Vec<_>>());
+        }
+        let copied = self.out.current.clone();
+        self.out.jump(&join);
+
+        self.out.start(&join);
+        let mut either = |(start, copy): &(&Operand, Operand)| {
+            assign!(self.out, POINTER, "phi ptr [{}, %{checked}], [{}, %{copied}]", start.name, copy.name)
+        };
+        let starts = ways.iter().map(|rows| rows.iter().map(&mut either).collect()).collect();
+        self.late.push(Late { value: job.value, access, rows, starts });
+    }
+
+    /// Reads what a value needs, and what it could change.
+    pub(super) fn read_late_before(&mut self, value: Value) {
+        let (function, kind) = (self.function, self.function[value].kind);
+        if self.late.is_empty() || matches!(kind, Kind::Extract(_)) {
+            return;
+        }
+        let needs: Vec<_> = (stored_operands(function, value).into_iter().map(|operand| &function[operand]))
+            .filter_map(|operand| matches!(operand.kind, Kind::Extract(_)).then(|| operand.args[0]))
+            .collect();
+        let is_walk = self.storage.walks.contains_key(&value);
+        self.read_late(|late| {
+            let may_pass = match kind {
+                Kind::Access(other) if other.coherent || is_walk => false,
+                Kind::Access(other) => match other.action {
+                    Action::Load => true,
+                    Action::Store => !other.space.may_overlap(late.access.space),
+                    Action::Atomic(_) => false,
+                },
+                _ => !kind.has_effect() || kind == Kind::Prefetch,
+            };
+            !may_pass || needs.contains(&late.value)
+        });
+    }
+
+    pub(super) fn read_late(&mut self, is_due: impl Fn(&Late) -> bool) {
+        let due: Vec<_> = self.late.extract_if(.., |late| is_due(late)).collect();
+        due.iter().for_each(|late| self.read_rows(late));
+        if self.late.is_empty() {
+            self.copies_taken = 0;
+        }
+    }
+
+    fn read_rows(&mut self, late: &Late) {
+        let (storage, varies) = (self.storage, self.function[late.value].varying);
+        let users = storage.elements.get(&late.value).map_or(&[][..], Vec::as_slice);
+        let together = (users.len() / late.starts.len().max(1)).max(1);
+        for (users, starts) in users.chunks(together).zip(&late.starts) {
+            let wanted: Vec<_> = users.iter().map(|user| user.0).collect();
+            let load = |start| self.load_row((&late.access, &wanted), varies, late.rows, start);
+            let by_row: Vec<_> = starts.iter().map(load).collect();
+            for (at, &(_, user)) in users.iter().enumerate() {
+                let rows = by_row.iter().cycle().take((self.out.lanes / u32::from(late.rows.lanes)) as usize);
+                let whole = self.out.concatenate(&rows.map(|row| row[at].clone()).collect::<Vec<_>>());
+                let wide = self.out.convert("zext", &whole, self.ty(user).element);
+                self.define(user, wide);
+            }
+        }
+    }
+}
