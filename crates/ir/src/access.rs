@@ -97,6 +97,8 @@ pub enum Action {
 pub struct Rows {
     pub lanes: u8,
     pub stride: i32,
+    /// Each row is as far from the next, so all lie between the first and the last.
+    pub has_pitch: bool,
 }
 
 impl Rows {

@@ -93,8 +93,8 @@ pub(crate) struct Layout {
 
 impl Layout {
     fn offset(&self, lane: u32, element: u32) -> isize {
-        (lane / self.lanes * self.row_pitch + element * self.element_pitch) as isize
-            + (lane % self.lanes) as isize * self.stride as isize
+        let (row, column) = (lane >> self.lanes.trailing_zeros(), lane & (self.lanes - 1));
+        (row * self.row_pitch + element * self.element_pitch) as isize + column as isize * self.stride as isize
     }
 
     pub fn bytes(&self, access: &Access, wave: u32) -> usize {
@@ -233,15 +233,29 @@ pub(crate) unsafe extern "C" fn access(
                 [range.start, (range.end - range.start + 1).saturating_sub(description.span.into())]
         };
     }
-    let lanes = (0..u64::BITS).filter(|lane| description.layout.lanes != 0 && mask >> lane & 1 != 0);
-    for (lane, element) in lanes.flat_map(|lane| (0..description.count).map(move |element| (lane, element))) {
-        let bytes = exchange.results[element as usize].get(access.element_type(), lane as usize).to_le_bytes();
-        // SAFETY: the region has set aside the layout's bytes around `copy`, on its own stack.
-        unsafe {
-            exchange.copy.offset(description.layout.offset(lane, element)).copy_from(bytes.as_ptr(), access.size.into())
-        };
+    // SAFETY: the region has set aside the layout's bytes around `copy`, on its own stack.
+    unsafe {
+        match access.size {
+            _ if description.layout.lanes == 0 => {}
+            1 => copy_results::<1>(exchange, description),
+            2 => copy_results::<2>(exchange, description),
+            4 => copy_results::<4>(exchange, description),
+            _ => copy_results::<8>(exchange, description),
+        }
     }
     exchange.faulted = shared.fault.is_some();
+}
+
+unsafe fn copy_results<const SIZE: usize>(exchange: &Exchange, &Description { layout, count, .. }: &Description) {
+    for (results, element) in exchange.results.iter().zip(0..count) {
+        for lane in (0..u64::BITS).filter(|lane| exchange.mask >> lane & 1 != 0) {
+            let result = &results.0[lane as usize * SIZE.max(4)..][..SIZE];
+            // SAFETY: as the caller promises.
+            unsafe {
+                exchange.copy.offset(layout.offset(lane, element)).copy_from_nonoverlapping(result.as_ptr(), SIZE)
+            };
+        }
+    }
 }
 
 /// An operation that is too rare to be written out. Its operands and result are all widened to 64 bits.

@@ -1,15 +1,8 @@
 //! Finds the shape of each access: a uniform base with a narrow index, and rows of evenly spaced addresses.
 
-use super::rebuild::{Terms, rebuild};
-use crate::{Access, Action, Flow, Function, Kind, Op, Rows, Space, Term, Type, Value};
-use rustc_hash::FxHashMap;
-
-/// Shorter rows are better served by a gather.
-const SHORTEST_ROW: u32 = 4;
-/// Keeps a row's span, and all arithmetic on it, well inside 31 bits.
-const LARGEST_STRIDE: i64 = 1 << 20;
-/// How many operations deep an address is followed.
-const DEPTH: u32 = 24;
+use super::patterns::{LARGEST_STRIDE, Patterns};
+use super::rebuild::rebuild;
+use crate::{Access, Action, Flow, Function, Kind, Op, Rows, Space, Term, Type};
 
 pub(super) fn analyze(function: &Function) -> Function {
     let flow = Flow::new(function);
@@ -26,11 +19,11 @@ pub(super) fn analyze(function: &Function) -> Function {
             if let Some((base, index)) = split(&mut access, address) {
                 (args[1], args[2]) = (base, index);
             }
-            let is_plain_load = access.action == Action::Load && !access.coherent && address.varies();
+            let is_plain_load = access.action == Action::Load && !access.coherent;
             if is_plain_load
                 && access.rows.is_some()
                 && access.size == 8
-                && access.count <= 2
+                && (access.count <= 2 || !address.varies() && access.count <= 4)
                 && !is_used_whole[value.index()]
             {
                 // Picking words from a row is one shuffle; picking pairs and then splitting them is two.
@@ -101,131 +94,4 @@ fn split<'b>(access: &mut Access, address: Term<'b>) -> Option<(Term<'b>, Term<'
     };
     (access.scale, access.signed) = ((scale <= LARGEST_STRIDE as u64).then_some(scale as u32)?, signed);
     Some((base, index))
-}
-
-/// What was found of each value, by the length of row and by lane.
-#[derive(Default)]
-struct Patterns<'b> {
-    strides: FxHashMap<(Value, u32), Option<i64>>,
-    lanes: FxHashMap<(Value, u32), Term<'b>>,
-    guards: FxHashMap<(Value, u32), Term<'b>>,
-}
-
-impl<'b> Patterns<'b> {
-    /// Sets the access's rows, and returns their operands.
-    fn rows(&mut self, access: &mut Access, mask: Term<'b>, address: Term<'b>) -> Option<Terms<'b>> {
-        let wave = address.builder().header().lanes;
-        let lengths = (0..).map(|halvings| wave >> halvings).take_while(|&lanes| lanes >= SHORTEST_ROW);
-        let (lanes, stride) =
-            lengths.into_iter().find_map(|lanes| Some((lanes, self.stride(address, lanes, DEPTH)?)))?;
-        let is_uniform = (lanes, stride) == (wave, 0);
-        // Where lanes lie apart, the inactive ones are often far out of bounds.
-        let is_dense = stride.unsigned_abs() <= Rows::DENSE_STRIDE || stride == access.bytes() as i64;
-        let is_inside = |bytes| address.bounds().max + access.bytes() <= u64::from(bytes);
-        let suits_some_lanes = match access.action {
-            Action::Store
-                if access.space == Space::Lds && address.builder().header().lds_bytes.is_some_and(is_inside) =>
-            {
-                access.fills_in(stride)
-            }
-            Action::Store => stride == access.bytes() as i64,
-            _ => is_dense,
-        };
-        if (access.space == Space::Private || mask != address.builder().all_lanes() && !suits_some_lanes) && !is_uniform
-        {
-            return None;
-        }
-        access.rows = Some(Rows { lanes: lanes as u8, stride: stride as i32 });
-        // A 32-bit address that wraps within a row fails the bounds check, so it needs no guard of its own.
-        let mut operands = Terms::from_slice(&[self.guard(address, lanes)]);
-        operands.extend((0..wave).step_by(lanes as usize).map(|lane| self.at_lane(address, lane).widen(false)));
-        Some(operands)
-    }
-
-    /// The distance between neighbours in every row of `lanes` lanes, provided that no extension sees a wrap.
-    fn stride(&mut self, term: Term<'b>, lanes: u32, depth: u32) -> Option<i64> {
-        if !term.varies() {
-            return Some(0);
-        }
-        if let Some(&known) = self.strides.get(&(term.value(), lanes)) {
-            return known;
-        }
-        let stride = self
-            .find_stride(term, lanes, depth.checked_sub(1)?)
-            .filter(|stride| stride.unsigned_abs() <= LARGEST_STRIDE as u64);
-        self.strides.insert((term.value(), lanes), stride);
-        stride
-    }
-
-    fn find_stride(&mut self, term: Term<'b>, lanes: u32, depth: u32) -> Option<i64> {
-        let (ty, args) = (term.ty(), term.args());
-        let op = match term.kind() {
-            Kind::Op(op) => op,
-            Kind::Table(_) => {
-                let step = |lane| Some(ty.signed(term.known_lane(lane)?.wrapping_sub(term.known_lane(lane - 1)?)));
-                let mut others = (2..term.builder().header().lanes).filter(|lane| lane % lanes != 0);
-                return step(1).filter(|&first| others.all(|lane| step(lane) == Some(first)));
-            }
-            _ => return None,
-        };
-        let strides: Vec<i64> = args.iter().map(|&arg| self.stride(arg, lanes, depth)).collect::<Option<_>>()?;
-        match (op, &strides[..]) {
-            _ if strides.iter().all(|&stride| stride == 0) => Some(0),
-            _ if ty == Type::Bool => None,
-            (Op::Add, &[a, b]) => Some(a + b),
-            (Op::Or | Op::Xor, &[a, b]) if args[0].bounds().bits & args[1].bounds().bits == 0 => Some(a + b),
-            (Op::Sub, &[a, b]) => Some(a - b),
-            (Op::Mul, &[a, 0]) => a.checked_mul(ty.signed(args[1].constant()?)),
-            (Op::Shl, &[a, 0]) => {
-                a.checked_mul(1i64.checked_shl(args[1].constant()? as u32).filter(|&factor| factor > 0)?)
-            }
-            (Op::Select, &[0, a, b]) if a == b => Some(a),
-            (Op::ZeroExtend | Op::SignExtend | Op::Low, &[a]) | (Op::Pack, &[a, 0]) => Some(a),
-            _ => None,
-        }
-    }
-
-    /// One lane of a value that has a stride, as a uniform value.
-    fn at_lane(&mut self, term: Term<'b>, lane: u32) -> Term<'b> {
-        let op = match term.kind() {
-            Kind::Op(op) if term.varies() => op,
-            _ => return term.known_lane(lane).map_or(term, |bits| term.like(bits)),
-        };
-        if let Some(&known) = self.lanes.get(&(term.value(), lane)) {
-            return known;
-        }
-        let args: Terms<'b> = term.args().into_iter().map(|arg| self.at_lane(arg, lane)).collect();
-        let uniform = term.builder().op(op, &args);
-        self.lanes.insert((term.value(), lane), uniform);
-        uniform
-    }
-
-    /// Whether, in every row, no index wraps before it is extended.
-    fn guard(&mut self, term: Term<'b>, lanes: u32) -> Term<'b> {
-        let mut holds = term.builder().constant(Type::Bool, 1);
-        let Some(stride) = self.stride(term, lanes, DEPTH).filter(|_| term.varies()) else { return holds };
-        if let Some(&known) = self.guards.get(&(term.value(), lanes)) {
-            return known;
-        }
-        for arg in term.args() {
-            holds = holds & self.guard(arg, lanes);
-        }
-        if let Kind::Op(op @ (Op::ZeroExtend | Op::SignExtend | Op::Pack)) = term.kind()
-            && stride != 0
-        {
-            let span = stride * i64::from(lanes - 1);
-            for row in (0..term.builder().header().lanes).step_by(lanes as usize) {
-                let lowest = self.at_lane(term.args()[0], row) + span.min(0) as u64;
-                let (compare, greatest) =
-                    if op == Op::SignExtend { (Op::LtS, i32::MAX as u64) } else { (Op::LtU, u32::MAX.into()) };
-                let limit = greatest - span.unsigned_abs() + 1;
-                // An index often starts at a multiple of the row's length, and then cannot wrap within it.
-                if lowest.bounds().bits & greatest >= limit {
-                    holds = holds & lowest.binary(compare, limit);
-                }
-            }
-        }
-        self.guards.insert((term.value(), lanes), holds);
-        holds
-    }
 }

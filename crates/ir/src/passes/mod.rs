@@ -10,6 +10,7 @@ mod lanewise;
 mod masks;
 mod pair_phis;
 mod pair_waves;
+mod patterns;
 mod prefetch;
 mod promote;
 mod rebuild;

@@ -12,6 +12,8 @@ use rustc_hash::{FxHashMap, FxHashSet};
 const WAVES_AHEAD: u32 = 32;
 /// The same in a loop, all of whose rounds must stay in the cache until the later wave comes.
 const BYTES_AHEAD: u64 = 1024;
+/// In bytes or in elements: either way more than a wave's own.
+const LONG_STEP: i64 = 128;
 const LINE: u64 = 64;
 /// More would only crowd the CPU's buffers.
 const MOST_HINTS: usize = 24;
@@ -21,7 +23,7 @@ pub(super) fn add_hints(function: &Function) -> Function {
     let flow = Flow::new(function);
     let loops = Loops::new(function, &flow);
     let follows_group = dependence(function, |value| function[value].kind == Kind::Input(Input::GroupId(0)));
-    let leaps = dependence(function, |value| takes_unknown_steps(function, value));
+    let leaps = dependence(function, |value| takes_long_steps(function, value));
     rebuild(function, |rebuild| {
         let (mut later, mut asked) = (FxHashMap::default(), FxHashSet::default());
         rebuild.run(&flow, |rebuild, value| {
@@ -50,10 +52,11 @@ pub(super) fn add_hints(function: &Function) -> Function {
     })
 }
 
-/// Whether it is a loop's counter whose step is no constant, and so most likely the length of a row or of the grid.
-fn takes_unknown_steps(function: &Function, phi: Value) -> bool {
+/// Whether it is a loop's counter with long steps. One that is no constant is most likely the length of a row or the grid.
+fn takes_long_steps(function: &Function, phi: Value) -> bool {
     let mut sums = function[phi].args.iter().filter_map(|&arg| function.args_of(arg, Kind::Op(Op::Add)));
-    function[phi].kind.is_phi() && sums.any(|[a, b]| (a == phi || b == phi) && function.constant(b).is_none())
+    let is_long = |step| function.constant(step).is_none_or(|bits| function[step].ty.signed(bits) >= LONG_STEP);
+    function[phi].kind.is_phi() && sums.any(|[a, b]| (a == phi || b == phi) && is_long(b))
 }
 
 /// For each value, whether it is computed from a source, or its loop starts from one.

@@ -10,6 +10,9 @@ use rukh_ir::{Action, Atomic, Rows, Space, Value};
 use std::mem::offset_of;
 
 const FEW_LANES: u32 = 8;
+/// Later waves most likely go on from where a found row ends.
+const BYTES_AHEAD: u64 = 2048;
+const LINE: usize = 64;
 
 /// Lane `l` goes to `origin + steps[l] * scale`, and may if `steps[l] < count`, both unsigned.
 pub(super) struct Steps {
@@ -171,7 +174,18 @@ impl Emitter<'_> {
             self.out.index(&steps.origin, unit, &first)
         });
         let starts: Vec<_> = starts.collect();
-        self.transfer_rows(job, Rows { lanes: lanes as u8, stride: job.access.bytes() as i32 }, &starts);
+        let is_once = self.loops.around(self.function[job.value].block).next().is_none();
+        if is_once && job.is_global() && starts.len() == 1 {
+            for line in (0..u64::from(lanes) * job.access.bytes()).step_by(LINE) {
+                let ahead = self.out.offset(&starts[0], BYTES_AHEAD + line);
+                self.prefetch(&ahead);
+            }
+        }
+        self.transfer_rows(
+            job,
+            Rows { lanes: lanes as u8, stride: job.access.bytes() as i32, has_pitch: false },
+            &starts,
+        );
         self.out.start(&scattered);
     }
 

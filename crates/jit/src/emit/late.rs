@@ -7,7 +7,7 @@ use super::Emitter;
 use super::access::Job;
 use super::storage::stored_operands;
 use super::values::parameter;
-use super::writer::{Operand, POINTER, assign};
+use super::writer::{I64, Operand, Ty, assign};
 use crate::calls::Layout;
 use rukh_ir::{Access, Action, Kind, Rows, Space, Value};
 
@@ -27,10 +27,8 @@ impl Emitter<'_> {
     /// How a copy would lie, if one can hold whatever the lanes read.
     pub(super) fn layout_of_copy(&self, job: &Job<'_>, rows: Rows) -> Option<Layout> {
         let (access, stride) = (job.access, u64::from(rows.stride.unsigned_abs()));
-        let is_distinct = match stride {
-            0 => self.function.constant(job.args.rows[0]) == Some(1),
-            _ => stride >= access.size.into() && stride <= Rows::DENSE_STRIDE.max(access.bytes()),
-        };
+        let is_distinct =
+            stride == 0 || (access.size.into()..=Rows::DENSE_STRIDE.max(access.bytes())).contains(&stride);
         let is_plain = access.action == Action::Load && !access.coherent && access.space != Space::Private;
         (is_plain && is_distinct).then_some(())?;
         let (starts, row_bytes) = (&job.args.rows[1..], stride * u64::from(rows.lanes) + access.bytes());
@@ -47,6 +45,10 @@ impl Emitter<'_> {
         }
         let (access, join) = (*job.access, self.out.fresh("checked"));
         let in_memory = self.aside(|emitter| emitter.checked_rows(job, rows));
+        let pitch = rows.has_pitch.then(|| {
+            let [first, second] = [0, 1].map(|row| self.out.cast("ptrtoint", &in_memory[row], I64));
+            self.out.binary("sub", &second, &first)
+        });
         let checked = self.out.current.clone();
         self.out.jump(&join);
 
@@ -59,22 +61,29 @@ impl Emitter<'_> {
 
         let is_apart = layout.element_pitch != u32::from(access.size);
         let firsts = if is_apart { &job.wanted[..] } else { &[0] };
+        let count = if layout.row_pitch == 0 { 1 } else { in_memory.len() };
         let mut ways = Vec::new();
         for &element in firsts {
             // The element's own offset is added when it is read.
             let offset = u32::from(element) * (layout.element_pitch - u32::from(access.size));
-            let rows = (0..).zip(&in_memory).take(if layout.row_pitch == 0 { 1 } else { usize::MAX });
-            let pairs = rows.map(|(row, start)| (start, self.out.offset(&copy, offset + row * layout.row_pitch)));
+            let rows = (0..).zip(&in_memory).take(if rows.has_pitch { 1 } else { count });
+            let pairs =
+                rows.map(|(row, start)| [start.clone(), self.out.offset(&copy, offset + row * layout.row_pitch)]);
             ways.push(pairs.collect::<Vec<_>>());
         }
         let copied = self.out.current.clone();
         self.out.jump(&join);
 
         self.out.start(&join);
-        let mut either = |(start, copy): &(&Operand, Operand)| {
-            assign!(self.out, POINTER, "phi ptr [{}, %{checked}], [{}, %{copied}]", start.name, copy.name)
+        let mut either = |[direct, copy]: &[Operand; 2]| {
+            assign!(self.out, copy.ty, "phi {} [{}, %{checked}], [{}, %{copied}]", copy.ty, direct.name, copy.name)
         };
-        let starts = ways.iter().map(|rows| rows.iter().map(&mut either).collect()).collect();
+        let mut starts: Vec<Vec<_>> = ways.iter().map(|rows| rows.iter().map(&mut either).collect()).collect();
+        if let Some(pitch) = pitch.map(|pitch| either(&[pitch, Operand::new(I64, layout.row_pitch)])) {
+            for rows in &mut starts {
+                (1..count).for_each(|row| rows.push(self.out.index(&rows[row - 1], Ty::integer(8), &pitch)));
+            }
+        }
         self.late.push(Late { value: job.value, access, rows, starts });
     }
 

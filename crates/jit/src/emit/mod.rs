@@ -27,7 +27,7 @@ mod walk;
 mod waves;
 mod writer;
 
-use rukh_ir::{BlockId, Function, Schedule, Value};
+use rukh_ir::{BlockId, Function, Loops, Schedule, Value};
 use rustc_hash::FxHashMap;
 use storage::Storage;
 use writer::{Operand, Writer};
@@ -99,6 +99,7 @@ pub fn llvm_text(function: &Function, waves: u32, simd: Simd) -> String {
         site_of: FxHashMap::default(),
         stack_bytes: 0,
         late: Vec::new(),
+        loops: Loops::new(function, &schedule.flow),
         copies_taken: 0,
         copy_bytes: 0,
         points: Vec::new(),
@@ -124,6 +125,7 @@ struct Emitter<'f> {
     /// The most room that a product, or a loop over lanes or slices, takes for its vectors.
     stack_bytes: usize,
     late: Vec<late::Late>,
+    loops: Loops,
     /// The room for the copies of those loads: what is taken now, and the most that ever is.
     copies_taken: usize,
     copy_bytes: usize,

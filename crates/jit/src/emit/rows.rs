@@ -3,7 +3,7 @@
 use super::access::Job;
 use super::values::{Room, more};
 use super::writer::{BOOL, I32, I64, Operand, POINTER, Ty, assign};
-use super::{Emitter, Simd};
+use super::{Emitter, Simd, indexed};
 use crate::calls::More;
 use rukh_exec::LDS_MARGIN;
 use rukh_ir::{Access, Action, Rows, Space};
@@ -21,6 +21,10 @@ pub(super) fn usable(access: &Access) -> Option<Rows> {
         Action::Atomic(_) => false,
     };
     fits.then_some(rows)
+}
+
+fn has_short_gaps(access: &Access, stride: i64) -> bool {
+    (access.bytes() as i64..=Rows::DENSE_STRIDE as i64).contains(&stride)
 }
 
 impl Emitter<'_> {
@@ -42,9 +46,11 @@ impl Emitter<'_> {
         let may_overhang = (job.access.space, job.access.action) == (Space::Lds, Action::Load)
             && !header.exact_bounds
             && (rows.stride as u64).is_multiple_of(size);
-        for &start in &job.args.rows[1..] {
+        for (row, &start) in job.args.rows[1..].iter().enumerate() {
             let mut address = self.get(start);
-            if fixed_size.is_none_or(|size| self.function[start].upper_bound().saturating_add(span) > size.into()) {
+            let is_between = rows.has_pitch && (1..job.args.rows.len() - 2).contains(&row);
+            let end = self.function[start].upper_bound().saturating_add(span);
+            if !is_between && fixed_size.is_none_or(|size| end > size.into()) {
                 let mut bounds = bounds.clone();
                 // No element may lie half inside.
                 if may_overhang && self.function[start].is_multiple_of(size) && span <= LDS_MARGIN as u64 {
@@ -79,6 +85,9 @@ impl Emitter<'_> {
             return match i64::from(rows.stride) {
                 0 if starts.len() == 1 => self.store_last_lane(job, &starts[0]),
                 stride if stride == job.access.bytes() as i64 || !job.is_global() && job.access.fills_in(stride) => {
+                    self.store_rows(job, rows, starts)
+                }
+                stride if self.simd == Simd::Avx512 && job.is_global() && has_short_gaps(job.access, stride) => {
                     self.store_rows(job, rows, starts)
                 }
                 _ => self.store_apart(job, rows, starts),
@@ -152,9 +161,10 @@ impl Emitter<'_> {
         self.arrive(job, &[]);
     }
 
-    /// Such a store has rows only if all lanes are active.
     fn store_apart(&mut self, job: &mut Job<'_>, rows: Rows, starts: &[Operand]) {
         let rooms: Vec<_> = job.data.iter().enumerate().map(|(at, data)| self.spill(data, Room::Operand(at))).collect();
+        let (is_full, partial) = (self.out.with_constant("icmp eq", &job.mask, -1), self.out.fresh("partial"));
+        self.out.continue_if(&is_full, &partial, false);
         for lane in 0..self.out.lanes {
             let (row, column) = (lane / u32::from(rows.lanes), i64::from(lane % u32::from(rows.lanes)));
             for (at, room) in (0..).zip(&rooms) {
@@ -168,29 +178,49 @@ impl Emitter<'_> {
             }
         }
         self.arrive(job, &[]);
+
+        self.out.start(&partial);
+        let table = self.room(Room::Index);
+        starts.iter().enumerate().for_each(|(row, start)| self.out.store_at(start, &table, 8 * row));
+        self.each_lane(job, |out, lane, data| {
+            let [row, column] = ["udiv", "urem"].map(|part| out.with_constant(part, lane, rows.lanes));
+            let (start, offset) =
+                (out.load_element(POINTER, &table, &row), out.with_constant("mul", &column, rows.stride));
+            let pointer = out.index(&start, Ty::integer(8), &offset);
+            indexed::apply(out, job, &pointer, data)
+        });
+        self.arrive(job, &[]);
     }
 
-    /// Each lane's elements follow those of the lane before it, in LDS perhaps after a gap.
+    /// Each lane's elements follow those of the lane before it, perhaps after a gap.
     fn store_rows(&mut self, job: &mut Job<'_>, rows: Rows, starts: &[Operand]) {
-        let (wave, count, lanes) = (self.out.lanes, u32::from(job.access.count), u32::from(rows.lanes));
+        // Where the stride is no multiple of an element, it is moved in parts.
+        let unit = u32::from(job.access.size).min(1 << rows.stride.trailing_zeros());
+        let (wave, lanes, parts) = (self.out.lanes, u32::from(rows.lanes), u32::from(job.access.size) / unit);
+        let count = u32::from(job.access.count) * parts;
         let mut data: Vec<_> = job
             .data
             .iter()
             .map(|data| {
                 let data = self.out.per_lane(data);
-                self.out.convert("trunc", &data, job.element().element)
+                let data = self.out.convert("trunc", &data, job.element().element);
+                self.out.cast("bitcast", &data, Ty::integer(8 * unit).times(wave * parts))
             })
             .collect();
         data.resize(data.len().next_power_of_two(), data[0].clone());
         let all = self.out.concatenate(&data);
-        let pitch = rows.stride as u32 / u32::from(job.access.size);
+        let pitch = rows.stride as u32 / unit;
         let length = (lanes - 1) * pitch + count;
         let places =
             |row: usize| (0..length).map(move |at| (row as u32 * lanes + at / pitch, (at % pitch).min(count - 1)));
         let has_fours = self.has_fours(job.access, rows) && count == 4;
         let of_row = |row| match &data[..] {
             [a, b, c, d] if has_fours => self.join_fours([a, b, c, d], row as u32 * lanes..(row as u32 + 1) * lanes),
-            _ => self.out.shuffle(&all, None, places(row).map(|(lane, element)| element * wave + lane)),
+            _ => self.out.shuffle(
+                &all,
+                None,
+                places(row).map(|(lane, at)| (at / parts * wave + lane) * parts + at % parts),
+            ),
         };
         let by_row: Vec<_> = (0..starts.len()).map(of_row).collect();
 
@@ -212,13 +242,13 @@ impl Emitter<'_> {
         let active = self.lane_bits(&job.mask);
         for (row, (data, start)) in by_row.iter().zip(starts).enumerate() {
             let active = self.out.shuffle(&active, None, places(row).map(|(lane, _)| lane));
+            let is_element = Operand::vector(BOOL, (0..length).map(|at| at % pitch < count));
+            let active = self.out.binary("and", &active, &is_element);
             if job.is_global() {
                 self.out.masked_store(data, start, &active);
             } else {
                 // No other thread touches this memory, and a masked store is slow on many CPUs.
                 let old = self.out.load(data.ty, start);
-                let is_element = Operand::vector(BOOL, (0..length).map(|at| at % pitch < count));
-                let active = self.out.binary("and", &active, &is_element);
                 let merged = self.out.select(&active, data, &old);
                 self.out.store(&merged, start);
             }
