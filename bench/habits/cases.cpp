@@ -162,6 +162,20 @@ static void shuffles_case() {
     });
   });
 }
+
+static void matrix_case() {
+  const int n = 512;
+  Buffer<_Float16> a(n * n, random_unit), b(n * n, random_unit);
+  Buffer<float> c(n * n);
+  measure("matrix", [&] { LAUNCH(matrix, {4 * n, n / 16}, {64}, c.on_device, a.on_device, b.on_device, n); }, [&] {
+    c.pull();
+    return sampled(n * n, [&](size_t i) {
+      double sum = 0;
+      for (int k = 0; k < n; k++) sum += double(a[i / n * n + k]) * double(b[i % n * n + k]);
+      return near(c[i], sum);
+    });
+  });
+}
 #endif
 
 int main(int argc, char** argv) {
@@ -169,8 +183,8 @@ int main(int argc, char** argv) {
       CASE(gray), CASE(halves), CASE(crop), CASE(stride), CASE(tiles), CASE(scan), CASE(bitonic),
       CASE(softmax), CASE(blur), CASE(crc), CASE(tally), CASE(particles), CASE(matvec)};
 #ifdef __HIP__
-  // It has no peer, so it runs only by name.
-  if (argc > 1) cases.push_back(CASE(shuffles));
+  // These have no peer, so they run only by name.
+  if (argc > 1) cases.insert(cases.end(), {CASE(shuffles), CASE(matrix)});
 #endif
   return run_cases(argc, argv, cases);
 }

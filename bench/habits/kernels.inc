@@ -141,4 +141,17 @@ KERNEL shuffles(float* out, const float* in) {
   for (int step = 16; step > 0; step /= 2) sum += __shfl_down(sum, step, 32);
   if (LOCAL_ID(0) % 32 == 0) out[GLOBAL_ID(0) / 32] = sum;
 }
+
+// Each wave makes 16 by 16 elements of `a` times the transpose of `b`. It needs a target with MFMA, such as gfx90a.
+KERNEL matrix(float* c, const _Float16* a, const _Float16* b, int n) {
+#if defined __gfx908__ || defined __gfx90a__
+  using halves = _Float16 __attribute__((ext_vector_type(4)));
+  using floats = float __attribute__((ext_vector_type(4)));
+  int lane = LOCAL_ID(0) % 16, quarter = LOCAL_ID(0) / 16, row = 16 * GROUP_ID(1), col = 16 * GROUP_ID(0);
+  floats sum = 0;
+  for (int k = 4 * quarter; k < n; k += 16)
+    sum = __builtin_amdgcn_mfma_f32_16x16x16f16(*(halves*)&a[(row + lane) * n + k], *(halves*)&b[(col + lane) * n + k], sum, 0, 0, 0);
+  for (int at = 0; at < 4; at++) c[(row + 4 * quarter + at) * n + col + lane] = sum[at];
+#endif
+}
 #endif

@@ -1,4 +1,4 @@
-//! Multiplies matrices for both engines. Written out in IR, each product would take hundreds of values to compile.
+//! Multiplies matrices for the interpreter. Written out in IR, each product would take hundreds of values.
 
 use rukh_ir::{Arithmetic, Product};
 

@@ -1,8 +1,8 @@
 //! The interface between compiled code and the runtime: how it is entered, how it ends, and what it may call.
 #![allow(unsafe_code, reason = "compiled code passes raw pointers")]
 
-use rukh_exec::{Fault, LaneData, Matrices, Shared};
-use rukh_ir::{Access, Action, Arithmetic, Atomic, Op, Product, Space, Trap, Type, eval};
+use rukh_exec::{Fault, LaneData, Shared};
+use rukh_ir::{Access, Action, Atomic, Op, Space, Trap, Type, eval};
 
 /// Runs `count` waves, from number `first` on, each from its point until it stops. While they all finish or meet a
 /// barrier it goes round again, up to `rounds` times in all.
@@ -267,26 +267,6 @@ extern "C" fn evaluate(exchange: &mut Exchange, op: u32, bits: u32, lanes: u32) 
     }
 }
 
-const ARITHMETICS: [Arithmetic; 3] = [Arithmetic::Integer, Arithmetic::Single, Arithmetic::Double];
-
-pub(crate) fn product_number(Product { arithmetic, size, blocks, depth, height }: Product) -> u64 {
-    u64::from_le_bytes([position(&ARITHMETICS, arithmetic) as u8, size, blocks, depth, height, 0, 0, 0])
-}
-
-unsafe extern "C" fn multiply(operands: *mut u64, product: u64, lanes: usize) {
-    let [arithmetic, size, blocks, depth, height, ..] = product.to_le_bytes();
-    let product = Product { arithmetic: ARITHMETICS[usize::from(arithmetic)], size, blocks, depth, height };
-    let count = product.operands(lanes) * lanes;
-    // SAFETY: the region has put all the operands there, on its own stack.
-    let matrices = unsafe {
-        match product.element_type() {
-            Type::I64 => Matrices::Doubles(std::slice::from_raw_parts_mut(operands, count)),
-            _ => Matrices::Words(std::slice::from_raw_parts_mut(operands.cast(), count)),
-        }
-    };
-    matrices.multiply(product, lanes);
-}
-
 extern "C" fn trap(shared: &mut Shared, wave: u32, trap: u32, pc: u32) {
     shared.fault = Some(Fault::trap(TRAPS[trap as usize], pc, wave));
 }
@@ -297,7 +277,6 @@ extern "C" fn clock() -> u64 {
 
 pub(crate) const DECLARATIONS: &str = "\
 declare void @rukh_evaluate(ptr, i32, i32, i32) nounwind
-declare void @rukh_multiply(ptr, i64, i64) nounwind
 declare void @rukh_trap(ptr, i32, i32, i32) nounwind cold
 declare i64 @rukh_clock() nounwind
 ";
@@ -310,7 +289,6 @@ pub(crate) fn resolve(name: &str) -> Option<u64> {
         #[cfg(target_arch = "x86_64")]
         "rukh_access_512" => crate::preserving::access_512 as *const (),
         "rukh_evaluate" => evaluate as *const (),
-        "rukh_multiply" => multiply as *const (),
         "rukh_trap" => trap as *const (),
         "rukh_clock" => clock as *const (),
         "memcpy" => libc::memcpy as *const (),

@@ -16,6 +16,7 @@ mod ops;
 mod pattern;
 mod permute;
 mod prefix;
+mod product;
 mod rows;
 mod run;
 mod serial;

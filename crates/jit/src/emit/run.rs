@@ -104,6 +104,16 @@ impl Run {
         most
     }
 
+    /// How many steps there are for each in the longest chain of steps that wait for each other.
+    pub fn parallelism(&self, function: &Function) -> usize {
+        let mut depths = FxHashMap::<Value, usize>::default();
+        for &value in self.members.iter().filter(|&&value| matches!(function[value].kind, Kind::Op(_))) {
+            let before = function[value].args.iter().filter_map(|arg| depths.get(arg)).max().copied();
+            depths.insert(value, before.unwrap_or(0) + 1);
+        }
+        depths.len() / depths.values().max().unwrap_or(&1)
+    }
+
     /// What it reads from outside, each once.
     pub fn inputs(&self, function: &Function) -> Vec<Value> {
         let operands = self.members.iter().flat_map(|&value| match function[value].kind {

@@ -13,6 +13,8 @@ use rustc_hash::FxHashMap;
 
 /// How many registers a slice may want, for each hundred that there are.
 const OVERBOOKING: u32 = 250;
+/// With so many steps that do not wait for each other, a slice needs no more than fit.
+const STEPS_IN_FLIGHT: usize = 8;
 /// A run must have so many operations for each vector that goes into its loop or comes out.
 const OPERATIONS_PER_VECTOR: usize = 4;
 
@@ -39,7 +41,8 @@ impl Emitter<'_> {
     /// The widest slice whose values come near to fitting. Some spills cost less than steps that wait for each other.
     fn slice_lanes(&self, run: &Run) -> u32 {
         let registers = if self.simd == Simd::Avx512 { 32 } else { 16 };
-        let per_value = (registers * OVERBOOKING / 100 / run.pressure(self.function).max(1)).max(1);
+        let wanted = if run.parallelism(self.function) < STEPS_IN_FLIGHT { OVERBOOKING } else { 100 };
+        let per_value = (registers * wanted / 100 / run.pressure(self.function).max(1)).max(1);
         self.simd.words() << per_value.ilog2()
     }
 

@@ -4,9 +4,9 @@ use super::prefix::Prefix;
 use super::storage::{Home, is_cheap};
 use super::writer::{BOOL, I32, I64, Operand, POINTER, Ty, assign, put};
 use super::{Emitter, Simd};
-use crate::calls::{self, Exchange, More, VECTOR_BYTES};
+use crate::calls::{Exchange, More, VECTOR_BYTES};
 use rukh_exec::{Inputs, Shared, register_offset};
-use rukh_ir::{Input, Kind, Op, Product, Reg, Type, Value};
+use rukh_ir::{Input, Kind, Op, Reg, Type, Value};
 use std::mem::offset_of;
 
 pub(super) fn parameter(name: &str) -> Operand {
@@ -193,23 +193,6 @@ impl Emitter<'_> {
 
     fn signalled(&mut self) -> Operand {
         self.out.load_at(I32, &parameter("shared"), offset_of!(Shared, signalled))
-    }
-
-    fn product(&mut self, value: Value, product: Product, args: &[Value]) {
-        let (lanes, room) = (self.out.lanes as usize, parameter("stack"));
-        let bytes = lanes * product.element_type().bits() as usize / 8;
-        self.stack_bytes = self.stack_bytes.max(args.len() * bytes);
-        for (at, &arg) in args.iter().enumerate() {
-            let operand = self.get(arg);
-            let operand = self.out.per_lane(&operand);
-            self.out.store_at(&operand, &room, at * bytes);
-        }
-        put!(self.out, "call void @rukh_multiply({room}, i64 {}, i64 {lanes})", calls::product_number(product));
-        let (storage, first) = (self.storage, args.len() - product.results(lanes));
-        for &(at, result) in storage.elements.get(&value).into_iter().flatten() {
-            let operand = self.out.load_at(self.ty(result), &room, (first + usize::from(at)) * bytes);
-            self.define(result, operand);
-        }
     }
 
     /// Reads what stays the same while the function runs.
