@@ -1,9 +1,11 @@
 //! Passes. Each reads one function and builds a new one, so the builder's folding runs again on every value.
 
 mod addresses;
+mod aperture;
 mod bdd;
 mod demand;
 mod forward;
+mod fuse_atomic;
 mod fuse_division;
 mod induction;
 mod lanewise;
@@ -26,7 +28,10 @@ const ROUNDS: usize = 6;
 /// Turns a lifted region into what the JIT compiles. With `paired_words`, the result may run two waves as one, and then
 /// has twice the lanes. No loop without a barrier then carries more than so many words for each lane.
 pub fn optimize(lifted: &Function, paired_words: Option<u32>) -> Function {
-    let single = settle(promote(lifted));
+    let mut single = settle(promote(lifted));
+    for pass in [aperture::resolve, fuse_atomic::fuse] {
+        single = pass(&single).map_or(single, settle);
+    }
     let paired = paired_words.and_then(|words| pair_waves::pair(&single, words));
     let function = paired.map_or_else(|| without_active(&single), settle);
     prefetch::add_hints(&addresses::analyze(&simplify::simplify(function)))

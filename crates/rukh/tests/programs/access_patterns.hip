@@ -6,6 +6,7 @@
 #include "check.h"
 
 template <int words> struct alignas(words == 3 ? 4 : 4 * words) Record { unsigned part[words]; };
+struct Colour { unsigned char part[3]; };
 const int cells = 1 << 14;
 
 // Each pattern gives different threads different cells. `t` counts the threads of the grid, and `width` is 64.
@@ -78,6 +79,7 @@ int main() {
   EXPECT((try_type<unsigned, 0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13>()) == 0);
   EXPECT((try_type<unsigned char, 0, 1, 3, 5, 7, 13>()) == 0);
   EXPECT((try_type<unsigned short, 0, 2, 5, 12>()) == 0);
+  EXPECT((try_type<Colour, 0, 1, 3>()) == 0);
   EXPECT((try_type<Record<2>, 0, 1, 2, 5, 6>()) == 0);
   EXPECT((try_type<Record<3>, 0, 3, 5, 7>()) == 0);
   EXPECT((try_type<Record<4>, 0, 2, 4, 7, 8>()) == 0);
