@@ -4,13 +4,12 @@ use super::rebuild::rebuild;
 use crate::{Access, Flow, Function, Kind, Op, Space, Value};
 
 pub(super) fn resolve(function: &Function) -> Option<Function> {
-    function.values().any(|value| offset_in_lds(function, value).is_some()).then_some(())?;
+    function.values().any(|value| goes_to_lds(function, value)).then_some(())?;
     Some(rebuild(function, |rebuild| {
         rebuild.run(&Flow::new(function), |rebuild, value| match function[value].kind {
-            Kind::Access(access) => {
-                let offset = offset_in_lds(function, value)?;
+            Kind::Access(access) if goes_to_lds(function, value) => {
                 let mut args = rebuild.args(value);
-                args[2] = rebuild.get(offset);
+                args[2] = args[2].low();
                 // No other thread runs the workgroup, so there is nothing to be coherent with or to poll.
                 let access = Access { space: Space::Lds, coherent: false, ..access };
                 Some(rebuild.make(value, Kind::Access(access), &args))
@@ -18,17 +17,19 @@ pub(super) fn resolve(function: &Function) -> Option<Function> {
             Kind::Poll => {
                 let next = function.values().skip(value.index() + 1).find(|&next| function[next].kind.is_pinned())?;
                 let is_its_own = matches!(function[next].kind, Kind::Access(access) if access.coherent);
-                offset_in_lds(function, next).filter(|_| is_its_own).map(|_| rebuild.builder.word(0))
+                (is_its_own && goes_to_lds(function, next)).then(|| rebuild.builder.word(0))
             }
             _ => None,
         });
     }))
 }
 
-fn offset_in_lds(function: &Function, value: Value) -> Option<Value> {
-    let Kind::Access(access @ Access { space: Space::Flat, scale: 1, .. }) = function[value].kind else { return None };
+fn goes_to_lds(function: &Function, value: Value) -> bool {
+    let Kind::Access(access @ Access { space: Space::Flat, scale: 1, .. }) = function[value].kind else { return false };
     let args = access.split(&function[value].args);
-    let [offset, aperture] = function.args_of(args.index, Kind::Op(Op::Pack))?;
-    (function.constant(args.base) == Some(0) && function.constant(aperture) == Some(Space::LDS_APERTURE.into()))
-        .then_some(offset)
+    let aperture = match function.args_of(args.index, Kind::Op(Op::Pack)) {
+        Some([_, high]) => function.constant(high),
+        None => function.constant(args.index).map(|address| address >> 32),
+    };
+    function.constant(args.base) == Some(0) && aperture == Some(Space::LDS_APERTURE.into())
 }

@@ -71,23 +71,24 @@ fn find(function: &Function, schedule: &Schedule, masks: &mut Masks<'_>, swap: V
     let [a, b] = function.args_of(new, Kind::Op(op))?;
     let operand = if a == expected { b } else { (b == expected && op.commutes()).then_some(a)? };
     let is_fixed = [base, index, operand].iter().all(|value| masks.earliest[value.index()] != block);
+    let is_result = |value: Value| function.args_of(value, Kind::Extract(0)) == Some([swap]);
+    let next_if_active = |phi: Value| {
+        let (_, next) = edges(function, phi).filter(|_| function[phi].block == block)?;
+        let merged = function.args_of::<3>(next, Kind::Op(Op::Select));
+        let by_mask = merged.filter(|[lanes, ..]| function.args_of(*lanes, Kind::LaneBit) == Some([mask]));
+        Some(by_mask.map_or(next, |[_, then, _]| then))
+    };
     let is_plain = |&value: &Value| match function[value].kind {
-        // A count of the rounds would be the only trace of those that failed.
-        Kind::Phi { .. } if value != mask && value != expected => {
-            masks.is_mask(value)
-                && edges(function, value).is_some_and(|(_, next)| function[next].kind == Kind::Op(Op::Or))
-        }
+        // Nothing may keep a trace of the rounds that failed, such as their count.
+        Kind::Phi { .. } if value != mask => next_if_active(value).is_some_and(|next| {
+            is_result(next) || next == new || masks.is_mask(value) && function[next].kind == Kind::Op(Op::Or)
+        }),
         Kind::Phi { .. } | Kind::Poll | Kind::Active => true,
         kind => value == swap || !kind.is_pinned(),
     };
-    let are_phis = [mask, expected].iter().all(|&phi| function[phi].block == block && edges(function, phi).is_some());
-    (is_fixed && are_phis && schedule.body(block).iter().all(is_plain)).then_some(())?;
+    (is_fixed && is_result(next_if_active(expected)?) && schedule.body(block).iter().all(is_plain)).then_some(())?;
 
-    let is_result = |value: Value| function.args_of(value, Kind::Extract(0)) == Some([swap]);
-    let (next_guess, next_mask) = (edges(function, expected)?.1, edges(function, mask)?.1);
-    let merged = function.args_of::<3>(next_guess, Kind::Op(Op::Select));
-    let for_active = merged.filter(|[lanes, ..]| function.args_of(*lanes, Kind::LaneBit) == Some([mask]));
-    is_result(for_active.map_or(next_guess, |[_, then, _]| then)).then_some(())?;
+    let next_mask = next_if_active(mask)?;
     let has_worked = schedule.body(block).iter().copied().find(|&value| {
         let compared = function.args_of(value, Kind::Op(Op::Eq));
         compared.is_some_and(|[a, b]| is_result(a) && b == expected || is_result(b) && a == expected)

@@ -2,7 +2,7 @@
 
 use super::Emitter;
 use super::values::Room;
-use super::writer::{I32, I64, Operand, Ty, Writer, put};
+use super::writer::{I32, I64, Operand, Ty, Writer, assign, put};
 use rukh_ir::{Op, Type, Value};
 
 impl Emitter<'_> {
@@ -189,20 +189,35 @@ fn to_integer(out: &mut Writer, bits: &Operand, instruction: &str, least: i64, g
     result
 }
 
-/// By the same three factors as in `rukh_ir::eval`.
+/// By the same three factors as in `rukh_ir::eval`. Nearly always two of them are 1 in all lanes.
 fn scale(out: &mut Writer, x: &Operand, exponent: &Operand) -> Operand {
     let (integer, fraction, bias) = if x.ty.element == "double" { ("i64", 52, 1023) } else { ("i32", 23, 127) };
+    let times_power = |out: &mut Writer, x: &Operand, exponent: &Operand| {
+        let biased = out.with_constant("add", exponent, bias);
+        let biased = out.convert("zext", &biased, integer);
+        let power = out.with_constant("shl", &biased, fraction);
+        let power = as_float(out, &power);
+        out.binary("fmul", x, &power)
+    };
+    let ([far, join], near) = (["far", "scaled"].map(|hint| out.fresh(hint)), times_power(out, x, exponent));
+    let above_least = out.with_constant("add", exponent, bias - 1);
+    let is_near = out.with_constant("icmp ult", &above_least, 2 * bias);
+    let bits = out.cast("bitcast", &is_near, Ty::integer(x.ty.lanes.unwrap_or(1)));
+    let (are_near, before) = (out.with_constant("icmp eq", &bits, -1), out.current.clone());
+    put!(out, "br {are_near}, label %{join}, label %{far}, !prof !0");
+
+    out.start(&far);
     let ([least, greatest], mut rest) = ([1 - bias, bias].map(|end| out.constant(exponent.ty, end)), exponent.clone());
-    let factors = [(); 3].map(|()| {
+    let parts = [(); 3].map(|()| {
         let part = out.math("smax", &[&rest, &least]);
         let part = out.math("smin", &[&part, &greatest]);
         rest = out.binary("sub", &rest, &part);
-        let biased = out.with_constant("add", &part, bias);
-        let biased = out.convert("zext", &biased, integer);
-        let power = out.with_constant("shl", &biased, fraction);
-        as_float(out, &power)
+        part
     });
-    factors.iter().rfold(x.clone(), |x, factor| out.binary("fmul", &x, factor))
+    let by_parts = parts.iter().rfold(x.clone(), |x, part| times_power(out, &x, part));
+    out.jump(&join);
+    out.start(&join);
+    assign!(out, x.ty, "phi {} [{}, %{before}], [{}, %{far}]", x.ty, near.name, by_parts.name)
 }
 
 fn float(out: &mut Writer, op: Op, bits: &[Operand]) -> Option<Operand> {
