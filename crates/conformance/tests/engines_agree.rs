@@ -11,6 +11,7 @@ use rukh_testkit::encodings::random_encoding;
 
 const STATES_PER_ENCODING: usize = 6;
 const FLUSHING_MODE: u32 = 0x100;
+const FIRST_ACCUMULATOR: u16 = 256;
 
 fn random_state(rng: &mut Rng, snippet: &Snippet, instruction: &Instruction, mode: u32) -> State {
     let mut state = snippet.initial_state();
@@ -33,19 +34,19 @@ fn is_float(instruction: &Instruction) -> bool {
 /// NaNs made by arithmetic count as equal.
 fn unify_nans(state: &mut State, instruction: &Instruction) {
     instruction.partner.iter().for_each(|partner| unify_nans(state, partner));
-    let Some(Operand::Vector { first, count }) = instruction.operand(Field::Dst).filter(|_| is_float(instruction))
-    else {
-        return;
+    let (first, count) = match instruction.operand(Field::Dst).filter(|_| is_float(instruction)) {
+        Some(Operand::Vector { first, count }) => (first, count),
+        Some(Operand::Accumulator { first, count }) => (FIRST_ACCUMULATOR + first, count),
+        _ => return,
     };
     let name = instruction.opcode.name;
     for lane in 0..state.lanes as usize {
         let mut words: Vec<_> =
             (first..first + u16::from(count)).map(|number| state.words(Reg::Vector(number))[lane]).collect();
-        if let [low, high] = words[..]
-            && name.contains("f64")
-            && f64::from_bits(u64::from(high) << 32 | u64::from(low)).is_nan()
-        {
-            words.fill(u32::MAX);
+        for pair in words.chunks_exact_mut(2).filter(|_| name.contains("f64")) {
+            if f64::from_bits(u64::from(pair[1]) << 32 | u64::from(pair[0])).is_nan() {
+                pair.fill(u32::MAX);
+            }
         }
         for (number, word) in (first..).zip(words) {
             let half = |shift: u32| {

@@ -1,6 +1,6 @@
 //! Loads, stores and atomics.
 
-use crate::{Op, Type, eval};
+use crate::{Header, Op, Type, eval};
 use half::{bf16, f16};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -152,6 +152,10 @@ impl Access {
     pub fn fills_in(&self, stride: i64) -> bool {
         let (bytes, size) = (self.bytes() as i64, i64::from(self.size));
         stride == bytes || (bytes..=Rows::DENSE_STRIDE as i64).contains(&stride) && stride % size == 0
+    }
+
+    pub fn may_be_private(&self, header: &Header) -> bool {
+        self.space == Space::Private || self.space == Space::Flat && header.private_bytes > 0
     }
 
     pub fn data_operands(&self) -> usize {

@@ -63,12 +63,10 @@ pub(super) fn roles(function: &Function, flow: &Flow) -> Option<Roles> {
             }
             (Kind::LaneBit, _) => 0..1,
             (Kind::Access(access), _) => {
-                let may_be_private =
-                    access.space == Space::Private || access.space == Space::Flat && function.header.private_bytes > 0;
                 // One lane stands for the scalar unit, and all lanes get what it reads.
                 let is_scalar = function[inst.args[0]].upper_bound() <= 1 && !inst.varying;
                 let differs = inst.args[1..].iter().any(|arg| roles.differs_by_wave[arg.index()]);
-                (!(may_be_private || is_scalar && differs)).then_some(0..1)?
+                (!(access.may_be_private(&function.header) || is_scalar && differs)).then_some(0..1)?
             }
             (Kind::Const(_) | Kind::Table(_) | Kind::Input(_) | Kind::Argument(_) | Kind::Read(_), _) => 0..0,
             (Kind::Op(_) | Kind::Extract(_) | Kind::Phi { .. }, _) => 0..0,

@@ -9,7 +9,7 @@ use super::storage::stored_operands;
 use super::values::parameter;
 use super::writer::{I64, Operand, Ty, assign};
 use crate::calls::Layout;
-use rukh_ir::{Access, Action, Kind, Rows, Space, Value};
+use rukh_ir::{Access, Action, Kind, Rows, Value};
 
 /// With more room than this taken for copies, all that waits is read.
 const MOST_BYTES: usize = 16 << 10;
@@ -29,7 +29,9 @@ impl Emitter<'_> {
         let (access, stride) = (job.access, u64::from(rows.stride.unsigned_abs()));
         let is_distinct =
             stride == 0 || (access.size.into()..=Rows::DENSE_STRIDE.max(access.bytes())).contains(&stride);
-        let is_plain = access.action == Action::Load && !access.coherent && access.space != Space::Private;
+        // In private memory, lanes with one address read different values.
+        let is_plain =
+            access.action == Action::Load && !access.coherent && !access.may_be_private(&self.function.header);
         (is_plain && is_distinct).then_some(())?;
         let (starts, row_bytes) = (&job.args.rows[1..], stride * u64::from(rows.lanes) + access.bytes());
         let row_pitch = if starts.iter().all(|&start| start == starts[0]) { 0 } else { row_bytes as u32 };
