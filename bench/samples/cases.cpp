@@ -2,14 +2,6 @@
 #include "harness.h"
 #include "on_host.h"
 
-using Floats = Buffer<float>;
-using Words = Buffer<unsigned>;
-using Bytes = Buffer<unsigned char>;
-static const Size ROW{256}, SQUARE{16, 16};
-
-static Size line(size_t n) { return {n}; }
-static Size square(size_t n) { return {n, n}; }
-
 static void matmul_case() {
   const int n = 400;
   Floats c(n * n), a(n * n, random_unit), b(n * n, random_unit);

@@ -2,13 +2,6 @@
 #include "harness.h"
 #include "on_host.h"
 
-using Floats = Buffer<float>;
-using Words = Buffer<unsigned>;
-using Bytes = Buffer<unsigned char>;
-static const Size ROW{256}, SQUARE{16, 16};
-
-static Size line(size_t n) { return {n}; }
-static Size square(size_t n) { return {n, n}; }
 static auto below(unsigned limit) { return [=](size_t) { return random_bits() % limit; }; }
 
 static void convolve_case() {

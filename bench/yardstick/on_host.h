@@ -80,3 +80,11 @@ template <class T> bool agrees(Buffer<T>& out) {
       return agrees(out);                                                                        \
     });                                                                                          \
   }(__VA_ARGS__)
+
+using Floats = Buffer<float>;
+using Words = Buffer<unsigned>;
+using Bytes = Buffer<unsigned char>;
+inline const Size ROW{256}, SQUARE{16, 16};
+
+inline Size line(size_t n) { return {n}; }
+inline Size square(size_t n) { return {n, n}; }
