@@ -96,7 +96,8 @@ impl Emitter<'_> {
             return;
         }
         let needs: Vec<_> = (stored_operands(function, value).into_iter().map(|operand| &function[operand]))
-            .filter_map(|operand| matches!(operand.kind, Kind::Extract(_)).then(|| operand.args[0]))
+            .filter(|operand| matches!(operand.kind, Kind::Extract(_)))
+            .map(|operand| operand.args[0])
             .collect();
         let is_walk = self.storage.walks.contains_key(&value);
         self.read_late(|late| {
