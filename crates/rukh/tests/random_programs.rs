@@ -27,6 +27,13 @@ const FAMILIES: [(&str, Option<&str>); 13] = [
 ];
 const FLAGS: [&str; 5] = ["-std=c++17", "-w", "-ffp-contract=off", "-fwrapv", "-fno-strict-aliasing"];
 
+/// clang 15 never finishes a few of the programs.
+fn with_time_limit(compiler: &str) -> Command {
+    let mut command = Command::new("timeout");
+    command.args(["--verbose", "60", compiler]);
+    command
+}
+
 /// Compiles the text, unless that has been done before.
 fn compile(command: &mut Command, text: &str) -> Result<PathBuf, Failed> {
     let (mut hasher, scratch) = (DefaultHasher::new(), Path::new(env!("CARGO_TARGET_TMPDIR")));
@@ -44,7 +51,7 @@ fn compile(command: &mut Command, text: &str) -> Result<PathBuf, Failed> {
 
 fn check(seed: u64, (compiler, target, options): (&str, &str, &[&str]), engines: &str) -> Result<(), Failed> {
     let (text, mut host, mut device) =
-        (random_program::generate(seed), Command::new("clang++-22"), Command::new(compiler));
+        (random_program::generate(seed), with_time_limit("clang++-22"), with_time_limit(compiler));
     let host =
         compile(host.args(["-march=x86-64-v3", "-Xclang", "-ffloat16-excess-precision=none", "-lamdhip64"]), &text)?;
     device.args(["-x", "hip", "--cuda-device-only", "-nogpuinc", "-nogpulib", "-fno-gpu-flush-denormals-to-zero"]);

@@ -1,5 +1,6 @@
 //! Runs the steps of a plan.
 
+mod local;
 mod observed;
 mod words;
 
@@ -180,6 +181,9 @@ impl Machine {
 
     #[inline(never)]
     fn access(&mut self, step: &AccessStep, wave: u32, shared: &mut Shared) -> Outcome<()> {
+        if self.move_local(step, wave, shared).is_some() {
+            return Ok(());
+        }
         let mask = self.uniform(step.mask);
         // One lane can read a uniform result for all.
         let mask =

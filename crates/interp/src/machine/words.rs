@@ -2,7 +2,7 @@
 
 use super::{HALF, Machine};
 use crate::plan::{AccessStep, Plane, Slot};
-use rukh_exec::Shared;
+use rukh_exec::{Shared, locate};
 use rukh_ir::{Action, Space};
 use smallvec::SmallVec;
 use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
@@ -59,6 +59,7 @@ impl Machine {
         // An inactive lane takes the place of the first active one, so that no loop below has to know of it.
         let (base, halves) = (self.uniform(step.base), shared.header.lanes as usize / HALF);
         let first = access.address(base, self.get(step.index.0, mask.trailing_zeros() as usize), index_type);
+        (locate(access.space, first).0 != Space::Private).then_some(())?;
         let (mut distances, mut stray) = ([[0i32; HALF]; 2], first % 4);
         for (half, distances) in distances[..halves].iter_mut().enumerate() {
             let [low, high] = index.map(|plane| &self.planes[plane as usize][half].0);

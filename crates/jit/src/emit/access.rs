@@ -92,6 +92,7 @@ impl Emitter<'_> {
             None => emitter.by_index(&mut job),
         });
         self.out.start(&job.slow);
+        self.aside(|emitter| emitter.try_local_variable(&mut job, rows.is_some()));
         self.aside(|emitter| emitter.by_runtime(&mut job, rows.is_some()));
 
         self.out.start(&job.join);
@@ -181,7 +182,10 @@ impl Emitter<'_> {
 
     /// With `copy`, what a load reads goes there too.
     pub(super) fn call_runtime(&mut self, job: &Job<'_>, has_rows: bool, copy: Option<(&Operand, Layout)>) {
-        let (access, exchange) = (job.access, parameter("exchange"));
+        let (access, exchange, done) = (job.access, parameter("exchange"), self.out.fresh("done"));
+        // An access of no lanes may have any address: that of a buffer which is private memory after all, for one.
+        let has_lanes = self.out.with_constant("icmp ne", &job.mask, 0);
+        self.out.continue_if(&has_lanes, &done, false);
         let (mut base, index) = (
             self.get(job.args.base),
             if has_rows { self.get_afresh(job.args.index) } else { self.get(job.args.index) },
@@ -212,6 +216,8 @@ impl Emitter<'_> {
         let faulted = self.out.load_at(Ty::integer(8), &exchange, offset_of!(Exchange, faulted));
         let is_sound = self.out.with_constant("icmp eq", &faulted, 0);
         self.out.continue_if(&is_sound, "fault", true);
+        self.out.jump(&done);
+        self.out.start(&done);
     }
 
     fn by_runtime(&mut self, job: &mut Job<'_>, has_rows: bool) {

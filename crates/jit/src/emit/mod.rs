@@ -12,6 +12,7 @@ mod gather;
 mod indexed;
 mod lane_loop;
 mod late;
+mod local;
 mod ops;
 mod pattern;
 mod permute;

@@ -1,0 +1,79 @@
+//! Flat accesses by which all lanes name one local variable. Unoptimised code reaches every variable so, and other code those
+//! that it passes to a function by pointer.
+
+use super::Emitter;
+use super::access::Job;
+use super::values::more;
+use super::writer::{I32, I64, Operand, POINTER, Ty};
+use crate::calls::More;
+use rukh_ir::{Action, Space};
+use std::mem::offset_of;
+
+impl Emitter<'_> {
+    /// Goes on in the next way if the access is of another kind.
+    pub(super) fn try_local_variable(&mut self, job: &mut Job<'_>, has_rows: bool) {
+        let (access, header) = (job.access, self.function.header);
+        let words = access.bytes().div_ceil(4) as u32;
+        let Some(last_start) = header.private_bytes.checked_sub(4 * words) else { return };
+        let is_plain = matches!(access.action, Action::Load | Action::Store) && (access.size >= 4 || access.count == 1);
+        if access.space != Space::Flat || !is_plain {
+            return;
+        }
+        let (base, other) = (self.get(job.args.base), self.out.fresh("other"));
+        let index = if has_rows { self.get_afresh(job.args.index) } else { self.get(job.args.index) };
+        let lane = self.out.count_zeros("cttz", &job.mask);
+        let lane = self.wrap_lane(&lane);
+        let first = self.out.extract(&index, &lane);
+        let address = self.address(access, &base, &first);
+        let offset = self.out.with_constant("sub", &address, u64::from(Space::PRIVATE_APERTURE) << 32);
+        let (row, misalignment) = (
+            self.out.with_constant("and", &offset, -4),
+            self.out.with_constant("and", &offset, access.size.min(4) - 1),
+        );
+        let differs = self.out.binary("icmp ne", &index, &first);
+        let conditions = [
+            self.out.binary("icmp ule", &row, &Operand::new(I64, last_start)),
+            self.out.with_constant("icmp eq", &misalignment, 0),
+            self.in_no_lane(job, &differs),
+        ];
+        let holds = self.all(&conditions);
+        self.out.continue_if(&holds, &other, false);
+
+        // The same word of all lanes lies together.
+        let private = self.invariant(POINTER, &more(), offset_of!(More, private));
+        let start = self.out.index(&private, Ty::integer(8).times(header.lanes), &row);
+        let rows: Vec<_> = (0..words).map(|word| self.out.offset(&start, 4 * word * header.lanes)).collect();
+        let byte = self.out.with_constant("and", &offset, 3);
+        let byte = self.out.cast("trunc", &byte, I32);
+        let shift = self.out.with_constant("shl", &byte, 3);
+        let read = if access.action == Action::Load {
+            let ty = I32.times(header.lanes);
+            self.elements_of_words(job, &shift, |emitter, word| emitter.out.load(ty, &rows[word as usize]))
+        } else {
+            self.store_words(job, &rows, &shift);
+            Vec::new()
+        };
+        self.arrive(job, &read);
+        self.out.start(&other);
+    }
+
+    /// No other thread touches the rows, so what must stay is read and written back.
+    fn store_words(&mut self, job: &Job<'_>, rows: &[Operand], shift: &Operand) {
+        let (active, size) = (self.lane_bits(&job.mask), usize::from(job.access.size));
+        for (word, row) in rows.iter().enumerate() {
+            let old = self.out.load(I32.times(self.out.lanes), row);
+            let data =
+                self.out.with_constant("lshr", &job.data[word / size.div_ceil(4)], 32 * (word % size.div_ceil(4)));
+            let mut new = self.out.convert("trunc", &data, "i32");
+            if size < 4 {
+                let field = self.out.binary("shl", &Operand::new(I32, (1 << (8 * size)) - 1), shift);
+                let raised = self.out.binary("shl", &new, shift);
+                let changes = self.out.binary("xor", &old, &raised);
+                let changes = self.out.binary("and", &changes, &field);
+                new = self.out.binary("xor", &old, &changes);
+            }
+            let merged = self.out.select(&active, &new, &old);
+            self.out.store(&merged, row);
+        }
+    }
+}
