@@ -100,5 +100,6 @@ fn build_audit(crates: &Path, out: &Path) -> Result<()> {
         "-Clink-arg=-nostartfiles",
         "-Clink-arg=-Wl,--no-undefined",
     ]);
+    rustc.args(env::var("RUSTC_LINKER").map(|linker| format!("-Clinker={linker}")));
     run(rustc.arg(source).arg("-o").arg(out.join("librukh-audit.so")))
 }
