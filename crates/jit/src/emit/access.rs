@@ -139,8 +139,7 @@ impl Emitter<'_> {
                 }
             };
             // An address that is the same for the whole wave has a result of one element.
-            let first = self.out.count_zeros("cttz", &job.mask);
-            let first = self.wrap_lane(&first);
+            let first = self.first_lane(job);
             if job.result.lanes.is_some() { all } else { self.out.extract(&all, &first) }
         };
         job.wanted.iter().map(element).collect()
@@ -180,16 +179,24 @@ impl Emitter<'_> {
         }
     }
 
+    /// The first active lane, or lane 0 if there is none.
+    pub(super) fn first_lane(&mut self, job: &Job<'_>) -> Operand {
+        let first = self.out.count_zeros("cttz", &job.mask);
+        self.wrap_lane(&first)
+    }
+
+    /// Rows need no index, so it is made only where they fail.
+    pub(super) fn index_of_slow_way(&mut self, job: &Job<'_>, has_rows: bool) -> Operand {
+        if has_rows { self.get_afresh(job.args.index) } else { self.get(job.args.index) }
+    }
+
     /// With `copy`, what a load reads goes there too.
     pub(super) fn call_runtime(&mut self, job: &Job<'_>, has_rows: bool, copy: Option<(&Operand, Layout)>) {
         let (access, exchange, done) = (job.access, parameter("exchange"), self.out.fresh("done"));
         // An access of no lanes may have any address: that of a buffer which is private memory after all, for one.
         let has_lanes = self.out.with_constant("icmp ne", &job.mask, 0);
         self.out.continue_if(&has_lanes, &done, false);
-        let (mut base, index) = (
-            self.get(job.args.base),
-            if has_rows { self.get_afresh(job.args.index) } else { self.get(job.args.index) },
-        );
+        let (mut base, index) = (self.get(job.args.base), self.index_of_slow_way(job, has_rows));
         let index_type = index.ty.lanes.map(|_| self.function[job.args.index].ty);
         if index_type.is_some() {
             self.spill(&index, Room::Index);
@@ -222,8 +229,7 @@ impl Emitter<'_> {
 
     fn by_runtime(&mut self, job: &mut Job<'_>, has_rows: bool) {
         self.call_runtime(job, has_rows, None);
-        let first = self.out.count_zeros("cttz", &job.mask);
-        let lane = if job.result.lanes.is_some() { Operand::new(I32, 0) } else { self.wrap_lane(&first) };
+        let lane = if job.result.lanes.is_some() { Operand::new(I32, 0) } else { self.first_lane(job) };
         let read: Vec<_> = job
             .wanted
             .iter()

@@ -3,11 +3,8 @@
 
 use super::Emitter;
 use super::access::Job;
-use super::values::more;
-use super::writer::{I32, I64, Operand, POINTER, Ty};
-use crate::calls::More;
+use super::writer::{I32, I64, Operand};
 use rukh_ir::{Action, Space};
-use std::mem::offset_of;
 
 impl Emitter<'_> {
     /// Goes on in the next way if the access is of another kind.
@@ -20,9 +17,7 @@ impl Emitter<'_> {
             return;
         }
         let (base, other) = (self.get(job.args.base), self.out.fresh("other"));
-        let index = if has_rows { self.get_afresh(job.args.index) } else { self.get(job.args.index) };
-        let lane = self.out.count_zeros("cttz", &job.mask);
-        let lane = self.wrap_lane(&lane);
+        let (index, lane) = (self.index_of_slow_way(job, has_rows), self.first_lane(job));
         let first = self.out.extract(&index, &lane);
         let address = self.address(access, &base, &first);
         let offset = self.out.with_constant("sub", &address, u64::from(Space::PRIVATE_APERTURE) << 32);
@@ -39,9 +34,7 @@ impl Emitter<'_> {
         let holds = self.all(&conditions);
         self.out.continue_if(&holds, &other, false);
 
-        // The same word of all lanes lies together.
-        let private = self.invariant(POINTER, &more(), offset_of!(More, private));
-        let start = self.out.index(&private, Ty::integer(8).times(header.lanes), &row);
+        let start = self.private_row(&row);
         let rows: Vec<_> = (0..words).map(|word| self.out.offset(&start, 4 * word * header.lanes)).collect();
         let byte = self.out.with_constant("and", &offset, 3);
         let byte = self.out.cast("trunc", &byte, I32);

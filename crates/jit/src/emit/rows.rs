@@ -73,10 +73,15 @@ impl Emitter<'_> {
         self.out.continue_if(&holds, &job.slow, true);
 
         if job.access.space == Space::Private {
-            let private = self.invariant(POINTER, &more(), offset_of!(More, private));
-            return vec![self.out.index(&private, Ty::integer(8).times(header.lanes), &starts[0])];
+            return vec![self.private_row(&starts[0])];
         }
         starts.iter().map(|start| self.pointer(job, start)).collect()
+    }
+
+    /// Where the words of all lanes at an aligned private address lie.
+    pub(super) fn private_row(&mut self, address: &Operand) -> Operand {
+        let private = self.invariant(POINTER, &more(), offset_of!(More, private));
+        self.out.index(&private, Ty::integer(8).times(self.function.header.lanes), address)
     }
 
     /// The rows are known to be within bounds, with their inactive lanes.
