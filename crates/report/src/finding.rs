@@ -18,6 +18,8 @@ pub enum Kind {
     Uninitialized,
     Leak,
     NoBinary,
+    /// Work was accepted, with a status of success, and later could not be done.
+    NotDone,
     /// A fault of rukh's own.
     #[default]
     Internal,
@@ -120,6 +122,11 @@ pub struct Finding {
 impl Finding {
     pub fn new(kind: Kind, message: impl Into<String>) -> Self {
         Self { kind, message: message.into(), ..Self::default() }
+    }
+
+    /// `work` is the library's function or the kernel that was asked for. Suppressions match it as they do a kernel.
+    pub fn not_done(work: &str, reason: &str) -> Self {
+        Self { kernel: Some(work.to_owned()), ..Self::new(Kind::NotDone, format!("{work} was not done: {reason}")) }
     }
 
     /// One line, without the fields that are not known.

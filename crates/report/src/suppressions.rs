@@ -91,6 +91,15 @@ mod tests {
     }
 
     #[test]
+    fn work_that_was_not_done_goes_by_the_name_of_its_call() {
+        let finding = Finding::not_done("ncclAllReduce", "its ranks disagree");
+        let covers = |text| Suppressions::parse(text).expect("it is well formed").cover(&finding);
+        assert!(covers("not-done: nccl*"));
+        assert!(!covers("not-done: ncclSend"));
+        assert!(!covers("hang: nccl*"));
+    }
+
+    #[test]
     fn a_mistake_is_named_with_its_line() {
         for (text, message) in
             [("\nwalk", "2: expected KIND"), ("races: x", "1: \"races\" is no kind"), ("race:", "1: a pattern")]
