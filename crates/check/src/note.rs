@@ -6,12 +6,12 @@ use crate::registers::Uses;
 use crate::wait::Timing;
 use rukh_ir::{Access, BlockId, End, Exit, Function, Kind, Place, passes};
 use rukh_isa::Format;
-use rukh_object::Code;
 use std::borrow::Cow;
 use std::sync::OnceLock;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
-const WORDS_PER_CHUNK: usize = 1024;
+/// Three levels of tables with so many entries have room for each word that a pc can name.
+const TABLE_ENTRIES: usize = 1024;
 
 #[derive(Clone, Copy, Default, PartialEq, Eq)]
 pub(crate) enum Step {
@@ -49,18 +49,20 @@ impl Source {
     }
 }
 
-type Chunk = Box<[OnceLock<Box<Note>>]>;
+type Table<T> = Box<[OnceLock<T>]>;
+
+fn new_table<T>() -> Table<T> {
+    (0..TABLE_ENTRIES).map(|_| OnceLock::new()).collect()
+}
 
 pub(crate) struct Notes {
-    first_pc: u64,
-    chunks: Box<[OnceLock<Chunk>]>,
+    by_word: Table<Table<Table<Box<Note>>>>,
     sources: boxcar::Vec<Source>,
 }
 
 impl Notes {
-    pub fn new(code: &Code) -> Self {
-        let chunks = (0..=code.bytes.len() / 4 / WORDS_PER_CHUNK).map(|_| OnceLock::new()).collect();
-        Self { first_pc: code.address, chunks, sources: boxcar::Vec::new() }
+    pub fn new() -> Self {
+        Self { by_word: new_table(), sources: boxcar::Vec::new() }
     }
 
     pub fn source(&self, number: usize) -> Option<&Source> {
@@ -69,14 +71,12 @@ impl Notes {
 }
 
 impl Subject {
-    /// For an instruction that a wave runs, which therefore lies in the code.
     #[inline]
     pub(crate) fn note(&self, pc: u32, mode: u32) -> &Note {
-        let notes = self.notes();
-        let word = (u64::from(pc) - notes.first_pc) as usize / 4;
-        let new_chunk = || (0..WORDS_PER_CHUNK).map(|_| OnceLock::new()).collect();
-        let chunk = notes.chunks[word / WORDS_PER_CHUNK].get_or_init(new_chunk);
-        chunk[word % WORDS_PER_CHUNK].get_or_init(|| Box::new(self.study(pc, mode)))
+        let word = pc as usize / 4;
+        let middle = self.notes().by_word[word / TABLE_ENTRIES / TABLE_ENTRIES].get_or_init(new_table);
+        let leaf = middle[word / TABLE_ENTRIES % TABLE_ENTRIES].get_or_init(new_table);
+        leaf[word % TABLE_ENTRIES].get_or_init(|| Box::new(self.study(pc, mode)))
     }
 
     /// No register is read after the instruction has written it.

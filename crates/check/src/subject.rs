@@ -32,7 +32,7 @@ impl Subject {
 
     #[inline]
     pub(crate) fn notes(&self) -> &Notes {
-        self.notes.get_or_init(|| Notes::new(&self.kernel().code))
+        self.notes.get_or_init(Notes::new)
     }
 
     /// Reports that the instruction at `pc` was to blame so many times. Only the first time is explained.
@@ -62,9 +62,20 @@ impl Subject {
         site
     }
 
+    /// The code object that has `pc`, and the address of that instruction in its image.
+    fn object_at(&self, pc: u64) -> (Arc<CodeObject>, u64) {
+        self.kernel().callees.object_at(pc).unwrap_or_else(|| (self.object.clone(), pc))
+    }
+
     /// What the line tables say of just this instruction.
+    pub fn source_frames(&self, pc: u64) -> Vec<rukh_object::Frame> {
+        let (object, address) = self.object_at(pc);
+        object.frames(address)
+    }
+
+    /// The same, for a finding.
     pub(crate) fn lines(&self, pc: u64) -> Vec<Frame> {
-        self.object.frames(pc).into_iter().map(source_frame).collect()
+        self.source_frames(pc).into_iter().map(source_frame).collect()
     }
 
     /// The same, or those of a neighbour, or only the function's name.
@@ -73,13 +84,17 @@ impl Subject {
         let nearby = (0..NEARBY_WORDS).flat_map(|words| [pc.wrapping_sub(4 * words), pc + 4 * words]);
         let mut within = nearby.filter(|at| function.as_ref().map_or(*at == pc, |(_, range)| range.contains(at)));
         let lines = within.find_map(|at| Some(self.lines(at)).filter(|frames| !frames.is_empty()));
-        let bare = |(name, _)| vec![Frame { function: Some(demangle(name)), ..Frame::default() }];
+        let bare = |(name, _)| vec![Frame { function: Some(name), ..Frame::default() }];
         lines.or_else(|| function.map(bare)).unwrap_or_default()
     }
 
-    fn function(&self, pc: u64) -> Option<(&str, Range<u64>)> {
-        let ranges = self.object.functions().map(|(name, at)| (name, at.address..at.address.saturating_add(at.size)));
-        ranges.filter(|(_, range)| range.contains(&pc)).min_by_key(|&(name, _)| name)
+    /// The name and the pcs of the function that has `pc`.
+    fn function(&self, pc: u64) -> Option<(String, Range<u64>)> {
+        let (object, address) = self.object_at(pc);
+        let around = object.functions().filter(|(_, at)| at.address <= address && address - at.address < at.size);
+        let (name, symbol) = around.min_by_key(|&(name, _)| name)?;
+        let start = pc.saturating_sub(address - symbol.address);
+        Some((demangle(name), start..start.saturating_add(symbol.size)))
     }
 
     fn disassembly(&self, pc: u64) -> Vec<String> {
@@ -87,7 +102,10 @@ impl Subject {
         let before: Vec<_> = self.kernel().instructions(range.start).take_while(|&(at, _)| at < pc).collect();
         let after = self.kernel().instructions(pc).take_while(|&(at, _)| at < range.end).take(CONTEXT + 1);
         let skipped = before.len().saturating_sub(CONTEXT);
-        let line = |(at, instruction)| format!("{} {at:06x}: {instruction}", if at == pc { ">" } else { " " });
+        let line = |(at, instruction)| {
+            let (_, address) = self.object_at(at);
+            format!("{} {address:06x}: {instruction}", if at == pc { ">" } else { " " })
+        };
         before.into_iter().skip(skipped).chain(after).map(line).collect()
     }
 }

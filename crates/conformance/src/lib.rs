@@ -3,7 +3,7 @@
 mod random;
 
 pub use random::random_word;
-use rukh_exec::{Engine, Fault, Program, Progress, Workgroup, register_offset};
+use rukh_exec::{CodeMap, CodeRange, Engine, Fault, Program, Progress, Workgroup, register_offset};
 use rukh_interp::Interpreter;
 use rukh_ir::{Entry, Extent, Function, Place, Reg, Source, passes};
 use rukh_isa::{Field, Machine, Opcode, example};
@@ -157,7 +157,8 @@ impl Snippet {
         let page = own_view.span(self.memory).expect("the page is mapped");
         addresses.clone().zip(&state.memory).for_each(|(address, &word)| _ = page.write(address, 4, word.into()));
 
-        let mut group = Workgroup::new(self.lifter.header(), view(), 0, LDS_BYTES, None);
+        let code = CodeMap::new(CodeRange { base: 0, pcs: self.lifter.kernel.code.addresses() }, None);
+        let mut group = Workgroup::new(self.lifter.header(), view(), code, LDS_BYTES, None);
         for (bytes, words) in [(&mut group.shared.lds, &state.lds), (&mut group.shared.private, &state.private)] {
             bytes.as_chunks_mut().0.iter_mut().zip(words).for_each(|(bytes, word)| *bytes = word.to_le_bytes());
         }

@@ -1,6 +1,7 @@
 //! One device, and whether it has failed.
 
 use crate::identity::{Identity, Presentation};
+use crate::linker::Images;
 use parking_lot::Mutex;
 use rukh_memory::Budget;
 use std::sync::Arc;
@@ -27,6 +28,7 @@ pub struct Device {
     pub memory: Arc<Budget>,
     /// Code is loaded when it is first used, which must not look like a leak of the memory above.
     pub(crate) code_memory: Arc<Budget>,
+    pub(crate) images: Arc<Images>,
     pub(crate) presentation: Mutex<Presentation>,
     /// The least stack that a thread gets where the compiler could not bound it.
     pub stack_bytes: AtomicU32,
@@ -41,10 +43,19 @@ pub struct Device {
 
 impl Device {
     pub(crate) fn new(index: usize, slot: usize, presentation: Presentation, memory: u64) -> Self {
-        let (stack_bytes, failure, is_halted, is_known_failed) = Default::default();
-        let (memory, presentation, reach) = (Budget::new(memory), Mutex::new(presentation), AtomicU64::new(1 << index));
-        let code_memory = Budget::new(memory.total);
-        Self { index, slot, memory, code_memory, presentation, stack_bytes, reach, failure, is_halted, is_known_failed }
+        Self {
+            index,
+            slot,
+            memory: Budget::new(memory),
+            code_memory: Budget::new(memory),
+            images: Arc::default(),
+            presentation: Mutex::new(presentation),
+            stack_bytes: AtomicU32::new(0),
+            reach: AtomicU64::new(1 << index),
+            failure: Mutex::new(None),
+            is_halted: AtomicBool::new(false),
+            is_known_failed: AtomicBool::new(false),
+        }
     }
 
     pub fn identity(&self) -> Identity {

@@ -239,7 +239,7 @@ impl Dispatch {
 
     fn new_group(&self, spare: Option<Workgroup>) -> Workgroup {
         let view = View::new(self.space.clone(), self.reach, self.data.clone()).with_rules(self.rules);
-        let mut group = Workgroup::new(self.variant.header, view, self.kernel.code_base(), self.lds_bytes, spare);
+        let mut group = Workgroup::new(self.variant.header, view, self.kernel.code_map(), self.lds_bytes, spare);
         group.shared.observers.extend(self.observing.iter().map(|observing| observing.observer()));
         group
     }

@@ -9,6 +9,7 @@ mod dispatch;
 mod identity;
 mod inspection;
 mod launch;
+mod linker;
 mod module;
 mod occupancy;
 mod platform;

@@ -1,9 +1,10 @@
 //! A code object on a device, and its kernels.
 
 use crate::launch::Hidden;
+use crate::linker::{KernelLinker, Listing};
 use crate::{Device, Platform, Service};
 use parking_lot::Mutex;
-use rukh_exec::Program;
+use rukh_exec::{CodeMap, CodeRange, Linker, Program};
 use rukh_ir::{Header, Source};
 use rukh_isa::{InstructionSet, Machine};
 use rukh_lift::{Lifter, Shape};
@@ -56,6 +57,8 @@ impl LoadError {
 
 /// What a module's kernels need for as long as they may run.
 struct Loaded {
+    /// It goes before the image does, whose addresses another may then get.
+    _listing: Listing,
     object: Arc<CodeObject>,
     image: Arc<Allocation>,
     space: Arc<AddressSpace>,
@@ -101,7 +104,9 @@ impl Module {
         let image = space
             .allocate(size, Kind::Image, device.index, 0, &device.code_memory)
             .map_err(|_| LoadError::OutOfMemory(size))?;
-        let (start, loaded) = (image.record.start, Arc::new(Loaded { object, image: image.clone(), space }));
+        let start = image.record.start;
+        let listing = device.images.list(start, object.clone());
+        let loaded = Arc::new(Loaded { _listing: listing, object, image: image.clone(), space });
         let bytes = Bytes::within(image, start, size as usize).expect("an allocation holds itself");
         loaded.object.load(start, external, |offset, part| bytes.write(offset as usize, part))?;
         Ok(Self { device: device.clone(), set, loaded, kernels: Mutex::default() })
@@ -118,6 +123,7 @@ impl Module {
             name: rukh_object::demangle(name),
             machine,
             code: object.code.clone(),
+            callees: Arc::default(),
             descriptor,
             argument_bytes: info.argument_bytes,
         };
@@ -127,6 +133,7 @@ impl Module {
             most_lds_bytes: self.device.identity().model.lds_bytes(),
             hidden: info.arguments.iter().filter_map(|at| Some((Hidden::of(at)?, at.offset, at.size))).collect(),
             subject: Arc::new(rukh_check::Subject::new(code.clone(), object.clone(), self.device.index)),
+            linker: Arc::new(KernelLinker { images: self.device.images.clone(), callees: code.callees.clone() }),
             code,
             loaded: self.loaded.clone(),
             variants: Mutex::default(),
@@ -168,6 +175,7 @@ pub struct Kernel {
     pub(crate) hidden: Vec<(Hidden, u32, u32)>,
     pub(crate) code: rukh_lift::Kernel,
     pub(crate) subject: Arc<rukh_check::Subject>,
+    linker: Arc<dyn Linker>,
     loaded: Arc<Loaded>,
     variants: Mutex<Vec<Arc<Variant>>>,
 }
@@ -213,8 +221,14 @@ impl Kernel {
         &self.code
     }
 
-    pub(crate) fn code_base(&self) -> u64 {
-        self.loaded.image.record.start
+    /// What the line tables say of an instruction that the kernel has run.
+    pub fn frames(&self, pc: u64) -> Vec<rukh_object::Frame> {
+        self.subject.source_frames(pc)
+    }
+
+    pub(crate) fn code_map(&self) -> CodeMap {
+        let own = CodeRange { base: self.loaded.image.record.start, pcs: self.code.code.addresses() };
+        CodeMap::new(own, Some(self.linker.clone()))
     }
 
     pub(crate) fn variant(&self, platform: &Platform, shape: Shape, is_observed: bool) -> Arc<Variant> {

@@ -1,6 +1,6 @@
 //! A workgroup, and the turns that its waves take.
 
-use crate::{AlignedBytes, Fault, Observer, Outcome, Stop, WaveState};
+use crate::{AlignedBytes, CodeMap, Fault, Observer, Outcome, Stop, WaveState};
 use rukh_ir::{Header, Input};
 use rukh_memory::View;
 
@@ -16,6 +16,7 @@ pub const LDS_MARGIN: usize = 1024;
 #[repr(C)]
 pub struct Inputs {
     pub launch_data: u64,
+    /// That of the wave that is running.
     pub code_base: u64,
     pub group_id: [u32; 3],
     pub group_size: [u32; 3],
@@ -57,6 +58,7 @@ pub struct Shared {
     /// Where compiled code leaves the reason that it stopped.
     pub fault: Option<Box<Fault>>,
     pub observers: Vec<Box<dyn Observer>>,
+    pub code: CodeMap,
 }
 
 impl Shared {
@@ -85,7 +87,7 @@ pub struct Workgroup {
 
 impl Workgroup {
     /// Takes its buffers from `spare`, if there is one.
-    pub fn new(header: Header, view: View, code_base: u64, lds_bytes: u32, spare: Option<Self>) -> Self {
+    pub fn new(header: Header, view: View, code: CodeMap, lds_bytes: u32, spare: Option<Self>) -> Self {
         let (mut waves, mut lds, mut private) =
             spare.map(|spare| (spare.waves, spare.shared.lds, spare.shared.private)).unwrap_or_default();
         let wave_count = header.max_waves as usize;
@@ -93,7 +95,7 @@ impl Workgroup {
         waves[..wave_count].iter_mut().zip(0..).for_each(|(wave, index)| wave.fit(&header, index));
         lds.set_length_within_zeros(lds_bytes as usize, LDS_MARGIN);
         private.set_length(header.private_bytes as usize * header.lanes as usize * wave_count);
-        let inputs = Inputs { launch_data: view.launch_data().start, code_base, lds_bytes, ..Inputs::default() };
+        let inputs = Inputs { launch_data: view.launch_data().start, lds_bytes, ..Inputs::default() };
         let shared = Shared {
             inputs,
             polled: false,
@@ -107,6 +109,7 @@ impl Workgroup {
             work: 0,
             fault: None,
             observers: Vec::new(),
+            code,
         };
         Self { shared, waves, active_waves: 0, passed: 0, shuffle: None }
     }
@@ -123,6 +126,7 @@ impl Workgroup {
         let shared = &mut self.shared;
         (shared.inputs.group_id, shared.inputs.group_size, shared.work) = (id, size, 0);
         (shared.signalled, shared.followers, self.passed) = (0, 0, 0);
+        shared.inputs.code_base = shared.code.base(None);
         self.active_waves = size.iter().product::<u32>().div_ceil(shared.header.lanes) as usize;
         self.waves[..self.active_waves].iter_mut().for_each(WaveState::restart);
         if !shared.observers.is_empty() {
@@ -164,6 +168,7 @@ impl Workgroup {
                 if wave.blocked.is_none() {
                     let mut jumps = 0;
                     wave.blocked = loop {
+                        shared.inputs.code_base = shared.code.base(wave.pc);
                         match run(wave, shared)? {
                             Stop::Jump if jumps < JUMPS_PER_TURN => jumps += 1,
                             Stop::Jump | Stop::Yield => break None,

@@ -7,6 +7,7 @@
 
 mod access;
 mod buffer;
+mod code;
 mod fault;
 mod group;
 mod observer;
@@ -15,6 +16,7 @@ mod wave;
 
 pub use access::{LaneData, lanes_of, locate};
 pub use buffer::AlignedBytes;
+pub use code::{CodeMap, CodeRange, Linker};
 pub use fault::{Cause, Fault};
 pub use group::{BARRIERS_PER_TURN, Inputs, LDS_MARGIN, Progress, Shared, Workgroup};
 pub use observer::{Observer, Touch};

@@ -1,6 +1,6 @@
 //! The state of one wave between runs.
 
-use crate::AlignedBytes;
+use crate::{AlignedBytes, Shared};
 use rukh_ir::{Entry, Header, Place, Reg};
 
 /// How a run of a wave ended.
@@ -64,11 +64,12 @@ impl WaveState {
         (self.pc, self.blocked, self.region, self.work_at_entry, self.resume_point) = (None, None, 0, 0, 0);
     }
 
-    /// Takes a [`Stop::Jump`] to `pc`, and keeps track of calls and returns.
+    /// Takes a [`Stop::Jump`] to an offset from the code base, and keeps track of calls and returns.
     #[inline]
-    pub fn jump(&mut self, pc: u64) {
+    pub fn jump(&mut self, offset: u64, shared: &mut Shared) {
         /// No stack has room for more. Code that calls and never returns must not fill memory.
         const DEEPEST: usize = 1 << 16;
+        let pc = shared.code.pc_of(shared.inputs.code_base.wrapping_add(offset));
         self.pc = Some(pc);
         match std::mem::take(&mut self.registers[register_offset(Reg::LINK, 0)]) {
             0 => drop(self.calls.pop_if(|link| u64::from(*link) == pc)),

@@ -95,7 +95,7 @@ impl Interpreted {
             };
             let goes_back = wave.pc.replace(pc).is_some_and(|before| pc <= before);
             if exit == Exit::Jump {
-                wave.jump(pc);
+                wave.jump(pc, shared);
             }
             (wave.block_hint, block) = self.block(wave, shared, &block.successors);
             let limit = start + if shared.polled { STEPS_WHILE_POLLING } else { STEPS_PER_TURN };

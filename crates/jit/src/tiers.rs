@@ -121,7 +121,7 @@ impl Tiered {
             status::FIRST_POINT.. => Ok(if more.point.is_multiple_of(2) { Stop::Barrier } else { Stop::Yield }),
             status::FINISHED => Ok(Stop::Finished),
             status::JUMP => {
-                wave.jump(more.pc);
+                wave.jump(more.pc, shared);
                 self.enter_region(wave, shared);
                 Ok(Stop::Jump)
             }

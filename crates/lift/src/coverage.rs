@@ -49,6 +49,8 @@ impl Lifter {
     pub fn bare(machine: Machine, code: &[u8], shape: Shape) -> Self {
         let descriptor = Descriptor { vector_granules: 64, accumulator_offset: 256, ..Descriptor::default() };
         let code = Code { address: 0, bytes: code.into() };
-        Self { kernel: Kernel { name: "code".to_owned(), machine, code, descriptor, argument_bytes: 0 }, shape }
+        let callees = Default::default();
+        let kernel = Kernel { name: "code".to_owned(), machine, code, callees, descriptor, argument_bytes: 0 };
+        Self { kernel, shape }
     }
 }

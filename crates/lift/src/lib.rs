@@ -20,7 +20,8 @@ pub use control::{branch_target, falls_through};
 pub use prologue::launch_data;
 use rukh_ir::{Entry, Extent, Function, Header, Place, Source};
 use rukh_isa::{DecodeError, Instruction, Machine};
-use rukh_object::{Code, Descriptor};
+use rukh_object::{Callees, Code, Descriptor};
+use std::sync::Arc;
 
 /// What is the same for all launches that share compiled code.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -42,6 +43,7 @@ pub struct Kernel {
     pub name: String,
     pub machine: Machine,
     pub code: Code,
+    pub callees: Arc<Callees>,
     pub descriptor: Descriptor,
     pub argument_bytes: u32,
 }
@@ -52,7 +54,8 @@ impl Kernel {
     }
 
     pub fn decode(&self, pc: u64) -> Result<Instruction, DecodeError> {
-        rukh_isa::decode(self.machine, self.code.from(pc))
+        let callee = (pc >= Callees::FIRST_PC).then(|| self.callees.code_at(pc)).flatten();
+        rukh_isa::decode(self.machine, callee.as_ref().unwrap_or(&self.code).from(pc))
     }
 
     /// Each with its pc, for as long as they can be decoded.

@@ -12,7 +12,7 @@ use std::sync::{Arc, OnceLock};
 type Header = FileHeader64<LE>;
 
 /// Code addresses are kept in 32 bits. Data may lie above.
-const CODE_LIMIT: u64 = 1 << 31;
+pub(crate) const CODE_LIMIT: u64 = 1 << 31;
 const METADATA_NOTE: u32 = 32;
 
 /// Machine code, and where it lies in its object's image.
@@ -23,6 +23,10 @@ pub struct Code {
 }
 
 impl Code {
+    pub fn addresses(&self) -> Range<u64> {
+        self.address..self.address + self.bytes.len() as u64
+    }
+
     /// Empty outside the code.
     pub fn from(&self, address: u64) -> &[u8] {
         self.bytes.get(address.wrapping_sub(self.address) as usize..).unwrap_or_default()

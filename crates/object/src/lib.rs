@@ -4,6 +4,7 @@
 #![forbid(unsafe_code)]
 
 mod bundle;
+mod callees;
 mod code_object;
 mod compressed;
 mod descriptor;
@@ -14,6 +15,7 @@ mod metadata;
 mod target;
 
 pub use bundle::{Entry, entries};
+pub use callees::Callees;
 pub use code_object::{Code, CodeObject, Symbol, whole_object};
 pub use descriptor::{Descriptor, UserRegisters};
 pub use embedded::{Embedded, embedded};

@@ -72,7 +72,7 @@ impl Drop for Counter {
     fn drop(&mut self) {
         let mut totals = Totals::default();
         for (&pc, &(_, counts)) in &self.by_pc {
-            let frames = self.kernel.object().frames(pc.into());
+            let frames = self.kernel.frames(pc.into());
             let frame = Frame::of_user(&frames).filter(|frame| frame.line > 0);
             let (file, line) = frame.map_or(("", 0), |frame| (&frame.file, frame.line));
             totals.count(file, line, counts);
