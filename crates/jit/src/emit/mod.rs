@@ -7,6 +7,7 @@ mod access;
 mod atomics;
 mod avx512;
 mod control;
+mod emulation;
 mod fours;
 mod gather;
 mod indexed;
@@ -39,7 +40,12 @@ use writer::{Operand, Writer};
 pub enum Simd {
     Avx2,
     Avx512,
+    /// For tests on a CPU without AVX-512: code is written as for that, and compiled for AVX2.
+    EmulatedAvx512,
 }
+
+/// For work on the JIT: if it is set, a CPU without AVX-512 emulates it.
+const EMULATE_AVX512: &str = "_RUKH_EMULATE_AVX512";
 
 impl Simd {
     /// The widest that this CPU has within a limit, or why it has none that will do.
@@ -52,6 +58,8 @@ impl Simd {
             if has!("avx2" "fma" "f16c" "bmi1" "bmi2" "lzcnt" "movbe") {
                 return Ok(if most_bits >= 512 && has!("avx512f" "avx512bw" "avx512cd" "avx512dq" "avx512vl") {
                     Self::Avx512
+                } else if most_bits >= 512 && std::env::var_os(EMULATE_AVX512).is_some() {
+                    Self::EmulatedAvx512
                 } else {
                     Self::Avx2
                 });
@@ -72,7 +80,7 @@ impl Simd {
 
     /// If two waves run as one, how many words of each lane can stay in registers from one round of a loop to the next.
     pub fn paired_words(self) -> u32 {
-        if self == Self::Avx512 { 10 } else { 0 }
+        if self == Self::Avx2 { 0 } else { 10 }
     }
 
     /// LLVM's name for it.
@@ -83,6 +91,9 @@ impl Simd {
 
 /// The module for an optimised function that runs so many waves as one.
 pub fn llvm_text(function: &Function, waves: u32, simd: Simd) -> String {
+    if simd == Simd::EmulatedAvx512 {
+        return emulation::on_avx2(&llvm_text(function, waves, Simd::Avx512));
+    }
     let schedule = Schedule::new(function);
     let storage = Storage::new(function, &schedule);
     let (at_hand, defined) = Default::default();
