@@ -2,6 +2,7 @@
 
 use crate::identity::{Identity, Presentation};
 use crate::linker::Images;
+use crate::slots::Slots;
 use parking_lot::Mutex;
 use rukh_memory::Budget;
 use std::sync::Arc;
@@ -30,6 +31,7 @@ pub struct Device {
     pub(crate) code_memory: Arc<Budget>,
     pub(crate) images: Arc<Images>,
     pub(crate) presentation: Mutex<Presentation>,
+    pub(crate) wave_slots: Arc<Slots>,
     /// The least stack that a thread gets where the compiler could not bound it.
     pub stack_bytes: AtomicU32,
     /// A bit for each device whose memory its kernels can reach.
@@ -50,6 +52,7 @@ impl Device {
             code_memory: Budget::new(memory),
             images: Arc::default(),
             presentation: Mutex::new(presentation),
+            wave_slots: Arc::default(),
             stack_bytes: AtomicU32::new(0),
             reach: AtomicU64::new(1 << index),
             failure: Mutex::new(None),

@@ -1,8 +1,10 @@
 //! A launch while it runs: hands its workgroups to the workers, and keeps those that are put aside.
 
+use crate::admission::Admission;
 use crate::inspection::Inspection;
 use crate::module::Variant;
 use crate::shuffle::Shuffle;
+use crate::slots::Reservation;
 use crate::watchdog::Watchdog;
 use crate::{Device, Failure, Kernel, Observe, Services, Subject};
 use parking_lot::Mutex;
@@ -102,6 +104,7 @@ pub(crate) struct Dispatch {
     next: AtomicU64,
     has_aside: AtomicBool,
     aside: Mutex<Aside>,
+    admission: Admission,
     /// Whether a turn has gone without the interpreter, and whether one has gone with it.
     engines: [AtomicBool; 2],
 }
@@ -140,6 +143,7 @@ impl Dispatch {
             next,
             has_aside,
             aside,
+            admission: Admission::default(),
             engines: Default::default(),
         }
     }
@@ -179,18 +183,20 @@ impl Dispatch {
                 Some(Task::Resume(group)) => {
                     self.finish(*group, 0..0, worker).map(|group| idle = Some(group)).is_some()
                 }
-                Some(Task::Start(numbers)) => {
-                    let group = idle.take().unwrap_or_else(|| self.new_group(worker.spare.take()));
-                    let start = (numbers == (0..1) && self.count <= MOST_BRIEF_GROUPS).then(Instant::now);
-                    idle = self.run_groups(group, numbers, worker);
-                    start.inspect(|start| self.note_pace(idle.as_ref().map(|_| start.elapsed())));
-                    // Workgroups that wait for their neighbours must start in order.
-                    let is_independent = idle.as_ref().is_some_and(|group| !group.shared.polled);
-                    let is_independent = is_independent && self.shuffle.is_none();
-                    idle.iter().for_each(|_| self.keep_time(None));
-                    run_length = if is_independent { LONGEST_RUN.min(4 * run_length) } else { 1 };
-                    idle.is_some()
-                }
+                Some(Task::Start(numbers)) => match idle.take().or_else(|| self.new_group(&mut worker.spare)) {
+                    Some(group) => {
+                        idle = self.run_timed(group, numbers, worker);
+                        // Workgroups that wait for their neighbours must start in order.
+                        let is_independent = idle.as_ref().is_some_and(|group| !group.shared.polled);
+                        let is_independent = is_independent && self.shuffle.is_none();
+                        run_length = if is_independent { LONGEST_RUN.min(4 * run_length) } else { 1 };
+                        idle.is_some()
+                    }
+                    None => {
+                        self.postpone(numbers);
+                        false
+                    }
+                },
             };
             if worker.has_other_jobs() && (!goes_on || slice.is_over()) {
                 break;
@@ -200,6 +206,25 @@ impl Dispatch {
             group.retire();
             worker.spare = Some(group);
         }
+    }
+
+    /// As [`Self::run_groups`], and keeps the launch's pace and its time limit.
+    fn run_timed(&self, group: Workgroup, numbers: Range<u64>, worker: &Worker<'_>) -> Option<Workgroup> {
+        let start = (numbers == (0..1) && self.count <= MOST_BRIEF_GROUPS).then(Instant::now);
+        let finished = self.run_groups(group, numbers, worker);
+        if let Some(start) = start {
+            self.note_pace(finished.as_ref().map(|_| start.elapsed()));
+        }
+        finished.inspect(|_| self.keep_time(None))
+    }
+
+    /// Gives back workgroups for which the device has no slots. Those that have the slots must run first.
+    fn postpone(&self, numbers: Range<u64>) {
+        let mut aside = self.aside.lock();
+        aside.unstarted.push(numbers);
+        self.has_aside.store(true, Relaxed);
+        drop(aside);
+        std::thread::yield_now();
     }
 
     pub fn is_brief(&self) -> bool {
@@ -217,7 +242,8 @@ impl Dispatch {
 
     /// Runs workgroups before any worker knows of the launch. It stops when one pauses, or they take too long.
     pub fn run_briefly(&self, spare: &mut Option<Workgroup>) {
-        let (start, mut group) = (Instant::now(), self.new_group(spare.take()));
+        let start = Instant::now();
+        let Some(mut group) = self.new_group(spare) else { return };
         for number in (1..=self.count).take_while(|_| !self.device.is_halted()) {
             let (id, size) = self.grid.group(number - 1);
             self.next.store(number, Relaxed);
@@ -237,11 +263,22 @@ impl Dispatch {
         *spare = Some(group);
     }
 
-    fn new_group(&self, spare: Option<Workgroup>) -> Workgroup {
+    /// `None` if it needs wave slots, and all are taken.
+    fn new_group(&self, spare: &mut Option<Workgroup>) -> Option<Workgroup> {
+        let reservation = if self.kernel.needs_wave_slots() { Some(self.reserve_slots()?) } else { None };
         let view = View::new(self.space.clone(), self.reach, self.data.clone()).with_rules(self.rules);
-        let mut group = Workgroup::new(self.variant.header, view, self.kernel.code_map(), self.lds_bytes, spare);
+        let mut group = Workgroup::new(self.variant.header, view, self.kernel.code_map(), self.lds_bytes, spare.take());
         group.shared.observers.extend(self.observing.iter().map(|observing| observing.observer()));
-        group
+        if let Some(reservation) = reservation {
+            group.shared.inputs.placement = reservation.placement.bits();
+            group.reservation = Some(Box::new(reservation));
+        }
+        Some(group)
+    }
+
+    fn reserve_slots(&self) -> Option<Reservation> {
+        let waves = self.grid.block.iter().product::<u32>().div_ceil(self.variant.header.lanes);
+        self.device.wave_slots.reserve(self.device.identity().model, waves)
     }
 
     fn take(&self, run_length: u64, worker: &Worker<'_>) -> Option<Task> {
@@ -336,18 +373,22 @@ impl Dispatch {
         loop {
             group.shared.polled = false;
             if self.turn(&mut group)? == Progress::Finished {
+                self.admission.note_progress();
                 return Some(group);
             }
             self.keep_time(Some(&group));
-            let (is_waiting, others_are_paused) =
-                (group.shared.polled, worker.has_other_jobs() || self.has_aside.load(Relaxed));
-            if is_waiting {
+            let has_polled = group.shared.polled;
+            if has_polled {
                 // What it waits for may be up to a host thread that wants this core.
                 std::thread::yield_now();
             }
-            if is_waiting && (others_are_paused || self.has_work() || !rest.is_empty())
-                || others_are_paused && (self.shuffle.is_some() || slice.is_over())
-            {
+            let others_are_paused = worker.has_other_jobs() || self.has_aside.load(Relaxed);
+            if !others_are_paused && !self.has_work() && rest.is_empty() {
+                continue;
+            }
+            let is_over = slice.is_over();
+            let is_waiting = has_polled || is_over && self.is_stalled();
+            if is_waiting || others_are_paused && (self.shuffle.is_some() || is_over) {
                 let aside = &mut *self.aside.lock();
                 aside.groups.push_back(Box::new(group));
                 aside.unstarted.extend((!rest.is_empty()).then_some(rest));
@@ -356,6 +397,11 @@ impl Dispatch {
                 return None;
             }
         }
+    }
+
+    /// Whether another workgroup should start, in case those that run wait for it.
+    fn is_stalled(&self) -> bool {
+        self.variant.program.may_wait() && self.admission.extra_groups() > self.aside.lock().groups.len()
     }
 }
 

@@ -3,6 +3,7 @@
 //! It knows no C types, and runs kernels on whichever [`Engine`](rukh_exec::Engine) it is given.
 #![forbid(unsafe_code)]
 
+mod admission;
 mod choice;
 mod device;
 mod dispatch;
@@ -15,6 +16,7 @@ mod occupancy;
 mod platform;
 mod scheduler;
 mod shuffle;
+mod slots;
 mod stream;
 mod transfer;
 mod watch;

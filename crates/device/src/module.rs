@@ -12,7 +12,7 @@ use rukh_memory::{AddressSpace, Allocation, Bytes, Kind};
 use rukh_object::{CodeObject, KernelInfo, Target};
 use rukh_report::Finding;
 use std::collections::HashMap;
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
 /// A kernel that is launched in more shapes than this gets one version for all the others.
 const MOST_SHAPES: usize = 4;
@@ -137,6 +137,7 @@ impl Module {
             code,
             loaded: self.loaded.clone(),
             variants: Mutex::default(),
+            needs_wave_slots: OnceLock::new(),
         };
         Ok(Some(kernels.entry(name.to_owned()).or_insert(Arc::new(kernel)).clone()))
     }
@@ -178,6 +179,7 @@ pub struct Kernel {
     linker: Arc<dyn Linker>,
     loaded: Arc<Loaded>,
     variants: Mutex<Vec<Arc<Variant>>>,
+    needs_wave_slots: OnceLock<bool>,
 }
 
 impl Kernel {
@@ -193,6 +195,14 @@ impl Kernel {
     /// The compiler could not bound its stack.
     pub fn has_dynamic_stack(&self) -> bool {
         self.code.descriptor.has_dynamic_stack
+    }
+
+    /// Whether it may read a hardware id. Other kernels take no slots, so a small model does not limit their threads.
+    pub(crate) fn needs_wave_slots(&self) -> bool {
+        *self.needs_wave_slots.get_or_init(|| {
+            let function = self.object().symbol(&self.info.name).filter(|function| function.size > 0);
+            function.is_none_or(|function| self.code.may_read_hardware_id(function.size))
+        })
     }
 
     pub fn wants(&self, service: Service) -> bool {

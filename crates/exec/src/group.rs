@@ -21,6 +21,7 @@ pub struct Inputs {
     pub group_id: [u32; 3],
     pub group_size: [u32; 3],
     pub lds_bytes: u32,
+    pub placement: u32,
 }
 
 impl Inputs {
@@ -31,6 +32,7 @@ impl Inputs {
             Input::GroupId(axis) => self.group_id[usize::from(axis)].into(),
             Input::GroupSize(axis) => self.group_size[usize::from(axis)].into(),
             Input::WaveIndex => wave.into(),
+            Input::Placement => self.placement.into(),
         }
     }
 }
@@ -83,6 +85,8 @@ pub struct Workgroup {
     passed: u32,
     /// Gives the waves another order after each barrier.
     pub shuffle: Option<fastrand::Rng>,
+    /// Keeps the placement among its inputs from being given to another, until it retires or is dropped.
+    pub reservation: Option<Box<dyn Send>>,
 }
 
 impl Workgroup {
@@ -111,11 +115,12 @@ impl Workgroup {
             observers: Vec::new(),
             code,
         };
-        Self { shared, waves, active_waves: 0, passed: 0, shuffle: None }
+        Self { shared, waves, active_waves: 0, passed: 0, shuffle: None, reservation: None }
     }
 
-    /// Lets go of the memory that it has used.
+    /// Lets go of the memory and the wave slots that it has used.
     pub fn retire(&mut self) {
+        self.reservation = None;
         self.shared.sites.fill([0; 2]);
         self.shared.observers.clear();
         self.shared.view.release();

@@ -42,6 +42,11 @@ pub trait Program: Send + Sync {
         wave.pc.map(|pc| pc as u32)
     }
 
+    /// False only if it is proved that no wave ever waits for another workgroup.
+    fn may_wait(&self) -> bool {
+        true
+    }
+
     /// Runs a workgroup until it has finished, or has had a turn of bounded length.
     fn run(&self, group: &mut Workgroup) -> Outcome<Progress> {
         group.run_waves(|wave, shared| self.run_wave(wave, shared))

@@ -15,6 +15,7 @@ pub enum Space {
 }
 
 impl Space {
+    pub const ALL: [Self; 4] = [Self::Global, Self::Flat, Self::Lds, Self::Private];
     /// The high half of the flat addresses that stand for LDS. No host address has it.
     pub const LDS_APERTURE: u32 = 0x1_0000;
     pub const PRIVATE_APERTURE: u32 = 0x2_0000;
@@ -90,6 +91,25 @@ pub enum Action {
     Store,
     /// Lanes take their turns from the lowest up, and each reads the old value.
     Atomic(Atomic),
+}
+
+impl Action {
+    /// All but the atomics that combine by an [`Op`].
+    pub const FIXED: [Self; 13] = [
+        Self::Load,
+        Self::Store,
+        Self::Atomic(Atomic::Exchange),
+        Self::Atomic(Atomic::CompareExchange),
+        Self::Atomic(Atomic::ReverseSub),
+        Self::Atomic(Atomic::SaturatingSub),
+        Self::Atomic(Atomic::Increment),
+        Self::Atomic(Atomic::Decrement),
+        Self::Atomic(Atomic::ClearAndSet),
+        Self::Atomic(Atomic::FloatCompareExchange),
+        Self::Atomic(Atomic::Wrap),
+        Self::Atomic(Atomic::AddHalves),
+        Self::Atomic(Atomic::AddBrainFloats),
+    ];
 }
 
 /// The wave's addresses fall into rows of `lanes` lanes, and within a row they are `stride` bytes apart.

@@ -87,6 +87,8 @@ pub enum Input {
     /// The size of this workgroup, which at the edge of a grid may be less than the launch's.
     GroupSize(u8),
     WaveIndex,
+    /// Where on the device the workgroup runs: the bits of a [`Placement`](crate::Placement).
+    Placement,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -95,6 +97,10 @@ pub enum Trap {
     Requested,
     /// The instruction has no meaning yet, or is no instruction.
     Unsupported,
+}
+
+impl Trap {
+    pub const ALL: [Self; 2] = [Self::Requested, Self::Unsupported];
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -135,9 +141,9 @@ pub enum Kind {
     Signal,
     /// A bit for each wave of the workgroup that has given that signal.
     Signalled,
-    /// Orders this wave's accesses before and after it, as other threads see them.
+    /// Orders this wave's accesses before and after it, as other threads see them. It also counts as a `Poll`.
     Fence,
-    /// The wave may be waiting for another workgroup or the host.
+    /// A hint that the wave may be waiting for another workgroup or the host.
     Poll,
     /// The wave has asked the host for something, so its turn ends at its next back edge.
     Interrupt,
@@ -347,6 +353,15 @@ impl Header {
     }
 }
 
+/// A condition that tests whether a mask has no lanes.
+#[derive(Clone, Copy, Debug)]
+pub struct EmptyTest {
+    pub mask: Value,
+    /// The comparison with 0, which is the condition or its inverse.
+    pub comparison: Value,
+    pub holds_if_empty: bool,
+}
+
 #[derive(Clone, Debug)]
 pub struct Function {
     pub header: Header,
@@ -375,6 +390,22 @@ impl Function {
     /// The operands of `value`, if it is of this kind.
     pub fn args_of<const N: usize>(&self, value: Value, kind: Kind) -> Option<[Value; N]> {
         (self[value].kind == kind).then(|| self[value].args[..].try_into().ok()).flatten()
+    }
+
+    /// The condition that this one is the inverse of.
+    pub fn inverse_of(&self, condition: Value) -> Option<Value> {
+        let [inner, one] = self.args_of(condition, Kind::Op(Op::Xor))?;
+        (self[condition].ty == Type::Bool && self.constant(one) == Some(1)).then_some(inner)
+    }
+
+    pub fn empty_test(&self, condition: Value) -> Option<EmptyTest> {
+        let comparison = self.inverse_of(condition).unwrap_or(condition);
+        let [mask, zero] = self.args_of(comparison, Kind::Op(Op::Eq))?;
+        (self.constant(zero) == Some(0)).then_some(EmptyTest {
+            mask,
+            comparison,
+            holds_if_empty: comparison == condition,
+        })
     }
 
     /// The type that selects the width of an [`Op`].

@@ -25,6 +25,7 @@ mod function;
 mod loops;
 mod op;
 pub mod passes;
+mod placement;
 mod product;
 mod rounding;
 mod schedule;
@@ -32,18 +33,21 @@ mod source;
 mod term;
 mod text;
 mod verify;
+mod waiting;
 
 pub use access::{Access, AccessArgs, Action, Atomic, Rows, Space};
 pub use builder::Builder;
 pub use eval::eval;
 pub use flow::Flow;
 pub use function::{
-    Block, BlockId, End, Exit, Function, Header, Input, Inst, Kind, LaunchWord, Reg, Trap, Type, Value,
+    Block, BlockId, EmptyTest, End, Exit, Function, Header, Input, Inst, Kind, LaunchWord, Reg, Trap, Type, Value,
 };
 pub use loops::Loops;
 pub use op::{Op, OpVisitor};
+pub use placement::Placement;
 pub use product::{Arithmetic, Product};
 pub use schedule::Schedule;
 pub use source::{Entry, Extent, Place, Source};
 pub use term::{IntoTerm, Term};
 pub use verify::verify;
+pub use waiting::may_wait;

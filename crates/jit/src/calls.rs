@@ -122,42 +122,23 @@ pub(crate) struct Description {
     layout: Layout,
 }
 
-const SPACES: [Space; 4] = [Space::Global, Space::Flat, Space::Lds, Space::Private];
-const TRAPS: [Trap; 2] = [Trap::Requested, Trap::Unsupported];
-/// After these come the atomics that combine by each operation.
-const ACTIONS: [Action; 13] = [
-    Action::Load,
-    Action::Store,
-    Action::Atomic(Atomic::Exchange),
-    Action::Atomic(Atomic::CompareExchange),
-    Action::Atomic(Atomic::ReverseSub),
-    Action::Atomic(Atomic::SaturatingSub),
-    Action::Atomic(Atomic::Increment),
-    Action::Atomic(Atomic::Decrement),
-    Action::Atomic(Atomic::ClearAndSet),
-    Action::Atomic(Atomic::FloatCompareExchange),
-    Action::Atomic(Atomic::Wrap),
-    Action::Atomic(Atomic::AddHalves),
-    Action::Atomic(Atomic::AddBrainFloats),
-];
-
 fn position<T: PartialEq>(all: &[T], one: T) -> u32 {
     all.iter().position(|other| *other == one).expect("the list is complete") as u32
 }
 
 pub(crate) fn trap_number(trap: Trap) -> u32 {
-    position(&TRAPS, trap)
+    position(&Trap::ALL, trap)
 }
 
 impl Description {
     pub fn words(access: &Access, index: Option<Type>, site: u32, span: u32, layout: Layout) -> [u32; 14] {
         let action = match access.action {
-            Action::Atomic(Atomic::Combine(op)) => ACTIONS.len() as u32 + op as u32,
-            action => position(&ACTIONS, action),
+            Action::Atomic(Atomic::Combine(op)) => Action::FIXED.len() as u32 + op as u32,
+            action => position(&Action::FIXED, action),
         };
         let Access { space, size, count, scale, signed, pc, .. } = *access;
         [
-            position(&SPACES, space),
+            position(&Space::ALL, space),
             action,
             size.into(),
             count.into(),
@@ -175,9 +156,9 @@ impl Description {
     }
 
     fn access(&self) -> Access {
-        let combining = || Action::Atomic(Atomic::Combine(Op::ALL[self.action as usize - ACTIONS.len()]));
-        let action = ACTIONS.get(self.action as usize).copied().unwrap_or_else(combining);
-        let plain = Access::new(SPACES[self.space as usize], action, self.size as u8, self.count as u8, self.pc);
+        let combining = || Action::Atomic(Atomic::Combine(Op::ALL[self.action as usize - Action::FIXED.len()]));
+        let action = Action::FIXED.get(self.action as usize).copied().unwrap_or_else(combining);
+        let plain = Access::new(Space::ALL[self.space as usize], action, self.size as u8, self.count as u8, self.pc);
         Access { scale: self.scale * u32::from(self.index_bits != 0), signed: self.signed != 0, ..plain }
     }
 }
@@ -269,7 +250,7 @@ extern "C" fn evaluate(exchange: &mut Exchange, op: u32, bits: u32, lanes: u32) 
 }
 
 extern "C" fn trap(shared: &mut Shared, wave: u32, trap: u32, pc: u32) {
-    shared.fault = Some(Fault::trap(TRAPS[trap as usize], pc, wave));
+    shared.fault = Some(Fault::trap(Trap::ALL[trap as usize], pc, wave));
 }
 
 extern "C" fn clock() -> u64 {

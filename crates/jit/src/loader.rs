@@ -23,6 +23,8 @@ pub(crate) struct Loaded {
     places: Vec<u32>,
     /// So many waves run as one. The first does the work, and the others count as finished from the start.
     pub waves_as_one: usize,
+    /// See [`rukh_ir::may_wait`].
+    pub may_wait: bool,
 }
 
 impl Loaded {
@@ -75,12 +77,13 @@ impl Loaded {
         let number = |at: usize| image[at..].first_chunk().map_or(0, |word| u32::from_le_bytes(*word) as usize);
         let (entry, frame_bytes, site_count) =
             (find("region")?, number(find("frame_bytes")?), number(find("site_count")?));
+        let may_wait = number(find("may_wait")?) != 0;
         let first = find("places")?;
         let places = (1..=number(first)).map(|at| number(first + 4 * at) as u32).collect();
         let memory = map_executable(&image)?;
         // SAFETY: the emitter gives `region` this type.
         let region = unsafe { std::mem::transmute::<usize, Region>(memory + entry) };
-        Ok(Self { memory, length: image.len(), region, frame_bytes, site_count, places, waves_as_one })
+        Ok(Self { memory, length: image.len(), region, frame_bytes, site_count, places, waves_as_one, may_wait })
     }
 
     pub fn pc(&self, point: u32) -> Option<u32> {

@@ -209,6 +209,10 @@ impl Program for Tiered {
         }
     }
 
+    fn may_wait(&self) -> bool {
+        self.code(0).is_none_or(|code| code.loaded.may_wait)
+    }
+
     /// Most waves never leave the kernel's first region, and many run for only nanoseconds between barriers.
     fn run(&self, group: &mut Workgroup) -> Outcome<Progress> {
         let followers = std::mem::take(&mut group.shared.followers);

@@ -1,5 +1,6 @@
 //! Branches, calls, barriers, traps, and the hardware registers.
 
+use crate::hardware_id;
 use crate::mode::Mode;
 use crate::name::{U32, U64};
 use crate::operands::Context;
@@ -22,13 +23,10 @@ const MODE: u32 = 1;
 const SINGLE_DENORMALS: (u32, u32) = (4, 2);
 /// Before gfx12. Code for gfx8 clears a bit of it, and tries a wave sync again for as long as that comes back set.
 const TRAP_STATUS: u32 = 3;
-const HARDWARE_IDS: [u32; 3] = [4, 23, 24];
 const MEMORY_BASES: u32 = 15;
 const FLAT_SCRATCH: [u32; 2] = [20, 21];
 const SHADER_CYCLES: u32 = 29;
 const SHADER_CYCLES_HIGH: u32 = 30;
-/// gfx94x has this where gfx10 has the base of private memory.
-const CHIPLET_ID: u32 = 20;
 const SCHEDULING_MODE: u32 = 26;
 const DEBUGGER_TRAP: u32 = 3;
 const RELEASE_REGISTERS: u32 = 3;
@@ -192,10 +190,7 @@ fn read_hardware_register<'b>(cx: &Context<'_, 'b>) -> Option<Term<'b>> {
         SHADER_CYCLES_HIGH if cx.generation() == Generation::Gfx12 => cycles(cx).high(),
         SHADER_CYCLES => cycles(cx).low() & 0xf_ffff,
         TRAP_STATUS if (first, width) == (8, 1) && cx.generation() < Generation::Gfx12 => cx.b.word(0),
-        CHIPLET_ID if cx.instruction.machine.set.is_cdna3() => cx.b.word(0),
-        // Every wave runs in the first slot of the first compute unit.
-        _ if HARDWARE_IDS.contains(&register) => cx.b.word(0),
-        _ => return None,
+        _ => hardware_id::read(cx, register)?,
     };
     Some((whole >> u64::from(first)).keep_low(width, false))
 }

@@ -7,6 +7,7 @@
 mod blocks;
 mod control;
 pub mod coverage;
+mod hardware_id;
 mod memory;
 mod mode;
 mod name;

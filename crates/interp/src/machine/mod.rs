@@ -145,7 +145,10 @@ impl Machine {
             Step::Product { product, ref args, ref results } => self.product(product, lanes, args, results),
             Step::Signal => shared.signalled |= 1 << wave.index,
             Step::Signalled { to } => self.uniforms[to as usize] = shared.signalled.into(),
-            Step::Fence => fence(Ordering::SeqCst),
+            Step::Fence => {
+                fence(Ordering::SeqCst);
+                shared.polled = true;
+            }
             Step::Poll => shared.polled = true,
             Step::Interrupt => self.has_interrupted = true,
             Step::TrapIf { condition, trap, pc } if self.uniform(condition) != 0 => {

@@ -10,7 +10,8 @@ fn known_word(builder: &Builder, offset: u32) -> Option<LaunchWord> {
 /// What a load reads, if it lies in the launch's data and so cannot fault.
 pub(crate) fn read_arguments<'b>(access: &Access, args: &[Term<'b>]) -> Option<SmallVec<[Term<'b>; 4]>> {
     let builder = args[0].builder();
-    let is_plain = access.action == Action::Load && matches!(access.space, Space::Global | Space::Flat);
+    let is_plain =
+        access.action == Action::Load && !access.coherent && matches!(access.space, Space::Global | Space::Flat);
     let (pointer, offset) = args[2].with_constant(Op::Add).unwrap_or((args[2], 0));
     let is_launch_data = pointer.kind() == Kind::Input(Input::LaunchData) && args[1].constant() == Some(0);
     (is_plain && is_launch_data && access.scale == 1).then_some(())?;

@@ -1,4 +1,12 @@
 //! Finds the shape of each access: a uniform base with a narrow index, and rows of evenly spaced addresses.
+//!
+//! **Needs** accesses as the lifter makes them, with the whole address as their index. So it runs once.
+//!
+//! **Sound because** `base + index * scale` is the same 64-bit sum in another order; nothing is moved across the
+//! extension of a 32-bit index, where a wrap would show. `patterns` proves the rows. A plain access may also be cut into
+//! smaller elements that cover the same bytes.
+//!
+//! **Gives up on** sums of two varying parts, indices that may need more than 32 bits, and the rows of atomics.
 
 use super::patterns::{LARGEST_STRIDE, Patterns};
 use super::rebuild::rebuild;

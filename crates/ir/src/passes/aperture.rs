@@ -1,4 +1,11 @@
 //! Turns the flat accesses that are known to go to LDS into accesses of LDS. Compilers leave all volatile ones flat.
+//!
+//! **Needs** addresses that `addresses` has not split yet.
+//!
+//! **Sound because** the high half of the address is the constant that stands for LDS. One thread runs all of a
+//! workgroup, so the access need not be coherent. Its `Poll` goes too, which is only a hint for the scheduler.
+//!
+//! **Gives up on** an address that is a sum, since a carry could leave the aperture.
 
 use super::rebuild::rebuild;
 use crate::{Access, Flow, Function, Kind, Op, Space, Value};

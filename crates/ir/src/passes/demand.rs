@@ -2,6 +2,16 @@
 //!
 //! Every vector instruction keeps the old value in inactive lanes, and almost none is read there again. The pass also
 //! replaces a mask by an earlier one with the same formula, which shows where a wave is whole again.
+//!
+//! **Needs** promoted registers.
+//!
+//! **Sound because** a value's *demand*, a formula of `masks`, covers every lane that an effect may depend on. Demand
+//! flows backwards to a fixed point: an access reads the lanes of its mask, an operation those in which it is itself
+//! read, and anything that crosses lanes reads all. An operand is replaced only by one that equals it in the lanes that
+//! its user reads. Afterwards a value may hold anything in the other lanes.
+//!
+//! **Gives up on** large formulas, and on what one iteration of a loop knows of the next beyond its masks. In both cases
+//! the demand only grows.
 
 use super::bdd::{ALWAYS, Formula, NEVER};
 use super::masks::{LARGEST_FORMULA, Masks, is_logic};
@@ -12,12 +22,12 @@ use std::collections::BTreeSet;
 
 const MOST_PHIS_FOLLOWED: usize = 8;
 
-pub(super) fn narrow(function: &Function) -> Option<Function> {
+pub(super) fn narrow(function: &Function) -> Function {
     let flow = Flow::new(function);
     let mut demand =
         Demand { function, flow: &flow, masks: Masks::new(function, &flow), lanes: vec![NEVER; function.insts.len()] };
     demand.propagate();
-    Some(rebuild(function, |rebuild| {
+    rebuild(function, |rebuild| {
         let (mut phis, mut masks_by_formula) = (Vec::new(), FxHashMap::default());
         rebuild.run(&flow, |rebuild, value| {
             let inst = &function[value];
@@ -40,7 +50,7 @@ pub(super) fn narrow(function: &Function) -> Option<Function> {
         for (old, phi) in phis {
             rebuild.set_incoming(old, phi, |rebuild, at| demand.operand(rebuild, old, at));
         }
-    }))
+    })
 }
 
 struct Demand<'f> {

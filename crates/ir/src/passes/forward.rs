@@ -1,4 +1,11 @@
 //! Hands what an instruction writes to the next that reads it, and keeps the registers up to date all the same.
+//!
+//! **Needs** a lifted function of one block.
+//!
+//! **Sound because** every write stays, and only a write changes a register. An indexed write may change any, so all
+//! that is known is forgotten there.
+//!
+//! **Gives up on** indexed reads.
 
 use super::rebuild::rebuild;
 use crate::{Flow, Function, Kind};

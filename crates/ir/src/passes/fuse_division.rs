@@ -1,4 +1,11 @@
 //! Replaces the whole sequence of a correctly rounded division by one `FDiv`, which gives the same bits.
+//!
+//! **Needs** the merges with inactive lanes to be gone, as `demand` leaves them.
+//!
+//! **Sound because** every step is matched, with its operands, from the final fix-up back to the divisor and dividend.
+//! The tests in `division.rs` hold that sequence against the host's division.
+//!
+//! **Gives up on** any other sequence, such as one with fewer refinements or with flushes between its steps.
 
 use super::rebuild::rebuild;
 use crate::{Flow, Function, Kind, Op, Term, Type};

@@ -1,4 +1,12 @@
 //! Splits a varying phi whose lanes all move together into a fixed vector and a uniform phi.
+//!
+//! **Needs** promoted registers.
+//!
+//! **Sound because** each operand is the phi itself or one common root, plus uniform amounts. By induction the phi is
+//! that root plus a uniform sum, in wrapping arithmetic. The root dominates every edge that enters from outside the
+//! phi's own loop, so it dominates the phi.
+//!
+//! **Gives up on** a step that is merged with inactive lanes, and on steps other than sums and differences.
 
 use super::rebuild::{Rebuild, rebuild};
 use crate::{Flow, Function, Kind, Op, Term, Type, Value};

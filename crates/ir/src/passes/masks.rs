@@ -1,7 +1,17 @@
-//! Describes each lane mask as a formula for one lane's bit, so that masks can be compared.
+//! Describes each lane mask as a boolean formula, so that masks can be compared.
 //!
-//! A variable stands for the latest result of one value. Variables are ordered by the block that makes them, so
-//! forgetting what a loop computes is a cut through the diagram.
+//! A formula gives the bit of one arbitrary lane. Its variables are the bits of that lane's number, and the lane's bit
+//! of each value that the analysis cannot see into, such as a comparison. Bitwise operations, ballots and selections
+//! treat each lane alike, so they become the same operations on formulas. What holds under every assignment of the
+//! variables therefore holds in every lane: masks with one formula are equal, and an implication is a subset.
+//!
+//! A variable stands for the latest result of its value. Variables are ordered by the block that makes them, so to
+//! forget all that a loop computes is to cut the decision diagram at one level.
+//!
+//! A phi at a join chooses by the conditions of the branches that lead there. A phi at a loop's header is found by
+//! induction: a `Guess` is assumed for one iteration, and weakened until it holds on every edge into the header.
+//!
+//! Any formula may be replaced by a fresh variable, which claims nothing. That is done when it grows too large.
 
 use super::bdd::{ALWAYS, Formula, Formulas, NEVER, Variable};
 use crate::{BlockId, End, Flow, Function, Kind, Op, Type, Value};

@@ -1,4 +1,11 @@
 //! Joins two phis that are the halves of a 64-bit value, so that it stays whole around a loop.
+//!
+//! **Needs** promoted registers.
+//!
+//! **Sound because** any two phis of one block are the halves of a phi of their packed operands. That they meet in a
+//! `Pack` only says that joining them will pay.
+//!
+//! **Gives up on** halves of which only one varies, and on a phi that is already half of another pair.
 
 use super::rebuild::rebuild;
 use crate::{Flow, Function, Kind, Op, Type, Value};

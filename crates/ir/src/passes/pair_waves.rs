@@ -2,6 +2,13 @@
 //!
 //! A wave of 32 lanes is as little as two registers, which cannot hide the time that one step waits for another. A
 //! pair also shares its scalar work, its bounds checks and its stops at barriers.
+//!
+//! **Needs** a function that starts a kernel, with promoted registers and its `Active` marks, for one size of workgroup.
+//!
+//! **Sound because** `lanewise` proves that no thread can tell. Each mask gets a half for each wave, and a scalar that
+//! differs between the two becomes varying. To run two waves in step is one of the orders that hardware may choose.
+//!
+//! **Gives up on** kernels that are not lanewise, long ones, and loops that would carry more than the registers hold.
 
 use super::lanewise::{self, Roles};
 use super::rebuild::Terms;
@@ -61,10 +68,12 @@ impl<'b> Pairing<'_, 'b> {
         }
         for block in (0..single.block_count() as u32).map(BlockId) {
             builder.switch_to(block);
-            let end = match (single[block].end, self.roles.skips.get(&block)) {
+            let end = match (single[block].end, self.roles.skips.iter().find(|skip| skip.block == block)) {
                 _ if !flow.is_reached(block) => End::Finish,
-                (End::Branch(_, then, otherwise), Some(&(mask, if_empty))) => {
-                    End::Branch((self.mask(mask).equals(0) ^ u64::from(!if_empty)).value(), then, otherwise)
+                (End::Branch(_, then, otherwise), Some(skip)) => {
+                    let is_empty = self.mask(skip.test.mask).equals(0);
+                    let condition = if skip.test.holds_if_empty { is_empty } else { !is_empty };
+                    End::Branch(condition.value(), then, otherwise)
                 }
                 (End::Branch(condition, then, otherwise), None) => {
                     End::Branch(self.number(condition).value(), then, otherwise)

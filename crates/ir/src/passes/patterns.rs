@@ -1,4 +1,9 @@
 //! Proves that a wave's addresses fall into rows of evenly spaced lanes, and perhaps that the rows are evenly spaced too.
+//!
+//! A *stride* is the distance between neighbouring lanes, and a *pitch* that between rows. Both follow from the tables
+//! that an address is made of, through operations that are linear in wrapping arithmetic. An extension from 32 bits is
+//! linear only if its operand does not wrap between the lanes. So each adds a uniform test to a *guard*, and the rows
+//! hold where the guard does. A stride of 0 holds without it.
 
 use super::rebuild::Terms;
 use crate::{Access, Action, Kind, Op, Rows, Space, Term, Type, Value};

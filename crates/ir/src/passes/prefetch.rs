@@ -2,7 +2,13 @@
 //!
 //! A worker runs workgroups in order along x. Where an address follows from the workgroup's id alone, it is known for
 //! those to come, and the CPU's own prefetcher cannot see it: a tile is many short rows. Nor can it follow a loop that
-//! strides over the grid or down a column; there each round asks for what the next waves will want in theirs.
+//! strides over the grid or down a column; there each iteration asks for what the next waves will want in theirs.
+//!
+//! **Needs** the rows that `addresses` finds.
+//!
+//! **Sound because** it only adds hints, which change no value and never fault.
+//!
+//! **Gives up on** addresses that depend on memory or on control flow, and on rows with long strides.
 
 use super::rebuild::{Terms, rebuild};
 use crate::{Flow, Function, Input, Kind, Loops, Op, Space, Term, Value};

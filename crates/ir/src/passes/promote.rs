@@ -1,4 +1,11 @@
-//! Turns registers into values.
+//! Turns registers into SSA values.
+//!
+//! **Needs** a lifted function, in which no edge leads to the entry block.
+//!
+//! **Sound because** nothing but the function sees a wave's registers until control leaves it. Each join gets a phi for
+//! each register that is live there, and each exit writes back every register that may have changed.
+//!
+//! **Gives up on** the registers that an index may reach: all from the lowest base of an indexed access on.
 
 use super::rebuild::{Rebuild, Terms, rebuild};
 use crate::{BlockId, End, Flow, Function, Kind, Reg, Term, Value};

@@ -1,4 +1,11 @@
-//! Removes branches on constants, unreachable blocks, phis with one value and dead values.
+//! Removes branches on constants, unreachable blocks, phis with one value and dead values, and finds uniform phis.
+//!
+//! **Needs** nothing.
+//!
+//! **Sound because** branches are uniform, so all lanes come to a phi by the same edge: it varies only if an operand
+//! does. A phi whose operands are itself and one other value equals that value, which dominates it.
+//!
+//! **Gives up on** a cycle of phis that together have one value.
 
 use super::rebuild::rebuild;
 use crate::{BlockId, End, Flow, Function, Value};

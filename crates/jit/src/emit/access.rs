@@ -89,6 +89,8 @@ impl Emitter<'_> {
         self.aside(|emitter| match rows {
             _ if !is_inline => emitter.out.jump(&job.slow),
             Some(rows) => emitter.by_rows(&mut job, rows),
+            // Only with `addresses` switched off has a uniform load no rows.
+            None if result.lanes.is_none() => emitter.out.jump(&job.slow),
             None => emitter.by_index(&mut job),
         });
         self.out.start(&job.slow);
@@ -236,7 +238,9 @@ impl Emitter<'_> {
             .map(|&element| {
                 let room = self.room(Room::Result(element.into()));
                 let pointer = self.out.index(&room, job.result.one(), &lane);
-                self.out.load(job.result, &pointer)
+                let wide = self.out.load(job.result, &pointer);
+                // Inactive lanes find what an earlier call left. Checks that were proved away rely on their width too.
+                self.out.convert("trunc", &wide, job.element().element)
             })
             .collect();
         self.arrive(job, &read);

@@ -24,6 +24,7 @@ impl Emitter<'_> {
             "{globals}
 @frame_bytes = constant i32 {frame_bytes}
 @site_count = constant i32 {sites}
+@may_wait = constant i32 {may_wait}
 @places = constant [{place_count} x i32] [i32 {point_count}{places}]
 !0 = !{{!\"branch_weights\", i32 100000, i32 1}}
 !1 = !{{}}
@@ -39,6 +40,7 @@ entry:
             globals = self.out.globals.iter().map(String::as_str).collect::<Vec<_>>().join("\n"),
             frame_bytes = self.storage.frame_bytes,
             sites = self.sites,
+            may_wait = u32::from(rukh_ir::may_wait(self.function)),
             place_count = self.points.len() + 1,
             point_count = self.points.len(),
             places = self.points.iter().map(|(.., pc)| format!(", i32 {pc}")).collect::<String>(),

@@ -5,7 +5,7 @@
 
 use super::rows;
 use super::storage::stored_parts;
-use rukh_ir::{Action, BlockId, End, Function, Kind, Op, Schedule, Space, Value};
+use rukh_ir::{Action, BlockId, EmptyTest, End, Function, Kind, Op, Schedule, Space, Value};
 use rustc_hash::FxHashSet;
 
 /// With more operations than this for each gather, vectors win.
@@ -43,18 +43,17 @@ impl LaneLoop {
         let End::Branch(condition, then, otherwise) = function[block].end else { return None };
         let is_entered_once =
             function[block].predecessors.iter().filter(|&&from| schedule.flow.is_back_edge(from, block)).eq([&block]);
-        let inverse =
-            function.args_of(condition, Kind::Op(Op::Xor)).filter(|&[_, one]| function.constant(one) == Some(1));
-        let test = inverse.map_or(condition, |[test, _]| test);
-        let (exit, again) = if inverse.is_some() { (otherwise, then) } else { (then, otherwise) };
-        let [staying, zero] = function.args_of(test, Kind::Op(Op::Eq)).filter(|_| again == block && is_entered_once)?;
+        let EmptyTest { mask: staying, comparison: test, holds_if_empty } = function.empty_test(condition)?;
+        let exit = if holds_if_empty { then } else { otherwise };
+        if !is_entered_once || exit == block {
+            return None;
+        }
 
         let all = Some(schedule.body(block)).filter(|all| all.len() <= LONGEST_BODY)?;
         let exec = *all.iter().find(|&&value| function[value].kind == Kind::Phi { is_exec: true })?;
         let only_shrinks = matches!(function[staying].kind, Kind::Op(Op::And) | Kind::Ballot)
             && function[staying].args.contains(&exec);
-        (function.constant(zero) == Some(0) && next_round(function, exec) == Some(staying) && only_shrinks)
-            .then_some(())?;
+        (next_round(function, exec) == Some(staying) && only_shrinks).then_some(())?;
 
         let body: Vec<Value> = all.iter().copied().filter(|value| ![condition, test].contains(value)).collect();
         let passed_on = schedule

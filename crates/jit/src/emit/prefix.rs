@@ -19,9 +19,8 @@ pub(super) struct Prefix {
 impl Prefix {
     pub fn find(function: &Function, ballot: Value) -> Option<Self> {
         let [condition, within] = function.args_of(ballot, Kind::Ballot)?;
-        let inverse =
-            function.args_of(condition, Kind::Op(Op::Xor)).filter(|&[_, one]| function.constant(one) == Some(1));
-        let comparison = &function[inverse.map_or(condition, |[comparison, _]| comparison)];
+        let inverse = function.inverse_of(condition);
+        let comparison = &function[inverse.unwrap_or(condition)];
         let (Kind::Op(test @ (Op::LtS | Op::LtU | Op::Eq)), &[a, b]) = (comparison.kind, &comparison.args[..]) else {
             return None;
         };

@@ -122,7 +122,10 @@ impl Emitter<'_> {
                 let all = self.out.binary("or", &others, &own);
                 self.out.store_at(&all, &parameter("shared"), offset_of!(Shared, signalled));
             }
-            (Kind::Fence, _) => put!(self.out, "fence seq_cst"),
+            (Kind::Fence, _) => {
+                put!(self.out, "fence seq_cst");
+                self.poll();
+            }
             (Kind::Prefetch, &[address]) => {
                 let address = self.get(address);
                 self.prefetch(&address);
@@ -205,6 +208,7 @@ impl Emitter<'_> {
         let (ty, offset) = match input {
             Input::WaveIndex => return Operand::new(I32, "%wave"),
             Input::LaunchData => (I64, offset_of!(Inputs, launch_data)),
+            Input::Placement => (I32, offset_of!(Inputs, placement)),
             Input::CodeBase => (I64, offset_of!(Inputs, code_base)),
             Input::GroupId(axis) => (I32, offset_of!(Inputs, group_id) + 4 * usize::from(axis)),
             Input::GroupSize(axis) => (I32, offset_of!(Inputs, group_size) + 4 * usize::from(axis)),

@@ -1,0 +1,128 @@
+//! Runs the cases in `filetests/*.ir`: IR in, passes, and the lines that must come out. `docs/testing.md` has the form.
+
+use libtest_mimic::{Arguments, Failed, Trial};
+use rukh_ir::passes::{Pass, Pipeline};
+use rukh_ir::{Function, verify};
+use rustc_hash::FxHashMap;
+use std::path::Path;
+
+/// As for AVX-512.
+const PAIRED_WORDS: u32 = 10;
+
+/// Its text, with the values numbered in the order in which they appear.
+fn canonical(function: &Function) -> String {
+    let text = function.to_string();
+    let mut numbers = FxHashMap::default();
+    let mut parts = text.split('%');
+    let mut result = parts.next().unwrap_or_default().to_owned();
+    for part in parts {
+        let rest = part.trim_start_matches(|letter: char| letter.is_ascii_digit());
+        let next = numbers.len();
+        let number = numbers.entry(&part[..part.len() - rest.len()]).or_insert(next);
+        result += &format!("%{number}{rest}");
+    }
+    result
+}
+
+/// Whether a line has the parts between the pattern's stars, in their order.
+fn matches(line: &str, pattern: &str) -> bool {
+    pattern.split('*').try_fold(line, |rest, part| Some(rest.split_once(part)?.1)).is_some()
+}
+
+/// A case's function and its directives. It starts from the file's function unless it has its own.
+struct Case {
+    text: String,
+    directives: Vec<(String, String)>,
+}
+
+impl Case {
+    fn new(text: &str, common: &str) -> Self {
+        let has_function = text.lines().any(|line| line.starts_with("function"));
+        let whole = if has_function { text.to_owned() } else { format!("{common}\n{text}") };
+        let mut case = Self { text: String::new(), directives: Vec::new() };
+        for line in whole.lines() {
+            match line.split_once(": ").filter(|(name, _)| name.chars().all(|letter| letter.is_ascii_lowercase())) {
+                Some((name, rest)) => case.directives.push((name.to_owned(), rest.to_owned())),
+                None => case.text += &format!("{line}\n"),
+            }
+        }
+        case
+    }
+
+    fn input(&self) -> Result<Function, Failed> {
+        let mut text = self.text.clone();
+        for (_, change) in self.directives.iter().filter(|(name, _)| name == "replace") {
+            let (old, new) = change.split_once(" => ").ok_or("`replace` needs `=>`")?;
+            if text.matches(old).count() != 1 {
+                return Err(format!("`{old}` is not in the function just once").into());
+            }
+            text = text.replace(old, &new.replace(" | ", "\n"));
+        }
+        let function = text.parse()?;
+        verify(&function)?;
+        Ok(function)
+    }
+
+    fn run(&self) -> Result<(), Failed> {
+        let mut function = self.input()?;
+        let mut pipeline = Pipeline { paired_words: Some(PAIRED_WORDS), ..Pipeline::default() };
+        let mut unread = canonical(&function);
+        let mut has_expectation = false;
+        for (name, argument) in self.directives.iter().filter(|(name, _)| name != "replace") {
+            let output = canonical(&function);
+            let holds = match name.as_str() {
+                "run" => {
+                    for pass in Pass::list(argument)? {
+                        function = pipeline.run(pass, &function).unwrap_or(function);
+                    }
+                    unread = canonical(&function);
+                    canonical(&unread.parse()?) == unread
+                }
+                "check" => {
+                    let mut lines = unread.lines();
+                    let is_found = lines.any(|line| matches(line, argument));
+                    unread = lines.collect::<Vec<_>>().join("\n");
+                    is_found
+                }
+                "not" => !output.lines().any(|line| matches(line, argument)),
+                "waits" => rukh_ir::may_wait(&function) == argument.parse::<bool>()?,
+                _ => return Err(format!("there is no directive `{name}`").into()),
+            };
+            if !holds {
+                return Err(format!("`{name}: {argument}` fails on\n{}", canonical(&function)).into());
+            }
+            has_expectation |= name != "run";
+        }
+        if has_expectation { Ok(()) } else { Err("the case expects nothing".into()) }
+    }
+}
+
+fn trials(path: &Path) -> std::io::Result<Vec<Trial>> {
+    let file = path.file_stem().unwrap_or_default().display();
+    let text = std::fs::read_to_string(path)?;
+    let mut common = "";
+    let mut trials = Vec::new();
+    for section in text.split("\n== ").skip(1) {
+        let (title, body) = section.split_once('\n').unwrap_or((section, ""));
+        if title == "given" {
+            common = body;
+        } else {
+            let case = Case::new(body, common);
+            trials.push(Trial::test(format!("{file}: {title}"), move || case.run()));
+        }
+    }
+    Ok(trials)
+}
+
+fn main() -> std::io::Result<()> {
+    let folder = Path::new(env!("CARGO_MANIFEST_DIR")).join("filetests");
+    let mut all = Vec::new();
+    for pass in Pass::ALL {
+        let path = folder.join(pass.name()).with_extension("ir");
+        assert!(path.exists(), "`{}` has no file tests", pass.name());
+    }
+    for entry in folder.read_dir()? {
+        all.extend(trials(&entry?.path())?);
+    }
+    libtest_mimic::run(&Arguments::from_args(), all).exit()
+}
