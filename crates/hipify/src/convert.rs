@@ -31,10 +31,18 @@ pub(crate) struct Pass<'s> {
     result: Converted,
 }
 
+/// Whether the source names `warpSize`, and does not itself define that as 32.
+fn follows_warp_size(tokens: &[Token<'_>]) -> bool {
+    let is_fixed = |three: &[Token<'_>]| {
+        matches!([0, 1, 2].map(|at| three[at].name()), ["warpSize", "=", "32"] | ["define", "warpSize", "32"])
+    };
+    tokens.iter().any(|token| token.text == b"warpSize") && !tokens.windows(3).any(is_fixed)
+}
+
 pub fn convert(source: &[u8], options: &Options) -> Converted {
     let tokens = tokens::split(source);
     let (partners, own) = (tokens::partners(&tokens), warnings::declared(&tokens));
-    let knows_warp_size = tokens.iter().any(|token| token.text == b"warpSize");
+    let knows_warp_size = follows_warp_size(&tokens);
     let (edits, result) = Default::default();
     let mut pass = Pass { tokens, partners, options, knows_warp_size, edits, result };
     let (built_in, mut hip_names): (BTreeSet<_>, _) = (BUILT_IN.split(' ').collect(), HashMap::new());

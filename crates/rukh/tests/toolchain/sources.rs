@@ -43,6 +43,18 @@ fn cuda_source_is_built_once_and_a_finding_names_its_own_line() {
 }
 
 #[test]
+fn converted_votes_keep_their_masks() {
+    let directory = tempdir().unwrap();
+    let text = std::fs::read_to_string(source("clients/votes.cu")).unwrap();
+    put(directory.path(), "named.cu", &text);
+    put(directory.path(), "fixed.cu", text.replace("  seen.warp_size =", "const int warpSize = 32; seen.warp_size ="));
+    for (file, gpu) in [("named.cu", "gfx1030"), ("named.cu", "gfx90a"), ("fixed.cu", "gfx90a")] {
+        let ran = finish(&mut in_directory(directory.path(), &["run", "--gpu", gpu, file]));
+        assert_eq!(ran.status, 0, "{file} on {gpu}: {ran:#?}");
+    }
+}
+
+#[test]
 fn a_changed_header_is_noticed_and_a_mistake_is_the_compilers_to_name() {
     let directory = tempdir().unwrap();
     put(directory.path(), "main.hip", "#include <status.h>\nint other();\nint main() { return STATUS + other(); }");
