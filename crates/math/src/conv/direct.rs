@@ -3,7 +3,7 @@
 
 use super::shares::Sum;
 use super::window::{self, Layout, Window, part, with_channels};
-use super::{Convolution, Shape};
+use super::{Algorithm, Convolution, Shape, unpadded};
 use crate::scratch::{Scratch, pitch};
 use crate::simd::Strips;
 use crate::tiles::{Tile, Tiles, even_part, lens_of, packed_strides, parts};
@@ -44,6 +44,7 @@ fn strip_length(simd: Simd, window: &Window, pixels: &Tile) -> usize {
 pub(super) fn forward(team: &Team, convolution: &Convolution<'_>, blend: Blend) {
     let (Convolution { x, w, y, .. }, shape, simd) = (*convolution, convolution.shape(), team.simd);
     let ((inputs, outputs), tiles) = (shape.channels(), tiles(&shape));
+    let is_padded = shape.is_padded();
     let size = blocks(convolution, &tiles, 4096).size;
     let tasks = Tiles::of_size(&[tiles.count(), shape.groups(), outputs], &[1, size[0], size[2]]);
     team.for_each(tasks.count(), |task| {
@@ -53,6 +54,11 @@ pub(super) fn forward(team: &Team, convolution: &Convolution<'_>, blend: Blend) 
         for read in parts(0..inputs, size[1]) {
             let window = Window::load(simd, &shape, x, &pixels, channels(groups, inputs, &read), Layout::Strips);
             let weights = Scratch::of(simd, &w.tile(0, &[written.clone(), read.clone()]));
+            // Here only a weight can spread, by meeting the padding. The weights are fewer to test than the results.
+            if is_padded && !simd.all_finite(&weights) {
+                let part = convolution.for_channels(written, 0..inputs).for_pixels(&pixels);
+                return unpadded::forward(team, part, Algorithm::Direct, blend);
+            }
             let (steps, length) = (&window.terms(read.len()), strip_length(simd, &window, &pixels));
             let pitch = pitch::<f32>(length);
             let (sums, _) = results
@@ -95,8 +101,12 @@ pub(super) fn weights(team: &Team, convolution: &Convolution<'_>, blend: Blend) 
     };
     let finish = |block, sums: &mut [f32]| {
         let block = blocks.get(block);
-        let to = w.tile(0, &[channels(&block[0], outputs, &block[2]), block[1].clone()]);
+        let written = channels(&block[0], outputs, &block[2]);
+        let to = w.tile(0, &[written.clone(), block[1].clone()]);
         let mut totals: Vec<f32> = sums.chunks(lanes).take(to.count()).map(|lanes| lanes.iter().sum()).collect();
+        if !simd.all_finite(&totals) {
+            return unpadded::weights(team, convolution.for_channels(written, block[1].clone()), blend);
+        }
         blend.store(simd, &mut totals, &packed_strides(to.lens(), 1), &to);
     };
     Sum { blocks: blocks.count(), size: blocks.volume() * shape.taps() * lanes, tiles: tiles.count() }

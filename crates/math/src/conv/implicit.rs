@@ -1,8 +1,8 @@
 //! Convolution as a product of matrices, one of which is only a table of places in a window.
 
-use super::Convolution;
 use super::shares::Sum;
 use super::window::{self, Layout, Window, part, with_channels};
+use super::{Algorithm, Convolution, unpadded};
 use crate::panel::{self, Panel};
 use crate::scratch::Scratch;
 use crate::simd::Product;
@@ -53,6 +53,7 @@ pub(super) fn forward(team: &Team, convolution: &Convolution<'_>, blend: Blend) 
     let (tiles, columns) = plan(team, shape.groups(), &shape.pixels(), ROWS, outputs, taps);
     let depth = (WINDOW / window::sizes(&shape, &tiles.size, Layout::Any).0).min(512 / taps);
     let depth = even_part(inputs, depth, if depth >= 32 { 16 } else { 1 }).min(inputs);
+    let is_padded = shape.is_padded();
 
     let tasks = Tiles::of_size(&[shape.groups(), tiles.count(), outputs], &[1, 1, columns]);
     team.for_each(tasks.count(), |task| {
@@ -72,7 +73,13 @@ pub(super) fn forward(team: &Team, convolution: &Convolution<'_>, blend: Blend) 
             }
         }
         for (panel, sums) in panels.iter().zip(sums.chunks_mut(size)) {
-            let strides = with_channels(&packed_strides(&lens_of(&pixels), panel.width), 1);
+            let lens = lens_of(&pixels);
+            if is_padded && !simd.all_finite(&sums[..lens.iter().product::<usize>() * panel.width]) {
+                let part = convolution.for_channels(panel.columns.clone(), 0..inputs).for_pixels(&pixels);
+                unpadded::forward(team, part, Algorithm::ImplicitGemm, blend);
+                continue;
+            }
+            let strides = with_channels(&packed_strides(&lens, panel.width), 1);
             blend.store(simd, sums, &strides, &part(y, &pixels, panel.columns.clone()));
         }
     });
@@ -106,6 +113,10 @@ pub(super) fn weights(team: &Team, convolution: &Convolution<'_>, blend: Blend) 
     let finish = |block, sums: &mut [f32]| {
         let (_, channels, panels) = block_of(block);
         for (panel, sums) in panels.iter().zip(sums.chunks_mut(size)) {
+            if shape.is_padded() && !simd.all_finite(&sums[..channels.len() * taps * panel.width]) {
+                unpadded::weights(team, convolution.for_channels(panel.columns.clone(), channels.clone()), blend);
+                continue;
+            }
             let to = w.narrowed(0, panel.columns.clone()).narrowed(1, channels.clone());
             blend.store(simd, sums, &panel.strides(to.lens(), 0), &to);
         }

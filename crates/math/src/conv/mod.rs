@@ -7,13 +7,16 @@ mod phases;
 mod pointwise;
 mod scatter;
 mod shares;
+mod unpadded;
 mod window;
 mod winograd;
 
+use crate::scratch::Scratch;
+use crate::tiles::{Tiles, packed_strides};
 use crate::{Blend, Team, Tensor};
 use std::ops::Range;
 
-/// Output `o` takes tap `t` from input `o × stride + t × dilation − pad`. Inputs that do not exist are 0.
+/// Output `o` takes tap `t` from input `o × stride + t × dilation − pad`. Inputs that do not exist add nothing.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct Axis {
     pub stride: usize,
@@ -137,4 +140,14 @@ impl Convolution<'_> {
             (Direction::Weights, Algorithm::ImplicitGemm | Algorithm::Gemm) => implicit::weights(team, self, blend),
         }
     }
+}
+
+fn store_zeros(team: &Team, to: Tensor<'_>, blend: Blend) {
+    let to = to.permuted(&to.memory_order());
+    let tiles = Tiles::new(to.lens(), 32 << 10);
+    team.for_each(tiles.count(), |tile| {
+        let to = to.tile(0, &tiles.get(tile));
+        let strides = packed_strides(to.lens(), 1);
+        blend.store::<f32>(team.simd, &mut Scratch::zeroed(to.count()), &strides, &to);
+    });
 }

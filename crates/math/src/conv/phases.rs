@@ -1,9 +1,9 @@
 //! The data's gradient as forward convolutions. Inputs that are a stride apart are read by the same taps, so each such
 //! phase is a convolution of the output's gradient with those taps, turned round.
 
-use super::{Algorithm, Axis, Convolution, Direction, Shape};
+use super::{Algorithm, Axis, Convolution, Direction, Shape, store_zeros};
 use crate::scratch::Scratch;
-use crate::tiles::{Tiles, points};
+use crate::tiles::points;
 use crate::{Blend, Team, Tensor};
 
 struct Phase {
@@ -81,14 +81,4 @@ pub(super) fn data(team: &Team, convolution: &Convolution<'_>, algorithm: Algori
             }
         }
     }
-}
-
-fn store_zeros(team: &Team, to: Tensor<'_>, blend: Blend) {
-    let to = to.permuted(&to.memory_order());
-    let tiles = Tiles::new(to.lens(), 32 << 10);
-    team.for_each(tiles.count(), |tile| {
-        let to = to.tile(0, &tiles.get(tile));
-        let strides = crate::tiles::packed_strides(to.lens(), 1);
-        blend.store::<f32>(team.simd, &mut Scratch::zeroed(to.count()), &strides, &to);
-    });
 }

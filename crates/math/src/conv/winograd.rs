@@ -4,7 +4,7 @@
 use super::implicit::of_group;
 use super::shares::Sum;
 use super::window::{Layout, Window, part, with_channels};
-use super::{Convolution, Shape};
+use super::{Algorithm, Convolution, Shape, unpadded};
 use crate::panel::{self, Panel};
 use crate::scratch::{Scratch, pitch};
 use crate::simd::{Grid, Product, Transform};
@@ -148,6 +148,11 @@ pub(super) fn forward(team: &Team, convolution: &Convolution<'_>, blend: Blend) 
                     let to = Grid { values: &mut results[corner..], strides: [pixel[2], pixel[3]] };
                     Transform::ToOutput.run(simd, grid(&sums.values[square * width..], sums.pitch), to, width);
                 }
+                if !simd.all_finite(&results) {
+                    let part = convolution.for_channels(columns.clone(), 0..inputs).for_pixels(&squares.pixels);
+                    unpadded::forward(team, part, Algorithm::ImplicitGemm, blend);
+                    continue;
+                }
                 blend.store(simd, &mut results, &with_channels(&pixel, 1), &part(y, &squares.pixels, columns.clone()));
             }
         });
@@ -201,6 +206,10 @@ pub(super) fn weights(team: &Team, convolution: &Convolution<'_>, blend: Blend) 
             for (channel, values) in taps.chunks_mut(9 * width).enumerate() {
                 let to = Grid { values, strides: [3 * width, width] };
                 Transform::ToFilter.run(simd, grid(&sums[channel * width..], term_size), to, width);
+            }
+            if !simd.all_finite(&taps) {
+                unpadded::weights(team, convolution.for_channels(panel.columns.clone(), channels.clone()), blend);
+                continue;
             }
             let to = w.narrowed(0, panel.columns.clone()).narrowed(1, channels.clone());
             blend.store(simd, &mut taps, &panel.strides(to.lens(), 0), &to);

@@ -5,6 +5,7 @@
 #![allow(unsafe_code, unsafe_op_in_unsafe_fn, reason = "intrinsics on raw pointers, under the traits' contracts")]
 #![allow(clippy::needless_range_loop, reason = "counted loops over register tiles are what the compiler unrolls")]
 
+mod finite;
 mod moves;
 #[cfg(target_arch = "aarch64")]
 mod neon;

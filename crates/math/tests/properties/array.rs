@@ -95,6 +95,7 @@ impl Array {
     }
 
     /// By MIOpenDriver's measure and tolerances, times `slack`. Also no one value may be far off, nor a gap written.
+    /// Infinities and NaNs must be exactly where they are expected.
     #[track_caller]
     pub fn assert_close(&self, expected: &[f64], slack: f64, what: &dyn std::fmt::Debug) {
         let tolerance = slack
@@ -104,14 +105,19 @@ impl Array {
                 Type::F32 => 1.5e-6,
                 _ => 1e-14,
             };
-        let values = self.values();
-        assert_eq!(values.len(), expected.len());
+        let all = self.values();
+        assert_eq!(all.len(), expected.len());
+        let (finite, others): (Vec<_>, Vec<_>) = all.iter().zip(expected).partition(|(_, want)| want.is_finite());
+        for (value, want) in others {
+            assert!(value == want || value.is_nan() && want.is_nan(), "{value} is not {want} in {what:?}");
+        }
+        let (values, expected): (Vec<f64>, Vec<f64>) = finite.into_iter().unzip();
         let scale = expected.iter().fold(0.25, |scale: f64, value| scale.max(value.abs()));
-        let errors = || values.iter().zip(expected).map(|(value, expected)| (value - expected).abs() / scale);
+        let errors = || values.iter().zip(&expected).map(|(value, expected)| (value - expected).abs() / scale);
         let mean = (errors().map(|error| error * error).sum::<f64>() / values.len().max(1) as f64).sqrt();
         assert!(mean <= tolerance && errors().all(|error| error <= 20.0 * tolerance), "error {mean:e} in {what:?}");
         let written = each!(&self.memory, values => values.iter().filter(|value| !value.is_nan()).count());
-        assert_eq!(written, values.len(), "a gap was written in {what:?}");
+        assert_eq!(written, all.iter().filter(|value| !value.is_nan()).count(), "a gap was written in {what:?}");
     }
 }
 

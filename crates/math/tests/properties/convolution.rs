@@ -71,7 +71,7 @@ fn check(random: &mut Rng, team: &Team, shape: &Shape, arrays: [Array; 3]) {
         let expected: Vec<f64> = expected[written]
             .iter()
             .zip(&values[written])
-            .map(|(new, old)| blend.alpha * new + blend.beta * old)
+            .map(|(new, old)| blend.alpha * new + if blend.beta == 0.0 { 0.0 } else { blend.beta * old })
             .collect();
         for (algorithm, _) in shape.algorithms(team.simd, direction) {
             let mut arrays = arrays.clone();
@@ -95,15 +95,29 @@ fn check_random(random: &mut Rng, team: &Team, shape: &Shape) {
 const FLAT: (usize, usize, Axis) = (1, 1, Axis::PLAIN);
 
 /// Filters wider than their input, padding wider than the filter, and strides larger than the filter.
+fn odd_shape(random: &mut Rng) -> Shape {
+    let first_axis = random.usize(..3);
+    random_shape(random, 70, |random, along| {
+        let axis = Axis { stride: up_to(random, 9), dilation: up_to(random, 5), pad: up_to(random, 14) as isize - 1 };
+        if along < first_axis { FLAT } else { (up_to(random, 50), up_to(random, 24), axis) }
+    })
+}
+
+fn layer_shape(random: &mut Rng) -> Shape {
+    let filter = [1, 1, 3, 3, 3, 5][random.usize(..6)];
+    let stride = [1, 1, 1, 2][random.usize(..4)];
+    let pad = if random.u8(..4) == 0 { random.isize(0..5) } else { filter as isize / 2 };
+    let depth = up_to(random, 2);
+    random_shape(random, 600, |random, along| match along {
+        0 => (depth, 1, Axis::PLAIN),
+        _ => (up_to(random, 90), filter, Axis { stride, dilation: 1, pad }),
+    })
+}
+
 #[test]
 fn odd_shapes() {
     for_seeds(500, |random, team| {
-        let first_axis = random.usize(..3);
-        let shape = random_shape(random, 70, |random, along| {
-            let axis =
-                Axis { stride: up_to(random, 9), dilation: up_to(random, 5), pad: up_to(random, 14) as isize - 1 };
-            if along < first_axis { FLAT } else { (up_to(random, 50), up_to(random, 24), axis) }
-        });
+        let shape = odd_shape(random);
         check_random(random, team, &shape);
     });
 }
@@ -111,14 +125,39 @@ fn odd_shapes() {
 #[test]
 fn layers_of_networks() {
     for_seeds(300, |random, team| {
-        let (filter, stride) = ([1, 1, 3, 3, 3, 5][random.usize(..6)], [1, 1, 1, 2][random.usize(..4)]);
-        let (pad, depth) =
-            (if random.u8(..4) == 0 { random.isize(0..5) } else { filter as isize / 2 }, up_to(random, 2));
-        let shape = random_shape(random, 600, |random, along| match along {
-            0 => (depth, 1, Axis::PLAIN),
-            _ => (up_to(random, 90), filter, Axis { stride, dilation: 1, pad }),
-        });
+        let shape = layer_shape(random);
         check_random(random, team, &shape);
+    });
+}
+
+/// In the data, the weights or the gradient, each reaches the results that the definition gives it, and no others.
+#[test]
+fn infinities_and_nans_stay_in_their_windows() {
+    for_seeds(400, |random, team| {
+        let shape = if random.bool() { odd_shape(random) } else { layer_shape(random) };
+        let ty = any_type(random);
+        let mut arrays = [shape.x, shape.w, shape.y].map(|lens| Array::random(random, ty, &lens));
+        for _ in 0..up_to(random, 6) {
+            let array = &mut arrays[random.usize(..3)];
+            let mut values = array.values();
+            let place = random.usize(..values.len());
+            values[place] = [f64::INFINITY, f64::NEG_INFINITY, f64::NAN][random.usize(..3)];
+            array.fill(|at| values[at]);
+        }
+        check(random, team, &shape, arrays);
+    });
+}
+
+/// Winograd's transforms overflow for these, although no product or sum of the definition does.
+#[test]
+fn large_finite_values_give_finite_results() {
+    let side = (9, 3, Axis { pad: 1, ..Axis::PLAIN });
+    let shape = shape_of(1, 1, 8, 8, [FLAT, side, side]).unwrap();
+    for_seeds(8, |random, team| {
+        let mut arrays = [shape.x, shape.w, shape.y].map(|lens| Array::random(random, Type::F32, &lens));
+        arrays[0].fill(|_| if random.bool() { 1e38 } else { -1e38 });
+        arrays[1..].iter_mut().for_each(|array| array.fill(|_| random.f64() * 1e-3));
+        check(random, team, &shape, arrays);
     });
 }
 
