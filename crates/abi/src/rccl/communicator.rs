@@ -1,6 +1,7 @@
 //! Communicators, and groups of calls.
 
-use super::world::{Part, World};
+use super::unique_id::UniqueId;
+use super::world::{Membership, Part, World};
 use super::{Error, Status, misuse, require};
 use crate::handles::{Handle, Handles};
 use crate::hip;
@@ -11,7 +12,6 @@ use std::cell::RefCell;
 use std::collections::BTreeMap;
 use std::ffi::c_int;
 use std::sync::Arc;
-use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
 /// That of ROCm 6.0.
 const VERSION: c_int = 21803;
@@ -22,19 +22,6 @@ pub struct Communicator {
     pub rank: usize,
     device: &'static Arc<Device>,
 }
-
-#[derive(Clone, Copy)]
-#[repr(C)]
-struct UniqueId {
-    signature: [u8; 8],
-    process: [u8; 4],
-    number: [u8; 8],
-    unused: [u8; 108],
-}
-
-shown_as!(UniqueId: |id| u64::from_le_bytes(id.number).to_string());
-
-const SIGNATURE: [u8; 8] = *b"rukhrccl";
 
 static COMMUNICATORS: Handles<Communicator> = Handles::new();
 /// The worlds that some rank has yet to join, by the numbers of their ids.
@@ -75,8 +62,13 @@ pub fn submit(communicator: Arc<Communicator>, part: Part, stream: Handle) -> St
 }
 
 impl Group {
+    /// A batch that is refused does not hold back the others.
     fn flush(&mut self) -> Status {
-        if self.depth > 0 { Ok(()) } else { self.batches.drain(..).try_for_each(Batch::enqueue) }
+        if self.depth > 0 {
+            return Ok(());
+        }
+        let outcomes: Vec<_> = self.batches.drain(..).map(Batch::enqueue).collect();
+        outcomes.into_iter().collect()
     }
 }
 
@@ -103,12 +95,11 @@ fn join(world: &Arc<World>, rank: usize, device: &'static Arc<Device>) -> Result
 /// It does not wait for the other ranks. The first collective does.
 fn init_rank(communicator: &Out<Handle>, ranks: c_int, id: &UniqueId, rank: c_int) -> Status {
     communicator.require()?;
-    require(id.signature == SIGNATURE && ranks <= MOST_RANKS && (0..ranks).contains(&rank))?;
-    if id.process != std::process::id().to_le_bytes() {
-        return Err(misuse("this RCCL id is another process's, and rukh joins only the devices of one process"));
-    }
-    let (device, mut forming) = (hip::current_device().map_err(|_| Error::Hip)?, FORMING.lock());
-    let world = forming.entry(id.number).or_insert_with(|| World::new(ranks as usize)).clone();
+    require(ranks <= MOST_RANKS && (0..ranks).contains(&rank))?;
+    id.require_own()?;
+    let device = hip::current_device().map_err(|_| Error::Hip)?;
+    let mut forming = FORMING.lock();
+    let world = forming.entry(id.number).or_insert_with(|| World::new(ranks as usize, Some(*id))).clone();
     if world.size != ranks as usize {
         return Err(misuse(&format!("RCCL's ranks disagree on their number: {} or {ranks}", world.size)));
     }
@@ -117,15 +108,18 @@ fn init_rank(communicator: &Out<Handle>, ranks: c_int, id: &UniqueId, rank: c_in
     Ok(())
 }
 
+fn leave(communicator: Handle, how: Membership) -> Status {
+    let removed = COMMUNICATORS.remove(communicator).map(|removed| removed.world.leave(removed.rank, how));
+    require(removed.is_some() || communicator == Handle::NULL)
+}
+
 export!(
     fn ncclGetVersion(version: Out<c_int>) -> Status {
         Ok(version.set(VERSION)?)
     }
 
     fn ncclGetUniqueId(id: Out<UniqueId>) -> Status {
-        static NEXT: AtomicU64 = AtomicU64::new(0);
-        let (process, number) = (std::process::id().to_le_bytes(), NEXT.fetch_add(1, Relaxed).to_le_bytes());
-        Ok(id.set(UniqueId { signature: SIGNATURE, process, number, unused: [0; 108] })?)
+        Ok(id.set(UniqueId::new())?)
     }
 
     fn ncclCommInitRank(communicator: Out<Handle>, ranks: c_int, id: UniqueId, rank: c_int) -> Status {
@@ -141,7 +135,8 @@ export!(
         communicators.require()?;
         require((1..=MOST_RANKS).contains(&ranks))?;
         let device = |rank| hip::device_at(list.at(rank as usize).unwrap_or(rank)).map_err(|_| Error::InvalidArgument);
-        let (devices, world) = ((0..ranks).map(device).collect::<Result<Vec<_>, _>>()?, World::new(ranks as usize));
+        let devices = (0..ranks).map(device).collect::<Result<Vec<_>, _>>()?;
+        let world = World::new(ranks as usize, None);
         let mut each = devices.into_iter().enumerate();
         each.try_for_each(|(rank, device)| Ok(communicators.at(rank).set(join(&world, rank, device)?)?))
     }
@@ -151,15 +146,12 @@ export!(
         find(communicator)?.world.status()
     }
 
-    /// What is queued still runs.
     fn ncclCommDestroy(communicator: Handle) -> Status {
-        let removed = COMMUNICATORS.remove(communicator).map(|removed| removed.world.leave(removed.rank));
-        require(removed.is_some() || communicator == Handle::NULL)
+        leave(communicator, Membership::Destroyed)
     }
 
     fn ncclCommAbort(communicator: Handle) -> Status {
-        let removed = COMMUNICATORS.remove(communicator).map(|removed| removed.world.fail(Error::InvalidUsage));
-        require(removed.is_some() || communicator == Handle::NULL)
+        leave(communicator, Membership::Aborted)
     }
 
     fn ncclCommGetAsyncError(communicator: Handle, error: Out<c_int>) -> Status {

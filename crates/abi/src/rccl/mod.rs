@@ -20,6 +20,7 @@ macro_rules! export {
 mod collectives;
 mod communicator;
 mod reduce;
+mod unique_id;
 mod world;
 
 use crate::pointers::{In, Null};

@@ -1,18 +1,20 @@
 //! Where ranks meet. Each waits in its stream, and the last to arrive moves the data for all.
 
 use super::reduce::{Element, Reduction};
+use super::unique_id::UniqueId;
 use super::{Error, Status, misuse};
 use parking_lot::{Condvar, Mutex};
 use rukh_device::Device;
 use rukh_memory::Bytes;
+use rukh_report::Finding;
 use std::collections::BTreeMap;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 /// So often, a rank that waits looks whether its device has been reset.
-const GLANCE: Duration = Duration::from_millis(50);
-/// After so long it says whom it waits for. If that rank has not even joined, it is another process's, and never comes.
-const PATIENCE: Duration = Duration::from_secs(20);
+const POLL_INTERVAL: Duration = Duration::from_millis(50);
+/// After so long it says whom it waits for, and goes on waiting.
+const NOTE_AFTER: Duration = Duration::from_secs(20);
 
 /// Calls on one channel are matched in the order in which each rank made them.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
@@ -46,18 +48,49 @@ pub struct Part {
 /// A rank sits at a pair's channel twice if it sends to itself.
 type Seat = (usize, bool);
 
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Membership {
+    Joined,
+    /// What it has queued still runs.
+    Destroyed,
+    /// What it has queued is dropped, at the program's wish.
+    Aborted,
+}
+
+/// Why no more calls run.
+#[derive(Clone)]
+struct Failure {
+    error: Error,
+    reason: String,
+}
+
+impl Failure {
+    fn misuse(reason: String) -> Self {
+        Self { error: Error::InvalidUsage, reason }
+    }
+}
+
+enum Meeting {
+    /// With those who have arrived.
+    Gathering(Vec<(Seat, Part)>),
+    /// The data is being moved.
+    Exchanging,
+    Failed(Failure),
+}
+
 #[derive(Default)]
 struct State {
-    /// Each that has joined, and whether it has left.
-    ranks: BTreeMap<usize, bool>,
+    ranks: BTreeMap<usize, Membership>,
     booked: BTreeMap<(Channel, Seat), u64>,
-    /// Those who have arrived. An empty list stands for a meeting whose data is being moved.
-    meetings: BTreeMap<(Channel, u64), Vec<(Seat, Part)>>,
-    error: Option<Error>,
+    /// One that has succeeded is removed.
+    meetings: BTreeMap<(Channel, u64), Meeting>,
+    failure: Option<Failure>,
 }
 
 pub struct World {
     pub size: usize,
+    /// `None` if all ranks were made by one call.
+    id: Option<UniqueId>,
     state: Mutex<State>,
     changed: Condvar,
 }
@@ -71,36 +104,35 @@ pub struct Ticket {
 }
 
 impl World {
-    pub fn new(size: usize) -> Arc<Self> {
-        Arc::new(Self { size, state: Mutex::default(), changed: Condvar::new() })
+    pub fn new(size: usize, id: Option<UniqueId>) -> Arc<Self> {
+        Arc::new(Self { size, id, state: Mutex::default(), changed: Condvar::new() })
     }
 
     pub fn join(&self, rank: usize) -> Status {
-        let is_new = self.state.lock().ranks.insert(rank, false).is_none();
-        if is_new { Ok(()) } else { Err(misuse(&format!("two RCCL communicators both have rank {rank}"))) }
+        let mut state = self.state.lock();
+        if state.ranks.contains_key(&rank) {
+            return Err(misuse(&format!("two RCCL communicators both have rank {rank}")));
+        }
+        state.ranks.insert(rank, Membership::Joined);
+        Ok(())
     }
 
     pub fn is_whole(&self) -> bool {
         self.state.lock().ranks.len() == self.size
     }
 
-    pub fn leave(&self, rank: usize) {
-        self.state.lock().ranks.insert(rank, true);
-        self.changed.notify_all();
-    }
-
-    /// No rank waits any longer, and no later call runs.
-    pub fn fail(&self, error: Error) {
-        self.state.lock().error.get_or_insert(error);
+    pub fn leave(&self, rank: usize, how: Membership) {
+        self.state.lock().ranks.insert(rank, how);
         self.changed.notify_all();
     }
 
     pub fn status(&self) -> Status {
-        self.state.lock().error.map_or(Ok(()), Err)
+        self.state.lock().failure.as_ref().map_or(Ok(()), |failure| Err(failure.error))
     }
 
     pub fn book(self: &Arc<Self>, rank: usize, part: Part) -> Ticket {
-        let (seat, mut state) = ((rank, part.call.name == "ncclRecv"), self.state.lock());
+        let seat = (rank, part.call.name == "ncclRecv");
+        let mut state = self.state.lock();
         let booked = state.booked.entry((part.channel, seat)).or_default();
         *booked += 1;
         Ticket { world: self.clone(), meeting: (part.channel, *booked), seat, part }
@@ -114,58 +146,115 @@ impl World {
     }
 }
 
+impl State {
+    fn is_aborted(&self, rank: usize) -> bool {
+        self.ranks.get(&rank) == Some(&Membership::Aborted)
+    }
+}
+
 impl Ticket {
+    /// The last to arrive moves the data. Each must [wait](Self::wait) afterwards.
     pub fn arrive(&self, device: &Device) {
         let world = &self.world;
-        if device.is_halted() {
-            world.fail(Error::Hip);
-        }
         let mut state = world.state.lock();
-        if state.error.is_some() {
+        let seats = world.seats(self.meeting.0);
+        let can_run = state.failure.is_none() && !seats.iter().any(|&(rank, _)| state.is_aborted(rank));
+        let meeting = state.meetings.entry(self.meeting).or_insert(Meeting::Gathering(Vec::new()));
+        let Meeting::Gathering(present) = meeting else { return };
+        if !can_run || device.is_halted() {
             return;
         }
-        let present = state.meetings.entry(self.meeting).or_default();
         present.push((self.seat, self.part.clone()));
-        if present.len() == world.seats(self.meeting.0).len() {
-            let mut all = std::mem::take(present);
-            drop(state);
-            all.sort_by_key(|(seat, _)| *seat);
-            exchange(&all).unwrap_or_else(|error| world.fail(error));
-            world.state.lock().meetings.remove(&self.meeting);
-            world.changed.notify_all();
+        if present.len() < seats.len() {
+            return;
+        }
+        let mut all = std::mem::take(present);
+        *meeting = Meeting::Exchanging;
+        drop(state);
+        all.sort_by_key(|(seat, _)| *seat);
+        let outcome = exchange(&all);
+        let mut state = world.state.lock();
+        match outcome {
+            Ok(()) => _ = state.meetings.remove(&self.meeting),
+            Err(reason) => self.fail(&mut state, Failure::misuse(reason)),
+        }
+        world.changed.notify_all();
+    }
+
+    /// Returns when the call has been done, or never can be. The latter is a finding.
+    pub fn wait(&self, device: &Device) {
+        let start = Instant::now();
+        let mut state = self.world.state.lock();
+        let failure = loop {
+            match state.meetings.get(&self.meeting) {
+                None => return,
+                Some(Meeting::Failed(failure)) => break failure.clone(),
+                Some(Meeting::Exchanging) => {}
+                Some(Meeting::Gathering(_)) => {
+                    if let Some(failure) = self.obstacle(&state, device) {
+                        self.fail(&mut state, failure);
+                        continue;
+                    }
+                    if start.elapsed() > NOTE_AFTER {
+                        self.note_absent_ranks(&state);
+                    }
+                }
+            }
+            self.world.changed.wait_for(&mut state, POLL_INTERVAL);
+        };
+        // A device's own failure has its finding, and a reset or an abort asks for the work to be dropped.
+        let is_explained = device.is_halted() || state.is_aborted(self.seat.0);
+        drop(state);
+        if !is_explained {
+            Finding { device: Some(device.index), ..Finding::not_done(self.part.call.name, &failure.reason) }.report();
         }
     }
 
-    pub fn wait(&self, device: &Device) {
-        let (world, (channel, number), start) = (&self.world, self.meeting, Instant::now());
-        let mut state = world.state.lock();
-        while let Some(present) = state.meetings.get(&self.meeting).filter(|_| state.error.is_none()) {
-            let is_absent = |seat: &Seat| !present.is_empty() && present.iter().all(|(other, _)| other != seat);
-            let mut error = device.is_halted().then_some(Error::Hip);
-            for seat @ (rank, _) in world.seats(channel).into_iter().filter(is_absent) {
-                let waits = || format!("{} on rank {} waits for rank {rank}", self.part.call.name, self.seat.0);
-                let has_called = state.booked.get(&(channel, seat)).is_some_and(|&booked| booked >= number);
-                match (state.ranks.get(&rank), start.elapsed() > PATIENCE) {
-                    _ if has_called => {}
-                    (Some(true), _) => error = Some(misuse(&(waits() + ", whose communicator was destroyed"))),
-                    (None, true) => error = Some(misuse(&(waits() + ", which has not joined in this process"))),
-                    (Some(false), true) => rukh_report::note(&(waits() + ", which has not made the call")),
-                    _ => {}
-                }
-            }
-            if let Some(error) = error {
-                drop(state);
-                return world.fail(error);
-            }
-            world.changed.wait_for(&mut state, GLANCE);
+    /// It ends this meeting and all later ones. The meeting lets go of its buffers.
+    fn fail(&self, state: &mut State, failure: Failure) {
+        state.failure.get_or_insert_with(|| failure.clone());
+        state.meetings.insert(self.meeting, Meeting::Failed(failure));
+        self.world.changed.notify_all();
+    }
+
+    fn has_called(&self, state: &State, seat: Seat) -> bool {
+        let (channel, number) = self.meeting;
+        state.booked.get(&(channel, seat)).is_some_and(|&booked| booked >= number)
+    }
+
+    /// Why the meeting can never take place. A rank that is only late is no reason.
+    fn obstacle(&self, state: &State, device: &Device) -> Option<Failure> {
+        let (own, _) = self.seat;
+        if device.is_halted() {
+            return Some(Failure { error: Error::Hip, reason: format!("the device of rank {own} has stopped") });
+        }
+        let never_comes = |seat @ (rank, _): Seat| {
+            let why = match state.ranks.get(&rank) {
+                Some(Membership::Aborted) => "its communicator was aborted",
+                Some(Membership::Destroyed) if !self.has_called(state, seat) => "its communicator was destroyed",
+                None if self.world.id.is_some_and(UniqueId::was_used_elsewhere) => "another process tried to join",
+                _ => return None,
+            };
+            Some(Failure::misuse(format!("rank {rank} will never make the call, since {why}")))
+        };
+        state.failure.clone().or_else(|| self.world.seats(self.meeting.0).into_iter().find_map(never_comes))
+    }
+
+    fn note_absent_ranks(&self, state: &State) {
+        let name = self.part.call.name;
+        let (own, _) = self.seat;
+        for (rank, _) in self.world.seats(self.meeting.0).into_iter().filter(|&seat| !self.has_called(state, seat)) {
+            let step = if state.ranks.contains_key(&rank) { "made the call" } else { "joined" };
+            rukh_report::note(&format!("{name} on rank {own} waits for rank {rank}, which has not {step}"));
         }
     }
 }
 
-fn exchange(all: &[(Seat, Part)]) -> Status {
+/// The error says how the ranks' calls differ.
+fn exchange(all: &[(Seat, Part)]) -> Result<(), String> {
     let ((first_rank, _), Part { call, channel, offers, .. }) = &all[0];
     if let Some(((rank, _), other)) = all.iter().find(|(_, other)| *channel == Channel::All && other.call != *call) {
-        return Err(misuse(&format!("RCCL's ranks disagree: {first_rank} made {call:?}, and {rank} {:?}", other.call)));
+        return Err(format!("the ranks disagree: {first_rank} made {call:?}, and {rank} {:?}", other.call));
     }
     if let Some(reduction) = call.reduction {
         for place in 0..offers.len() {
@@ -181,10 +270,7 @@ fn exchange(all: &[(Seat, Part)]) -> Status {
             let (offer, take) = (from.offers[*receiver].as_ref(), to.takes[*sender].as_ref());
             let [offered, room] = [offer, take].map(|bytes| bytes.map_or(0, Bytes::length));
             if offered != room {
-                let name = from.call.name;
-                return Err(misuse(&format!(
-                    "in {name}, rank {sender} sends {offered} bytes, and {receiver} takes {room}"
-                )));
+                return Err(format!("rank {sender} sends {offered} bytes, and rank {receiver} takes {room}"));
             }
             offer.zip(take).into_iter().for_each(|(offer, take)| take.copy_from(0, offer, 0, room));
         }

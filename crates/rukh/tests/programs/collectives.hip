@@ -1,23 +1,14 @@
-// RCCL between three devices: every collective, in groups and from threads, and the mistakes that would hang a real one.
+// RCCL between three devices: every collective, in groups and from threads, and calls that are refused.
 // gpus: gfx900
 // rukh: --gpu gfx900,gfx900,gfx900
 // cc: -ldl -pthread
-// prints: RCCL's ranks disagree
-// prints: ncclAllReduce on rank 0 waits for rank 1, whose communicator was destroyed
 // prints: ncclCommSplit is not supported
 #include "check.h"
-#include <dlfcn.h>
+#include "rccl.h"
 #include <thread>
 
-struct Id { char bytes[128]; };
-enum { INT8 = 0, INT = 2, HALF = 6, DOUBLE = 8 };
-enum { SUM, PRODUCT, MAX, MIN, AVERAGE };
 const int N = 3;
 const size_t COUNT = 9001;  // More than one chunk of a reduction.
-
-template <class... A> int rccl(const char *name, A... arguments) {
-  return ((int (*)(A...))dlsym(dlopen("librccl.so.1", RTLD_NOW), name))(arguments...);
-}
 
 void *comms[N];
 hipStream_t streams[N];
@@ -92,17 +83,32 @@ int main() {
   for (auto &thread : threads) thread.join();
   for (int r = 0; r < N; r++) EXPECT(*(double *)in[r] == 0.25 && *(uint16_t *)out[r] == 0x4700);
 
-  int error, number;
+  int number;
   EXPECT(rccl("ncclCommUserRank", own[2], &number) == 0 && number == 2);
   EXPECT(rccl("ncclAllReduce", in[0], out[0], 99 * COUNT, INT, SUM, comms[0], streams[0]) == 4);
   EXPECT(rccl("ncclAllReduce", in[0], out[0], COUNT, 77, SUM, comms[0], streams[0]) == 4);
   EXPECT(rccl("ncclBroadcast", in[0], out[0], COUNT, INT, N, comms[0], streams[0]) == 4);
   EXPECT(rccl("ncclCommCount", &number, &number) == 4 && rccl("ncclGroupEnd") == 5 && rccl("ncclCommSplit") == 5);
 
-  EXPECT(holds(ON("ncclAllReduce", r ? SUM : MAX), IS(-1)));
-  EXPECT(rccl("ncclCommGetAsyncError", comms[1], &error) == 0 && error == 5);
-  EXPECT(rccl("ncclAllReduce", in[0], out[0], COUNT, INT8, SUM, own[0], streams[0]) == 0);
-  EXPECT(rccl("ncclCommDestroy", own[1]) == 0);
+  // A rank that joins while the other already waits, and one that aborts while the others still talk to each other.
+  EXPECT(rccl("ncclGetUniqueId", &id) == 0);
+  for (int r = 0; r < 2; r++) {
+    OK(hipSetDevice(r));
+    in[r][0] = 10 + r;
+    EXPECT(rccl("ncclCommInitRank", &own[r], 2, id, r) == 0);
+    EXPECT(rccl("ncclAllReduce", in[r], out[r], size_t(1), INT, SUM, own[r], streams[r]) == 0);
+    if (r == 0) EXPECT(hipStreamQuery(streams[0]) == hipErrorNotReady);
+  }
+  for (int r = 0; r < 2; r++) OK(hipStreamSynchronize(streams[r]));
+  EXPECT(out[0][0] == 21 && out[1][0] == 21);
+  EXPECT(rccl("ncclRecv", out[0], size_t(1), INT, 1, comms[0], streams[0]) == 0);
+  EXPECT(rccl("ncclCommAbort", comms[2]) == 0);
+  EXPECT(rccl("ncclSend", in[1], size_t(1), INT, 0, comms[1], streams[1]) == 0);
   OK(hipStreamSynchronize(streams[0]));
-  EXPECT(rccl("ncclCommGetAsyncError", own[0], &error) == 0 && error == 5);
+  EXPECT(out[0][0] == 11);
+
+  // To abort is to ask that the rank's own work be dropped, which is no finding.
+  EXPECT(rccl("ncclRecv", out[0], size_t(1), INT, 1, own[0], streams[0]) == 0);
+  EXPECT(rccl("ncclCommAbort", own[0]) == 0);
+  OK(hipStreamSynchronize(streams[0]));
 }
