@@ -51,6 +51,8 @@ struct Plan {
     problem: Option<Arc<Problem>>,
     stream: Handle,
     scale: f64,
+    /// As in hipFFT, a factor counts only from when the plan is next made.
+    next_scale: f64,
 }
 
 static PLANS: Handles<Mutex<Plan>> = Handles::new();
@@ -79,8 +81,13 @@ impl Problem {
         ty: c_int,
         batch: I,
     ) -> Status<Self> {
+        let [has_input, has_output] = layouts.map(|(stored, ..)| !stored.is_null());
+        ensure!(has_input == has_output, Value, "only one of inembed and onembed is null");
+        let is_negative = |&(_, stride, distance): &Layout<I>| stride.into() < 0 || distance.into() < 0;
+        ensure!(rank >= 0 && !layouts.iter().any(is_negative), Value, "the rank, a stride or a distance is negative");
         ensure!((1..=3).contains(&rank), Size, "rank is {rank}, and must be 1, 2 or 3");
         let lens = (0..rank as usize).map(|axis| get("n", lens, axis)).collect::<Status<Vec<_>>>()?;
+        ensure!(lens.iter().all(|&len| len.into() >= 0), Value, "a length is negative");
         let mut problem = Self::new(&lens, ty, batch)?;
         let strides = |(stored, stride, distance): Layout<I>| {
             let mut strides = vec![positive("a stride", stride)?];
@@ -90,7 +97,7 @@ impl Problem {
             strides.insert(0, if problem.batch > 1 { positive("a distance", distance)? } else { 0 });
             Ok(strides)
         };
-        if layouts.iter().all(|layout| !layout.0.is_null()) {
+        if has_input {
             problem.strides = Some([strides(layouts[0])?, strides(layouts[1])?]);
         }
         Ok(problem)
@@ -115,11 +122,15 @@ impl Problem {
 }
 
 fn execute(handle: Handle, ty: c_int, from: u64, to: u64, direction: c_int) -> Status {
-    let Plan { problem, stream, scale } = lookup(&PLANS, "plan", handle)?.lock().clone();
+    let Plan { problem, stream, scale, .. } = lookup(&PLANS, "plan", handle)?.lock().clone();
     let problem = problem.ok_or_else(|| refuse!(Handle, "plan has been created, but not made"))?;
     ensure!(problem.ty == ty, Handle, "plan was made for another type of transform");
-    ensure!(direction == -1 || direction == 1, Value, "direction is {direction}, and neither -1 nor 1");
-    let (queue, is_in_place, way) = (Queue::new(stream)?, from == to, usize::from(direction == 1));
+    // For these two hipFFT says only that the execution failed.
+    ensure!(direction == -1 || direction == 1, Device, "direction is {direction}, and neither -1 nor 1");
+    ensure!(from != 0 && to != 0, Device, "idata or odata is null");
+    let queue = Queue::new(stream)?;
+    let is_in_place = from == to;
+    let way = usize::from(direction == 1);
     let kind = match ty & !DOUBLE {
         R2C => Kind::FromReal,
         C2R => Kind::ToReal,
@@ -139,7 +150,7 @@ fn execute(handle: Handle, ty: c_int, from: u64, to: u64, direction: c_int) -> S
 }
 
 fn create(plan: &Out<Handle>, problem: Option<Problem>) -> Status {
-    let new = Plan { problem: problem.map(Arc::new), stream: Handle::NULL, scale: 1.0 };
+    let new = Plan { problem: problem.map(Arc::new), stream: Handle::NULL, scale: 1.0, next_scale: 1.0 };
     library::create(&PLANS, "plan", plan, Mutex::new(new))
 }
 
@@ -165,7 +176,11 @@ macro_rules! forms {
         export!(
             fn $make(plan: Handle, $($argument: $ty,)* size: Out<usize>) -> Status {
                 let problem = Arc::new($problem?);
-                change(plan, |plan| plan.problem = Some(problem)).map(|()| size.offer(0))
+                change(plan, |plan| {
+                    plan.problem = Some(problem);
+                    plan.scale = plan.next_scale;
+                    size.offer(0);
+                })
             }
 
             fn $size(_plan: Handle, $($argument: $ty,)* size: Out<usize>) -> Status {
@@ -214,7 +229,7 @@ export!(
 
     fn hipfftExtPlanScaleFactor(plan: Handle, scale: f64) -> Status {
         ensure!(scale.is_finite(), Value, "scalefactor is {scale}");
-        change(plan, |plan| plan.scale = scale)
+        change(plan, |plan| plan.next_scale = scale)
     }
 
     fn hipfftGetSize(plan: Handle, size: Out<usize>) -> Status {

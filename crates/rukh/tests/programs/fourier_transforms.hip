@@ -40,8 +40,14 @@ int main() {
   for (int W : {1, 8, 13}) {
     // Interleaved members in, and padded rows out, which keep their gaps.
     int n[] = {H, W}, in_stored[] = {H, W + 1}, out_stored[] = {H, W + 2}, half = W / 2 + 1;
-    EXPECT(fft("hipfftPlanMany", &plan, 2, n, in_stored, 3, 1, out_stored, 2, 400, Z2Z, 3) == 0);
-    EXPECT(fft("hipfftSetStream", plan, stream) == 0 && fft("hipfftExtPlanScaleFactor", plan, 0.5) == 0);
+    size_t work_size;
+    EXPECT(fft("hipfftPlanMany", &plan, 2, n, in_stored, 3, 1, nullptr, 2, 400, Z2Z, 3) == 4);
+    EXPECT(fft("hipfftPlanMany", &plan, 2, n, nullptr, 3, 1, out_stored, 2, 400, Z2Z, 3) == 4);
+    EXPECT(fft("hipfftPlanMany", &plan, 2, n, nullptr, -1, 1, nullptr, 2, 400, Z2Z, 3) == 4);
+    EXPECT(fft("hipfftCreate", &plan) == 0 && fft("hipfftExtPlanScaleFactor", plan, 0.5) == 0);
+    EXPECT(fft("hipfftMakePlanMany", plan, 2, n, in_stored, 3, 1, out_stored, 2, 400, Z2Z, 3, &work_size) == 0);
+    // This factor comes too late to count.
+    EXPECT(fft("hipfftSetStream", plan, stream) == 0 && fft("hipfftExtPlanScaleFactor", plan, 9.0) == 0);
     for (int sign : {FORWARD, BACKWARD})
       for (Complex *to : {out, in}) {
         std::fill(out, out + ROOM, 7);
@@ -52,7 +58,7 @@ int main() {
         EACH(W) EXPECT(out[m * 400 + 2 * (y * (W + 2) + x) + 1] == 7.0);
       }
     EXPECT(fft("hipfftExecZ2Z", plan, in, out + ROOM - 1, FORWARD) == 8);
-    EXPECT(fft("hipfftExecZ2Z", plan, in, out, 0) == 4 && fft("hipfftExecD2Z", plan, in, out) == 1);
+    EXPECT(fft("hipfftExecZ2Z", plan, in, out, 0) == 6 && fft("hipfftExecD2Z", plan, in, out) == 1);
     EXPECT(fft("hipfftDestroy", plan) == 0 && fft("hipfftExecZ2Z", plan, in, out, FORWARD) == 1);
 
     // In place, a real row has the room of its transform.
