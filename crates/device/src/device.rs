@@ -114,7 +114,7 @@ impl Device {
     }
 
     /// Only the first failure is explained, and before the program can learn of it.
-    pub(crate) fn fail(&self, failure: Failure, explain: impl FnOnce()) {
+    pub fn fail(&self, failure: Failure, explain: impl FnOnce()) {
         let mut first = self.failure.lock();
         if first.is_none() {
             *first = Some(failure);

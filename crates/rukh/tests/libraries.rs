@@ -15,19 +15,17 @@ fn headers() -> PathBuf {
     home.join("lib/python3.10/site-packages/tensorflow/include/external/local_config_rocm/rocm/rocm/include")
 }
 
-/// `messages` must all be on its standard error.
-fn build_and_run(name: &str, library: &str, messages: &[&str]) {
+/// `messages` must all be on its standard error. It prints nothing else unless a check fails.
+fn build_and_run(name: &str, libraries: &[&str], status: i32, messages: &[&str]) {
     let search_path = finish(rukh().args(["run", "printenv", "LD_LIBRARY_PATH"])).output;
     let program = tempfile::NamedTempFile::new().unwrap().into_temp_path();
     let mut compiler = Command::new("g++");
     compiler.args(["-std=c++17", "-O1", "-w", "-mf16c", "-D__HIP_PLATFORM_HCC__", "-I"]).arg(headers());
     compiler.arg(source(&format!("libraries/{name}.cpp"))).arg("-o").arg(&program);
-    check_tool(
-        compiler.args(["-L", search_path.trim().split(':').next().unwrap(), library, "-l:libamdhip64.so.5"]),
-        b"",
-    );
+    compiler.args(["-L", search_path.trim().split(':').next().unwrap()]).args(libraries).arg("-l:libamdhip64.so.5");
+    check_tool(&mut compiler, b"");
     let ran = finish(rukh().arg("run").arg(&program));
-    assert_eq!(ran.status, 0, "{}{}", ran.output, ran.errors);
+    assert_eq!((ran.status, ran.output.as_str()), (status, ""), "{}", ran.errors);
     messages.iter().for_each(|message| assert!(ran.errors.contains(message), "{message:?} is not in {}", ran.errors));
 }
 
@@ -44,7 +42,7 @@ fn miopen() {
         "xDesc was never created",
         "solution_id 999",
     ];
-    build_and_run("miopen", "-lMIOpen", &messages);
+    build_and_run("miopen", &["-lMIOpen"], 0, &messages);
 }
 
 #[test]
@@ -55,11 +53,16 @@ fn rocblas() {
         "lda is 1, and A has 2 rows",
         "m is -1",
         "transA is 7",
-        "rocblas_sgemm_batched: C[1] points to",
         "rocblas_sscal: alpha points to",
         "rocblas_stbmv is not supported",
     ];
-    build_and_run("rocblas", "-lrocblas", &messages);
+    build_and_run("rocblas", &["-lrocblas", "-l:librocsolver.so.0"], 0, &messages);
+}
+
+#[test]
+fn a_bad_pointer_in_a_list_is_a_finding() {
+    let message = "error[not-done]: rocblas_sscal_batched was not done: x[1] points to memory that is not the device's";
+    build_and_run("rocblas_bad_list", &["-lrocblas"], 99, &[message]);
 }
 
 #[test]

@@ -8,6 +8,8 @@ pub use queue::Queue;
 
 use crate::handles::{Handle, Handles};
 use crate::pointers::{In, Out};
+use rukh_math::blas::Field;
+use rukh_math::{Tensor, Type};
 use std::cell::Cell;
 use std::ffi::c_int;
 use std::sync::Arc;
@@ -104,6 +106,14 @@ pub fn put_all<T>(name: &str, to: &Out<T>, values: impl IntoIterator<Item = T>) 
 
 pub fn get<T: Copy>(name: &str, from: In<T>, index: usize) -> Status<T> {
     from.at(index).map_err(|_| refuse!(Pointer, "{name} is null"))
+}
+
+/// `count` numbers in the program's own memory, whose type depends on another argument.
+pub fn host_values(name: &str, address: u64, ty: Type, count: usize) -> Status<Vec<f64>> {
+    ensure!(address != 0, Pointer, "{name} is null");
+    // SAFETY: the program vouches for such values there.
+    let values = unsafe { Tensor::from_raw(address as *mut u8, ty, &[count], &[1]) };
+    Ok(f64::load(Queue::simd(), &values))
 }
 
 /// An integer that must be at least `least`.

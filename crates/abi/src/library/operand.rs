@@ -2,8 +2,10 @@
 
 use super::{Queue, Status, ensure, refuse};
 use crate::startup::SPACE;
+use rukh_device::Device;
 use rukh_math::{Tensor, Type};
 use rukh_memory::Bytes;
+use std::sync::atomic::AtomicU64;
 
 /// It keeps its memory mapped, even if the program frees that.
 #[derive(Clone)]
@@ -16,12 +18,8 @@ pub struct Operand {
 }
 
 impl Queue {
-    /// One with no elements may be anywhere.
     pub fn operand(&self, name: &str, address: u64, ty: Type, lens: &[usize], strides: &[usize]) -> Status<Operand> {
-        let size =
-            Tensor::extent(lens, strides).ok_or_else(|| refuse!(Size, "{name} is too large to address"))? * ty.size();
-        let memory = (size > 0).then(|| self.memory(name, address, size)).transpose()?;
-        Ok(Operand { _memory: memory, address, ty, lens: lens.to_vec(), strides: strides.to_vec() })
+        Operand::new(self.device(), name, address, ty, lens, strides)
     }
 
     /// With no gaps, and its last axis innermost.
@@ -31,30 +29,48 @@ impl Queue {
     }
 
     pub fn memory(&self, name: &str, address: u64, size: usize) -> Status<Bytes> {
-        ensure!(address != 0, Pointer, "{name} is null");
-        crate::ranges::report(format_args!("a library's operand `{name}`"), address, size);
-        let Some(allocation) = SPACE.find(address) else {
-            ensure!(!SPACE.is_freed(address), Pointer, "{name} points to memory that has been freed");
-            return Err(refuse!(Pointer, "{name} points to memory that is not the device's, such as the host's"));
-        };
-        let record = allocation.record;
-        ensure!(
-            self.device().reaches(&allocation),
-            Pointer,
-            "{name} points to the memory of device {}, without peer access",
-            record.device
-        );
-        // Which operands it writes, and where in them, is the library's own affair.
-        allocation.stop_following_writes();
-        let room = record.end().saturating_sub(address);
-        Bytes::within(allocation, address, size)
-            .ok_or_else(|| refuse!(Size, "{name} needs {size} bytes, and its allocation has {room} from there on"))
+        memory(self.device(), name, address, size)
     }
 }
 
+fn memory(device: &Device, name: &str, address: u64, size: usize) -> Status<Bytes> {
+    ensure!(address != 0, Pointer, "{name} is null");
+    crate::ranges::report(format_args!("a library's operand `{name}`"), address, size);
+    let Some(allocation) = SPACE.find(address) else {
+        ensure!(!SPACE.is_freed(address), Pointer, "{name} points to memory that has been freed");
+        return Err(refuse!(Pointer, "{name} points to memory that is not the device's, such as the host's"));
+    };
+    let record = allocation.record;
+    ensure!(
+        device.reaches(&allocation),
+        Pointer,
+        "{name} points to the memory of device {}, without peer access",
+        record.device
+    );
+    // Which operands it writes, and where in them, is the library's own affair.
+    allocation.stop_following_writes();
+    let room = record.end().saturating_sub(address);
+    Bytes::within(allocation, address, size)
+        .ok_or_else(|| refuse!(Size, "{name} needs {size} bytes, and its allocation has {room} from there on"))
+}
+
 impl Operand {
+    /// One with no elements may be anywhere.
+    pub fn new(device: &Device, name: &str, address: u64, ty: Type, lens: &[usize], strides: &[usize]) -> Status<Self> {
+        let extent = Tensor::extent(lens, strides).ok_or_else(|| refuse!(Size, "{name} is too large to address"))?;
+        let size = extent * ty.size();
+        let memory = (size > 0).then(|| memory(device, name, address, size)).transpose()?;
+        Ok(Self { _memory: memory, address, ty, lens: lens.to_vec(), strides: strides.to_vec() })
+    }
+
+    /// Stands in for an input that a factor of 0 makes needless, whose own pointer may be anything.
+    pub fn placeholder(ty: Type, lens: &[usize]) -> Self {
+        static ELEMENT: AtomicU64 = AtomicU64::new(0);
+        Self { _memory: None, address: ELEMENT.as_ptr() as u64, ty, lens: lens.to_vec(), strides: vec![0; lens.len()] }
+    }
+
     pub fn tensor(&self) -> Tensor<'_> {
-        // SAFETY: all that it reaches over is within the allocation that it holds.
+        // SAFETY: all that it reaches over is within the allocation that it holds, or is the placeholder's element.
         unsafe { Tensor::from_raw(self.address as *mut u8, self.ty, &self.lens, &self.strides) }
     }
 

@@ -3,8 +3,9 @@
 use super::{FUNCTION, Status, ensure, refuse};
 use crate::handles::Handle;
 use crate::hip;
-use rukh_device::{Device, Platform, Shared, Stream, Work};
+use rukh_device::{Device, Failure, Platform, Shared, Stream, Work};
 use rukh_math::{Simd, Team};
+use rukh_report::Finding;
 use std::sync::{Arc, LazyLock};
 
 /// Work of fewer cycles is done before a second thread could wake.
@@ -57,26 +58,37 @@ impl Queue {
         self.handle
     }
 
-    pub fn device(&self) -> &Device {
+    pub fn device(&self) -> &Arc<Device> {
         &self.stream.device
     }
 
     /// `cycles` is a rough guess at what one core would need. A graph may run `body` any number of times.
     pub fn run(&self, cycles: f64, body: impl Fn(&Team) + Send + Sync + 'static) -> Status {
         let threads = self.platform.threads().min((cycles / WORTH_SHARING) as usize + 1);
-        let (name, body) = (FUNCTION.get(), Arc::new(body));
+        let name = FUNCTION.get();
+        let body = Arc::new(body);
         let work = move || Work::shared(Operation { name, team: Team::new(*SIMD, threads), body: body.clone() });
         hip::stream::enqueue(self.handle, work).map_err(|_| refuse!(Device, "the device has failed"))
     }
 
-    /// Whether its work goes into a graph.
-    pub fn is_capturing(&self) -> bool {
-        hip::stream::is_capturing(&self.stream)
+    /// For work that finds some of its operands only when its turn comes, by when the call has returned success. A
+    /// refusal then is a finding, and fails the device as a kernel's bad access would.
+    pub fn try_run(&self, cycles: f64, body: impl Fn(&Team) -> Status + Send + Sync + 'static) -> Status {
+        let name = FUNCTION.get();
+        let device = self.device().clone();
+        self.run(cycles, move |team| {
+            if let Err(refusal) = body(team) {
+                let finding = Finding { device: Some(device.index), ..Finding::not_done(name, &refusal.message) };
+                device.fail(Failure::IllegalAddress, || finding.report());
+            }
+        })
     }
 
-    /// Waits for all that new work would wait for.
-    pub fn wait(&self) -> Status {
-        ensure!(!self.is_capturing(), Device, "it has to wait for its work, and the stream is being captured");
+    /// As [`Self::try_run`], and waits for the work. Nothing goes into a capture, which could not be waited for.
+    pub fn run_and_wait(&self, cycles: f64, body: impl Fn(&Team) -> Status + Send + Sync + 'static) -> Status {
+        let is_capturing = hip::stream::is_capturing(&self.stream);
+        ensure!(!is_capturing, Device, "it has to wait for its work, and the stream is being captured");
+        self.try_run(cycles, body)?;
         self.platform.synchronize_stream(&self.stream).map_err(|_| refuse!(Device, "the device has failed"))
     }
 }

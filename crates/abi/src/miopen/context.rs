@@ -70,12 +70,13 @@ impl Call {
     pub fn time(&self, cycles: f64, body: impl Fn(&Team) + Send + Sync + 'static) -> Status<f32> {
         let milliseconds = Arc::new(Mutex::new(0.0));
         let result = milliseconds.clone();
-        self.queue.run(cycles, move |team| {
+        self.queue.run_and_wait(cycles, move |team| {
             let start = Instant::now();
             body(team);
             *result.lock() = start.elapsed().as_secs_f32() * 1e3;
+            Ok(())
         })?;
-        self.queue.wait().map(|()| *milliseconds.lock())
+        Ok(*milliseconds.lock())
     }
 }
 

@@ -68,7 +68,7 @@ impl<T: Clone> Descriptors<T> {
     }
 }
 
-/// Factors are floats on the host, whatever the tensors hold.
+/// A layer's factors are floats on the host, whatever the tensors hold.
 fn blend(alpha: In<f32>, beta: In<f32>) -> Status<Blend> {
     Ok(Blend { alpha: get("alpha", alpha, 0)?.into(), beta: get("beta", beta, 0)?.into() })
 }

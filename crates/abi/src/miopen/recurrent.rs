@@ -7,7 +7,7 @@ use crate::handles::Handle;
 use crate::library::{Operand, Status, at_least, choose, ensure, get, put};
 use crate::pointers::{In, Out};
 use rukh_math::recurrent::{Cell, Network, Recurrence, Side, States};
-use rukh_math::{Blend, Type, layers};
+use rukh_math::{Blend, Team, Type, layers};
 use std::ffi::c_int;
 
 const CELLS: [Cell; 4] = [Cell::Relu, Cell::Tanh, Cell::Lstm, Cell::Gru];
@@ -70,6 +70,16 @@ struct Pass {
     ty: Type,
 }
 
+/// A state, by its name and its address.
+type StateArgument = (&'static str, u64);
+
+/// As MIOpen does, it clears the results' rows for sequences that do not run.
+fn clear_spare_rows(team: &Team, results: States<'_>, sequences: usize) {
+    for state in results.into_iter().flatten() {
+        layers::map(team, [], state.narrowed(1, sequences..state.lens()[1]), Blend::REPLACE, |[]| 0.0f32);
+    }
+}
+
 fn views(states: &[[Option<Operand>; 2]; 2]) -> [States<'_>; 2] {
     states.each_ref().map(|pair| pair.each_ref().map(|state| state.as_ref().map(Operand::tensor)))
 }
@@ -93,14 +103,28 @@ impl Pass {
         self.call.queue.packed(name, address, self.ty, &[self.recurrence.network.weight_count()])
     }
 
-    /// Each may be null. Only an LSTM has the second.
-    fn states(&self, [h, c]: [(&str, u64); 2]) -> Status<[Option<Operand>; 2]> {
+    /// The states that are read, and those that are written. Each may be null, and only an LSTM has the second of a
+    /// pair. MIOpen lays out all four by the descriptor of the written hidden state, whose batch may exceed the input's.
+    fn states(&self, descriptor: Handle, pairs: [[StateArgument; 2]; 2]) -> Status<[[Option<Operand>; 2]; 2]> {
         let Network { layers, directions, hidden, cell, .. } = self.recurrence.network;
-        let lens = [layers * directions, self.recurrence.batches[0], hidden];
-        let state = |(name, address), is_used: bool| {
+        let (name, _) = pairs[1][0];
+        let has_any = pairs.as_flattened().iter().any(|&(_, address)| address != 0);
+        let mut batch = self.recurrence.batches[0];
+        if has_any && descriptor != Handle::NULL {
+            let lens = tensor::floats(name, descriptor)?.lens;
+            ensure!(
+                lens.len() >= 3 && lens[1] >= batch && lens[2] == hidden,
+                Size,
+                "{name}Desc is {lens:?}, and not [layers, {batch} or more, {hidden}]"
+            );
+            batch = lens[1];
+        }
+        let lens = [layers * directions, batch, hidden];
+        let state = |(name, address): StateArgument, is_used: bool| {
             (is_used && address != 0).then(|| self.call.queue.packed(name, address, self.ty, &lens)).transpose()
         };
-        Ok([state(h, true)?, state(c, cell == Cell::Lstm)?])
+        let pair = |[h, c]: [StateArgument; 2]| Ok([state(h, true)?, state(c, cell == Cell::Lstm)?]);
+        Ok([pair(pairs[0])?, pair(pairs[1])?])
     }
 
     fn reserve(&self, address: u64, size: usize) -> Status<Operand> {
@@ -114,12 +138,14 @@ impl Pass {
             * (self.recurrence.network.weight_count() / 16 + 30 * self.recurrence.network.rows()) as f64
     }
 
-    fn forward(self, [x, w, y, hx, cx, hy, cy]: [u64; 7], reserve: Option<Operand>) -> Status {
-        let (tensors, cycles) = ([self.input("x", x)?, self.weights("w", w)?, self.output("y", y)?], self.cycles());
-        let states = [self.states([("hx", hx), ("cx", cx)])?, self.states([("hy", hy), ("cy", cy)])?];
-        self.call.run(cycles, move |team| {
+    fn forward(self, [x, w, y, hx, cx, hy, cy]: [u64; 7], hy_desc: Handle, reserve: Option<Operand>) -> Status {
+        let tensors = [self.input("x", x)?, self.weights("w", w)?, self.output("y", y)?];
+        let states = self.states(hy_desc, [[("hx", hx), ("cx", cx)], [("hy", hy), ("cy", cy)]])?;
+        self.call.run(self.cycles(), move |team| {
             let reserve = reserve.as_ref().map(Operand::tensor);
-            self.recurrence.forward(team, tensors.each_ref().map(Operand::tensor), views(&states), reserve);
+            let states = views(&states);
+            self.recurrence.forward(team, tensors.each_ref().map(Operand::tensor), states, reserve);
+            clear_spare_rows(team, states[1], self.recurrence.batches[0]);
         })
     }
 }
@@ -139,11 +165,17 @@ impl Piece {
         let side = if id < gates { Side::Input } else { Side::State };
         let (index, layer) = (layer % network.directions * gates + id % gates, layer / network.directions);
         let (whole, lens) = match is_bias {
-            true => (network.biases(layer, side), vec![network.hidden * usize::from(network.has_biases)]),
+            true => (network.biases(layer, side), vec![network.hidden]),
             false => (network.matrices(layer, side), vec![network.hidden, network.columns(layer, side)]),
         };
         let first = whole.start + index * lens.iter().product::<usize>();
         Ok(Self { first, descriptor: Descriptor::packed(ty, lens.clone(), 0..lens.len()), all: network.weight_count() })
+    }
+
+    /// `None` for the bias of a network that has none, which in MIOpen is no error.
+    fn find(descriptor: Handle, x_desc: Handle, layer: c_int, id: c_int, is_bias: bool) -> Status<Option<Self>> {
+        let settings = settings(descriptor, x_desc)?;
+        (!is_bias || settings.network.has_biases).then(|| Self::new(settings, layer, id, is_bias)).transpose()
     }
 
     fn count(&self) -> usize {
@@ -151,18 +183,19 @@ impl Piece {
     }
 
     fn describe(&self, to: Handle) -> Status {
-        ensure!(self.count() > 0, Value, "the network has no such matrix or bias");
+        ensure!(self.count() > 0, Value, "the network has no such matrix");
         self.descriptor.clone().store(to)
     }
 
-    fn copy(self, handle: Handle, weights: u64, alone: u64, is_set: bool) -> Status {
-        let (call, ty, own) = (Call::new(handle)?, self.descriptor.ty, self.first..self.first + self.count());
-        let (weights, alone) = (
-            call.queue.packed("w", weights, ty, &[self.all])?,
-            call.queue.packed("layerParam", alone, ty, &[own.len()])?,
-        );
-        call.run(own.len() as f64, move |team| {
-            let (within, alone) = (weights.tensor().narrowed(0, own.clone()), alone.tensor());
+    /// `alone` is the piece outside the weights, which may have strides of its own.
+    fn copy(self, handle: Handle, weights: u64, alone: (&Descriptor, u64), is_set: bool) -> Status {
+        let call = Call::new(handle)?;
+        let weights = call.queue.packed("w", weights, self.descriptor.ty, &[self.all])?;
+        let alone = call.operand("layerParam", alone.0, alone.1)?;
+        call.run(alone.count(), move |team| {
+            let alone = alone.tensor();
+            let flat = weights.tensor().narrowed(0, self.first..self.first + self.count());
+            let within = if alone.lens().len() == 2 { flat.split(0, alone.lens()[0]) } else { flat };
             let (from, to) = if is_set { (alone, within) } else { (within, alone) };
             layers::map(team, [from], to, Blend::REPLACE, |[value]: [f32; 1]| value);
         })
@@ -172,23 +205,27 @@ impl Piece {
 /// The functions that find, read and write one kind of piece.
 macro_rules! pieces {
     ($($offset:ident $get:ident $set:ident $is_bias:literal;)*) => {$(export!(
-        fn $offset(descriptor: Handle, layer: c_int, x_desc: Handle, id: c_int, own_desc: Handle, offset: Out<usize>) -> Status {
-            let piece = Piece::new(settings(descriptor, x_desc)?, layer, id, $is_bias)?;
+        fn $offset(descriptor: Handle, layer: c_int, x_desc: Handle, id: c_int, own_desc: Handle,
+            offset: Out<usize>) -> Status {
+            let Some(piece) = Piece::find(descriptor, x_desc, layer, id, $is_bias)? else { return Ok(()) };
             piece.describe(own_desc).map(|()| offset.offer(piece.first))
         }
 
         fn $get(handle: Handle, descriptor: Handle, layer: c_int, x_desc: Handle, _w_desc: Handle, w: u64, id: c_int,
             own_desc: Handle, to: u64) -> Status {
-            let piece = Piece::new(settings(descriptor, x_desc)?, layer, id, $is_bias)?;
+            let Some(piece) = Piece::find(descriptor, x_desc, layer, id, $is_bias)? else { return Ok(()) };
             piece.describe(own_desc)?;
-            if to == 0 { Ok(()) } else { piece.copy(handle, w, to, false) }
+            let packed = piece.descriptor.clone();
+            if to == 0 { Ok(()) } else { piece.copy(handle, w, (&packed, to), false) }
         }
 
         fn $set(handle: Handle, descriptor: Handle, layer: c_int, x_desc: Handle, _w_desc: Handle, w: u64, id: c_int,
             own_desc: Handle, from: u64) -> Status {
-            let (piece, given) = (Piece::new(settings(descriptor, x_desc)?, layer, id, $is_bias)?, tensor::floats("param", own_desc)?);
-            ensure!(given.lens == piece.descriptor.lens, Size, "paramDesc is {:?}, and not {:?}", given.lens, piece.descriptor.lens);
-            piece.copy(handle, w, from, true)
+            let Some(piece) = Piece::find(descriptor, x_desc, layer, id, $is_bias)? else { return Ok(()) };
+            let given = tensor::floats("param", own_desc)?;
+            let wanted = &piece.descriptor.lens;
+            ensure!(given.lens == *wanted, Size, "paramDesc is {:?}, and not {wanted:?}", given.lens);
+            piece.copy(handle, w, (&given, from), true)
         }
     );)*};
 }
@@ -363,12 +400,12 @@ export!(
         w: u64,
         _y_descs: In<Handle>,
         y: u64,
-        _hy_desc: Handle,
+        hy_desc: Handle,
         hy: u64,
         _cy_desc: Handle,
         cy: u64,
     ) -> Status {
-        Pass::new(handle, descriptor, steps, x_descs)?.forward([x, w, y, hx, cx, hy, cy], None)
+        Pass::new(handle, descriptor, steps, x_descs)?.forward([x, w, y, hx, cx, hy, cy], hy_desc, None)
     }
 
     fn miopenRNNForwardTraining(
@@ -385,7 +422,7 @@ export!(
         w: u64,
         _y_descs: In<Handle>,
         y: u64,
-        _hy_desc: Handle,
+        hy_desc: Handle,
         hy: u64,
         _cy_desc: Handle,
         cy: u64,
@@ -396,7 +433,7 @@ export!(
     ) -> Status {
         let pass = Pass::new(handle, descriptor, steps, x_descs)?;
         let reserve = pass.reserve(reserve, reserve_size)?;
-        pass.forward([x, w, y, hx, cx, hy, cy], Some(reserve))
+        pass.forward([x, w, y, hx, cx, hy, cy], hy_desc, Some(reserve))
     }
 
     fn miopenRNNBackwardData(
@@ -419,7 +456,7 @@ export!(
         _cx: u64,
         dx_descs: In<Handle>,
         dx: u64,
-        _dhx_desc: Handle,
+        dhx_desc: Handle,
         dhx: u64,
         _dcx_desc: Handle,
         dcx: u64,
@@ -430,15 +467,12 @@ export!(
     ) -> Status {
         let pass = Pass::new(handle, descriptor, steps, dx_descs)?;
         let tensors = [pass.output("dy", dy)?, pass.weights("w", w)?, pass.input("dx", dx)?];
-        let states = [pass.states([("dhy", dhy), ("dcy", dcy)])?, pass.states([("dhx", dhx), ("dcx", dcx)])?];
+        let states = pass.states(dhx_desc, [[("dhy", dhy), ("dcy", dcy)], [("dhx", dhx), ("dcx", dcx)]])?;
         let reserve = pass.reserve(reserve, reserve_size)?;
         pass.call.run(pass.cycles(), move |team| {
-            pass.recurrence.backward_data(
-                team,
-                tensors.each_ref().map(Operand::tensor),
-                views(&states),
-                reserve.tensor(),
-            );
+            let states = views(&states);
+            pass.recurrence.backward_data(team, tensors.each_ref().map(Operand::tensor), states, reserve.tensor());
+            clear_spare_rows(team, states[1], pass.recurrence.batches[0]);
         })
     }
 

@@ -4,10 +4,10 @@ use super::blend;
 use super::context::Call;
 use super::tensor::{Descriptor, TENSORS};
 use crate::handles::Handle;
-use crate::library::{Operand, Status, choose, ensure, get};
+use crate::library::{Operand, Status, choose, ensure, get, host_values};
 use crate::pointers::In;
 use rukh_math::layers::{map, sum_to};
-use rukh_math::{Blend, Real};
+use rukh_math::{Blend, Element, Real, Tensor, Type};
 use std::ffi::c_int;
 
 #[derive(Clone, Copy)]
@@ -52,7 +52,8 @@ fn whole_and_part(call: &Call, whole: (&str, Handle, u64), part: (&str, Handle, 
 macro_rules! run_map {
     ($call:expr, [$($input:ident),*], $to:ident, $blend:expr, $function:expr) => {
         $call.run($to.count(), move |team| {
-            let (inputs, to) = ([$($input.tensor()),*], $to.tensor());
+            let inputs: [Tensor<'_>; _] = [$($input.tensor()),*];
+            let to = $to.tensor();
             if inputs.iter().chain([&to]).all(|tensor| tensor.ty().fits_single()) {
                 map::<f32, _>(team, inputs, to, $blend, $function);
             } else {
@@ -62,10 +63,35 @@ macro_rules! run_map {
     };
 }
 
-fn transform(handle: Handle, x: (&str, Handle, u64), y: (&str, Handle, u64), blend: Blend) -> Status {
-    let call = Call::new(handle)?;
-    let [y, x] = whole_and_part(&call, y, x)?;
-    run_map!(call, [x], y, blend, |[x]| x)
+/// Unlike MIOpen's other factors, which are floats, those that set, scale and transform a tensor have its own type.
+fn typed_factor(name: &str, address: u64, ty: Type) -> Status<f64> {
+    Ok(host_values(name, address, ty, 1)?[0])
+}
+
+/// Bytes can only be copied, and their factors are floats. So are those of a conversion, which MIOpen lacks.
+fn transform_factors(x: Type, y: Type, alpha: u64, beta: u64) -> Status<Blend> {
+    let ty = if x == y && y != Type::I8 { y } else { Type::F32 };
+    let typed = typed_factor("alpha", alpha, ty)?;
+    // From ROCm 6.3 on, a float's 1 also counts as 1. Its first two bytes are 0.
+    let is_float_one = ty.size() == 2 && typed == 0.0 && typed_factor("alpha", alpha, Type::F32)? == 1.0;
+    Ok(Blend { alpha: if is_float_one { 1.0 } else { typed }, beta: typed_factor("beta", beta, ty)? })
+}
+
+/// Bytes go to a tensor whose channels are padded with zeros to a multiple of four, or come back from one.
+fn is_channel_padding(x: &Descriptor, y: &Descriptor) -> bool {
+    let is_shaped = x.lens.len() >= 3 && y.lens.len() >= 3 && x.lens[0] == y.lens[0] && x.lens[2..] == y.lens[2..];
+    let is_padded = |plain: &Descriptor, padded: &Descriptor| padded.lens[1] == plain.lens[1].next_multiple_of(4);
+    x.ty == Type::I8 && y.ty == Type::I8 && is_shaped && (is_padded(x, y) || is_padded(y, x))
+}
+
+fn pad_channels(call: &Call, x: Operand, y: Operand, blend: Blend) -> Status {
+    call.run(y.count(), move |team| {
+        let channels = y.tensor().lens()[1];
+        let shared = channels.min(x.tensor().lens()[1]);
+        let [from, to] = [&x, &y].map(|operand| operand.tensor().narrowed(1, 0..shared));
+        map(team, [from], to, blend, |[value]: [f32; 1]| value);
+        map(team, [], y.tensor().narrowed(1, shared..channels), Blend::REPLACE, |[]| 0.0f32);
+    })
 }
 
 export!(
@@ -92,31 +118,38 @@ export!(
         run_map!(call, [a, b], c, blend, |pair| operation.apply(pair, factors))
     }
 
-    fn miopenSetTensor(handle: Handle, y_desc: Handle, y: u64, alpha: In<f32>) -> Status {
-        let (call, value) = (Call::new(handle)?, get("alpha", alpha, 0)?);
+    fn miopenSetTensor(handle: Handle, y_desc: Handle, y: u64, alpha: u64) -> Status {
+        let call = Call::new(handle)?;
         let y = call.operand("y", &TENSORS.get("yDesc", y_desc)?, y)?;
-        call.run(y.count(), move |team| map(team, [], y.tensor(), Blend::REPLACE, |[]| value))
+        let value = typed_factor("alpha", alpha, y.tensor().ty())?;
+        run_map!(call, [], y, Blend::REPLACE, |[]| Element::from_double(value))
     }
 
-    fn miopenScaleTensor(handle: Handle, y_desc: Handle, y: u64, alpha: In<f32>) -> Status {
-        transform(
-            handle,
-            ("y", y_desc, y),
-            ("y", y_desc, y),
-            Blend { alpha: get("alpha", alpha, 0)?.into(), beta: 0.0 },
-        )
+    fn miopenScaleTensor(handle: Handle, y_desc: Handle, y: u64, alpha: u64) -> Status {
+        let call = Call::new(handle)?;
+        let y = call.operand("y", &TENSORS.get("yDesc", y_desc)?, y)?;
+        let blend = Blend { alpha: typed_factor("alpha", alpha, y.tensor().ty())?, beta: 0.0 };
+        run_map!(call, [y], y, blend, |[y]| y)
     }
 
     fn miopenTransformTensor(
         handle: Handle,
-        alpha: In<f32>,
+        alpha: u64,
         x_desc: Handle,
         x: u64,
-        beta: In<f32>,
+        beta: u64,
         y_desc: Handle,
         y: u64,
     ) -> Status {
-        transform(handle, ("x", x_desc, x), ("y", y_desc, y), blend(alpha, beta)?)
+        let call = Call::new(handle)?;
+        let from = TENSORS.get("xDesc", x_desc)?;
+        let to = TENSORS.get("yDesc", y_desc)?;
+        let blend = transform_factors(from.ty, to.ty, alpha, beta)?;
+        if is_channel_padding(&from, &to) {
+            return pad_channels(&call, call.operand("x", &from, x)?, call.operand("y", &to, y)?, blend);
+        }
+        let [y, x] = whole_and_part(&call, ("y", y_desc, y), ("x", x_desc, x))?;
+        run_map!(call, [x], y, blend, |[x]| x)
     }
 
     /// MIOpen adds `y` and the bias, each times `alpha`, to `beta × y`. So the usual 1 and 0 add the bias.

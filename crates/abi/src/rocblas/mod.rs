@@ -63,6 +63,7 @@ macro_rules! in_field {
     };
 }
 
+mod batch;
 mod context;
 mod operands;
 mod products;

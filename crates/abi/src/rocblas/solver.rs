@@ -3,8 +3,9 @@
 //! None needs a workspace.
 #![allow(non_snake_case, reason = "exports keep their C names")]
 
+use super::batch::{Batch, Layout, Members, Spacing};
 use super::context::{self, Call};
-use super::operands::{Batch, C, D, Kind, Layout, Operation, S, Spacing, Z};
+use super::operands::{C, D, Kind, Operation, S, Z};
 use crate::handles::Handle;
 use crate::library::{self, Fault, Status, at_least, choose, ensure, put, refuse};
 use crate::pointers::{In, Out};
@@ -69,32 +70,42 @@ impl Solver<'_> {
         self.call.batch(Layout::vector(name, len.max(0) as usize, 1), kind, address, Spacing::Stride(stride))
     }
 
-    /// `body` gives a member's `info`. `order` is the largest of its sizes.
-    fn run(
+    /// `body` gets a member of each batch, and gives its `info`. `order` is the largest of its sizes.
+    fn run<const N: usize>(
         self,
         order: c_int,
         info: Option<u64>,
-        body: impl Fn(Simd, usize) -> usize + Send + Sync + 'static,
+        batches: [Batch; N],
+        body: impl Fn(Simd, [Tensor<'_>; N]) -> usize + Send + Sync + 'static,
     ) -> Status {
         let info = info.map(|info| self.vectors("info", INTEGERS, 1, (info, 1))).transpose()?;
         let count = self.call.count;
-        self.call.queue.run(if count > 1 { count as f64 * f64::from(order).powi(3) } else { 0.0 }, move |team| {
+        let cycles = if count > 1 { count as f64 * f64::from(order).powi(3) } else { 0.0 };
+        self.call.queue.try_run(cycles, move |team| {
+            let all = Members::of_all(&batches)?;
+            let info = info.as_ref().map(Batch::members).transpose()?;
             team.for_each(count, |index| {
-                let outcome = body(team.simd, index);
-                info.iter().for_each(|info| store_integers(team.simd, &[outcome], &info.at(index)));
+                let outcome = body(team.simd, all.each_ref().map(|members| members.at(index)));
+                if let Some(info) = &info {
+                    store_integers(team.simd, &[outcome], &info.at(index));
+                }
             });
+            Ok(())
         })
     }
 }
 
 fn getrf<F: Field>(solver: Solver, [m, n]: [c_int; 2], a: Place, pivots: (u64, i64), info: u64) -> Status {
     let a = solver.matrices("A", [m, n], a)?;
-    let pivots = (pivots.0 != 0).then(|| solver.vectors("ipiv", INTEGERS, m.min(n), pivots)).transpose()?;
-    solver.run(m.max(n), Some(info), move |simd, index| {
-        let mut matrix = Dense::<F>::load(simd, &a.at(index));
-        let swaps = matrix.factor_lu(pivots.is_some());
-        matrix.store(simd, &a.at(index));
-        pivots.iter().for_each(|pivots| store_integers(simd, &swaps, &pivots.at(index)));
+    let has_pivots = pivots.0 != 0;
+    let pivots = solver.vectors("ipiv", INTEGERS, if has_pivots { m.min(n) } else { 0 }, pivots)?;
+    solver.run(m.max(n), Some(info), [a, pivots], move |simd, [a, pivots]| {
+        let mut matrix = Dense::<F>::load(simd, &a);
+        let swaps = matrix.factor_lu(has_pivots);
+        matrix.store(simd, &a);
+        if has_pivots {
+            store_integers(simd, &swaps, &pivots);
+        }
         matrix.first_zero_pivot()
     })
 }
@@ -107,24 +118,27 @@ fn getrs<F: Field>(
     pivots: (u64, i64),
     info: Option<u64>,
 ) -> Status {
-    let (a, b) = (solver.matrices("A", [n, n], a)?, solver.matrices("B", [n, count], b)?);
-    let (Operation { transposes, conjugates }, pivots) =
-        (Operation::of("trans", operation)?, solver.vectors("ipiv", INTEGERS, n, pivots)?);
-    solver.run(n.max(count), info, move |simd, index| {
-        let mut x = Dense::<F>::load(simd, &b.at(index));
-        Dense::load(simd, &a.at(index)).solve_lu(&integers(simd, &pivots.at(index)), transposes, conjugates, &mut x);
-        x.store(simd, &b.at(index));
+    let a = solver.matrices("A", [n, n], a)?;
+    let b = solver.matrices("B", [n, count], b)?;
+    let Operation { transposes, conjugates } = Operation::of("trans", operation)?;
+    let pivots = solver.vectors("ipiv", INTEGERS, n, pivots)?;
+    solver.run(n.max(count), info, [a, b, pivots], move |simd, [a, b, pivots]| {
+        let mut x = Dense::<F>::load(simd, &b);
+        Dense::load(simd, &a).solve_lu(&integers(simd, &pivots), transposes, conjugates, &mut x);
+        x.store(simd, &b);
         0
     })
 }
 
 fn getri<F: Field>(solver: Solver, n: c_int, a: Place, pivots: (u64, i64), info: u64) -> Status {
-    let (a, pivots) = (solver.matrices("A", [n, n], a)?, solver.vectors("ipiv", INTEGERS, n, pivots)?);
-    solver.run(n, Some(info), move |simd, index| {
-        let (factors, mut inverse) = (Dense::<F>::load(simd, &a.at(index)), Dense::identity(n as usize, n as usize));
+    let a = solver.matrices("A", [n, n], a)?;
+    let pivots = solver.vectors("ipiv", INTEGERS, n, pivots)?;
+    solver.run(n, Some(info), [a, pivots], move |simd, [a, pivots]| {
+        let factors = Dense::<F>::load(simd, &a);
         if factors.first_zero_pivot() == 0 {
-            factors.solve_lu(&integers(simd, &pivots.at(index)), false, false, &mut inverse);
-            inverse.store(simd, &a.at(index));
+            let mut inverse = Dense::identity(n as usize, n as usize);
+            factors.solve_lu(&integers(simd, &pivots), false, false, &mut inverse);
+            inverse.store(simd, &a);
         }
         factors.first_zero_pivot()
     })
@@ -135,9 +149,10 @@ fn is_lower(fill: c_int) -> Status<bool> {
 }
 
 fn potrf<F: Field>(solver: Solver, fill: c_int, n: c_int, a: Place, info: u64) -> Status {
-    let (a, is_lower) = (solver.matrices("A", [n, n], a)?, is_lower(fill)?);
-    solver.run(n, Some(info), move |simd, index| {
-        let lower = if is_lower { a.at(index) } else { a.at(index).swapped(0, 1) };
+    let a = solver.matrices("A", [n, n], a)?;
+    let is_lower = is_lower(fill)?;
+    solver.run(n, Some(info), [a], move |simd, [a]| {
+        let lower = if is_lower { a } else { a.swapped(0, 1) };
         let mut matrix = Dense::<F>::load(simd, &lower);
         let outcome = matrix.factor_cholesky();
         matrix.store(simd, &lower);
@@ -146,22 +161,24 @@ fn potrf<F: Field>(solver: Solver, fill: c_int, n: c_int, a: Place, info: u64) -
 }
 
 fn geqrf<F: Field>(solver: Solver, [m, n]: [c_int; 2], a: Place, scales: u64, info: u64) -> Status {
-    let (a, scales) = (solver.matrices("A", [m, n], a)?, solver.vectors("tau", solver.kind, m.min(n), (scales, 0))?);
-    solver.run(m.max(n), Some(info), move |simd, index| {
-        let mut matrix = Dense::<F>::load(simd, &a.at(index));
-        F::store(simd, &matrix.factor_qr(), &scales.at(index));
-        matrix.store(simd, &a.at(index));
+    let a = solver.matrices("A", [m, n], a)?;
+    let scales = solver.vectors("tau", solver.kind, m.min(n), (scales, 0))?;
+    solver.run(m.max(n), Some(info), [a, scales], move |simd, [a, scales]| {
+        let mut matrix = Dense::<F>::load(simd, &a);
+        F::store(simd, &matrix.factor_qr(), &scales);
+        matrix.store(simd, &a);
         0
     })
 }
 
 fn ungqr<F: Field>(solver: Solver, [m, n, k]: [c_int; 3], a: Place, scales: u64, info: u64) -> Status {
     ensure!(m >= n && n >= k && k >= 0, Size, "m, n and k are {m}, {n} and {k}, and must not rise");
-    let (a, scales) = (solver.matrices("A", [m, n], a)?, solver.vectors("tau", solver.kind, k, (scales, 0))?);
-    solver.run(m, Some(info), move |simd, index| {
+    let a = solver.matrices("A", [m, n], a)?;
+    let scales = solver.vectors("tau", solver.kind, k, (scales, 0))?;
+    solver.run(m, Some(info), [a, scales], move |simd, [a, scales]| {
         let mut q = Dense::identity(m as usize, n as usize);
-        Dense::load(simd, &a.at(index)).apply_q(&F::load(simd, &scales.at(index)), false, &mut q);
-        q.store(simd, &a.at(index));
+        Dense::load(simd, &a).apply_q(&F::load(simd, &scales), false, &mut q);
+        q.store(simd, &a);
         0
     })
 }
@@ -173,31 +190,34 @@ fn unmqr<F: Field>(
     scales: u64,
     info: u64,
 ) -> Status {
-    let (is_on_right, operation) = (choose("side", side, 141, &[false, true])?, Operation::of("trans", operation)?);
+    let is_on_right = choose("side", side, 141, &[false, true])?;
+    let operation = Operation::of("trans", operation)?;
     ensure!(!solver.kind.is_complex || operation.transposes == operation.conjugates, Value, "trans must conjugate too");
     let order = if is_on_right { n } else { m };
     ensure!(k <= order, Size, "k is {k}, and Q has {order} rows");
-    let (a, c) = (solver.matrices("A", [order, k], a)?, solver.matrices("C", [m, n], c)?);
+    let a = solver.matrices("A", [order, k], a)?;
+    let c = solver.matrices("C", [m, n], c)?;
     let scales = solver.vectors("tau", solver.kind, k, (scales, 0))?;
-    solver.run(m.max(n), Some(info), move |simd, index| {
+    solver.run(m.max(n), Some(info), [a, c, scales], move |simd, [a, c, scales]| {
         // `c × q` is `(qᴴ × cᴴ)ᴴ`.
         let turned = |matrix: Dense<F>| if is_on_right { matrix.transposed(true) } else { matrix };
-        let (mut product, scales) = (turned(Dense::load(simd, &c.at(index))), F::load(simd, &scales.at(index)));
-        Dense::load(simd, &a.at(index)).apply_q(&scales, operation.transposes != is_on_right, &mut product);
-        turned(product).store(simd, &c.at(index));
+        let mut product = turned(Dense::load(simd, &c));
+        Dense::load(simd, &a).apply_q(&F::load(simd, &scales), operation.transposes != is_on_right, &mut product);
+        turned(product).store(simd, &c);
         0
     })
 }
 
 fn heevd<F: Field>(solver: Solver, [job, fill, n]: [c_int; 3], a: Place, values: u64, info: u64) -> Status {
-    let (wants_vectors, is_lower) = (choose("jobz", job, 201, &[false, true])?, is_lower(fill)?);
-    let (a, values) =
-        (solver.matrices("A", [n, n], a)?, solver.vectors("D", Kind::real(solver.kind.ty), n, (values, 0))?);
-    solver.run(n, Some(info), move |simd, index| {
-        let Some((found, vectors)) = Dense::<F>::load(simd, &a.at(index)).eigen(is_lower) else { return 1 };
-        Field::store(simd, &found, &values.at(index));
+    let wants_vectors = choose("jobz", job, 201, &[false, true])?;
+    let is_lower = is_lower(fill)?;
+    let a = solver.matrices("A", [n, n], a)?;
+    let values = solver.vectors("D", Kind::real(solver.kind.ty), n, (values, 0))?;
+    solver.run(n, Some(info), [a, values], move |simd, [a, values]| {
+        let Some((found, vectors)) = Dense::<F>::load(simd, &a).eigen(is_lower) else { return 1 };
+        Field::store(simd, &found, &values);
         if wants_vectors {
-            vectors.store(simd, &a.at(index));
+            vectors.store(simd, &a);
         }
         0
     })
@@ -213,24 +233,33 @@ fn gesvd<F: Field>(
 ) -> Status {
     ensure!(jobs != *b"OO", Value, "jobu and jobv cannot both overwrite A");
     let vectors = |name, job, place, full, thin| match job {
-        b'A' => solver.matrices(name, [full, full], place).map(Some),
-        b'S' => solver.matrices(name, thin, place).map(Some),
-        b'O' => solver.matrices("A", thin, a).map(Some),
-        b'N' => Ok(None),
+        b'A' => solver.matrices(name, [full, full], place),
+        b'S' => solver.matrices(name, thin, place),
+        b'O' => solver.matrices("A", thin, a),
+        b'N' => solver.matrices(name, [0, 0], (0, 0, ONE)),
         _ => Err(refuse!(Value, "the job for {name} is {job}, and not A, S, O or N")),
     };
-    let (u, v) = (vectors("U", jobs[0], u, m, [m, m.min(n)])?, vectors("V", jobs[1], v, n, [m.min(n), n])?);
-    let (a, values) =
-        (solver.matrices("A", [m, n], a)?, solver.vectors("S", Kind::real(solver.kind.ty), m.min(n), (values, 0))?);
-    solver.run(m.max(n), Some(info), move |simd, index| {
-        let Some(found) = Dense::<F>::load(simd, &a.at(index)).singular(jobs[usize::from(m < n)] == b'A') else {
-            return 1;
-        };
-        Field::store(simd, &found.values, &values.at(index));
-        u.iter().for_each(|u| found.left.store(simd, &u.at(index)));
-        v.iter().for_each(|v| found.right.transposed(true).store(simd, &v.at(index)));
+    let u = vectors("U", jobs[0], u, m, [m, m.min(n)])?;
+    let v = vectors("V", jobs[1], v, n, [m.min(n), n])?;
+    let a = solver.matrices("A", [m, n], a)?;
+    let values = solver.vectors("S", Kind::real(solver.kind.ty), m.min(n), (values, 0))?;
+    let is_full = jobs[usize::from(m < n)] == b'A';
+    solver.run(m.max(n), Some(info), [a, u, v, values], move |simd, [a, u, v, values]| {
+        let Some(found) = Dense::<F>::load(simd, &a).singular(is_full) else { return 1 };
+        Field::store(simd, &found.values, &values);
+        if jobs[0] != b'N' {
+            found.left.store(simd, &u);
+        }
+        if jobs[1] != b'N' {
+            found.right.transposed(true).store(simd, &v);
+        }
         0
     })
+}
+
+/// hipSOLVER has functions of its own for the size of a workspace, so its calls always run.
+fn hipsolver_call(function: &'static str, handle: Handle, count: c_int, body: &dyn Fn(&Call) -> Status) -> c_int {
+    library::guard(function, code, &mut || body(&Call::new(handle, count)?))
 }
 
 /// Exports a routine for each kind of element, with its names for real and for complex ones. `$sizing` stands for the
@@ -243,7 +272,8 @@ macro_rules! hipsolver {
         hipsolver!(@one Z "Z" $complex $sizing $arguments $count $routine $passed);
     )*};
     (@one $kind:ident $letter:literal $name:literal [$($sizing:tt)*] $arguments:tt $count:tt $routine:ident $passed:tt) => {
-        routine_of!("hipsolver", code, $kind, concat!("hipsolver", $letter, $name), $arguments, $count, $routine $passed);
+        routine_of!("hipsolver", hipsolver_call, $kind, concat!("hipsolver", $letter, $name),
+            $arguments, $count, $routine $passed);
         const _: () = {
             #[unsafe(export_name = concat!("rukh_hipsolver_hipsolver", $letter, $name, "_bufferSize"))]
             extern "C" fn size(_: Handle, $($sizing: usize,)* size: Out<c_int>) -> c_int {
@@ -256,20 +286,21 @@ macro_rules! hipsolver {
 
 macro_rules! rocsolver {
     ($($name:literal $arguments:tt * $count:tt => $routine:ident $passed:tt;)*) => {$(
-        routine_of!("rocsolver", super::code, S, concat!("rocsolver_s", $name), $arguments, $count, $routine $passed);
-        routine_of!("rocsolver", super::code, D, concat!("rocsolver_d", $name), $arguments, $count, $routine $passed);
-        routine_of!("rocsolver", super::code, C, concat!("rocsolver_c", $name), $arguments, $count, $routine $passed);
-        routine_of!("rocsolver", super::code, Z, concat!("rocsolver_z", $name), $arguments, $count, $routine $passed);
+        routine_of!("rocsolver", Call::make, S, concat!("rocsolver_s", $name), $arguments, $count, $routine $passed);
+        routine_of!("rocsolver", Call::make, D, concat!("rocsolver_d", $name), $arguments, $count, $routine $passed);
+        routine_of!("rocsolver", Call::make, C, concat!("rocsolver_c", $name), $arguments, $count, $routine $passed);
+        routine_of!("rocsolver", Call::make, Z, concat!("rocsolver_z", $name), $arguments, $count, $routine $passed);
     )*};
 }
 
 macro_rules! routine_of {
-    ($library:literal, $code:path, $kind:ident, $name:expr, ($($argument:ident: $ty:ty),*), $count:tt, $routine:ident($($passed:expr),*)) => {
+    ($library:literal, $make:path, $kind:ident, $name:expr, ($($argument:ident: $ty:ty),*), $count:tt,
+        $routine:ident($($passed:expr),*)) => {
         const _: () = {
             #[unsafe(export_name = concat!("rukh_", $library, "_", $name))]
             extern "C" fn routine(handle: Handle, $($argument: $ty),*) -> c_int {
-                shown!($name, (handle $(, $argument)*), library::guard($name, $code, &mut || {
-                    let solver = Solver { call: &Call::new(handle, $count)?, kind: $kind };
+                shown!($name, (handle $(, $argument)*), $make($name, handle, $count, &|call| {
+                    let solver = Solver { call, kind: $kind };
                     in_field!($kind, $routine(solver, $($passed),*))
                 }))
             }

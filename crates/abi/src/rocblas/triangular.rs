@@ -1,7 +1,8 @@
 //! trsm and trsv.
 
+use super::batch::{Batch, Layout, Members, Spacing};
 use super::context::Call;
-use super::operands::{Batch, C, D, Factor, Kind, Layout, Operation, S, Spacing, Z};
+use super::operands::{C, D, Factor, Kind, Operation, S, Z};
 use super::products::strided_vector;
 use crate::handles::Handle;
 use crate::library::{Status, at_least, choose};
@@ -36,11 +37,13 @@ impl Form {
         kind: Kind,
         [size, columns]: [usize; 2],
         alpha: Factor,
-        [a, b]: [Batch; 2],
+        batches: [Batch; 2],
         as_matrix: fn(Tensor<'_>) -> Tensor<'_>,
     ) -> Status {
-        let (count, Self { operation, is_lower, is_unit }) = (call.count, self);
-        call.queue.run(count as f64 * size as f64 * size as f64 * columns as f64 / 8.0, move |team| {
+        let count = call.count;
+        let Self { operation, is_lower, is_unit } = self;
+        call.queue.try_run(count as f64 * size as f64 * size as f64 * columns as f64 / 8.0, move |team| {
+            let [a, b] = Members::of_all(&batches)?;
             let system = |index| {
                 (
                     Triangular { a: a.at(index), is_lower, is_unit, is_conjugated: operation.conjugates },
@@ -50,6 +53,7 @@ impl Form {
             let solve_all =
                 if kind.ty.fits_single() { Triangular::solve_all::<f32> } else { Triangular::solve_all::<f64> };
             solve_all(team, alpha.get(), &(0..count).map(system).collect::<Vec<_>>());
+            Ok(())
         })
     }
 }
@@ -66,8 +70,9 @@ routine!(["strsm" "": S, "dtrsm" "": D, "ctrsm" "": C, "ztrsm" "": Z] |call, kin
         return Ok(());
     }
     let alpha = call.factor("alpha", kind, alpha)?;
-    let batches = [call.batch(a_layout.unread(alpha.is_zero(), 0), kind, a, a_spacing)?, call.batch(b_layout, kind, b, b_spacing)?];
-    form.solve(call, kind, lens, alpha, batches, |b| b)
+    let a = call.scaled_batch(&alpha, a_layout, kind, a, a_spacing)?;
+    let b = call.batch(b_layout, kind, b, b_spacing)?;
+    form.solve(call, kind, lens, alpha, [a, b], |b| b)
 });
 
 routine!(["strsv" "": S, "dtrsv" "": D, "ctrsv" "": C, "ztrsv" "": Z] |call, kind: Kind|

@@ -1,7 +1,8 @@
 //! The routines on vectors, and geam. As in BLAS, a length below 1 is no error, and means nothing to do.
 
+use super::batch::{Batch, Layout, Spacing};
 use super::context::Call;
-use super::operands::{BF, Batch, C, D, H, Kind, Layout, Operation, S, Spacing, Z};
+use super::operands::{BF, C, D, H, Kind, Operation, S, Z};
 use crate::handles::Handle;
 use crate::library::{Status, at_least, ensure};
 use rukh_math::blas::Complex64;
@@ -57,8 +58,15 @@ fn scal(call: &Call, n: c_int, (alpha_kind, alpha): (Kind, u64), x: Vector) -> S
     if n <= 0 || x.2 <= 0 || call.count == 0 {
         return Ok(());
     }
-    let (kind, alpha, x) = (x.0, call.factor("alpha", alpha_kind, alpha)?, find(call, "x", n, x)?);
-    call.run_each(cycles(n), move |team, index| in_field!(kind, vector::scale(team, alpha.get(), x.at(index))))
+    let alpha = call.factor("alpha", alpha_kind, alpha)?;
+    // A real factor scales each part alone. As a complex one, its 0 would make a NaN of an infinite part.
+    let field = Kind { is_complex: alpha_kind.is_complex && x.0.is_complex, ..x.0 };
+    call.run_each(cycles(n), [find(call, "x", n, x)?], move |team, [x]| {
+        let alpha = alpha.get();
+        if alpha != Complex64::ONE {
+            in_field!(field, vector::scale(team, alpha, x));
+        }
+    })
 }
 
 routine!(["sscal" "": [S, S], "dscal" "": [D, D], "cscal" "": [C, C], "zscal" "": [Z, Z], "csscal" "": [S, C], "zdscal" "": [D, Z]]
@@ -77,16 +85,14 @@ fn axpy(call: &Call, n: c_int, (alpha_kind, alpha): (Kind, u64), x: Vector, y: V
     if n <= 0 || call.count == 0 {
         return Ok(());
     }
-    let (kind, alpha) = (x.0, call.factor("alpha", alpha_kind, alpha)?);
+    let alpha = call.factor("alpha", alpha_kind, alpha)?;
     if alpha.is_zero() {
         return Ok(());
     }
-    let (x, y) = (find(call, "x", n, x)?, find(call, "y", n, y)?);
-    call.run_each(cycles(n), move |team, index| {
-        in_field!(
-            kind,
-            vector::combine(team, &[term(alpha.get(), x.at(index)), term(Complex64::ONE, y.at(index))], y.at(index))
-        );
+    let (kind, address, increment, spacing) = x;
+    let x = call.scaled_batch(&alpha, Layout::vector("x", n as usize, increment), kind, address, spacing)?;
+    call.run_each(cycles(n), [x, find(call, "y", n, y)?], move |team, [x, y]| {
+        in_field!(kind, vector::combine(team, &[term(alpha.get(), x), term(Complex64::ONE, y)], y));
     })
 }
 
@@ -104,21 +110,26 @@ routine!(["axpy" "_ex": ()] |call, _only: ()|
 
 routine!(["scopy" "": S, "dcopy" "": D, "ccopy" "": C, "zcopy" "": Z] |call, kind: Kind|
     (n: c_int, x: u64, incx: c_int => x_spacing, y: u64, incy: c_int => y_spacing) () {
-    let (x, y) = (find(call, "x", n, (kind, x, incx, x_spacing))?, find(call, "y", n, (kind, y, incy, y_spacing))?);
-    call.run_each(cycles(n), move |team, index| in_field!(kind, vector::combine(team, &[term(Complex64::ONE, x.at(index))], y.at(index))))
+    let x = find(call, "x", n, (kind, x, incx, x_spacing))?;
+    let y = find(call, "y", n, (kind, y, incy, y_spacing))?;
+    call.run_each(cycles(n), [x, y], move |team, [x, y]| {
+        in_field!(kind, vector::combine(team, &[term(Complex64::ONE, x)], y));
+    })
 });
 
 routine!(["sswap" "": S, "dswap" "": D, "cswap" "": C, "zswap" "": Z] |call, kind: Kind|
     (n: c_int, x: u64, incx: c_int => x_spacing, y: u64, incy: c_int => y_spacing) () {
-    let (x, y) = (find(call, "x", n, (kind, x, incx, x_spacing))?, find(call, "y", n, (kind, y, incy, y_spacing))?);
-    call.run_each(cycles(n), move |team, index| in_field!(kind, vector::swap(team, x.at(index), y.at(index))))
+    let x = find(call, "x", n, (kind, x, incx, x_spacing))?;
+    let y = find(call, "y", n, (kind, y, incy, y_spacing))?;
+    call.run_each(cycles(n), [x, y], move |team, [x, y]| in_field!(kind, vector::swap(team, x, y)))
 });
 
-fn dot(call: &Call, n: c_int, x: Vector, y: Vector, conjugates: bool, (result_kind, result): (Kind, u64)) -> Status {
+fn dot(call: &Call, n: c_int, x: Vector, y: Vector, conjugates: bool, result: (Kind, u64)) -> Status {
     same_field(x.0, y.0)?;
-    let (kind, x, y) = (x.0, find(call, "x", n, x)?, find(call, "y", n, y)?);
-    call.run_for_results(result_kind, result, cycles(n), move |team, index| {
-        in_field!(kind, vector::dot(team, x.at(index), y.at(index), conjugates))
+    let kind = x.0;
+    let batches = [find(call, "x", n, x)?, find(call, "y", n, y)?];
+    call.run_for_results(result, cycles(n), batches, move |team, [x, y]| {
+        in_field!(kind, vector::dot(team, x, y, conjugates))
     })
 }
 
@@ -146,15 +157,13 @@ enum Summary {
 }
 use Summary::{Extreme, Magnitude, Norm};
 
-fn summarise(call: &Call, summary: Summary, n: c_int, x: Vector, (result_kind, result): (Kind, u64)) -> Status {
-    let (kind, x) = (x.0, find_alone(call, n, x)?);
-    call.run_for_results(result_kind, result, cycles(n), move |team, index| {
+fn summarise(call: &Call, summary: Summary, n: c_int, x: Vector, result: (Kind, u64)) -> Status {
+    let kind = x.0;
+    call.run_for_results(result, cycles(n), [find_alone(call, n, x)?], move |team, [x]| {
         Complex64::from(match summary {
-            Norm => in_field!(kind, vector::norm(team, x.at(index))),
-            Magnitude => in_field!(kind, vector::magnitude(team, x.at(index))),
-            Extreme(greatest) => {
-                in_field!(kind, vector::extreme(team, x.at(index), greatest)).map_or(0.0, |at| (at + 1) as f64)
-            }
+            Norm => in_field!(kind, vector::norm(team, x)),
+            Magnitude => in_field!(kind, vector::magnitude(team, x)),
+            Extreme(greatest) => in_field!(kind, vector::extreme(team, x, greatest)).map_or(0.0, |at| (at + 1) as f64),
         })
     })
 }
@@ -187,13 +196,17 @@ routine!(["sgeam" "": S, "dgeam" "": D, "cgeam" "": C, "zgeam" "": Z] |call, kin
     for (name, address, leading, operation) in [("A", a, lda, on_a), ("B", b, ldb, on_b)] {
         ensure!(address != c || leading == ldc && !operation.transposes, Size, "{name} is C, but lies another way");
     }
-    let (alpha, beta) = (call.factor("alpha", kind, alpha)?, call.factor("beta", kind, beta)?);
-    let a = call.batch(a_layout.unread(alpha.is_zero(), 0), kind, a, a_spacing)?;
-    let (b, c) = (call.batch(b_layout.unread(beta.is_zero(), 0), kind, b, b_spacing)?, call.batch(c_layout, kind, c, c_spacing)?);
-    call.run_each(cycles(m) * f64::from(n), move |team, index| {
-        let terms = [(&alpha, &a, on_a), (&beta, &b, on_b)].map(|(factor, batch, operation)| {
-            Term { factor: factor.get(), tensor: batch.at(index).swapped(0, 1), is_conjugated: operation.conjugates }
+    let alpha = call.factor("alpha", kind, alpha)?;
+    let beta = call.factor("beta", kind, beta)?;
+    let batches = [
+        call.scaled_batch(&alpha, a_layout, kind, a, a_spacing)?,
+        call.scaled_batch(&beta, b_layout, kind, b, b_spacing)?,
+        call.batch(c_layout, kind, c, c_spacing)?,
+    ];
+    call.run_each(cycles(m) * f64::from(n), batches, move |team, [a, b, c]| {
+        let terms = [(&alpha, a, on_a), (&beta, b, on_b)].map(|(factor, matrix, operation)| {
+            Term { factor: factor.get(), tensor: matrix.swapped(0, 1), is_conjugated: operation.conjugates }
         });
-        in_field!(kind, vector::combine(team, &terms, c.at(index).swapped(0, 1)));
+        in_field!(kind, vector::combine(team, &terms, c.swapped(0, 1)));
     })
 });

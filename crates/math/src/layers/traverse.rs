@@ -35,7 +35,11 @@ pub(super) fn by_rows<T: Real, const N: usize>(
     blend: Blend,
     function: impl Fn([&[T]; N], &mut [T]) + Sync,
 ) {
-    let (order, outer) = (order(&to, inner), to.lens().len() - inner.len());
+    if to.count() == 0 {
+        return;
+    }
+    let order = order(&to, inner);
+    let outer = to.lens().len() - inner.len();
     let to = to.permuted(&order);
     let inputs = inputs.map(|input| {
         let input = input.permuted(&order);

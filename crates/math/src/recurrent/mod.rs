@@ -1,7 +1,8 @@
 //! Recurrent networks.
 //!
 //! Sequences are packed: there is a row for each sequence that still goes on at the first step, then for each at the
-//! second, and so on, and the longer sequences come first. States are `[layers × directions, batch, hidden]`.
+//! second, and so on, and the longer sequences come first. States are `[layers × directions, batch, hidden]`, and may
+//! have rows for more sequences than run.
 
 mod cell;
 mod weights;

@@ -5,10 +5,11 @@
 miopenHandle_t handle;
 float one = 1, zero = 0;
 
-miopenTensorDescriptor_t tensor(std::vector<int> lens, std::vector<int> strides = {}) {
+miopenTensorDescriptor_t tensor(std::vector<int> lens, std::vector<int> strides = {},
+                                miopenDataType_t type = miopenFloat) {
   miopenTensorDescriptor_t made;
   OK(miopenCreateTensorDescriptor(&made));
-  OK(miopenSetTensorDescriptor(made, miopenFloat, lens.size(), lens.data(), strides.empty() ? nullptr : strides.data()));
+  OK(miopenSetTensorDescriptor(made, type, lens.size(), lens.data(), strides.empty() ? nullptr : strides.data()));
   return made;
 }
 
@@ -141,6 +142,74 @@ void elements() {
   EXPECT(y.is({-78, 2, 802, 1602}) && dx.is({-78, 802, 2, 1602}));
 }
 
+// The factors that set, scale and transform a tensor have its own type. The values are 0, 2, 3, 6 and 24.
+template <class T> void typed_factors(miopenDataType_t type, std::vector<T> values) {
+  auto desc = tensor({1, 1, 1, 1}, {}, type);
+  Buffer<T> x(std::vector<T>(1));
+  Buffer<T> y(std::vector<T>(1));
+  OK(miopenSetTensor(handle, desc, x, &values[2]));
+  OK(miopenTransformTensor(handle, &values[1], desc, x, &values[0], desc, y));
+  EXPECT(x.is({values[2]}) && y.is({values[3]}));
+  OK(miopenScaleTensor(handle, desc, x, &values[1]));
+  OK(miopenTransformTensor(handle, &values[1], desc, x, &values[1], desc, y));
+  EXPECT(x.is({values[3]}) && y.is({values[4]}));
+}
+
+void other_types() {
+  typed_factors<short>(miopenHalf, {0, 0x4000, 0x4200, 0x4600, 0x4e00});
+  typed_factors<short>(miopenBFloat16, {0, 0x4000, 0x4040, 0x40c0, 0x41c0});
+  typed_factors<int>(miopenInt32, {0, 2, 3, 6, 24});
+  typed_factors<double>(miopenDouble, {0, 2, 3, 6, 24});
+
+  auto half_desc = tensor({1}, {}, miopenHalf);
+  Buffer<short> halves({0x4200, 0});
+  OK(miopenTransformTensor(handle, &one, half_desc, halves, &zero, half_desc, halves + 1));
+  EXPECT(halves.is({0x4200, 0x4200}));
+
+  auto plain_desc = tensor({2, 1, 1, 1}, {}, miopenInt8);
+  auto padded_desc = tensor({2, 4, 1, 1}, {}, miopenInt8);
+  Buffer<signed char> plain({5, -6});
+  Buffer<signed char> padded(std::vector<signed char>(8, 9));
+  Buffer<signed char> back({0, 0});
+  OK(miopenTransformTensor(handle, &one, plain_desc, plain, &zero, padded_desc, padded));
+  OK(miopenTransformTensor(handle, &one, padded_desc, padded, &zero, plain_desc, back));
+  EXPECT(padded.is({5, 0, 0, 0, -6, 0, 0, 0}) && back.is({5, -6}));
+}
+
+// Two ReLU layers of one unit, whose weights are all 1. The states have room for two sequences, and one runs.
+void states_of_a_larger_batch() {
+  miopenRNNDescriptor_t network;
+  OK(miopenCreateRNNDescriptor(&network));
+  OK(miopenSetRNNDescriptor(network, 1, 2, miopenRNNlinear, miopenRNNunidirection, miopenRNNRELU, miopenRNNNoBias,
+                            miopenRNNdefault, miopenFloat));
+  auto step = tensor({1, 1});
+  auto states = tensor({2, 2, 1});
+  auto w_desc = tensor({4, 1});
+  size_t size;
+  OK(miopenGetRNNTrainingReserveSize(handle, network, 1, &step, &size));
+  Buffer<char> reserve((std::vector<char>(size)));
+  Buffer<float> x({1});
+  Buffer<float> y({0});
+  Buffer<float> w({1, 1, 1, 1});
+  Buffer<float> hx({10, 7000, 100, 9000});
+  Buffer<float> hy(Floats(4, NAN));
+  OK(miopenRNNForwardTraining(handle, network, 1, &step, x, states, hx, states, nullptr, w_desc, w, &step, y, states, hy,
+                              states, nullptr, nullptr, 0, reserve, size));
+  EXPECT(y.is({111}) && hy.is({11, 0, 111, 0}));
+
+  Buffer<float> dy({1});
+  Buffer<float> dhy({20, 7000, 300, 9000});
+  Buffer<float> dhx(Floats(4, NAN));
+  OK(miopenRNNBackwardData(handle, network, 1, &step, y, &step, dy, states, dhy, states, nullptr, w_desc, w, states, hx,
+                           states, nullptr, &step, x, states, dhx, states, nullptr, nullptr, 0, reserve, size));
+  EXPECT(x.is({321}) && dhx.is({321, 0, 301, 0}));
+
+  // The network has no biases, and to set one does nothing.
+  OK(miopenSetRNNLayerBias(handle, network, 0, step, w_desc, w, 0, tensor({1}), y));
+  OK(miopenSetRNNLayerParam(handle, network, 1, step, w_desc, w, 0, step, y));
+  EXPECT(w.is({1, 1, 111, 1}));
+}
+
 // The work must wait for a callback that holds the stream up, and a graph must repeat it.
 void streams() {
   hipStream_t stream;
@@ -165,7 +234,7 @@ void streams() {
 
 int main() {
   OK(miopenCreate(&handle));
-  convolutions(), pooling(), normalisation(), elements(), streams();
+  convolutions(), pooling(), normalisation(), elements(), other_types(), states_of_a_larger_batch(), streams();
   miopenReduceTensorDescriptor_t reduction;
   EXPECT(miopenCreateReduceTensorDescriptor(&reduction) == miopenStatusNotImplemented);
   OK(miopenDestroy(handle));

@@ -151,6 +151,88 @@ void vectors() {
   EXPECT(x.is({-7, 0, 228, 4}) && y.is({-7, 4, 6, 228}));
 }
 
+void special_factors() {
+  const float two = 2;
+  const rocblas_float_complex complex_one = {1, 0};
+  Buffer<float> number({INFINITY, 3});
+  OK(rocblas_csscal(handle, 1, &two, (rocblas_float_complex *)number.data, 1));
+  OK(rocblas_cscal(handle, 1, &complex_one, (rocblas_float_complex *)number.data, 1));
+  EXPECT(number.read() == Floats({INFINITY, 6}));
+  OK(rocblas_sgemv(handle, N, 1, 1, &zero, nullptr, 1, nullptr, 1, &one, nullptr, 1));
+
+  // A factor of 0 in device memory also leaves its inputs unread.
+  Buffer<float> factors({0, 2});
+  Buffer<float> c({5});
+  Buffer<float *> nulls(std::vector<float *>{nullptr});
+  Buffer<float *> list(std::vector<float *>{c});
+  OK(rocblas_set_pointer_mode(handle, rocblas_pointer_mode_device));
+  OK(rocblas_sgemm(handle, N, N, 1, 1, 1, factors, nullptr, 1, nullptr, 1, factors + 1, c, 1));
+  OK(rocblas_sgemm_batched(handle, N, N, 1, 1, 1, factors, nulls, 1, nulls, 1, factors + 1, list, 1, 1));
+  OK(rocblas_set_pointer_mode(handle, rocblas_pointer_mode_host));
+  EXPECT(c.is({20}));
+}
+
+extern "C" rocblas_status rocsolver_sgetrf_batched(rocblas_handle, int, int, float **, int, int *, int64_t, int *, int);
+
+// Calls that only ask a question write nothing.
+void questions() {
+  const auto f32 = rocblas_datatype_f32_r;
+  const auto by_index = rocblas_gemm_algo(1);
+  const uint32_t check_solution_index = 8;
+  Buffer<float> a({2, 1, 1, 2});
+  auto check = [&](int lda) {
+    return rocblas_gemm_ex(handle, N, N, 1, 1, 1, &one, a, f32, lda, a, f32, 1, &one, a + 1, f32, 1, a + 1, f32, 1, f32,
+                           by_index, 0, check_solution_index);
+  };
+  OK(check(1));
+  EXPECT(check(0) == rocblas_status_invalid_size);
+
+  size_t size;
+  Buffer<float *> list(std::vector<float *>{a});
+  Buffer<int> pivots({0, 0, 0});
+  OK(rocblas_start_device_memory_size_query(handle));
+  EXPECT(rocsolver_sgetrf_batched(handle, 2, 2, list, 2, pivots, 2, pivots + 2, 1) == rocblas_status_size_unchanged);
+  OK(rocblas_stop_device_memory_size_query(handle, &size));
+  EXPECT(a.is({2, 1, 1, 2}));
+}
+
+// Lists of pointers and factors in device memory are read at each launch of a graph, and never at the call.
+void graphs() {
+  hipStream_t stream;
+  hipGraph_t graph;
+  hipGraphExec_t executable;
+  Buffer<float> values({2, 3, 4, 5});
+  Buffer<float> alpha({NAN});
+  Buffer<float> dot({0});
+  Buffer<float *> lists(std::vector<float *>(2));
+  Buffer<int> pivots({0, 0});
+  float **x = lists;
+  float **y = lists + 1;
+  OK(hipStreamCreate(&stream));
+  OK(rocblas_set_stream(handle, stream));
+  OK(rocblas_set_pointer_mode(handle, rocblas_pointer_mode_device));
+  OK(hipStreamBeginCapture(stream, hipStreamCaptureModeGlobal));
+  OK(rocblas_sgemm_batched(handle, N, N, 1, 1, 1, alpha, x, 1, x, 1, alpha, y, 1, 1));
+  OK(rocblas_saxpy_batched(handle, 1, alpha, x, 1, y, 1, 1));
+  OK(rocblas_strsv_batched(handle, rocblas_fill_lower, N, rocblas_diagonal_non_unit, 1, x, 1, y, 1, 1));
+  OK(rocblas_sdot_batched(handle, 1, x, 1, y, 1, 1, dot));
+  OK(rocsolver_sgetrf_batched(handle, 1, 1, x, 1, pivots, 1, pivots + 1, 1));
+  OK(hipStreamEndCapture(stream, &graph));
+  OK(hipGraphInstantiate(&executable, graph, nullptr, nullptr, 0));
+  for (int round = 0; round < 2; round++) {
+    const float factor = 1 + round;
+    float *const members[] = {values + 2 * round, values + 2 * round + 1};
+    OK(hipMemcpy(alpha, &factor, sizeof factor, hipMemcpyHostToDevice));
+    OK(hipMemcpy(lists, members, sizeof members, hipMemcpyHostToDevice));
+    OK(hipGraphLaunch(executable, stream));
+    OK(hipStreamSynchronize(stream));
+  }
+  // y becomes alpha × (x × x + y + x) / x.
+  EXPECT(values.is({2, 4.5, 4, 12.5}) && dot.is({50}) && pivots.is({1, 0}));
+  OK(rocblas_set_pointer_mode(handle, rocblas_pointer_mode_host));
+  OK(rocblas_set_stream(handle, nullptr));
+}
+
 void mistakes() {
   Buffer<float> a({1, 2, 3, 4}), c({5, 6, 7, 8});
   float on_host[4] = {};
@@ -160,8 +242,6 @@ void mistakes() {
   EXPECT(gemm(N, 2, a, 1, c) == rocblas_status_invalid_size);
   EXPECT(gemm(N, -1, a, 2, c) == rocblas_status_invalid_size);
   EXPECT(gemm((rocblas_operation)7, 2, a, 2, c) == rocblas_status_invalid_value);
-  Buffer<float *> good({a, a}), bad({c, on_host});
-  EXPECT(rocblas_sgemm_batched(handle, N, N, 2, 2, 2, &one, good, 2, good, 2, &zero, bad, 2, 2) == rocblas_status_invalid_pointer);
   EXPECT(rocblas_sscal(nullptr, 1, &one, c, 1) == rocblas_status_invalid_handle);
   EXPECT(rocblas_stbmv(handle, rocblas_fill_lower, N, rocblas_diagonal_unit, 1, 0, a, 1, c, 1) == rocblas_status_not_implemented);
   size_t size = 1;
@@ -186,6 +266,6 @@ void at_exit() {
 int main() {
   atexit(at_exit);
   OK(rocblas_create_handle(&handle));
-  reported_shapes(), products(), triangles(), vectors(), mistakes();
+  reported_shapes(), products(), triangles(), vectors(), special_factors(), questions(), graphs(), mistakes();
   return 1;
 }
