@@ -16,6 +16,13 @@ pub(crate) fn log(findings: &[Finding]) -> String {
     format!("{:#}\n", without_nulls(log))
 }
 
+/// Those of a log that [`log`] wrote. Any other text has none.
+pub(crate) fn findings(log: &[u8]) -> Vec<Finding> {
+    let log: Value = serde_json::from_slice(log).unwrap_or_default();
+    let results = log["runs"][0]["results"].as_array().into_iter().flatten();
+    results.filter_map(|result| serde_json::from_value(result["properties"]["finding"].clone()).ok()).collect()
+}
+
 fn result(finding: &Finding, root: &Path) -> Value {
     let mut related: Vec<_> = finding.related.iter().map(|other| (&*other.message, place(&other.site))).collect();
     if let Some(allocation) = &finding.allocation {
