@@ -104,7 +104,7 @@ impl Pass {
     }
 
     /// The states that are read, and those that are written. Each may be null, and only an LSTM has the second of a
-    /// pair. MIOpen lays out all four by the descriptor of the written hidden state, whose batch may exceed the input's.
+    /// pair. MIOpen lays out all four by the written hidden state's descriptor, whose batch may exceed the input's.
     fn states(&self, descriptor: Handle, pairs: [[StateArgument; 2]; 2]) -> Status<[[Option<Operand>; 2]; 2]> {
         let Network { layers, directions, hidden, cell, .. } = self.recurrence.network;
         let (name, _) = pairs[1][0];

@@ -1,7 +1,7 @@
 //! The id by which ranks find each other.
 //!
-//! Only the process that made an id can use it. Another that tries is refused, and tells the maker by a datagram, so that
-//! the ranks there can tell one that never comes from one that is late.
+//! Only the process that made an id can use it. Another that tries is refused, and tells the maker by a datagram, so
+//! that the ranks there can tell one that never comes from one that is late.
 
 use super::{Status, misuse, require};
 use parking_lot::Mutex;

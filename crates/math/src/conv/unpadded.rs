@@ -2,11 +2,11 @@
 //!
 //! The quick algorithms make other products too: with the zeros of the padding, with the zeros between the rows of a
 //! strip, and in Winograd's transforms between all values of a square. With finite data those add nothing, but
-//! `0 × ∞` and `∞ − ∞` are NaNs, which reach results whose windows never held one. Such a fault always shows as a result
-//! that is not finite. So each task tests its own results before it stores them, and if need be has its part done here.
+//! `0 × ∞` and `∞ − ∞` are NaNs, which reach results whose windows never held one. Such a fault always shows as a
+//! result that is not finite. So a task tests its results before it stores them, and if need be has its part done here.
 //!
-//! The part is cut into boxes of outputs and taps, in each of which every tap of every output meets an input. A box is a
-//! convolution without padding, for which the implicit product is exact, and going forward the direct one too.
+//! The part is cut into boxes of outputs and taps, in each of which every tap of every output meets an input. A box is
+//! a convolution without padding. For that the implicit algorithm is exact, and so is the direct one going forward.
 
 use super::{Algorithm, Convolution, Direction, Shape, inside, store_zeros};
 use crate::tiles::{Tile, points};

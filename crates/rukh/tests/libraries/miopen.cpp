@@ -193,8 +193,8 @@ void states_of_a_larger_batch() {
   Buffer<float> w({1, 1, 1, 1});
   Buffer<float> hx({10, 7000, 100, 9000});
   Buffer<float> hy(Floats(4, NAN));
-  OK(miopenRNNForwardTraining(handle, network, 1, &step, x, states, hx, states, nullptr, w_desc, w, &step, y, states, hy,
-                              states, nullptr, nullptr, 0, reserve, size));
+  OK(miopenRNNForwardTraining(handle, network, 1, &step, x, states, hx, states, nullptr, w_desc, w, &step, y, states,
+                              hy, states, nullptr, nullptr, 0, reserve, size));
   EXPECT(y.is({111}) && hy.is({11, 0, 111, 0}));
 
   Buffer<float> dy({1});
