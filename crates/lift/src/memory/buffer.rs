@@ -70,20 +70,26 @@ impl<'c, 'i, 'b> Buffer<'c, 'i, 'b> {
     }
 
     /// Whether the buffer holds `reach` bytes from the lane's offset on.
+    ///
+    /// A check by bytes counts the scalar offset too. The manuals of gfx9 leave it out, but Tensile's kernels for those
+    /// processors rely on it to stay within their matrices.
     fn holds(&self, reach: Term<'b>) -> Term<'b> {
-        let (cx, end) = (self.cx, self.offset.widen(false) + reach.widen(false));
-        let (records, has_record) = (self.records.widen(false), self.index.lt_u(self.records));
+        let cx = self.cx;
+        let records = self.records.widen(false);
+        let end = self.offset.widen(false) + reach.widen(false);
+        let end_in_buffer = end + self.wave_offset.widen(false);
+        let has_record = self.index.lt_u(self.records);
+        let has_bytes = !records.lt_u(end_in_buffer);
         match cx.generation() {
             _ if cx.instruction.flag(Field::Addr64) => end.equals(end),
-            Generation::Gfx8 => !records.lt_u(end + self.index.widen(false) * self.stride.widen(false)),
-            Generation::Gfx7 | Generation::Gfx9 if !cx.instruction.flag(Field::Idxen) => !records.lt_u(end),
-            Generation::Gfx7 | Generation::Gfx9 => self.stride.equals(0).select(!records.lt_u(end), has_record),
+            Generation::Gfx8 => !records.lt_u(end_in_buffer + self.index.widen(false) * self.stride.widen(false)),
+            Generation::Gfx7 | Generation::Gfx9 if !cx.instruction.flag(Field::Idxen) => has_bytes,
+            Generation::Gfx7 | Generation::Gfx9 => self.stride.equals(0).select(has_bytes, has_record),
             _ => {
                 let ways = [has_record & !self.stride.widen(false).lt_u(end), has_record, records.is_nonzero()];
-                let by_bytes = !records.lt_u(end + self.wave_offset.widen(false));
                 ways.into_iter()
                     .zip(0..)
-                    .fold(by_bytes, |others, (way, number)| (self.flags >> 28 & 3).equals(number).select(way, others))
+                    .fold(has_bytes, |others, (way, number)| (self.flags >> 28 & 3).equals(number).select(way, others))
             }
         }
     }
