@@ -14,6 +14,9 @@ pub(super) type Variable = u64;
 /// A variable, and the function where it is false and where it is true.
 type Node = (Variable, Formula, Formula);
 
+/// Diagrams can grow exponentially. This bounds the time and the memory that one analysis takes from the program.
+const MOST_STEPS: usize = 2_000_000;
+
 pub(super) struct Formulas {
     nodes: Vec<Node>,
     handles: FxHashMap<Node, Formula>,
@@ -24,6 +27,11 @@ impl Formulas {
     pub fn new() -> Self {
         let leaves = vec![(Variable::MAX, NEVER, NEVER), (Variable::MAX, ALWAYS, ALWAYS)];
         Self { nodes: leaves, handles: FxHashMap::default(), choices: FxHashMap::default() }
+    }
+
+    /// Once this holds, results mean nothing, and the caller must drop all that it has derived.
+    pub fn is_exhausted(&self) -> bool {
+        self.choices.len() >= MOST_STEPS
     }
 
     fn node(&mut self, node @ (_, low, high): Node) -> Formula {
@@ -47,6 +55,7 @@ impl Formulas {
             [NEVER, ..] => return otherwise,
             [_, ALWAYS, NEVER] => return condition,
             _ if then == otherwise => return then,
+            _ if self.is_exhausted() => return ALWAYS,
             _ => {}
         }
         if let Some(&known) = self.choices.get(&all) {
@@ -104,7 +113,7 @@ impl Formulas {
         *done.entry(formula).insert_entry(self.node(node)).get()
     }
 
-    /// Whether the diagram has more than `limit` nodes. Callers give up on those, which bounds all work.
+    /// Whether the diagram has more than `limit` nodes. Callers give up on those.
     pub fn is_larger_than(&self, formula: Formula, limit: usize) -> bool {
         let (mut seen, mut pending) = (rustc_hash::FxHashSet::default(), vec![formula]);
         while let Some(next) = pending.pop().filter(|_| seen.len() <= limit) {
@@ -114,5 +123,29 @@ impl Formulas {
             }
         }
         seen.len() > limit
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    /// With all first variables before all second ones, the diagram doubles with each pair.
+    fn any_of_pairs(count: u64) -> Formulas {
+        let mut formulas = Formulas::new();
+        let mut any = NEVER;
+        for number in 0..count {
+            let [first, second] = [number, count + number].map(|variable| formulas.variable(variable));
+            let both = formulas.and(first, second);
+            any = formulas.or(any, both);
+        }
+        formulas
+    }
+
+    #[test]
+    fn a_diagram_that_grows_exponentially_is_given_up() {
+        assert!(!any_of_pairs(10).is_exhausted());
+        let huge = any_of_pairs(60);
+        assert!(huge.is_exhausted() && huge.nodes.len() < 2 * MOST_STEPS);
     }
 }

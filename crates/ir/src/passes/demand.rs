@@ -11,7 +11,7 @@
 //! its user reads. Afterwards a value may hold anything in the other lanes.
 //!
 //! **Gives up on** large formulas, and on what one iteration of a loop knows of the next beyond its masks. In both cases
-//! the demand only grows.
+//! the demand only grows. It leaves the function alone if the analysis runs out of steps.
 
 use super::bdd::{ALWAYS, Formula, NEVER};
 use super::masks::{LARGEST_FORMULA, Masks, is_logic};
@@ -22,12 +22,15 @@ use std::collections::BTreeSet;
 
 const MOST_PHIS_FOLLOWED: usize = 8;
 
-pub(super) fn narrow(function: &Function) -> Function {
+pub(super) fn narrow(function: &Function) -> Option<Function> {
     let flow = Flow::new(function);
     let mut demand =
         Demand { function, flow: &flow, masks: Masks::new(function, &flow), lanes: vec![NEVER; function.insts.len()] };
     demand.propagate();
-    rebuild(function, |rebuild| {
+    if demand.masks.formulas.is_exhausted() {
+        return None;
+    }
+    let narrowed = rebuild(function, |rebuild| {
         let (mut phis, mut masks_by_formula) = (Vec::new(), FxHashMap::default());
         rebuild.run(&flow, |rebuild, value| {
             let inst = &function[value];
@@ -50,7 +53,8 @@ pub(super) fn narrow(function: &Function) -> Function {
         for (old, phi) in phis {
             rebuild.set_incoming(old, phi, |rebuild, at| demand.operand(rebuild, old, at));
         }
-    })
+    });
+    (!demand.masks.formulas.is_exhausted()).then_some(narrowed)
 }
 
 struct Demand<'f> {
@@ -65,7 +69,7 @@ impl Demand<'_> {
     fn propagate(&mut self) {
         let live = self.flow.live_values(self.function);
         let mut pending: BTreeSet<Value> = self.function.values().filter(|value| live[value.index()]).collect();
-        while let Some(user) = pending.pop_last() {
+        while let Some(user) = pending.pop_last().filter(|_| !self.masks.formulas.is_exhausted()) {
             for (at, &arg) in
                 self.function[user].args.iter().enumerate().filter(|&(_, &arg)| self.function[arg].varying)
             {

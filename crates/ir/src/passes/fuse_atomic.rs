@@ -31,7 +31,7 @@ pub(super) fn fuse(function: &Function) -> Option<Function> {
     }
     let mut masks = Masks::new(function, &flow);
     retries.retain(|retry| retry.is_one_atomic(&flow, &live, &mut masks));
-    if retries.is_empty() {
+    if retries.is_empty() || masks.formulas.is_exhausted() {
         return None;
     }
     Some(rebuild(function, |rebuild| {

@@ -174,7 +174,8 @@ impl<'f> Masks<'f> {
             let reached = self.reached(on_the_way);
             (taken, on_the_way) = (self.formulas.and(taken, reached), self.flow.dominator(on_the_way));
         }
-        if on_the_way != top || !self.is_reducible {
+        // The ways to a block are built from those to earlier ones, so one that is too large would make all later ones so.
+        if on_the_way != top || !self.is_reducible || self.formulas.is_larger_than(taken, LARGEST_FORMULA) {
             let (any, last) =
                 (self.formulas.variable(self.first_variable(block) | at as Variable), self.goes_to(from, block));
             taken = self.formulas.and(any, last);

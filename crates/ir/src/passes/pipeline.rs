@@ -122,7 +122,7 @@ impl Pipeline<'_> {
             Pass::Forward => forward::forward(function),
             Pass::Promote => promote::promote(function),
             Pass::Simplify => simplify::simplify(function.clone()),
-            Pass::Demand => demand::narrow(function),
+            Pass::Demand => demand::narrow(function)?,
             Pass::PairPhis => pair_phis::pair_phis(function)?,
             Pass::Induction => induction::split_phis(function)?,
             Pass::FuseDivision => fuse_division::fuse(function),

@@ -92,7 +92,7 @@ pub(super) fn are_invisible(function: &Function, skips: &[Skip], is_number: &[bo
     }
     let loops = Loops::new(function, flow);
     let mut traces = Traces { function, schedule: &schedule, loops, masks: Masks::new(function, flow), is_number };
-    deciding.all(|skip| !traces.any_of(skip))
+    deciding.all(|skip| !traces.any_of(skip)) && !traces.masks.formulas.is_exhausted()
 }
 
 /// Finds what a wave leaves behind in code that it runs with no active lane.
