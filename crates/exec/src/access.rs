@@ -186,6 +186,21 @@ impl Shared {
     }
 }
 
+/// Loads or stores all of a lane's elements in one step.
+#[inline]
+fn move_as_one(span: Span<'_>, access: &Access, address: u64, lane: usize, data: &mut impl LaneData) {
+    let bits = 8 * usize::from(access.size);
+    let element_mask = u64::MAX >> (64 - bits);
+    let elements = 0..usize::from(access.count);
+    if access.action == Action::Load {
+        let whole = span.read_wide(address, access.bytes() as u8).unwrap_or(0);
+        elements.for_each(|element| data.set_result(element, lane, (whole >> (bits * element)) as u64 & element_mask));
+    } else {
+        let parts = elements.map(|element| u128::from(data.operand(element, lane) & element_mask) << (bits * element));
+        span.write_wide(address, access.bytes() as u8, parts.sum());
+    }
+}
+
 /// Serves lanes for as long as they stay within the span, and returns those that are left.
 #[inline]
 fn run_within(span: Span<'_>, access: &Access, mut mask: u64, data: &mut impl LaneData) -> u64 {
@@ -197,6 +212,9 @@ fn run_within(span: Span<'_>, access: &Access, mut mask: u64, data: &mut impl La
         let elements =
             (0..usize::from(access.count)).map(|element| (element, address + (element * usize::from(size)) as u64));
         match access.action {
+            Action::Load | Action::Store if access.is_indivisible_group() && address.is_multiple_of(access.bytes()) => {
+                move_as_one(span, access, address, lane, data);
+            }
             Action::Load => {
                 elements.for_each(|(element, at)| data.set_result(element, lane, span.read(at, size).unwrap_or(0)))
             }

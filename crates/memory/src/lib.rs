@@ -7,6 +7,7 @@
 mod allocation;
 mod bytes;
 mod pages;
+mod quad;
 mod reservation;
 mod space;
 mod trace;

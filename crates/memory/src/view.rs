@@ -179,6 +179,31 @@ impl Span<'_> {
         (0..u64::from(size)).try_for_each(|at| self.write(address + at, 1, value >> (8 * at)))
     }
 
+    /// As [`Self::read`], but the size may be 16 too.
+    #[inline]
+    pub fn read_wide(self, address: u64, size: u8) -> Option<u128> {
+        match size {
+            // SAFETY: it is aligned and within the span, which its view keeps mapped.
+            16 if address.is_multiple_of(16) && self.holds(address, 16) => Some(unsafe { crate::quad::load(address) }),
+            16 => Some(u128::from(self.read(address, 8)?) | u128::from(self.read(address + 8, 8)?) << 64),
+            _ => self.read(address, size).map(u128::from),
+        }
+    }
+
+    /// As [`Self::write`], but the size may be 16 too.
+    #[inline]
+    pub fn write_wide(self, address: u64, size: u8, value: u128) -> Option<()> {
+        match size {
+            16 if address.is_multiple_of(16) && self.holds(address, 16) => {
+                // SAFETY: it is aligned and within the span, which its view keeps mapped.
+                unsafe { crate::quad::store(address, value) };
+                Some(())
+            }
+            16 => self.write(address, 8, value as u64).and_then(|()| self.write(address + 8, 8, (value >> 64) as u64)),
+            _ => self.write(address, size, value as u64),
+        }
+    }
+
     /// Replaces a value by what `change` makes of it, which may be asked more than once.
     #[inline]
     pub fn update(self, address: u64, size: u8, mut change: impl FnMut(u64) -> u64) -> Option<()> {

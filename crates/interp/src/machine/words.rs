@@ -47,6 +47,8 @@ impl Machine {
         let slots = match access.action {
             _ if access.coherent || access.size < 4 || access.space == Space::Private || mask == 0 => return None,
             Action::Load => &step.results,
+            // Another thread must not see a part of these.
+            Action::Store if access.space != Space::Lds && matches!(access.bytes(), 8 | 16) => return None,
             Action::Store => &step.data,
             Action::Atomic(_) => return None,
         };

@@ -267,13 +267,30 @@ impl Emitter<'_> {
     }
 }
 
+/// Stores one lane's elements.
+pub(super) fn store_lane(out: &mut Writer, job: &Job<'_>, pointer: &Operand, data: &[Operand]) {
+    let elements: Vec<_> = data.iter().map(|data| out.cast("trunc", data, job.element())).collect();
+    if !job.access.is_indivisible_group() {
+        for (at, element) in elements.iter().enumerate() {
+            out.store_at(element, pointer, at * usize::from(job.access.size));
+        }
+        return;
+    }
+    let ty = job.element().times(elements.len() as u32);
+    let mut whole = Operand::new(ty, "poison");
+    for (at, element) in elements.iter().enumerate() {
+        whole = out.result(ty, &format!("insertelement {whole}, {element}, i32 {at}"));
+    }
+    let bits = 8 * job.access.bytes() as u32;
+    let whole = if bits <= 64 { out.cast("bitcast", &whole, Ty::integer(bits)) } else { whole };
+    // LLVM does not split a volatile store.
+    out.line(&format!("store volatile {whole}, {pointer}, align 1"));
+}
+
 /// One lane's store, or its atomic on memory that no other thread touches.
 pub(super) fn apply(out: &mut Writer, job: &Job<'_>, pointer: &Operand, data: &[Operand]) -> Option<Operand> {
     let Action::Atomic(atomic) = job.access.action else {
-        for (at, data) in data.iter().enumerate() {
-            let new = out.cast("trunc", data, job.element());
-            out.store_at(&new, pointer, at * usize::from(job.access.size));
-        }
+        store_lane(out, job, pointer, data);
         return None;
     };
     let old = out.load(job.element(), pointer);

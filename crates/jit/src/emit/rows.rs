@@ -156,11 +156,8 @@ impl Emitter<'_> {
         self.out.continue_if(&any, &none, false);
         let above = self.out.count_zeros("ctlz", &job.mask);
         let lane = self.out.with_constant("xor", &above, self.out.lanes - 1);
-        for (at, data) in job.data.iter().enumerate() {
-            let last = self.out.extract(data, &lane);
-            let last = self.out.cast("trunc", &last, job.element());
-            self.out.store_at(&last, start, at * usize::from(job.access.size));
-        }
+        let last: Vec<_> = job.data.iter().map(|data| self.out.extract(data, &lane)).collect();
+        indexed::store_lane(&mut self.out, job, start, &last);
         self.arrive(job, &[]);
         self.out.start(&none);
         self.arrive(job, &[]);
@@ -172,19 +169,18 @@ impl Emitter<'_> {
         self.out.continue_if(&is_full, &partial, false);
         for lane in 0..self.out.lanes {
             let (row, column) = (lane / u32::from(rows.lanes), i64::from(lane % u32::from(rows.lanes)));
-            for (at, room) in (0..).zip(&rooms) {
-                let value = self.out.spilled_lane(job.result.one(), room, lane);
-                let value = self.out.cast("trunc", &value, job.element());
-                self.out.store_at(
-                    &value,
-                    &starts[row as usize],
-                    column * i64::from(rows.stride) + at * i64::from(job.access.size),
-                );
-            }
+            let data: Vec<_> = rooms.iter().map(|room| self.out.spilled_lane(job.result.one(), room, lane)).collect();
+            let pointer = self.out.offset(&starts[row as usize], column * i64::from(rows.stride));
+            indexed::store_lane(&mut self.out, job, &pointer, &data);
         }
         self.arrive(job, &[]);
 
         self.out.start(&partial);
+        self.store_active_lanes(job, rows, starts);
+    }
+
+    /// One at a time.
+    fn store_active_lanes(&mut self, job: &mut Job<'_>, rows: Rows, starts: &[Operand]) {
         let table = self.room(Room::Index);
         starts.iter().enumerate().for_each(|(row, start)| self.out.store_at(start, &table, 8 * row));
         self.each_lane(job, |out, lane, data| {
@@ -235,6 +231,10 @@ impl Emitter<'_> {
             by_row.iter().zip(starts).for_each(|(row, start)| self.out.store(row, start));
             self.arrive(job, &[]);
             self.out.start(&partial);
+        }
+        // Some CPUs carry out a masked store of AVX2 one element at a time.
+        if self.simd == Simd::Avx2 && job.access.is_indivisible_group() {
+            return self.store_active_lanes(job, rows, starts);
         }
         if self.simd == Simd::Avx2 && job.is_global() && lanes > FEWEST_LANES {
             by_row
