@@ -238,7 +238,16 @@ impl Emitter<'_> {
     pub(super) fn ballot(&mut self, condition: &Operand, mask: &Operand) -> Operand {
         let condition = self.out.per_lane(condition);
         let bits = self.out.cast("bitcast", &condition, mask.ty);
+        // LLVM 22's DAG combiner never ends on some logic of mask registers with a constant, which a short wave has.
+        let is_short_wave =
+            self.simd == Simd::Avx512 && mask.name.parse::<i128>().is_ok_and(|lanes| lanes != 0 && lanes != -1);
+        let mask = if is_short_wave { &self.hide_constant(mask) } else { mask };
         self.out.binary("and", &bits, mask)
+    }
+
+    /// The same number, which LLVM cannot see through.
+    fn hide_constant(&mut self, constant: &Operand) -> Operand {
+        self.out.result(constant.ty, &format!("call {} asm \"\", \"=r,0\"({constant}) nounwind readnone", constant.ty))
     }
 
     pub(super) fn wrap_lane(&mut self, lane: &Operand) -> Operand {
