@@ -1,25 +1,21 @@
-//! The thread that optimises regions, looks for them in the cache, and hands them to LLVM.
+//! The queue of regions that wait for their code, and the threads that serve it.
+//!
+//! One thread compiles at a time, which leaves the other cores to the kernels. When a compile is slow, its thread is
+//! relieved: another takes over the queue, so that no kernel waits long behind one that LLVM finds hard.
 
-use crate::emit::{Simd, llvm_text};
-use crate::loader::Loaded;
+use crate::compile::{Request, Tools, say_interpreted};
 use parking_lot::Mutex;
-use rukh_ir::{Entry, Extent, Source, passes};
-use rukh_llvm::{Compiler, Llvm};
-use rustc_hash::FxBuildHasher;
-use std::error::Error;
-use std::hash::BuildHasher;
-use std::panic::{AssertUnwindSafe, catch_unwind};
-use std::path::PathBuf;
 use std::sync::mpsc::{self, Receiver, RecvTimeoutError, Sender};
-use std::sync::{Arc, OnceLock};
 use std::time::Duration;
 
 /// Folding follows long chains of values by recursion.
 const STACK_BYTES: usize = 256 << 20;
 /// LLVM's process is let go after so long without work.
 const PATIENCE: Duration = Duration::from_secs(3);
-/// For work on the JIT: names a directory that gets each region's IR and its text for LLVM.
-const DUMP_DIRECTORY: &str = "_RUKH_DUMP";
+/// The next request waits so long for the compile before it.
+const SLOW: Duration = Duration::from_secs(2);
+/// Each may take much memory, so no more slow compiles than this run beside the current one.
+const MOST_RELIEVED: usize = 3;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Policy {
@@ -29,104 +25,84 @@ pub enum Policy {
     Always,
 }
 
-/// A region's code once that is settled: `None` if it cannot be compiled.
-pub(crate) type Promise = Arc<OnceLock<Option<Loaded>>>;
-
-pub(crate) struct Request {
-    pub source: Arc<dyn Source>,
-    pub entry: Entry,
-    /// Otherwise only the cache is asked, and a miss leaves the promise open.
-    pub may_compile: bool,
-    pub promise: Promise,
-}
-
 pub(crate) struct Background {
-    simd: Result<Simd, &'static str>,
-    helper: PathBuf,
-    cache: Option<PathBuf>,
-    /// With the process that has the thread, since a forked child needs its own.
+    tools: Tools,
+    /// With the process that has the threads, since a forked child needs its own.
     requests: Mutex<Option<(u32, Sender<Request>)>>,
 }
 
 impl Background {
-    pub fn new(simd: Result<Simd, &'static str>, helper: PathBuf, cache: Option<PathBuf>) -> Self {
-        Self { simd, helper, cache, requests: Mutex::new(None) }
+    pub fn new(tools: Tools) -> Self {
+        Self { tools, requests: Mutex::new(None) }
     }
 
     pub fn submit(&self, request: Request) {
         let mut requests = self.requests.lock();
         std::mem::forget(requests.take_if(|(process, _)| *process != std::process::id()));
-        let (_, sender) = requests.get_or_insert_with(|| {
-            let ((sender, receiver), helper, cache) = (mpsc::channel(), self.helper.clone(), self.cache.clone());
-            let simd = self.simd;
-            let thread = std::thread::Builder::new().name("rukh-compile".to_owned()).stack_size(STACK_BYTES);
-            if let Err(error) = thread.spawn(move || serve(&receiver, simd, helper, cache)) {
-                say_interpreted(&format!("cannot start a thread: {error}"));
-            }
-            (std::process::id(), sender)
-        });
+        let (_, sender) = requests.get_or_insert_with(|| (std::process::id(), self.start()));
         if let Err(refused) = sender.send(request) {
-            let _ = refused.0.promise.set(None);
+            refused.0.give_up();
+        }
+    }
+
+    /// If a thread cannot be started, the sender refuses all requests.
+    fn start(&self) -> Sender<Request> {
+        let (sender, requests) = mpsc::channel();
+        let tools = self.tools.clone();
+        let started = Worker::start(&tools).and_then(|worker| {
+            let thread = std::thread::Builder::new().name("rukh-queue".to_owned());
+            thread.spawn(move || hand_out(&requests, worker, &tools))
+        });
+        if let Err(error) = started {
+            say_interpreted(&format!("cannot start a thread: {error}"));
+        }
+        sender
+    }
+}
+
+fn hand_out(requests: &Receiver<Request>, mut worker: Worker, tools: &Tools) {
+    let mut relieved: Vec<Receiver<()>> = Vec::new();
+    for request in requests {
+        while worker.ready.recv_timeout(SLOW) == Err(RecvTimeoutError::Timeout) {
+            relieved.retain(|ready| ready.try_recv() == Err(mpsc::TryRecvError::Empty));
+            if relieved.len() < MOST_RELIEVED
+                && let Ok(fresh) = Worker::start(tools)
+            {
+                relieved.push(std::mem::replace(&mut worker, fresh).ready);
+            }
+        }
+        if let Err(refused) = worker.requests.send(request) {
+            refused.0.give_up();
         }
     }
 }
 
-fn say_interpreted(reason: &str) {
-    rukh_report::note(&format!("kernels stay on the interpreter, which is far slower: {reason}"));
+/// A thread that compiles. Once this is dropped, it finishes its request and ends.
+struct Worker {
+    requests: Sender<Request>,
+    /// Gets a message each time that the thread can take a request.
+    ready: Receiver<()>,
 }
 
-fn serve(requests: &Receiver<Request>, simd: Result<Simd, &str>, helper: PathBuf, cache: Option<PathBuf>) {
-    let llvm = Llvm::find().map_err(|error| error.to_string());
-    let mut tools = simd.map_err(str::to_owned).and_then(|simd| Ok((simd, Compiler::new(llvm?, helper, cache))));
-    let mut has_failed = false;
-    loop {
-        let request = match (requests.recv_timeout(PATIENCE), &mut tools) {
-            (Ok(request), _) => request,
-            (Err(RecvTimeoutError::Timeout), tools) => {
-                tools.iter_mut().for_each(|(_, compiler)| compiler.rest());
-                let Ok(request) = requests.recv() else { return };
-                request
-            }
-            (Err(RecvTimeoutError::Disconnected), _) => return,
-        };
-        let result = match &mut tools {
-            _ if request.promise.get().is_some() => continue,
-            Ok((simd, compiler)) => catch_unwind(AssertUnwindSafe(|| obtain(&request, *simd, compiler)))
-                .unwrap_or_else(|_| Err("a fault in rukh's compiler".into()))
-                .map_err(|error| format!("compiling `{}` failed: {error}", request.source.name())),
-            Err(reason) => Err(reason.clone()),
-        };
-        match result {
-            Ok(Some(code)) => _ = request.promise.set(Some(code)),
-            Err(reason) if request.may_compile => {
-                if !std::mem::replace(&mut has_failed, true) {
-                    say_interpreted(&reason);
-                }
-                _ = request.promise.set(None);
-            }
-            Ok(None) | Err(_) => {}
-        }
+impl Worker {
+    fn start(tools: &Tools) -> std::io::Result<Self> {
+        let (requests, its_requests) = mpsc::channel();
+        let (its_ready, ready) = mpsc::channel();
+        let tools = tools.clone();
+        let thread = std::thread::Builder::new().name("rukh-compile".to_owned()).stack_size(STACK_BYTES);
+        thread.spawn(move || work(&its_requests, &its_ready, tools))?;
+        Ok(Self { requests, ready })
     }
 }
 
-fn obtain(request: &Request, simd: Simd, compiler: &mut Compiler) -> Result<Option<Loaded>, Box<dyn Error>> {
-    let lifted = request.source.lift(request.entry, Extent::Region);
-    let function = passes::optimize(&lifted, (request.entry == Entry::Launch).then(|| simd.paired_words()));
-    let waves = function.header.lanes / lifted.header.lanes;
-    rukh_ir::verify(&function)?;
-    let text = llvm_text(&function, waves, simd);
-    if let Some(directory) = std::env::var_os(DUMP_DIRECTORY) {
-        let name = PathBuf::from(directory).join(format!("{:x}", FxBuildHasher.hash_one(&text)));
-        std::fs::write(
-            name.with_extension("ir"),
-            format!("{} {:?}\n{function}", request.source.name(), request.entry),
-        )?;
-        std::fs::write(name.with_extension("ll"), &text)?;
+fn work(requests: &Receiver<Request>, ready: &Sender<()>, tools: Tools) {
+    let mut backend = tools.find_backend();
+    while ready.send(()).is_ok() {
+        let request = requests.recv_timeout(PATIENCE).or_else(|_| {
+            backend.iter_mut().for_each(|backend| backend.rest());
+            requests.recv()
+        });
+        let Ok(request) = request else { return };
+        request.serve(&mut backend);
     }
-    let object = match compiler.cached(simd.cpu(), &text) {
-        Some(object) => object,
-        None if request.may_compile => compiler.compile(simd.cpu(), &text)?,
-        None => return Ok(None),
-    };
-    Loaded::new(&object, waves as usize).map(Some)
 }

@@ -5,6 +5,7 @@
 
 mod background;
 mod calls;
+mod compile;
 mod emit;
 mod loader;
 #[cfg(target_arch = "x86_64")]

@@ -1,7 +1,8 @@
 //! Gives each run of a wave to compiled code where there is some, and else to another engine.
 
-use crate::background::{Background, Policy, Promise, Request};
+use crate::background::{Background, Policy};
 use crate::calls::{More, status};
+use crate::compile::{Promise, Request, Tools};
 use crate::emit::Simd;
 use crate::loader::Loaded;
 use parking_lot::RwLock;
@@ -34,7 +35,7 @@ impl Jit {
         helper: PathBuf,
         cache: Option<PathBuf>,
     ) -> Self {
-        Self { fallback, policy, background: Arc::new(Background::new(simd, helper, cache)) }
+        Self { fallback, policy, background: Arc::new(Background::new(Tools { simd, helper, cache })) }
     }
 }
 

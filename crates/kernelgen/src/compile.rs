@@ -96,7 +96,8 @@ impl Tools {
             fs::write(&input, object)?;
             let mut command = Command::new(&linker);
             command.args(["-shared", "--no-undefined", "--threads=1", "-o"]).args([&output, &input]);
-            let ended = command.stdin(Stdio::null()).output()?;
+            let ended =
+                rukh_llvm::tool::run(command.stdin(Stdio::null()).stdout(Stdio::null()).stderr(Stdio::piped()))?;
             if !ended.status.success() {
                 let said = String::from_utf8_lossy(&ended.stderr);
                 return Err(std::io::Error::other(format!("{}: {}", ended.status, said.lines().next().unwrap_or(""))));

@@ -1,5 +1,7 @@
-//! Compiled code on disk. An entry is a checksum and an object file, named by the hash of all that made it.
+//! Compiled code on disk. An entry is named by the hash of all that made it. It holds a checksum, and then an object file
+//! or the limit that the compile passed.
 
+use crate::{Failure, Reply};
 use std::fs::{self, DirBuilder, File};
 use std::io::{self, Read, Write};
 use std::os::unix::fs::{DirBuilderExt, MetadataExt};
@@ -8,6 +10,8 @@ use std::time::SystemTime;
 
 pub const MOST_BYTES: u64 = 512 << 20;
 pub const SUFFIX: &str = "rukh-code";
+/// No object file starts so.
+const OVER_LIMIT: &[u8] = b"over the limit: ";
 
 pub(crate) fn entry_name(key: &blake3::Hash) -> String {
     format!("{}.{SUFFIX}", &key.to_hex()[..40])
@@ -26,9 +30,27 @@ fn checksum(path: &Path, object: &[u8]) -> blake3::Hash {
     blake3::Hasher::new().update(path.file_name().unwrap_or_default().as_encoded_bytes()).update(object).finalize()
 }
 
+pub(crate) fn load_reply(path: &Path) -> Option<Reply> {
+    let content = load(path)?;
+    Some(match content.strip_prefix(OVER_LIMIT) {
+        Some(limit) => Err(Failure::OverLimit(String::from_utf8_lossy(limit).into_owned())),
+        None => Ok(content),
+    })
+}
+
+/// Other failures are not kept, since they may not come again.
+pub(crate) fn store_reply(path: &Path, reply: &Reply) -> io::Result<()> {
+    match reply {
+        Ok(object) => store(path, object),
+        Err(Failure::OverLimit(limit)) => store(path, &[OVER_LIMIT, limit.as_bytes()].concat()),
+        Err(_) => Ok(()),
+    }
+}
+
 /// A damaged entry is a miss.
-pub(crate) fn load(path: &Path) -> Option<Vec<u8>> {
-    let (mut file, mut bytes) = (File::open(path).ok()?, Vec::new());
+fn load(path: &Path) -> Option<Vec<u8>> {
+    let mut file = File::open(path).ok()?;
+    let mut bytes = Vec::new();
     file.metadata().ok().filter(is_private)?;
     file.read_to_end(&mut bytes).ok()?;
     let (_, object) =
@@ -38,7 +60,7 @@ pub(crate) fn load(path: &Path) -> Option<Vec<u8>> {
     Some(object.to_vec())
 }
 
-pub(crate) fn store(path: &Path, object: &[u8]) -> io::Result<()> {
+fn store(path: &Path, object: &[u8]) -> io::Result<()> {
     let directory = path.parent().ok_or(io::ErrorKind::InvalidInput)?;
     DirBuilder::new().recursive(true).mode(0o700).create(directory)?;
     let mut file = tempfile::Builder::new().suffix(&format!(".{SUFFIX}")).tempfile_in(directory)?;

@@ -1,22 +1,65 @@
-//! The program's side: looks in the cache, and talks to the helper.
+//! The program's side: looks in the cache, and asks the helper.
 
-use crate::{Job, Llvm, cache, protocol};
-use std::io::{self, ErrorKind::BrokenPipe, ErrorKind::ConnectionReset, ErrorKind::UnexpectedEof};
+use crate::connection::Connection;
+use crate::limits::Limits;
+use crate::protocol::{Reply, Request};
+use crate::{Effort, Job, Llvm, cache};
+use std::io::{self, ErrorKind};
 use std::os::unix::fs::MetadataExt;
-use std::os::unix::net::UnixStream;
-use std::path::{Path, PathBuf};
-use std::process::{Command, Stdio};
+use std::path::PathBuf;
+use std::sync::Arc;
 
 /// The JIT's IR comes well optimised and already vectorised, so LLVM's long pipelines would cost time and find little.
 const PASSES: &str = "function(mem2reg,early-cse<memssa>,instcombine,simplifycfg,loop-mssa(licm),instcombine),\
     always-inline,function(simplifycfg,loop-mssa(licm))";
+const PLAIN_PASSES: &str = "always-inline";
 const TRIPLE: &str = "x86_64-unknown-linux-gnu";
+
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+pub enum Failure {
+    /// With LLVM's message.
+    #[error("{0}")]
+    Rejected(String),
+    /// It would be so again, so the cache keeps it.
+    #[error("LLVM took {0}")]
+    OverLimit(String),
+    /// A lack of memory can be the cause, so the cache does not keep it.
+    #[error("LLVM's process died")]
+    Crashed,
+    #[error("LLVM's process was killed")]
+    Killed,
+    #[error("LLVM's process does not answer")]
+    Stalled,
+    #[error("cannot run {0}: {1}")]
+    CannotRun(String, String),
+}
+
+impl Failure {
+    /// Whether LLVM may do better on another form of the module.
+    pub fn depends_on_form(&self) -> bool {
+        matches!(self, Self::OverLimit(_) | Self::Crashed)
+    }
+}
+
+/// A module of the JIT, and how to compile it.
+pub struct Module<'a> {
+    pub ir: &'a str,
+    pub cpu: &'a str,
+    pub effort: Effort,
+}
+
+impl Module<'_> {
+    fn job(&self) -> Job<'_> {
+        let passes = if self.effort == Effort::Full { PASSES } else { PLAIN_PASSES };
+        Job { triple: TRIPLE, cpu: self.cpu, features: "", passes, bitcode: None, ir: self.ir }
+    }
+}
 
 pub struct Compiler {
     llvm: Llvm,
     helper: PathBuf,
     cache: Option<PathBuf>,
-    connection: Option<UnixStream>,
+    connection: Option<Arc<Connection>>,
 }
 
 impl Compiler {
@@ -25,41 +68,28 @@ impl Compiler {
         Self { llvm, helper, cache: cache.and_then(|cache| std::path::absolute(cache).ok()), connection: None }
     }
 
-    fn entry(&self, cpu: &str, ir: &str) -> Option<PathBuf> {
+    fn entry(&self, module: &Module) -> Option<PathBuf> {
         let library = self.llvm.path().metadata().ok()?;
-        let maker = format!("{:?} {} {} {cpu} {}\n", self.llvm.path(), library.len(), library.mtime(), PASSES);
+        let Job { cpu, passes, ir, .. } = module.job();
+        // A failure holds only under the limits that it passed.
+        let limits = Limits::of_module(ir);
+        let maker = format!("{:?} {} {} {cpu} {passes} {limits:?}\n", self.llvm.path(), library.len(), library.mtime());
         let key = blake3::Hasher::new().update(maker.as_bytes()).update(ir.as_bytes()).finalize();
         Some(self.cache.as_ref()?.join(cache::entry_name(&key)))
     }
 
-    /// The object file for textual IR, if it has been compiled before.
-    pub fn cached(&self, cpu: &str, ir: &str) -> Option<Vec<u8>> {
-        cache::load(&self.entry(cpu, ir)?)
+    /// What came of the module, if it has been compiled before.
+    pub fn cached(&self, module: &Module) -> Option<Reply> {
+        cache::load_reply(&self.entry(module)?)
     }
 
-    pub fn compile(&mut self, cpu: &str, ir: &str) -> Result<Vec<u8>, String> {
-        let entry = self.entry(cpu, ir).unwrap_or_default();
-        self.send(&Job { triple: TRIPLE, cpu, features: "", passes: PASSES, bitcode: None, ir }, &entry)
+    pub fn compile(&mut self, module: &Module) -> Reply {
+        self.send(&Request::new(&module.job(), module.effort, self.entry(module).as_deref()))
     }
 
     /// For any target, and without the cache.
     pub fn run(&mut self, job: &Job) -> Result<Vec<u8>, String> {
-        self.send(job, Path::new(""))
-    }
-
-    fn send(&mut self, job: &Job, entry: &Path) -> Result<Vec<u8>, String> {
-        let request = job.request(entry);
-        // A helper that was killed while idle deserves a successor; one that died of this request does not.
-        let was_idle = self.connection.is_some();
-        let reply = self.ask(&request).or_else(|error| if was_idle { self.ask(&request) } else { Err(error) });
-        match reply {
-            Ok([error, object]) if error.is_empty() => Ok(object),
-            Ok([error, _]) => Err(String::from_utf8_lossy(&error).into_owned()),
-            Err(error) if matches!(error.kind(), UnexpectedEof | ConnectionReset | BrokenPipe) => {
-                Err("LLVM's process died".to_owned())
-            }
-            Err(error) => Err(format!("cannot run {}: {error}", self.helper.display())),
-        }
+        self.send(&Request::new(job, Effort::Full, None)).map_err(|failure| failure.to_string())
     }
 
     /// Lets the helper end, and its memory go. The next compile starts another.
@@ -67,22 +97,33 @@ impl Compiler {
         self.connection = None;
     }
 
-    fn ask(&mut self, request: &[&[u8]]) -> io::Result<[Vec<u8>; 2]> {
-        let mut connection = self.connection.take().map_or_else(|| self.start(), Ok)?;
-        protocol::send(&mut connection, request)?;
-        let reply = protocol::receive(&mut connection)?;
-        self.connection = Some(connection);
+    fn send(&mut self, request: &Request) -> Reply {
+        let was_running = self.connection.is_some();
+        let reply = match self.ask(request) {
+            // These say that the request was never read, so the helper was killed while it was idle.
+            Err(error) if was_running && matches!(error.kind(), ErrorKind::BrokenPipe | ErrorKind::ConnectionReset) => {
+                self.ask(request)
+            }
+            reply => reply,
+        };
+        reply.map_err(|error| self.explain(&error))?
+    }
+
+    fn ask(&mut self, request: &Request) -> io::Result<Reply> {
+        let connection = self.connection.take().map_or_else(|| Connection::open(&self.helper, &self.llvm), Ok)?;
+        let reply = connection.ask(request)?;
+        // A helper survives no other failure.
+        if matches!(reply, Ok(_) | Err(Failure::Rejected(_))) {
+            self.connection = Some(connection);
+        }
         Ok(reply)
     }
 
-    fn start(&self) -> io::Result<UnixStream> {
-        let (ours, theirs) = UnixStream::pair()?;
-        let mut command = Command::new(&self.helper);
-        command.args(&self.llvm.0).env_remove("LD_PRELOAD").env_remove("LD_AUDIT");
-        // Whoever reads the program's output must not have to wait for the helper.
-        command.stdin(std::os::fd::OwnedFd::from(theirs)).stdout(Stdio::null()).stderr(Stdio::null());
-        // The helper detaches at once. The program may collect its exit status first, which does no harm.
-        let _ = command.spawn()?.wait();
-        Ok(ours)
+    fn explain(&self, error: &io::Error) -> Failure {
+        match error.kind() {
+            ErrorKind::UnexpectedEof | ErrorKind::ConnectionReset | ErrorKind::BrokenPipe => Failure::Killed,
+            ErrorKind::WouldBlock | ErrorKind::TimedOut => Failure::Stalled,
+            _ => Failure::CannotRun(self.helper.display().to_string(), error.to_string()),
+        }
     }
 }

@@ -1,19 +1,23 @@
 //! Finds LLVM, runs it in a helper process, and caches what it compiles. Private to rukh.
 //!
-//! LLVM stays out of the program's own process: a program may carry another LLVM, and LLVM aborts on errors. The
+//! LLVM stays out of the program's own process: a program may carry another LLVM, and LLVM can abort or never end. The
 //! helper writes the cache itself, so a compile that outlives a short program is not lost.
 
 pub mod cache;
 mod client;
+mod connection;
 mod discovery;
 mod library;
+mod limits;
 mod protocol;
 pub mod rocm;
 mod server;
+mod system;
+pub mod tool;
 
-pub use client::Compiler;
+pub use client::{Compiler, Failure, Module};
 pub use discovery::{Llvm, NotFound};
-pub use protocol::Job;
+pub use protocol::{Effort, Job, Reply};
 pub use server::serve;
 
 /// The file name of the executable that calls [`serve`].

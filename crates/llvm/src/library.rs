@@ -1,11 +1,12 @@
 //! LLVM's C interface, loaded at run time. The declarations follow `llvm-c`, and hold from version 15 on.
 #![allow(unsafe_code, reason = "it calls a C library")]
 
-use crate::Job;
+use crate::{Effort, Job};
 use std::ffi::{CStr, CString, c_char, c_int, c_void};
 use std::path::Path;
 use std::ptr::null_mut;
 
+const NO_OPTIMISATION: c_int = 0;
 const DEFAULT_OPTIMISATION: c_int = 2;
 const POSITION_INDEPENDENT: c_int = 2;
 const SMALL_CODE: c_int = 3;
@@ -90,7 +91,7 @@ impl Library {
         Ok(())
     }
 
-    pub fn compile(&self, job: &Job) -> Result<Vec<u8>, String> {
+    pub fn compile(&self, job: &Job, effort: Effort) -> Result<Vec<u8>, String> {
         self.initialize(job.triple)?;
         let (triple, cpu, features) = (c_text(job.triple)?, c_text(job.cpu)?, c_text(job.features)?);
         let mut target = null_mut();
@@ -102,7 +103,7 @@ impl Library {
                 triple.as_ptr(),
                 cpu.as_ptr(),
                 features.as_ptr(),
-                DEFAULT_OPTIMISATION,
+                if effort == Effort::Full { DEFAULT_OPTIMISATION } else { NO_OPTIMISATION },
                 POSITION_INDEPENDENT,
                 SMALL_CODE,
             );

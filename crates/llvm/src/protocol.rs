@@ -1,12 +1,23 @@
-//! Messages to and from the helper: a fixed number of byte strings, each after its length.
-//!
-//! A request holds the parts of a job, and the path of the cache entry (or nothing). A reply holds an error message (or
-//! nothing) and the object file.
+//! Messages to and from the helper. Each is a tag byte and then a fixed number of byte strings, each after its length.
 
+use crate::Failure;
 use std::ffi::OsStr;
 use std::io::{self, Read, Write};
 use std::os::unix::ffi::OsStrExt;
 use std::path::Path;
+
+/// The tags of requests. The first two come with the parts of a job.
+const COMPILE: u8 = b'O';
+const COMPILE_PLAINLY: u8 = b'0';
+/// The program is ending in good order, so a compile that is under way may still go to the cache.
+pub(crate) const FAREWELL: u8 = b'F';
+
+/// The tags of replies, each with one part.
+const OBJECT: u8 = b'o';
+const REJECTED: u8 = b'r';
+const OVER_LIMIT: u8 = b'l';
+/// A whole reply, for a signal handler to write.
+pub(crate) const CRASH_REPLY: [u8; 9] = [b'c', 0, 0, 0, 0, 0, 0, 0, 0];
 
 /// Textual IR, and how to make an object file of it.
 pub struct Job<'a> {
@@ -20,31 +31,96 @@ pub struct Job<'a> {
     pub ir: &'a str,
 }
 
-impl<'a> Job<'a> {
-    pub(crate) fn request(&self, entry: &'a Path) -> [&'a [u8]; 7] {
+/// How hard LLVM tries.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Effort {
+    Full,
+    /// No optimisation, for a module that LLVM has failed on.
+    Plain,
+}
+
+/// A job as it travels.
+pub(crate) struct Request {
+    pub effort: Effort,
+    parts: [Vec<u8>; 7],
+}
+
+impl Request {
+    pub fn new(job: &Job, effort: Effort, cache_entry: Option<&Path>) -> Self {
         let [triple, cpu, features, passes, ir] =
-            [self.triple, self.cpu, self.features, self.passes, self.ir].map(str::as_bytes);
-        let [bitcode, entry] = [self.bitcode.unwrap_or(Path::new("")), entry].map(|path| path.as_os_str().as_bytes());
-        [triple, cpu, features, passes, ir, bitcode, entry]
+            [job.triple, job.cpu, job.features, job.passes, job.ir].map(Vec::from);
+        let bytes = |path: Option<&Path>| path.map_or(Vec::new(), |path| path.as_os_str().as_bytes().to_vec());
+        Self { effort, parts: [triple, cpu, features, passes, ir, bytes(job.bitcode), bytes(cache_entry)] }
     }
 
-    /// With the cache entry.
-    pub(crate) fn of_request(request: &'a [Vec<u8>; 7]) -> (Self, Option<&'a Path>) {
+    pub fn job(&self) -> Job<'_> {
         let [triple, cpu, features, passes, ir] =
-            std::array::from_fn(|at| str::from_utf8(&request[at]).unwrap_or_default());
-        let [bitcode, entry] =
-            [5, 6].map(|at| (!request[at].is_empty()).then(|| Path::new(OsStr::from_bytes(&request[at]))));
-        (Self { triple, cpu, features, passes, bitcode, ir }, entry)
+            std::array::from_fn(|at| str::from_utf8(&self.parts[at]).unwrap_or_default());
+        Job { triple, cpu, features, passes, bitcode: self.path(5), ir }
+    }
+
+    pub fn cache_entry(&self) -> Option<&Path> {
+        self.path(6)
+    }
+
+    fn path(&self, at: usize) -> Option<&Path> {
+        (!self.parts[at].is_empty()).then(|| Path::new(OsStr::from_bytes(&self.parts[at])))
+    }
+
+    pub fn send(&self, stream: &mut impl Write) -> io::Result<()> {
+        let tag = if self.effort == Effort::Full { COMPILE } else { COMPILE_PLAINLY };
+        send(stream, tag, &self.parts.each_ref().map(Vec::as_slice))
+    }
+
+    /// `None` for a [`FAREWELL`].
+    pub fn receive(stream: &mut impl Read) -> io::Result<Option<Self>> {
+        let effort = match receive_tag(stream)? {
+            COMPILE => Effort::Full,
+            COMPILE_PLAINLY => Effort::Plain,
+            _ => return Ok(None),
+        };
+        Ok(Some(Self { effort, parts: receive_parts(stream)? }))
     }
 }
 
-pub(crate) fn send(stream: &mut impl Write, parts: &[&[u8]]) -> io::Result<()> {
-    parts
-        .iter()
-        .try_for_each(|part| stream.write_all(&(part.len() as u64).to_le_bytes()).and_then(|()| stream.write_all(part)))
+/// An object file, or why there is none.
+pub type Reply = Result<Vec<u8>, Failure>;
+
+pub(crate) fn send_reply(stream: &mut impl Write, reply: &Reply) -> io::Result<()> {
+    match reply {
+        Ok(object) => send(stream, OBJECT, &[object]),
+        Err(Failure::OverLimit(limit)) => send(stream, OVER_LIMIT, &[limit.as_bytes()]),
+        Err(other) => send(stream, REJECTED, &[other.to_string().as_bytes()]),
+    }
 }
 
-pub(crate) fn receive<const N: usize>(stream: &mut impl Read) -> io::Result<[Vec<u8>; N]> {
+pub(crate) fn receive_reply(stream: &mut impl Read) -> io::Result<Reply> {
+    let tag = receive_tag(stream)?;
+    let [part] = receive_parts(stream)?;
+    Ok(match tag {
+        OBJECT => Ok(part),
+        REJECTED => Err(Failure::Rejected(String::from_utf8_lossy(&part).into_owned())),
+        OVER_LIMIT => Err(Failure::OverLimit(String::from_utf8_lossy(&part).into_owned())),
+        _ => Err(Failure::Crashed),
+    })
+}
+
+fn send(stream: &mut impl Write, tag: u8, parts: &[&[u8]]) -> io::Result<()> {
+    stream.write_all(&[tag])?;
+    for part in parts {
+        stream.write_all(&(part.len() as u64).to_le_bytes())?;
+        stream.write_all(part)?;
+    }
+    Ok(())
+}
+
+fn receive_tag(stream: &mut impl Read) -> io::Result<u8> {
+    let mut tag = [0];
+    stream.read_exact(&mut tag)?;
+    Ok(tag[0])
+}
+
+fn receive_parts<const N: usize>(stream: &mut impl Read) -> io::Result<[Vec<u8>; N]> {
     let mut parts = [const { Vec::new() }; N];
     for part in &mut parts {
         let mut length = [0; 8];

@@ -1,56 +1,112 @@
-//! The helper's side.
+//! The helper's side. One thread runs LLVM, and the main thread watches over it.
+//!
+//! LLVM cannot be interrupted, so the process ends when a compile passes its limits or the program is killed.
 
 use crate::library::Library;
-use crate::{Job, cache, protocol};
+use crate::limits::{Limits, Usage};
+use crate::protocol::{self, Reply, Request};
+use crate::{Failure, cache, system};
 use std::io;
-use std::os::fd::AsFd;
+use std::os::fd::{AsFd, OwnedFd};
 use std::os::unix::net::UnixStream;
 use std::path::Path;
+use std::sync::Arc;
+use std::sync::mpsc::{self, Receiver, RecvTimeoutError, Sender};
+use std::time::{Duration, Instant};
 
 /// LLVM recurses deeply on long blocks.
 const STACK_BYTES: usize = 256 << 20;
+/// How often a running compile is looked at.
+const WATCH_INTERVAL: Duration = Duration::from_millis(50);
 
 /// The whole of the helper's `main`. Its arguments are the libraries to try, and its standard input is a socket.
 pub fn serve() -> io::Result<()> {
-    detach();
+    system::detach();
+    system::report_crashes();
     let stream = UnixStream::from(io::stdin().as_fd().try_clone_to_owned()?);
-    let server = std::thread::Builder::new().stack_size(STACK_BYTES).spawn(|| answer_all(stream))?;
-    server.join().unwrap_or(Ok(()))
-}
+    let mut program = Program { process: system::peer_process(&stream), stream, has_said_farewell: false };
+    let (requests, their_requests) = mpsc::channel();
+    let (their_replies, replies) = mpsc::channel();
+    std::thread::Builder::new().stack_size(STACK_BYTES).spawn(move || compile_all(&their_requests, &their_replies))?;
 
-/// Leaves the program's children, session and open files, so that it never waits for the helper or hears of it.
-#[allow(unsafe_code, reason = "std cannot fork")]
-fn detach() {
-    // SAFETY: this process has one thread so far, and owns no descriptor above the standard three.
-    unsafe {
-        libc::syscall(libc::SYS_close_range, 3, u32::MAX, 0);
-        if libc::fork() > 0 {
-            libc::_exit(0);
+    while let Some(request) = program.next_request().map(Arc::new) {
+        let _ = requests.send(request.clone());
+        let Some(reply) = await_reply(&request, &replies, &mut program) else { break };
+        if let Some(entry) = request.cache_entry() {
+            // A cache that cannot be written only costs time.
+            let _ = cache::store_reply(entry, &reply);
         }
-        libc::setsid();
-        // A cache that has reached a limit on the size of files must fail like a full one.
-        libc::signal(libc::SIGXFSZ, libc::SIG_IGN);
-        // The thread that started this process blocks all signals.
-        libc::sigprocmask(libc::SIG_SETMASK, &std::mem::zeroed(), std::ptr::null_mut());
+        let is_delivered = protocol::send_reply(&mut program.stream, &reply).is_ok();
+        if !is_delivered || matches!(reply, Err(Failure::OverLimit(_))) {
+            break;
+        }
     }
+    system::end_at_once()
 }
 
-fn answer_all(mut stream: UnixStream) -> io::Result<()> {
+fn compile_all(requests: &Receiver<Arc<Request>>, replies: &Sender<Reply>) {
     let mut library = Err("no library was named".to_owned());
     for path in std::env::args_os().skip(1) {
         library = library.or_else(|_| Library::load(Path::new(&path)));
     }
-    while let Ok(request) = protocol::receive(&mut stream) {
-        let (job, entry) = Job::of_request(&request);
-        let (error, object) = match library.as_ref().map_err(Clone::clone).and_then(|library| library.compile(&job)) {
-            Ok(object) => (String::new(), object),
-            Err(error) => (error, Vec::new()),
-        };
-        // A cache that cannot be written only costs time.
-        if let Some(entry) = entry.filter(|_| error.is_empty()) {
-            let _ = cache::store(entry, &object);
-        }
-        protocol::send(&mut stream, &[error.as_bytes(), &object])?;
+    for request in requests {
+        let compile = |library: &Library| library.compile(&request.job(), request.effort);
+        let _ = replies.send(library.as_ref().map_err(Clone::clone).and_then(compile).map_err(Failure::Rejected));
     }
-    Ok(())
+}
+
+/// `None` if nobody waits for it any more.
+fn await_reply(request: &Request, replies: &Receiver<Reply>, program: &mut Program) -> Option<Reply> {
+    let limits = Limits::of_module(request.job().ir);
+    let start = Instant::now();
+    let earlier = Usage::of_this_process();
+    loop {
+        match replies.recv_timeout(WATCH_INTERVAL) {
+            Err(RecvTimeoutError::Timeout) => {}
+            done => return done.ok(),
+        }
+        let usage = Usage::of_this_process();
+        if let Some(limit) = limits.passed_by(usage.cpu_time.saturating_sub(earlier.cpu_time), usage.peak_mebibytes) {
+            return Some(Err(Failure::OverLimit(limit)));
+        }
+        let is_wanted = program.is_there() || program.has_said_farewell && request.cache_entry().is_some();
+        if !is_wanted || start.elapsed() > limits.clock_time() {
+            return None;
+        }
+    }
+}
+
+/// The other end of the socket.
+struct Program {
+    stream: UnixStream,
+    /// A forked child holds the socket open too, so only this tells for sure that the program has ended.
+    process: Option<OwnedFd>,
+    has_said_farewell: bool,
+}
+
+impl Program {
+    fn next_request(&mut self) -> Option<Request> {
+        loop {
+            if let Some(request) = self.receive(true).ok()? {
+                return Some(request);
+            }
+        }
+    }
+
+    /// For the time of a compile, in which it sends no request.
+    fn is_there(&mut self) -> bool {
+        self.receive(false).is_ok()
+    }
+
+    /// An error once the program is gone.
+    fn receive(&mut self, may_wait: bool) -> io::Result<Option<Request>> {
+        let [has_message, has_ended] =
+            system::readable([Some(self.stream.as_fd()), self.process.as_ref().map(AsFd::as_fd)], may_wait);
+        if !has_message {
+            return if has_ended { Err(io::ErrorKind::BrokenPipe.into()) } else { Ok(None) };
+        }
+        let request = Request::receive(&mut self.stream)?;
+        self.has_said_farewell |= request.is_none();
+        Ok(request)
+    }
 }

@@ -45,6 +45,7 @@ fn check(path: &Path, gpu: &str) -> Result<(), Failed> {
                 "a text is missing"
             }
             () if ran.errors.contains("stay on the interpreter") => "the JIT failed",
+            () if ran.errors.contains("in a plainer form") => "LLVM failed on the optimised form",
             () => continue,
         };
         return Err(format!(

@@ -2,6 +2,7 @@
 
 use anyhow::{Context, Result, bail, ensure};
 use rukh_llvm::rocm::{Prefixes, newest_first};
+use rukh_llvm::tool;
 use rukh_settings::{library_directories, paths};
 use std::ffi::OsString;
 use std::path::{Path, PathBuf};
@@ -92,7 +93,8 @@ impl Installation {
                 let own_flags = self.clang_flags()?;
                 // A clang that is newer than the device libraries refuses them.
                 let accepts = |clang: &PathBuf| {
-                    let plan = command(clang, &own_flags).arg("-###").output();
+                    let mut dry_run = command(clang, &own_flags);
+                    let plan = tool::run(dry_run.arg("-###").stdout(Stdio::null()).stderr(Stdio::piped()));
                     plan.is_ok_and(|plan| {
                         plan.status.success() && !String::from_utf8_lossy(&plan.stderr).contains("error: ")
                     })
@@ -104,8 +106,9 @@ impl Installation {
             }
         };
         let compiler = PathBuf::from(command.get_program());
-        let status = command.stdout(io::stderr()).status().with_context(|| format!("cannot run {compiler:?}"))?;
-        ensure!(status.success(), "{} could not build {}", compiler.display(), sources[0].display());
+        let failure = || format!("{} could not build {}", compiler.display(), sources[0].display());
+        let ended = tool::run(command.stdout(io::stderr())).with_context(failure)?;
+        ensure!(ended.status.success(), failure());
         Ok(())
     }
 

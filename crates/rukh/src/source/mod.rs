@@ -21,10 +21,13 @@ use std::io::Read;
 use std::os::unix::ffi::OsStrExt;
 use std::os::unix::fs::{DirBuilderExt, PermissionsExt};
 use std::path::{Path, PathBuf};
-use std::time::SystemTime;
+use std::time::{Duration, SystemTime};
 
 pub const SUFFIX: &str = "rukh-program";
 pub const MOST_BYTES: u64 = 256 << 20;
+const SCRATCH_PREFIX: &str = "rukh-build-";
+/// No compiler is let run for so long.
+const ABANDONED_AFTER: Duration = Duration::from_secs(24 * 60 * 60);
 const SOURCE_SUFFIXES: [&str; 6] = ["cu", "hip", "cpp", "cc", "cxx", "c"];
 /// What nvcc allows without a word, and what makes hipBLAS 2 take CUDA's types.
 const FOR_CUDA: &str =
@@ -127,7 +130,8 @@ fn build(sources: &[PathBuf], flags: &Flags, options: &Options) -> Result<PathBu
         return Ok(program);
     }
 
-    let scratch = tempfile::Builder::new().prefix("build-").tempdir_in(&directory)?;
+    remove_abandoned_scratch(&directory);
+    let scratch = tempfile::Builder::new().prefix(SCRATCH_PREFIX).tempdir_in(&directory)?;
     let texts = if is_cuda {
         overlay(&files, scratch.path(), &mut arguments)?
     } else {
@@ -145,6 +149,17 @@ fn build(sources: &[PathBuf], flags: &Flags, options: &Options) -> Result<PathBu
     let _ = cache::trim(&directory, SUFFIX, MOST_BYTES.saturating_sub(output.metadata()?.len()));
     fs::rename(output, &program).with_context(|| format!("cannot write {program:?}"))?;
     Ok(program)
+}
+
+/// A build that is killed leaves its directory behind.
+fn remove_abandoned_scratch(directory: &Path) {
+    for entry in fs::read_dir(directory).into_iter().flatten().flatten() {
+        let is_scratch = entry.file_name().as_bytes().starts_with(SCRATCH_PREFIX.as_bytes());
+        let age = || entry.metadata().ok()?.modified().ok()?.elapsed().ok();
+        if is_scratch && age().is_some_and(|age| age > ABANDONED_AFTER) {
+            let _ = fs::remove_dir_all(entry.path());
+        }
+    }
 }
 
 /// The cache, or where there is none that can be written, the place of rukh's libraries.

@@ -1,25 +1,16 @@
-// Launches a brief kernel three times and a long one once, copies, and makes one wrong call. It ends without clean-up.
+// Says when the second of two kernels has ended, and ends in good order at the end of its input, without the first.
 #include "../programs/check.h"
-#include <unistd.h>
 
-__global__ void brief(int* cells) { cells[threadIdx.x] = 1; }
-
-__global__ void lengthy(int* cells) {
-  for (int i = 0; i < 1000; i++) atomicAdd(cells + threadIdx.x, i);
-}
+template <int N> __global__ void put(int* value) { *value = N; }
 
 int main() {
-  int* cells;
-  hipStream_t stream;
-  OK(hipMalloc(&cells, 4096));
-  OK(hipStreamCreate(&stream));
-  for (int i = 0; i < 3; i++) brief<<<1, 64>>>(cells);
-  lengthy<<<dim3(4, 2), 128, 0, stream>>>(cells);
-  OK(hipMemcpyAsync(cells + 512, cells, 2048, hipMemcpyDeviceToDevice, stream));
-  OK(hipDeviceSynchronize());
-  int first;
-  OK(hipMemcpyDtoH(&first, cells, sizeof first));
-  EXPECT(hipSetDevice(7) == hipErrorInvalidDevice);
-  printf("%p\n", cells), fflush(stdout);
-  _exit(3);
+  int* values;
+  hipStream_t streams[2];
+  OK(hipHostMalloc(&values, 8));
+  for (hipStream_t& stream : streams) OK(hipStreamCreateWithFlags(&stream, hipStreamNonBlocking));
+  put<1><<<1, 1, 0, streams[0]>>>(values);
+  if (getchar() == EOF) return 0;
+  put<2><<<1, 1, 0, streams[1]>>>(values + 1);
+  OK(hipStreamSynchronize(streams[1]));
+  printf("%d\n", values[1]);
 }
