@@ -54,7 +54,6 @@ pub(super) fn forward(team: &Team, convolution: &Convolution<'_>, blend: Blend) 
         for read in parts(0..inputs, size[1]) {
             let window = Window::load(simd, &shape, x, &pixels, channels(groups, inputs, &read), Layout::Strips);
             let weights = Scratch::of(simd, &w.tile(0, &[written.clone(), read.clone()]));
-            // Here only a weight can spread, by meeting the padding. The weights are fewer to test than the results.
             if is_padded && !simd.all_finite(&weights) {
                 let part = convolution.for_channels(written, 0..inputs).for_pixels(&pixels);
                 return unpadded::forward(team, part, Algorithm::Direct, blend);

@@ -68,18 +68,16 @@ pub(super) fn forward(team: &Team, convolution: &Convolution<'_>, blend: Blend) 
             let (a, rows, steps) = (&window.values, &window.outputs(&pixels), &window.terms(channels.len()));
             for (panel @ &Panel { width, .. }, c) in panels.iter().zip(sums.chunks_mut(size)) {
                 panel.pack(simd, w.narrowed(1, channels.clone()), 0, &mut weights);
+                if is_padded && !simd.all_finite(&weights[..steps.len() * width]) {
+                    let part = convolution.for_channels(of_group(group, outputs, &task[2]), 0..inputs);
+                    return unpadded::forward(team, part.for_pixels(&pixels), Algorithm::ImplicitGemm, blend);
+                }
                 Product { a, rows, steps, b: &weights, width, c, targets: None, accumulate: channels.start > 0 }
                     .run(simd);
             }
         }
         for (panel, sums) in panels.iter().zip(sums.chunks_mut(size)) {
-            let lens = lens_of(&pixels);
-            if is_padded && !simd.all_finite(&sums[..lens.iter().product::<usize>() * panel.width]) {
-                let part = convolution.for_channels(panel.columns.clone(), 0..inputs).for_pixels(&pixels);
-                unpadded::forward(team, part, Algorithm::ImplicitGemm, blend);
-                continue;
-            }
-            let strides = with_channels(&packed_strides(&lens, panel.width), 1);
+            let strides = with_channels(&packed_strides(&lens_of(&pixels), panel.width), 1);
             blend.store(simd, sums, &strides, &part(y, &pixels, panel.columns.clone()));
         }
     });

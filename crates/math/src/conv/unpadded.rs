@@ -4,6 +4,7 @@
 //! strip, and in Winograd's transforms between all values of a square. With finite data those add nothing, but
 //! `0 × ∞` and `∞ − ∞` are NaNs, which reach results whose windows never held one. Such a fault always shows as a
 //! result that is not finite. So a task tests its results before it stores them, and if need be has its part done here.
+//! In the direct and the implicit forward pass only a weight can spread, so those test the weights, which costs less.
 //!
 //! The part is cut into boxes of outputs and taps, in each of which every tap of every output meets an input. A box is
 //! a convolution without padding. For that the implicit algorithm is exact, and so is the direct one going forward.
