@@ -1,7 +1,7 @@
 //! What an address and a length that a program gives stand for.
 
 use crate::startup::SPACE;
-use rukh_memory::{Bytes, Kind, PAGE, is_mapped};
+use rukh_memory::{Bytes, Intent, Kind, PAGE, is_accessible};
 use rukh_settings::Checks;
 use std::fmt::Display;
 
@@ -26,14 +26,15 @@ pub fn report(purpose: impl Display, address: u64, length: usize) {
 
 fn find(address: u64, length: usize) -> Option<Bytes> {
     (address >= PAGE && address.saturating_add(length as u64) < ADDRESS_LIMIT).then_some(())?;
-    let of_program = || {
-        // SAFETY: the program vouches for its own memory until the work that it gave it to is done.
-        is_mapped(address, length as u64).then(|| unsafe { Bytes::of_program(address, length) })
-    };
+    let is_readable = || is_accessible(address, length as u64, Intent::Read);
+    // SAFETY: the program vouches for its own memory until the work that it gave it to is done.
+    let of_program = || unsafe { Bytes::of_program(address, length) };
     match SPACE.find(address) {
         Some(allocation) if allocation.record.kind != Kind::Registered => Bytes::within(allocation, address, length),
-        Some(registered) => Bytes::within(registered, address, length).or_else(of_program),
+        Some(registered) => {
+            is_readable().then(|| Bytes::within(registered, address, length).unwrap_or_else(of_program))
+        }
         None if SPACE.is_freed(address) || SPACE.is_reserved(address) => None,
-        None => of_program(),
+        None => is_readable().then(of_program),
     }
 }

@@ -39,6 +39,7 @@ static DESTRUCTOR: extern "C" fn() = {
 fn start() -> Result<Platform, String> {
     let binaries = crate::hip::targets;
     let settings = Settings::from_environment()?;
+    host::own_directory().inspect(|directory| rukh_settings::mark_used(directory));
     crate::tensorflow::name_missing_tools();
     let engine = engine(settings.engine, Simd::of_host(settings.vector_bits))?;
     let watch = rukh_profile::is_wanted().then_some(rukh_profile::watch as _);

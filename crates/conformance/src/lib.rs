@@ -154,7 +154,7 @@ impl Snippet {
         self.prepare(&mut state);
         let view = || View::new(self.space.clone(), 1, Arc::new([]));
         let (mut own_view, addresses) = (view(), (self.memory..).step_by(4));
-        let page = own_view.span(self.memory).expect("the page is mapped");
+        let page = own_view.span(self.memory, rukh_memory::Intent::Write).expect("the page is mapped");
         addresses.clone().zip(&state.memory).for_each(|(address, &word)| _ = page.write(address, 4, word.into()));
 
         let code = CodeMap::new(CodeRange { base: 0, pcs: self.lifter.kernel.code.addresses() }, None);

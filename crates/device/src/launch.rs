@@ -130,7 +130,8 @@ pub struct Launch {
 impl Launch {
     /// `threads` counts those of the whole grid.
     pub fn new(kernel: Arc<Kernel>, threads: [u64; 3], block: [u32; 3], dynamic_lds: u64) -> Result<Self, LaunchError> {
-        let (block_threads, limit) = (block.into_iter().fold(1, u32::saturating_mul), kernel.info.max_threads);
+        let block_threads = block.into_iter().fold(1, u32::saturating_mul);
+        let limit = kernel.info.max_threads;
         match Self::unbounded(kernel, threads, block, dynamic_lds) {
             Err(LaunchError::Shape) => Err(LaunchError::Shape),
             _ if block_threads > limit => Err(LaunchError::Bounds { threads: block_threads, limit }),
@@ -175,6 +176,16 @@ impl Launch {
                 })
             }
         }
+    }
+
+    /// Cuts the block down to the grid along each axis where that is smaller, so that the kernel sees one whole block.
+    pub fn fit_block_to_grid(&mut self) {
+        let Grid { threads, block } = &mut self.grid;
+        *block = [0, 1, 2].map(|axis| block[axis].min(threads[axis]));
+    }
+
+    pub fn has_short_workgroups(&self) -> bool {
+        (0..3).any(|axis| !self.grid.threads[axis].is_multiple_of(self.grid.block[axis]))
     }
 
     /// The arguments that the program gives, and the bytes that they lie in.
@@ -240,8 +251,8 @@ impl Launch {
         let filled = words.iter().zip(self.data.as_chunks().0);
         filled.for_each(|(word, bytes)| word.store(u64::from_le_bytes(*bytes), Relaxed));
 
+        let is_even = !self.has_short_workgroups();
         let Self { kernel, grid, private_bytes, dynamic_lds, services, observing, has_hidden_arguments, .. } = self;
-        let is_even = (0..3).all(|axis| grid.threads[axis] % grid.block[axis] == 0);
         let shape = Shape {
             block: is_even.then_some(grid.block),
             hidden_grid: kernel.hidden_grid().filter(|_| !has_hidden_arguments),

@@ -30,7 +30,7 @@ pub use module::{Kernel, LoadError, Module};
 pub use occupancy::Occupancy;
 pub use platform::{Config, Platform};
 pub use rukh_check::explain::Assertion;
-pub use rukh_lift::MAX_THREADS;
+pub use rukh_lift::{MAX_THREADS, WALL_CLOCK_HZ};
 pub use scheduler::{Shared, Threads, Work, spin_until};
 pub use stream::{Event, Point, Stream};
 pub use transfer::{Block, Extent, Transfer};

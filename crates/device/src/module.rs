@@ -153,7 +153,10 @@ impl Module {
 
     /// The address and size of a variable.
     pub fn variable(&self, name: &str) -> Option<(u64, u64)> {
-        self.loaded.object.symbol(name).map(|symbol| (self.loaded.image.record.start + symbol.address, symbol.size))
+        let symbol = self.loaded.object.symbol(name)?;
+        let address = self.loaded.image.record.start + symbol.address;
+        self.loaded.image.note_variable(address, symbol.size);
+        Some((address, symbol.size))
     }
 }
 

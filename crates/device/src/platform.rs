@@ -8,6 +8,9 @@ use rukh_exec::Engine;
 use rukh_memory::{AddressSpace, Budget, host_memory};
 use rukh_settings::Settings;
 use std::sync::Arc;
+use std::time::{Duration, Instant};
+
+const DRAIN_POLL: Duration = Duration::from_micros(200);
 
 pub struct Config {
     pub settings: Settings,
@@ -124,11 +127,42 @@ impl Platform {
         self.wait_for_all(std::slice::from_ref(point), point.device())
     }
 
+    /// For a call that must not be the one that tells the program of the device's failure.
+    pub fn wait_quietly(&self, point: &Point) {
+        let _ = self.scheduler().wait(point);
+    }
+
     /// Waits for all that new work in the stream would have to wait for. As in AMD's runtime, a blocking stream counts
     /// the null stream's work as its own.
     pub fn synchronize_stream(&self, stream: &Arc<Stream>) -> Result<(), Failure> {
-        let before = self.scheduler().ends(|other| Arc::ptr_eq(other, stream) || stream.is_ordered_with(other));
-        self.wait_for_all(&before, &stream.device)
+        self.wait_for_all(&self.work_before(stream), &stream.device)
+    }
+
+    /// Whether new work in the stream would start at once.
+    pub fn is_ready(&self, stream: &Arc<Stream>) -> bool {
+        !stream.device.is_halted() && self.work_before(stream).is_empty()
+    }
+
+    fn work_before(&self, stream: &Arc<Stream>) -> Vec<Point> {
+        self.scheduler().ends(|other| Arc::ptr_eq(other, stream) || stream.is_ordered_with(other))
+    }
+
+    /// Waits for the device's queued work, for a caller that must go on even if a kernel never ends. It gives up once
+    /// no command has ended for so long, and tells whether all were done.
+    pub fn drain(&self, device: &Device, patience: Duration) -> bool {
+        let ends = self.scheduler().ends(|stream| stream.device.index == device.index);
+        let mut left = u64::MAX;
+        let mut last_progress = Instant::now();
+        while left > 0 && last_progress.elapsed() < patience {
+            let now_left = ends.iter().map(Point::commands_left).sum();
+            if now_left < left {
+                left = now_left;
+                last_progress = Instant::now();
+            } else {
+                std::thread::sleep(DRAIN_POLL);
+            }
+        }
+        left == 0
     }
 
     pub fn synchronize(&self, device: &Device) -> Result<(), Failure> {

@@ -76,6 +76,10 @@ impl Point {
         self.stream.completed.load(Ordering::Acquire) >= self.count
     }
 
+    pub(crate) fn commands_left(&self) -> u64 {
+        self.count.saturating_sub(self.stream.completed.load(Ordering::Acquire))
+    }
+
     pub fn stream(&self) -> &Arc<Stream> {
         &self.stream
     }

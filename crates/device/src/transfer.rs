@@ -1,7 +1,9 @@
 //! Copies and fills.
 
 use crate::Subject;
-use rukh_memory::Bytes;
+use rukh_memory::{Bytes, Intent};
+use rukh_report::{Finding, Kind};
+use std::sync::OnceLock;
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 
 /// What one worker takes at a time.
@@ -68,7 +70,23 @@ impl Transfer {
     }
 
     pub fn run(&self) {
-        self.run_part(0, self.size());
+        if self.check_still_mapped() {
+            self.run_part(0, self.size());
+        }
+    }
+
+    /// A program may free memory that it has registered while a transfer is queued. That is a finding.
+    fn check_still_mapped(&self) -> bool {
+        let has_source = match &self.from {
+            Source::Block(from) => from.bytes.is_still_mapped(Intent::Read),
+            Source::Pattern(_) => true,
+        };
+        let is_mapped = has_source && self.to.bytes.is_still_mapped(Intent::Write);
+        if !is_mapped {
+            let message = "a queued copy or fill uses registered memory that the program has freed since";
+            Finding::new(Kind::UseAfterFree, message).report();
+        }
+        is_mapped
     }
 
     /// `start` and `end` count the bytes of all rows, without the gaps between them.
@@ -91,13 +109,15 @@ pub(crate) struct Chunked {
     transfer: Transfer,
     chunk: usize,
     next: AtomicUsize,
+    is_mapped: OnceLock<bool>,
 }
 
 impl Chunked {
     pub fn new(transfer: Transfer) -> Self {
         // Pieces of ranges that overlap could not be copied in any order.
         let overlaps = matches!(&transfer.from, Source::Block(from) if from.bytes.overlaps(&transfer.to.bytes));
-        Self { chunk: if overlaps { transfer.size() } else { CHUNK_BYTES }, transfer, next: AtomicUsize::new(0) }
+        let chunk = if overlaps { transfer.size() } else { CHUNK_BYTES };
+        Self { transfer, chunk, next: AtomicUsize::new(0), is_mapped: OnceLock::new() }
     }
 
     pub fn subject(&self) -> Subject<'_> {
@@ -115,7 +135,9 @@ impl Chunked {
     pub fn run(&self) {
         while self.has_work() {
             let start = self.next.fetch_add(self.chunk, Relaxed);
-            self.transfer.run_part(start, self.transfer.size().min(start + self.chunk));
+            if *self.is_mapped.get_or_init(|| self.transfer.check_still_mapped()) {
+                self.transfer.run_part(start, self.transfer.size().min(start + self.chunk));
+            }
         }
     }
 }

@@ -2,7 +2,7 @@
 
 use crate::{Cause, Fault, Outcome, Shared};
 use rukh_ir::{Access, Action, Space};
-use rukh_memory::Span;
+use rukh_memory::{Intent, Span};
 
 /// The operands and results of an access, as an engine keeps them.
 pub trait LaneData {
@@ -117,6 +117,11 @@ fn apply_atomic(access: &Access, old: u64, lane: usize, data: &mut impl LaneData
     atomic.apply(access.element_type(), old, [data.operand(0, lane), data.operand(atomic.operands() - 1, lane)])
 }
 
+#[inline]
+pub fn intent_of(action: Action) -> Intent {
+    if action == Action::Load { Intent::Read } else { Intent::Write }
+}
+
 /// The lanes of a mask, from the lowest up.
 #[inline]
 pub fn lanes_of(mut mask: u64) -> impl Iterator<Item = usize> {
@@ -167,7 +172,7 @@ impl Shared {
                     Private { bytes: &mut self.private[first..], lanes, size }.run(access, offset, lane, data);
                 }
                 Space::Global | Space::Flat => {
-                    let span = self.view.span(address).ok_or_else(fault)?;
+                    let span = self.view.span(address, intent_of(access.action)).ok_or_else(fault)?;
                     if span.holds(address, access.bytes()) {
                         mask = run_within(span, access, mask, data);
                         continue;

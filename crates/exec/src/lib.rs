@@ -14,7 +14,7 @@ mod observer;
 mod product;
 mod wave;
 
-pub use access::{LaneData, lanes_of, locate};
+pub use access::{LaneData, intent_of, lanes_of, locate};
 pub use buffer::AlignedBytes;
 pub use code::{CodeMap, CodeRange, Linker};
 pub use fault::{Cause, Fault};
@@ -22,8 +22,8 @@ pub use group::{BARRIERS_PER_TURN, Inputs, LDS_MARGIN, Progress, Shared, Workgro
 pub use observer::{Observer, Touch};
 pub use product::Matrices;
 use rukh_ir::Source;
-use std::sync::{Arc, LazyLock};
-use std::time::Instant;
+pub use rukh_memory::Intent;
+use std::sync::Arc;
 pub use wave::{Stop, WaveState, register_offset};
 
 pub type Outcome<T> = Result<T, Box<Fault>>;
@@ -53,8 +53,7 @@ pub trait Program: Send + Sync {
     }
 }
 
-/// What a kernel reads as its clock.
+/// What a kernel reads as its clock. HSA's timestamps are the same numbers.
 pub fn nanoseconds() -> u64 {
-    static START: LazyLock<Instant> = LazyLock::new(Instant::now);
-    START.elapsed().as_nanos() as u64
+    rukh_memory::nanoseconds_since_boot()
 }

@@ -206,7 +206,7 @@ pub(crate) unsafe extern "C" fn access(
     if description.span != 0
         && mask != 0
         && let (Space::Global, address) = rukh_exec::locate(access.space, data.address(mask.ilog2() as usize))
-        && let Some(span) = shared.view.span(address)
+        && let Some(span) = shared.view.span(address, rukh_exec::intent_of(access.action))
     {
         let range = span.range();
         // SAFETY: the region was given room for all of its sites.

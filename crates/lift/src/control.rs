@@ -154,7 +154,7 @@ fn subvector_loop<'b>(cx: &Context<'_, 'b>) -> Term<'b> {
 
 /// The counter of 100 MHz.
 pub(crate) fn real_time<'b>(cx: &Context<'_, 'b>) -> Term<'b> {
-    const NANOSECONDS_PER_TICK: u64 = 10;
+    const NANOSECONDS_PER_TICK: u64 = 1_000_000_000 / crate::WALL_CLOCK_HZ;
     cycles(cx).binary(Op::DivU, NANOSECONDS_PER_TICK)
 }
 

@@ -38,6 +38,8 @@ pub struct Shape {
 
 /// The most threads that a workgroup can have.
 pub const MAX_THREADS: u32 = 1024;
+/// The rate of the real-time clock, which `wall_clock64` reads.
+pub const WALL_CLOCK_HZ: u64 = 100_000_000;
 
 #[derive(Clone)]
 pub struct Kernel {

@@ -2,8 +2,9 @@
 
 use crate::pages::{PAGE, Pages};
 use crate::space::Quarantine;
-use crate::{History, Trace, Written};
+use crate::{History, Intent, Trace, Written, is_accessible};
 use parking_lot::Mutex;
+use std::collections::BTreeMap;
 use std::ops::Range;
 use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::Relaxed};
 use std::sync::{Arc, OnceLock};
@@ -71,6 +72,10 @@ pub struct Allocation {
     backing: Backing,
     /// A bit for each device that can reach it without being its device's peer.
     guests: AtomicU64,
+    /// The stretches that some devices may only read, each with a bit for those that may write it.
+    protected: Mutex<Vec<(Range<u64>, u64)>>,
+    /// Of an image: the size of each variable that the program has asked for, by its address.
+    variables: Mutex<BTreeMap<u64, u64>>,
     history: Mutex<Option<History>>,
     written: OnceLock<Written>,
     has_unseen_writes: AtomicBool,
@@ -84,8 +89,17 @@ pub(crate) enum Backing {
 
 impl Allocation {
     pub(crate) fn new(record: Record, budget: Option<Arc<Budget>>, backing: Backing) -> Arc<Self> {
-        let (guests, history, written, has_unseen_writes) = Default::default();
-        Arc::new(Self { record, budget, backing, guests, history, written, has_unseen_writes })
+        Arc::new(Self {
+            record,
+            budget,
+            backing,
+            guests: AtomicU64::new(0),
+            protected: Mutex::default(),
+            variables: Mutex::default(),
+            history: Mutex::default(),
+            written: OnceLock::new(),
+            has_unseen_writes: AtomicBool::new(false),
+        })
     }
 
     /// Notes that the calling thread is giving it to the program.
@@ -134,6 +148,47 @@ impl Allocation {
         !self.record.is_on_device() || devices & (1 << self.record.device | self.guests()) != 0
     }
 
+    /// Replaces the list of stretches that only some devices may write. It is in the order of their addresses.
+    pub fn protect(&self, stretches: Vec<(Range<u64>, u64)>) {
+        *self.protected.lock() = stretches;
+    }
+
+    /// The largest part of `within` that holds `address`, and that one of these devices may write.
+    pub fn writable_around(&self, address: u64, mut within: Range<u64>, devices: u64) -> Option<Range<u64>> {
+        for (stretch, _) in self.protected.lock().iter().filter(|(_, writers)| writers & devices == 0) {
+            if stretch.end <= address {
+                within.start = within.start.max(stretch.end);
+            } else {
+                within.end = within.end.min(stretch.start);
+            }
+        }
+        within.contains(&address).then_some(within)
+    }
+
+    /// A card's driver pins the memory that a program registers. rukh cannot, so the program may have unmapped it since.
+    pub fn host_allows(&self, intent: Intent) -> bool {
+        self.record.kind != Kind::Registered || is_accessible(self.record.start, self.record.size, intent)
+    }
+
+    pub fn note_variable(&self, address: u64, size: u64) {
+        self.variables.lock().insert(address, size);
+    }
+
+    /// As the program sees it: each variable of an image is an allocation of its own.
+    pub fn record_at(&self, address: u64) -> Record {
+        let variables = self.variables.lock();
+        let before = variables.range(..=address).next_back();
+        let variable = before.map(|(&start, &size)| Record { start, size, ..self.record });
+        variable.filter(|variable| variable.holds(address, 1)).unwrap_or(self.record)
+    }
+
+    /// Gives its pages back to the host, and keeps its addresses. It reads as zeros afterwards.
+    pub fn discard(&self) {
+        if let Backing::Own(pages, _) = &self.backing {
+            pages.discard();
+        }
+    }
+
     /// The memory as cells that the host and kernels can share. Empty unless it is the runtime's own.
     pub fn words(&self) -> &[AtomicU64] {
         let count = if self.record.kind == Kind::Runtime { self.record.size as usize / 8 } else { 0 };
@@ -165,6 +220,11 @@ impl Budget {
         self.total - self.used.load(Relaxed)
     }
 
+    /// For memory that counts only for a part of its life.
+    pub fn lease(self: &Arc<Self>, size: u64) -> Option<Lease> {
+        self.take(size).then(|| Lease { budget: self.clone(), size })
+    }
+
     pub(crate) fn take(&self, size: u64) -> bool {
         let more =
             |used: u64| used.checked_add(size.checked_next_multiple_of(PAGE)?).filter(|&used| used <= self.total);
@@ -173,5 +233,17 @@ impl Budget {
 
     pub(crate) fn give_back(&self, size: u64) {
         self.used.fetch_sub(size.next_multiple_of(PAGE), Relaxed);
+    }
+}
+
+/// A share of a budget, which goes back when this is dropped.
+pub struct Lease {
+    budget: Arc<Budget>,
+    size: u64,
+}
+
+impl Drop for Lease {
+    fn drop(&mut self) {
+        self.budget.give_back(self.size);
     }
 }

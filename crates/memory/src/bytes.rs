@@ -1,6 +1,6 @@
 //! Ranges that a copy or a fill works on.
 
-use crate::{Allocation, Written};
+use crate::{Allocation, Intent, Kind, Written, is_accessible};
 use std::sync::Arc;
 
 #[derive(Clone)]
@@ -42,6 +42,21 @@ impl Bytes {
     /// `None` for memory that no device knows.
     pub fn allocation(&self) -> Option<&Allocation> {
         if let Owner::Allocation(allocation) = &self.owner { Some(allocation) } else { None }
+    }
+
+    /// False for registered memory that the program has unmapped since.
+    pub fn is_still_mapped(&self, intent: Intent) -> bool {
+        let is_registered = self.allocation().is_some_and(|allocation| allocation.record.kind == Kind::Registered);
+        !is_registered || is_accessible(self.start, self.length as u64, intent)
+    }
+
+    /// False if the host, or every device, may only read some of it.
+    pub fn is_writable(&self) -> bool {
+        let range = self.start..self.start + self.length as u64;
+        match self.allocation().filter(|allocation| allocation.record.kind != Kind::Registered) {
+            Some(allocation) => allocation.writable_around(self.start, range.clone(), u64::MAX) == Some(range),
+            None => is_accessible(self.start, self.length as u64, Intent::Write),
+        }
     }
 
     /// A copy of the bytes as they are now, to be read later.

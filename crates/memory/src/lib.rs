@@ -6,7 +6,9 @@
 
 mod allocation;
 mod bytes;
+mod clock;
 mod pages;
+mod probe;
 mod quad;
 mod reservation;
 mod space;
@@ -14,9 +16,11 @@ mod trace;
 mod view;
 mod written;
 
-pub use allocation::{Allocation, Budget, Kind, Record};
+pub use allocation::{Allocation, Budget, Kind, Lease, Record};
 pub use bytes::Bytes;
-pub use pages::{PAGE, host_memory, is_mapped};
+pub use clock::nanoseconds_since_boot;
+pub use pages::{PAGE, host_memory};
+pub use probe::{Intent, is_accessible, is_mapped};
 pub use reservation::{Mapping, Physical, Reservation};
 pub use space::{AddressSpace, Neighbour, OutOfMemory};
 pub use trace::{History, Trace};

@@ -60,15 +60,6 @@ impl Drop for Pages {
     }
 }
 
-/// Whether the process has some mapping at every address of the range.
-pub fn is_mapped(start: u64, length: u64) -> bool {
-    let first = start / PAGE * PAGE;
-    // SAFETY: with this flag the call only looks at the mappings.
-    let result =
-        unsafe { libc::msync(first as *mut _, (start - first).saturating_add(length) as usize, libc::MS_ASYNC) };
-    result == 0 || std::io::Error::last_os_error().raw_os_error() != Some(libc::ENOMEM)
-}
-
 /// How much address space the process may have, as `ulimit -v` and `ulimit -d` set it.
 pub(crate) fn address_limit() -> u64 {
     let limit_of = |resource| {

@@ -42,7 +42,7 @@ impl Drop for Physical {
 pub struct Mapping {
     pub size: u64,
     pub physical: Arc<Physical>,
-    /// A bit for each device that may read it, and for each that may write it. Either lets a kernel do both.
+    /// A bit for each device that may read it, and for each that may write it.
     pub access: [u64; 2],
 }
 
@@ -57,6 +57,7 @@ impl Reservation {
     /// `alignment` is a power of two.
     pub fn new(space: Arc<AddressSpace>, size: u64, alignment: u64) -> Result<Self, OutOfMemory> {
         let pages = Arc::new(Pages::aligned(size, alignment.max(PAGE), PAGE).ok_or(OutOfMemory)?);
+        space.evict_registered(pages.start..pages.start + size);
         space.reserved.write().insert(pages.start, pages.start + size);
         Ok(Self { range: pages.start..pages.start + size, pages, space, mappings: BTreeMap::new() })
     }
@@ -129,6 +130,9 @@ impl Reservation {
             let record = Record::new(run.start, run.end - run.start, Kind::Mapped, device, 0);
             let allocation = Allocation::new(record, None, Backing::Reservation(self.pages.clone()));
             allocation.set_guests(devices);
+            let read_only = self.mappings.range(run).filter(|(_, mapping)| mapping.access[1] != devices);
+            let stretches = read_only.map(|(&start, mapping)| (start..start + mapping.size, mapping.access[1]));
+            allocation.protect(stretches.collect());
             allocation
         });
         self.space.replace(self.range.clone(), |_| true, allocations);

@@ -56,8 +56,20 @@ impl AddressSpace {
         };
         let record = Record::new(pages.start, size, kind, device, flags);
         let allocation = Allocation::new(record, Some(budget.clone()), Backing::Own(pages, self.quarantine.clone()));
+        self.evict_registered(record.pages());
         self.live.write().insert(record.start, allocation.clone());
         Ok(allocation)
+    }
+
+    /// The host has just given out these addresses, so the program must have unmapped whatever it registered there.
+    pub(crate) fn evict_registered(&self, range: Range<u64>) {
+        let mut live = self.live.write();
+        while let Some((&start, stale)) = live.range(..range.end).next_back()
+            && stale.record.kind == Kind::Registered
+            && stale.record.end() > range.start
+        {
+            live.remove(&start);
+        }
     }
 
     /// Memory that every device reaches, and that counts against nothing.
@@ -68,7 +80,7 @@ impl AddressSpace {
     /// Lets kernels reach the program's own memory. Refuses a range that overlaps an allocation.
     ///
     /// # Safety
-    /// The range must stay readable and writable for as long as the allocation is held.
+    /// The range must not be unmapped while a kernel or a copy is using it.
     pub unsafe fn register(&self, start: u64, size: u64, device: usize, flags: u32) -> bool {
         let record = Record::new(start, size, Kind::Registered, device, flags);
         let mut live = self.live.write();

@@ -1,6 +1,6 @@
 //! A running kernel's way into memory.
 
-use crate::{AddressSpace, Allocation, Kind};
+use crate::{AddressSpace, Allocation, Intent, Kind};
 use std::collections::BTreeMap;
 use std::marker::PhantomData;
 use std::ops::Range;
@@ -23,9 +23,17 @@ pub struct View {
     devices: u64,
     rules: Rules,
     launch_data: Arc<[AtomicU64]>,
-    held: BTreeMap<u64, Arc<Allocation>>,
-    /// The latest first.
-    recent: [(u64, u64); 4],
+    held: BTreeMap<u64, Held>,
+    /// The spans that were last given out for each [`Intent`], with the latest first.
+    recent: [[(u64, u64); 4]; 2],
+}
+
+/// An allocation that a kernel has touched, with the answers that would be slow to ask for again.
+struct Held {
+    allocation: Arc<Allocation>,
+    host_allows_writes: bool,
+    /// The kernel may only read a part of it, or all.
+    is_protected: bool,
 }
 
 /// Addresses that a kernel may touch.
@@ -39,7 +47,7 @@ pub struct Span<'v> {
 impl View {
     /// `launch_data` is within reach too, without an entry in the table.
     pub fn new(space: Arc<AddressSpace>, devices: u64, launch_data: Arc<[AtomicU64]>) -> Self {
-        Self { space, devices, rules: Rules::default(), launch_data, held: BTreeMap::new(), recent: [(0, 0); 4] }
+        Self { space, devices, rules: Rules::default(), launch_data, held: BTreeMap::new(), recent: Default::default() }
     }
 
     pub fn with_rules(self, rules: Rules) -> Self {
@@ -53,8 +61,8 @@ impl View {
     /// The one that holds `address`, if it is within reach.
     #[inline]
     pub fn allocation(&mut self, address: u64) -> Option<&Allocation> {
-        self.span(address)?;
-        let (_, allocation) = self.held.range(..=address).next_back()?;
+        self.span(address, Intent::Read)?;
+        let (_, Held { allocation, .. }) = self.held.range(..=address).next_back()?;
         allocation.record.holds(address, 1).then_some(allocation)
     }
 
@@ -69,7 +77,8 @@ impl View {
 
     /// Lets go of all allocations. No extent that it gave out may be used after this.
     pub fn release(&mut self) {
-        (self.held, self.recent) = Default::default();
+        self.held.clear();
+        self.recent = Default::default();
     }
 
     pub fn launch_data(&self) -> Range<u64> {
@@ -77,33 +86,60 @@ impl View {
         range.start as u64..range.end as u64
     }
 
-    /// The span that holds `address`.
+    /// The span that holds `address`, if the kernel may do this there.
     #[inline]
-    pub fn span(&mut self, address: u64) -> Option<Span<'_>> {
-        let known = self.recent.iter().copied().find(|&(start, end)| (start..end).contains(&address));
-        let (start, end) = known.or_else(|| self.look_up(address))?;
+    pub fn span(&mut self, address: u64, intent: Intent) -> Option<Span<'_>> {
+        let known = self.recent[intent as usize].iter().copied().find(|&(start, end)| (start..end).contains(&address));
+        let (start, end) = known.or_else(|| self.look_up(address, intent))?;
         Some(Span { start, end, view: PhantomData })
     }
 
     #[cold]
-    fn look_up(&mut self, address: u64) -> Option<(u64, u64)> {
-        let held = self.held.range(..=address).next_back().map(|(_, allocation)| self.extent(allocation));
-        let range = match held.into_iter().chain([self.launch_data()]).find(|range| range.contains(&address)) {
-            Some(range) => range,
-            None => {
-                let allocation = self.space.find(address)?;
-                let extent = self.extent(&allocation);
-                (allocation.is_reached_from(self.devices) && extent.contains(&address)).then_some(())?;
-                if !self.rules.writes_are_followed {
-                    allocation.stop_following_writes();
-                }
-                self.held.insert(allocation.record.start, allocation);
-                extent
-            }
+    fn look_up(&mut self, address: u64, intent: Intent) -> Option<(u64, u64)> {
+        let range = match self.launch_data() {
+            launch_data if launch_data.contains(&address) => launch_data,
+            _ => self.allowed_around(address, intent)?,
         };
-        self.recent.rotate_right(1);
-        self.recent[0] = (range.start, range.end);
-        Some(self.recent[0])
+        let recent = &mut self.recent[intent as usize];
+        recent.rotate_right(1);
+        recent[0] = (range.start, range.end);
+        Some(recent[0])
+    }
+
+    fn allowed_around(&mut self, address: u64, intent: Intent) -> Option<Range<u64>> {
+        let before = self.held.range(..=address).next_back();
+        let start = match before.filter(|(_, held)| self.extent(&held.allocation).contains(&address)) {
+            Some((&start, _)) => start,
+            None => self.hold(address)?,
+        };
+        let held = &self.held[&start];
+        let extent = self.extent(&held.allocation);
+        match intent {
+            Intent::Read => Some(extent),
+            Intent::Write if !held.host_allows_writes => None,
+            Intent::Write if !held.is_protected => Some(extent),
+            Intent::Write => held.allocation.writable_around(address, extent, self.devices),
+        }
+    }
+
+    /// Takes the allocation at `address` from the table, if it is within reach, and gives its start.
+    fn hold(&mut self, address: u64) -> Option<u64> {
+        let allocation = self.space.find(address)?;
+        let extent = self.extent(&allocation);
+        if !allocation.is_reached_from(self.devices) || !extent.contains(&address) {
+            return None;
+        }
+        let host_allows_writes = allocation.host_allows(Intent::Write);
+        if !host_allows_writes && !allocation.host_allows(Intent::Read) {
+            return None;
+        }
+        if !self.rules.writes_are_followed {
+            allocation.stop_following_writes();
+        }
+        let is_protected = allocation.writable_around(address, extent.clone(), self.devices) != Some(extent);
+        let start = allocation.record.start;
+        self.held.insert(start, Held { allocation, host_allows_writes, is_protected });
+        Some(start)
     }
 }
 

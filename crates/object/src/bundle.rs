@@ -60,7 +60,8 @@ fn bundle_entries<'a>(image: &'a [u8], list: &mut dyn Read) -> Result<Vec<Entry<
         let (offset, size) = (take_number(list)?, take_number(list)?);
         let length = at_most(take_number(list)?, LONGEST_ID, "length of an entry's id")?;
         let id = String::from_utf8_lossy(&take(list, length, "an entry's id")?).into_owned();
-        if !id.contains("amdgcn") || size == 0 {
+        // The others are for the host, or are SPIR-V (`spirv64-amd-amdhsa--amdgcnspirv`), which is no machine code.
+        if !id.contains("amdgcn-") || size == 0 {
             continue;
         }
         let named = id.find("gfx").and_then(|at| Target::parse(&id[at..]));

@@ -21,7 +21,7 @@ pub use descriptor::{Descriptor, UserRegisters};
 pub use embedded::{Embedded, embedded};
 pub use host_lines::{HostFile, HostPlace};
 pub use lines::{Frame, demangle};
-pub use metadata::{Argument, KernelInfo};
+pub use metadata::{Argument, KernelInfo, Role};
 pub use target::Target;
 
 /// Why bytes are not a usable bundle or code object.

@@ -30,6 +30,11 @@ pub struct KernelInfo {
     pub argument_bytes: u32,
     #[serde(rename = ".max_flat_workgroup_size")]
     pub max_threads: u32,
+    #[serde(rename = ".kind", default)]
+    pub role: Role,
+    /// Not 0 if the compiler assumed that every workgroup is whole.
+    #[serde(rename = ".uniform_work_group_size", default)]
+    pub has_whole_workgroups: u32,
     #[serde(rename = ".vgpr_count", default)]
     pub vector_registers: u32,
     #[serde(rename = ".agpr_count", default)]
@@ -40,6 +45,21 @@ pub struct KernelInfo {
     pub vector_spills: u32,
     #[serde(rename = ".sgpr_spill_count", default)]
     pub scalar_spills: u32,
+}
+
+/// Who launches a kernel.
+#[derive(Clone, Copy, Debug, Default, Deserialize, PartialEq, Eq)]
+pub enum Role {
+    /// The runtime, when it has loaded the code object.
+    #[serde(rename = "init")]
+    Constructor,
+    /// The runtime, before it unloads the code object.
+    #[serde(rename = "fini")]
+    Destructor,
+    /// The program.
+    #[default]
+    #[serde(other)]
+    Normal,
 }
 
 #[derive(Clone, Debug, Deserialize)]

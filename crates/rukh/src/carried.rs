@@ -1,5 +1,6 @@
 //! Lays out the libraries that this executable carries, where programs can load them.
 
+use crate::disuse;
 use anyhow::{Context, Result, ensure};
 use rukh_llvm::cache::is_private;
 use std::collections::BTreeSet;
@@ -51,9 +52,13 @@ pub fn text_file(directory: &Path, stem: &str, text: &str) -> Result<PathBuf> {
 }
 
 /// For the files of one run. It is beside the libraries if it can be, since programs may clear or hide `/tmp`.
-pub fn temporary_directory(prefix: &str) -> Result<tempfile::TempDir> {
-    let directory = tempfile::Builder::new().prefix(prefix).tempdir_in(lay_out()?);
-    directory.or_else(|_| tempfile::tempdir()).context("cannot make a temporary directory")
+pub fn temporary_directory(purpose: &str) -> Result<tempfile::TempDir> {
+    let parent = lay_out()?;
+    disuse::remove_unused(&parent, |name| name.starts_with(purpose));
+    let directory = tempfile::Builder::new().prefix(purpose).tempdir_in(parent);
+    let directory = directory.or_else(|_| tempfile::tempdir()).context("cannot make a temporary directory")?;
+    disuse::claim(directory.path())?;
+    Ok(directory)
 }
 
 pub fn short_hash(value: &impl Hash) -> String {
@@ -87,9 +92,13 @@ fn lay_out_in(root: &Path) -> Result<PathBuf> {
     let directory = root.join(BUILD);
     DirBuilder::new().recursive(true).mode(0o700).create(&directory)?;
     ensure!(root.symlink_metadata()?.uid() == user() && is_private(&root.metadata()?), "others can write to it");
+    disuse::claim(&directory)?;
+    let is_build = |name: &str| name.len() == BUILD.len() && name.bytes().all(|byte| byte.is_ascii_hexdigit());
+    disuse::remove_unused(root, |name| is_build(name) && name != BUILD);
 
     FILES.iter().try_for_each(|(_, path, bytes)| put(&directory.join(path), bytes))?;
     ALIASES.iter().try_for_each(|(_, alias, file)| link(&directory.join(alias), Path::new(file)))?;
+    rukh_settings::mark_used(&directory);
     Ok(directory)
 }
 

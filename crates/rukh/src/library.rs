@@ -9,7 +9,8 @@ use rukh_request::{Answer, Request};
 /// Gives its exit status.
 pub fn ask(request: &Request) -> Result<u8> {
     // SAFETY: the library is rukh's own, from the same build, and the function has this type there.
-    let status =
-        unsafe { Library::new(carried::lay_out()?.join("librukh.so"))?.get::<Answer>(b"rukh_answer")?(request) };
+    let status = unsafe {
+        Library::new(carried::lay_out()?.join(rukh_settings::LIBRARY_NAME))?.get::<Answer>(b"rukh_answer")?(request)
+    };
     Ok(status)
 }

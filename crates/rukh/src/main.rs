@@ -4,6 +4,7 @@ mod cache;
 mod carried;
 mod checking;
 mod demo;
+mod disuse;
 mod findings;
 mod hipconfig;
 mod hipify;

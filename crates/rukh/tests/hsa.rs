@@ -23,7 +23,8 @@ fn a_client_dispatches_waits_and_copies_in_two_sessions() {
         // HIP's variable hides nothing from HSA.
         let ran = on_two_devices(&["--engine", engine, "env", "HIP_VISIBLE_DEVICES=1", &client, &kernel]);
         assert_eq!((ran.status, &*ran.output), (99, "both sessions were right\n"), "{}", ran.errors);
-        assert!(ran.errors.contains("its type is 77") && ran.errors.contains("out-of-bounds  2x"), "{ran:?}");
+        assert!(ran.errors.contains("error[not-done]") && ran.errors.contains("its type is 77"), "{ran:?}");
+        assert!(ran.errors.contains("out-of-bounds  2x"), "{ran:?}");
     }
 }
 

@@ -93,3 +93,31 @@ fn under_a_limit_on_address_space_the_program_keeps_room() {
         assert_eq!((ran.status, &*ran.output), (0, "still working\n"), "{mebibytes} MiB on {engine}: {}", ran.errors);
     }
 }
+
+#[test]
+fn builds_that_nothing_has_used_for_long_are_removed() {
+    let home = tempfile::tempdir().expect("a directory");
+    let long_ago = std::time::SystemTime::now() - std::time::Duration::from_secs(40 * 24 * 60 * 60);
+    let old_times = std::fs::FileTimes::new().set_accessed(long_ago).set_modified(long_ago);
+    let make_old = |path: &std::path::Path| std::fs::File::open(path).and_then(|file| file.set_times(old_times));
+    let build = |name: &str, was_loaded_lately: bool| {
+        let directory = home.path().join("rukh").join(name);
+        std::fs::create_dir_all(&directory).expect("a directory");
+        std::fs::write(directory.join("librukh.so"), "").expect("a file");
+        if !was_loaded_lately {
+            make_old(&directory.join("librukh.so")).expect("the file is ours");
+        }
+        make_old(&directory).expect("the directory is ours");
+        directory
+    };
+    let unused = build("0000000000000001", false);
+    let loaded_lately = build("0000000000000002", true);
+    let running = build("0000000000000003", false);
+    let not_a_build = build("notes", false);
+    let claim = std::fs::File::open(&running).expect("it exists");
+    claim.lock_shared().expect("a lock");
+
+    assert_eq!(finish(rukh().env("XDG_DATA_HOME", home.path()).args(["run", "true"])).status, 0);
+    let exists = [unused, loaded_lately, running, not_a_build].map(|directory| directory.exists());
+    assert_eq!(exists, [false, true, true, true]);
+}

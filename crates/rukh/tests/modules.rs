@@ -24,6 +24,23 @@ fn load(flags: &[&str], images: &[Vec<u8>]) -> Ran {
 }
 
 #[test]
+fn each_release_of_hip_has_its_own_rules() {
+    let directory = tempfile::tempdir().expect("a directory");
+    let client = directory.path().join("client");
+    let module = directory.path().join("module");
+    check_tool(Command::new("cc").arg(source("clients/release_rules.c")).arg("-o").arg(&client), b"");
+    std::fs::write(&module, compile("clang-22", 5, "gfx1030", false)).expect("room for the file");
+    for (major, minor) in [(5, 2), (5, 5), (5, 7), (6, 0), (6, 2), (6, 4), (7, 1)] {
+        let mut command = rukh();
+        command.env("RUKH_HIP_ABI", format!("{major}.{minor}")).arg("run").arg(&client);
+        command.arg(format!("libamdhip64.so.{major}")).arg(format!("{major}0{minor}")).arg(&module);
+        let ran = finish(&mut command);
+        let expected = if (major, minor) >= (6, 2) { "queued work is done\n" } else { "" };
+        assert_eq!((ran.status, &*ran.output), (0, expected), "{major}.{minor}: {}", ran.errors);
+    }
+}
+
+#[test]
 fn versions_three_to_six_run_bare_and_bundled() {
     let versions = [
         ("clang-15", 3, "gfx803"),

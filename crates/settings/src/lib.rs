@@ -11,7 +11,9 @@ mod places;
 pub use checks::{Checks, parse_kernels, parse_seed, parse_timeout};
 pub use models::{MODELS, Model};
 pub use pattern::Pattern;
-pub use places::{cache_directory, children, library_directories, path, paths, user_directory};
+pub use places::{
+    LIBRARY_NAME, cache_directory, children, library_directories, mark_used, path, paths, user_directory,
+};
 use std::env;
 use std::str::FromStr;
 use std::time::Duration;

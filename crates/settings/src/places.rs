@@ -2,7 +2,9 @@
 
 use crate::variable;
 use std::env;
+use std::fs::{File, FileTimes};
 use std::path::{Path, PathBuf};
+use std::time::SystemTime;
 
 pub fn path(name: &str) -> Option<PathBuf> {
     env::var_os(name).filter(|path| !path.is_empty()).map(PathBuf::from)
@@ -16,6 +18,16 @@ pub fn user_directory(variable: &str, under_home: &str) -> Option<PathBuf> {
 
 pub fn cache_directory() -> Option<PathBuf> {
     path(variable::CACHE_DIR).or_else(|| user_directory("XDG_CACHE_HOME", ".cache"))
+}
+
+/// The file that holds all of rukh's runtime.
+pub const LIBRARY_NAME: &str = "librukh.so";
+
+/// Tells other builds that this directory of libraries is in use. Some file systems do not note reads by themselves.
+pub fn mark_used(directory: &Path) {
+    let read_now = FileTimes::new().set_accessed(SystemTime::now());
+    // Where the file cannot be changed, it cannot be removed either.
+    let _ = File::open(directory.join(LIBRARY_NAME)).and_then(|library| library.set_times(read_now));
 }
 
 /// The directories of a variable such as `PATH`.

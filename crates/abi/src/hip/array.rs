@@ -184,7 +184,7 @@ export!(
     #[alias(hipArrayDestroy)]
     fn hipFreeArray(array: u64) -> Status {
         require(array != 0)?;
-        super::graph::refuse_during_capture()?;
+        super::graph::Restricted::Allocation.check()?;
         let array = ARRAYS.write().remove(&array).ok_or(Error::ContextIsDestroyed)?;
         memory::free(array.public.data)
     }

@@ -36,7 +36,8 @@ fn value(facts: &Facts, number: c_int) -> Option<u64> {
         83 => facts.constant_memory,
         84 => facts.memory.min(MOST_INT),
         87 => facts.wave_size,
-        10_000 | 10_017 => COUNTER_KHZ,
+        10_000 => COUNTER_KHZ,
+        10_017 => rukh_device::WALL_CLOCK_HZ / 1000,
         10_003 => facts.gcn_number,
         // How much faster floats are than doubles, and a thread's vector registers.
         77 => 2,

@@ -1,7 +1,7 @@
 //! The binaries, kernels and variables that a program registers as it loads. Registering reads none of them.
 
 use super::error::{Error, Status};
-use super::{current_device, memory, platform};
+use super::{constructors, current_device, memory, platform, version};
 use crate::handles::{Handle, Handles};
 use crate::host::{end_of_segment, program_section, readable_from};
 use crate::pointers::{In, Out};
@@ -81,11 +81,9 @@ impl Binary {
         let loaded = Module::load(platform()?, device, self.bytes())
             .map_err(|error| explain(&error, device, kernel))
             .map(Arc::new);
-        for (name, address) in self.managed.lock().iter() {
-            // On the device, a managed variable is a pointer to it.
-            if let Some((pointer, _)) = loaded.as_ref().ok().and_then(|module| module.variable(name)) {
-                memory::resolve(pointer, 8)?.write(0, &address.to_le_bytes());
-            }
+        if let Ok(module) = &loaded {
+            self.managed.lock().iter().try_for_each(|(name, address)| bind_managed(module, name, *address))?;
+            constructors::construct(module)?;
         }
         if loaded.as_ref().err() != Some(&Error::OutOfMemory) {
             modules.insert(device.index, loaded.clone());
@@ -158,12 +156,42 @@ pub fn variable(shadow: u64) -> Result<(u64, u64), Error> {
         .map_or_else(|| symbol.binary.module(device, None)?.variable(&symbol.name).ok_or(Error::InvalidSymbol), Ok)
 }
 
+/// A `__managed__` variable, which starts as a copy of the bytes at `initial`. No device's reset frees it.
+pub fn allocate_managed(initial: u64, size: usize) -> Result<u64, Error> {
+    let initial = memory::resolve(initial, size)?;
+    let unlimited = Budget::new(u64::MAX);
+    let address = SPACE.allocate(size.max(1) as u64, Kind::Managed, Record::NO_DEVICE, 0, &unlimited)?.record.start;
+    memory::resolve(address, size)?.copy_from(0, &initial, 0, size);
+    Ok(address)
+}
+
+/// On the device, a managed variable is a pointer to it.
+pub fn bind_managed(module: &Module, name: &str, address: u64) -> Status {
+    if let Some((pointer, _)) = module.variable(name) {
+        memory::resolve(pointer, size_of::<u64>())?.write(0, &address.to_le_bytes());
+    }
+    Ok(())
+}
+
 fn register(binary: Handle, key: u64, name: In<c_char>, managed: Option<(u64, u64)>) -> Status {
     let (binary, name) = (BINARIES.get(binary).ok_or(Error::InvalidHandle)?, name.text()?.into_owned());
     binary.symbols.lock().push(key);
     binary.managed.lock().extend(managed.map(|(address, _)| (name.clone(), address)));
     SYMBOLS.write().entry(key).or_insert_with(|| Arc::new(Symbol { binary, name, managed }));
     Ok(())
+}
+
+/// From 6.2 on, AMD's runtime waits here, so a program that ends without a wait still sees what its kernels print.
+fn finish_queued_work() {
+    /// A program has hundreds of binaries, and a kernel that never ends must not hold up each of them.
+    static HAS_GIVEN_UP: AtomicBool = AtomicBool::new(false);
+    let Some(platform) = crate::startup::started().filter(|platform| !platform.is_at_rest()) else { return };
+    if HAS_GIVEN_UP.load(Relaxed) || version::current() < (6, 2) {
+        return;
+    }
+    if !platform.devices.iter().all(|device| super::device::drain(device) == Ok(true)) {
+        HAS_GIVEN_UP.store(true, Relaxed);
+    }
 }
 
 #[unsafe(export_name = "rukh_hip___hipRegisterFatBinary")]
@@ -180,9 +208,11 @@ extern "C" fn __hipRegisterFatBinary(wrapper: In<Wrapper>) -> Handle {
 export!(
     fn __hipUnregisterFatBinary(binary: Handle) -> Status {
         let binary = BINARIES.remove(binary).ok_or(Error::InvalidHandle)?;
+        finish_queued_work();
+        let modules: Vec<_> = binary.modules.lock().values().flatten().cloned().collect();
         binary.is_unregistered.store(true, Relaxed);
         UNREGISTERED.lock().push(binary);
-        Ok(())
+        modules.iter().try_for_each(|module| constructors::destroy(module))
     }
 
     fn __hipRegisterFunction(binary: Handle, stub: u64, _function: u64, name: In<c_char>) -> Status {
@@ -200,10 +230,7 @@ export!(
         name: In<c_char>,
         size: usize,
     ) -> Status {
-        let unlimited = Budget::new(u64::MAX);
-        let allocation = SPACE.allocate(size.max(1) as u64, Kind::Managed, Record::NO_DEVICE, 0, &unlimited)?;
-        let address = allocation.record.start;
-        memory::resolve(address, size)?.copy_from(0, &memory::resolve(initial, size)?, 0, size);
+        let address = allocate_managed(initial, size)?;
         pointer.set(address)?;
         register(binary, address, name, Some((address, size as u64)))
     }

@@ -1,16 +1,20 @@
 //! What all copies come down to. Where memory is comes from its address, so a direction is only checked to be one.
 
 use super::error::{Error, Status};
+use super::graph::Restricted;
 use super::memory::{record_of, resolve};
 use super::operation::Operation;
-use super::{array, graph, platform, require, stream};
+use super::{array, graph, platform, require, stream, version};
 use crate::handles::Handle;
 use rukh_device::{Block, Extent, Stream, Transfer, Work};
+use rukh_settings::HipVersion;
 use std::ffi::c_int;
 use std::sync::Arc;
 
-/// Up to this size, an asynchronous copy takes the program's bytes at once, and need not wait for its stream.
+/// Up to this size, an asynchronous copy to a device takes the program's bytes at once, and need not wait for its stream.
 const MOST_STAGED_BYTES: usize = 1 << 20;
+/// Earlier releases wait for every copy of the program's own memory, and so for all that is before it in its stream.
+const STAGES_SINCE: HipVersion = (6, 4);
 pub const TO_DEVICE: c_int = 1;
 pub const TO_HOST: c_int = 2;
 pub const ON_DEVICE: c_int = 3;
@@ -21,18 +25,35 @@ const BY_ENGINE: c_int = 1024;
 /// The stream of a call, and whether the call returns before its work is done.
 #[derive(Clone, Copy)]
 pub enum When {
-    Now(Handle),
+    /// In the null stream.
+    Now,
+    NowIn(Handle),
     Later(Handle),
+    /// The source is read before the call returns, whatever memory it is.
+    LaterFromSnapshot(Handle),
 }
 
-pub const NOW: When = When::Now(Handle::NULL);
+pub const NOW: When = When::Now;
 
 impl When {
-    pub fn split(self) -> Result<(Arc<Stream>, bool), Error> {
-        match self {
-            Self::Now(stream) => Ok((stream::find_uncaptured(stream)?, false)),
-            Self::Later(stream) => Ok((stream::find(stream)?, true)),
-        }
+    /// The stream, and whether the work goes into that stream's capture.
+    pub fn stream(self) -> Result<(Arc<Stream>, bool), Error> {
+        let handle = match self {
+            Self::Now => {
+                Restricted::SynchronousTransfer.check()?;
+                return Ok((stream::find(Handle::NULL)?, false));
+            }
+            Self::NowIn(handle) if version::major() >= 7 => return Ok((stream::find_uncaptured(handle)?, false)),
+            Self::LaterFromSnapshot(handle) => return Ok((stream::find_uncaptured(handle)?, false)),
+            Self::NowIn(handle) | Self::Later(handle) => handle,
+        };
+        let stream = stream::find(handle)?;
+        let is_captured = graph::is_capturing(&stream)?;
+        Ok((stream, is_captured))
+    }
+
+    pub fn is_asynchronous(self) -> bool {
+        matches!(self, Self::Later(_) | Self::LaterFromSnapshot(_))
     }
 }
 
@@ -131,7 +152,9 @@ impl Copy {
             return Ok(None);
         }
         let extent = self.extent_in_bytes()?;
-        let (to, from) = (self.to.block(extent)?, self.from.block(extent)?);
+        let to = self.to.block(extent)?;
+        let from = self.from.block(extent)?;
+        require(to.bytes.is_writable())?;
         matches!(self.direction, 0..=ANY_DIRECTION | BY_ENGINE)
             .then_some(Some((to, from, extent)))
             .ok_or(Error::InvalidMemcpyDirection)
@@ -152,19 +175,46 @@ impl Copy {
     }
 
     pub fn start(self, when: When) -> Status {
-        let (stream, is_async) = when.split()?;
+        let (stream, is_captured) = when.stream()?;
         let Some((to, mut from, extent)) = self.blocks()? else { return Ok(()) };
-        if is_async && graph::is_capturing(&stream)? {
+        if is_captured {
             return graph::capture(&stream, Operation::Copy(self));
         }
-        // The program may use or free its own memory as soon as the call returns.
-        let is_own = |side: &Block| side.bytes.allocation().is_none();
-        let is_small = Block::reach([from.pitch, from.layer_pitch], extent) <= Some(MOST_STAGED_BYTES);
-        let is_deferred = is_async && !is_own(&to) && (!is_own(&from) || is_small);
-        if is_deferred && is_own(&from) {
+        let wants_snapshot = matches!(when, When::LaterFromSnapshot(_));
+        let can_stage = || from.bytes.length() <= MOST_STAGED_BYTES && version::current() >= STAGES_SINCE;
+        let is_deferred = when.is_asynchronous()
+            && match (Home::of(&from), Home::of(&to)) {
+                // The program may use or free its own memory as soon as the call returns.
+                (_, Home::Program) => false,
+                (Home::Program, Home::Device) => wants_snapshot || can_stage(),
+                // AMD's runtime waits for a copy within the host's memory, and programs read the result at once.
+                (Home::Program | Home::Pinned, Home::Pinned) => false,
+                (Home::Pinned, Home::Device) | (Home::Device, _) => true,
+            };
+        if is_deferred && (wants_snapshot || Home::of(&from) == Home::Program) {
             from.bytes = from.bytes.snapshot();
         }
         run(Transfer::copy(to, from, extent), &stream, is_deferred)
+    }
+}
+
+/// Where one side of a copy lies.
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Home {
+    /// Pageable memory, which no device knows.
+    Program,
+    /// The host's memory that devices reach: pinned, registered or managed.
+    Pinned,
+    Device,
+}
+
+impl Home {
+    fn of(side: &Block) -> Self {
+        match side.bytes.allocation() {
+            None => Self::Program,
+            Some(allocation) if allocation.record.is_on_device() => Self::Device,
+            Some(_) => Self::Pinned,
+        }
     }
 }
 

@@ -166,7 +166,8 @@ impl Peers {
 struct Batched {
     operands: [[usize; 5]; 2],
     extent: Extent,
-    order_and_flags: [u32; 2],
+    source_order: u32,
+    flags: u32,
 }
 
 impl Batched {
@@ -188,11 +189,14 @@ impl Batched {
     }
 }
 
-pub fn batch(copies: impl Iterator<Item = Result<Copy, Error>>, failed: &Out<usize>, stream: Handle) -> Status {
+pub fn batch(copies: impl Iterator<Item = Result<(Copy, u32), Error>>, failed: &Out<usize>, stream: Handle) -> Status {
+    /// Of `hipMemcpySrcAccessOrder`, which comes with each copy. The stream's order suits its other values.
+    const DURING_THE_CALL: u32 = 2;
+    let start = |(copy, source_order): (Copy, u32)| {
+        copy.start(if source_order == DURING_THE_CALL { When::LaterFromSnapshot(stream) } else { When::Later(stream) })
+    };
     failed.offer(usize::MAX);
-    copies.enumerate().try_for_each(|(at, copy)| {
-        copy.and_then(|copy| copy.start(When::Later(stream))).inspect_err(|_| failed.offer(at))
-    })
+    copies.enumerate().try_for_each(|(at, copy)| copy.and_then(start).inspect_err(|_| failed.offer(at)))
 }
 
 export!(
@@ -264,6 +268,7 @@ export!(
 
     fn hipMemcpy3DBatchAsync(count: usize, all: In<Batched>, failed: Out<usize>, flags: u64, stream: Handle) -> Status {
         require(count > 0 && flags == 0)?;
-        batch(all.to_vec(count)?.into_iter().map(Batched::copy), &failed, stream)
+        let copies = all.to_vec(count)?.into_iter().map(|one| Ok((one.copy()?, one.source_order)));
+        batch(copies, &failed, stream)
     }
 );

@@ -2,7 +2,7 @@
 
 use super::copy::{ANY_DIRECTION, Copy, NOW, ON_DEVICE, TO_DEVICE, TO_HOST, When};
 use super::error::{Error, Status};
-use super::{binaries, device_at, platform, require};
+use super::{Location, binaries, device_at, platform, require};
 use crate::handles::Handle;
 use crate::pointers::{In, Out};
 use std::ffi::c_int;
@@ -14,7 +14,7 @@ fn copy(to: u64, from: u64, size: usize, direction: c_int, when: When) -> Status
 /// Unless it is asynchronous, it comes after what both devices' null streams hold.
 pub fn copy_between(devices: [c_int; 2], copy: Copy, when: When) -> Status {
     let (platform, devices) = (platform()?, [device_at(devices[0])?, device_at(devices[1])?]);
-    if matches!(when, When::Now(_)) {
+    if !when.is_asynchronous() {
         devices.into_iter().try_for_each(|device| platform.synchronize_stream(platform.null_stream(device)))?;
     }
     copy.start(when)
@@ -35,14 +35,24 @@ pub fn from_symbol(to: u64, symbol: u64, size: usize, offset: usize, direction: 
     Ok(Copy::linear(to, within_symbol(symbol, offset, size, direction, TO_DEVICE)?, size, direction))
 }
 
+/// `hipMemcpyAttributes`.
+#[derive(Clone, Copy)]
+#[repr(C)]
+struct CopyAttributes {
+    source_order: u32,
+    location_hints: [Location; 2],
+    flags: u32,
+}
+
 export!(
     #[per_thread]
     fn hipMemcpy(to: u64, from: u64, size: usize, direction: c_int) -> Status {
         copy(to, from, size, direction, NOW)
     }
 
+    #[by_version]
     fn hipMemcpyWithStream(to: u64, from: u64, size: usize, direction: c_int, stream: Handle) -> Status {
-        copy(to, from, size, direction, When::Now(stream))
+        copy(to, from, size, direction, When::NowIn(stream))
     }
 
     #[per_thread]
@@ -111,24 +121,29 @@ export!(
         from_symbol(to, symbol, size, offset, direction)?.start(When::Later(stream))
     }
 
-    /// The attributes say when the sources may be read, and the stream's order suits them all.
+    /// Each entry of `attributes` holds for the copies from its entry of `attribute_starts` on.
     fn hipMemcpyBatchAsync(
         to: In<u64>,
         from: In<u64>,
         sizes: In<usize>,
         count: usize,
-        _attributes: usize,
-        _attribute_starts: usize,
-        _attribute_count: usize,
+        attributes: In<CopyAttributes>,
+        attribute_starts: In<usize>,
+        attribute_count: usize,
         failed: Out<usize>,
         stream: Handle,
     ) -> Status {
         require(count > 0)?;
-        let all = to.to_vec(count)?.into_iter().zip(from.to_vec(count)?).zip(sizes.to_vec(count)?);
-        super::copy_3d::batch(
-            all.map(|((to, from), size)| Ok(Copy::linear(to, from, size, ANY_DIRECTION))),
-            &failed,
-            stream,
-        )
+        let to = to.to_vec(count)?;
+        let from = from.to_vec(count)?;
+        let sizes = sizes.to_vec(count)?;
+        let attributes = attributes.to_vec(attribute_count)?;
+        let attribute_starts = attribute_starts.to_vec(attribute_count)?;
+        let copies = (0..count).map(|at| {
+            let entry = attribute_starts.partition_point(|&start| start <= at).checked_sub(1);
+            let source_order = entry.map_or(0, |entry| attributes[entry].source_order);
+            Ok((Copy::linear(to[at], from[at], sizes[at], ANY_DIRECTION), source_order))
+        });
+        super::copy_3d::batch(copies, &failed, stream)
     }
 );

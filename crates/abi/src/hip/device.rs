@@ -1,6 +1,7 @@
 //! Choosing, synchronising and resetting devices.
 
 use super::error::{Error, Status};
+use super::graph::Restricted;
 use super::{
     CURRENT_DEVICE, array, binaries, current_device, device_at, graph, managed, module, platform, pool, require, stream,
 };
@@ -12,6 +13,7 @@ use rukh_device::{Device, MAX_PRIVATE_BYTES};
 use rukh_memory::Kind;
 use std::ffi::{c_int, c_uint};
 use std::sync::atomic::Ordering::Relaxed;
+use std::time::Duration;
 
 const STACK_LIMIT: usize = 0;
 const HEAP_LIMIT: usize = 2;
@@ -39,6 +41,18 @@ pub fn flags(device: &Device) -> c_uint {
 pub fn set_peer_access(peer: &Device, enabled: bool) -> Result<bool, Error> {
     let device = current_device()?;
     if device.index == peer.index { Err(Error::InvalidDevice) } else { Ok(device.set_peer_access(peer, enabled)) }
+}
+
+/// Lets the device finish its work, for a caller that must go on even if a kernel never ends. Tells whether it did.
+pub fn drain(device: &Device) -> Result<bool, Error> {
+    // What a kernel prints is all that outlasts the device, so a kernel that may print gets longer.
+    let seconds = if services::may_print(device) { 60 } else { 5 };
+    let is_done = platform()?.drain(device, Duration::from_secs(seconds));
+    if !is_done {
+        let index = device.index;
+        rukh_report::note(&format!("no command on device {index} has ended for {seconds} s, so its work is given up"));
+    }
+    Ok(is_done)
 }
 
 fn limit_number(limit: c_int) -> Result<usize, Error> {
@@ -79,7 +93,7 @@ export!(
 
     #[alias(hipCtxSynchronize)]
     fn hipDeviceSynchronize() -> Status {
-        graph::refuse_during_capture()?;
+        Restricted::DeviceWait.check()?;
         platform()?.synchronize(current_device()?)?;
         pool::release_spare();
         Ok(())
@@ -87,6 +101,8 @@ export!(
 
     fn hipDeviceReset() -> Status {
         let device = current_device()?;
+        // AMD's runtime lets queued work finish, and programs end with this call to see what their kernels print.
+        drain(device)?;
         platform()?.reset(device);
         let owners: [fn(&Device); 7] = [
             stream::destroy_all,
@@ -133,12 +149,14 @@ export!(
     /// No AMD GPU acts on this hint, or on the next.
     #[alias(hipCtxSetCacheConfig)]
     fn hipDeviceSetCacheConfig(config: c_uint) -> Status {
+        Restricted::SinceVersion7.check()?;
         require(config < 4)?;
         current_device().map(drop)
     }
 
     #[alias(hipCtxSetSharedMemConfig)]
     fn hipDeviceSetSharedMemConfig(config: c_uint) -> Status {
+        Restricted::SinceVersion7.check()?;
         require(config < 3)?;
         current_device().map(drop)
     }

@@ -203,7 +203,10 @@ last_error! { "rukh_hip3_" 3; "rukh_hip4_" 4; "rukh_hip5_" 5; "rukh_hip6_" 6; "r
 
 #[unsafe(export_name = "rukh_hip_hipExtGetLastError")]
 extern "C" fn hipExtGetLastError() -> Error {
-    shown!("hipExtGetLastError", (), last(6, true))
+    // It takes only the last call's result, and leaves the error that version 7 keeps.
+    let [result, kept] = LAST.get();
+    LAST.set([Error::Success, kept]);
+    shown!("hipExtGetLastError", (), result)
 }
 
 fn text(code: c_int, which: usize) -> Option<*const c_char> {

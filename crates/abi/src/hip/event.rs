@@ -1,6 +1,7 @@
 //! Events.
 
 use super::error::{Error, Status};
+use super::graph::Restricted;
 use super::operation::Operation;
 use super::{current_device, graph, platform, pool, require, stream};
 use crate::handles::{Handle, Handles};
@@ -121,11 +122,16 @@ export!(
     }
 
     fn hipEventQuery(event: Handle) -> Status {
-        query(&*find(event)?)
+        let event = find(event)?;
+        if event.point()?.is_some_and(|point| !point.stream().is_null()) {
+            Restricted::SinceVersion7.check()?;
+        }
+        query(&event)
     }
 
     fn hipEventSynchronize(event: Handle) -> Status {
         if let Some(point) = find(event)?.point()? {
+            Restricted::EventWait(point.stream()).check()?;
             platform()?.wait(&point)?;
         }
         pool::release_spare();

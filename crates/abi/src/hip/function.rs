@@ -1,7 +1,7 @@
 //! What a program can ask of a kernel, and the hints that it can attach to launches.
 
 use super::error::{Error, Status};
-use super::{binaries, current_device, module, require, stream};
+use super::{binaries, current_device, module, require, stream, version};
 use crate::handles::Handle;
 use crate::pointers::{In, Out};
 use parking_lot::Mutex;
@@ -132,9 +132,14 @@ export!(
         Ok(value.set(*in_order.get(attribute as usize).ok_or(Error::InvalidValue)?)?)
     }
 
+    #[by_version]
     fn hipFuncSetAttribute(stub: u64, attribute: c_int, value: c_int) -> Status {
         const MAX_DYNAMIC_LDS: c_int = 8;
         const CARVEOUT: c_int = 9;
+        // Earlier releases take it as a hint, and code from CUDA asks them for more than a device has.
+        if version::current() < (6, 4) {
+            return Ok(());
+        }
         let most = Attributes::of(&*find(stub, current_device()?)?).max_dynamic_lds_bytes;
         require(
             attribute == MAX_DYNAMIC_LDS && (0..=most).contains(&value)

@@ -7,7 +7,7 @@ use super::{cooperative, event, module, platform, require, stream, version};
 use crate::handles::Handle;
 use crate::pointers::{In, Out};
 use crate::services::{self, Refusal};
-use rukh_device::{Device, Kernel, Launch, LaunchError, Stream};
+use rukh_device::{Device, Kernel, Launch, LaunchError, MAX_THREADS, Stream};
 use std::cell::RefCell;
 use std::ffi::c_int;
 use std::mem::ManuallyDrop;
@@ -31,6 +31,12 @@ pub struct Configuration {
     pub block: Size,
     pub lds: u64,
     pub stream: Handle,
+}
+
+impl Configuration {
+    fn threads(&self) -> [u64; 3] {
+        [0, 1, 2].map(|axis| u64::from(self.grid.0[axis]) * u64::from(self.block.0[axis]))
+    }
 }
 
 /// With its arguments, which old compilers add one by one.
@@ -64,11 +70,12 @@ impl Arguments {
                 .try_for_each(|(at, argument)| self.each.at(at)?.copy_to(&mut bytes[argument.range()]))?);
         };
         require(self.each.is_null())?;
-        let (mut buffer, mut size) = (None, None);
+        let mut buffer = None;
+        let mut size = None;
         for at in [0, 2, 4] {
             match extra.at(at)?.address() {
                 BUFFER => buffer = Some(extra.at(at + 1)?),
-                BUFFER_SIZE => size = Some(extra.at(at + 1)?.cast::<usize>().at(0)?),
+                BUFFER_SIZE => size = Some(extra.at(at + 1)?.cast::<usize>()),
                 key => {
                     require(key == END || key == 0)?;
                     break;
@@ -76,7 +83,9 @@ impl Arguments {
             }
         }
         let (buffer, size) = buffer.zip(size).ok_or(Error::InvalidValue)?;
-        let size = size.min(bytes.len());
+        // Before version 7, AMD's runtime takes every argument from the buffer, and never looks at the size.
+        let declared = arguments.map(|argument| argument.range().end).max().filter(|_| version::major() < 7);
+        let size = declared.map_or_else(|| size.at(0), Ok)?.min(bytes.len());
         Ok(buffer.copy_to(&mut bytes[..size])?)
     }
 }
@@ -97,16 +106,13 @@ impl KernelCall {
         configuration: Configuration,
         arguments: Arguments,
     ) -> Result<Self, Error> {
-        let Configuration { grid, block, .. } = configuration;
-        let threads = [0, 1, 2].map(|axis| u64::from(grid.0[axis]) * u64::from(block.0[axis]));
-        Self::of_threads(function::find(function, device)?, function, threads, configuration, arguments)
+        let kernel = function::find(function, device)?;
+        Self::of_threads(kernel, function, configuration.threads(), configuration, arguments, Entry::Registered)
     }
 
-    /// Its errors are those of the calls that take a module's function.
     pub fn of_module(function: Handle, configuration: Configuration, arguments: Arguments) -> Result<Self, Error> {
-        let device = module::function(function)?.device.clone();
-        Self::new(function.0 as u64, &device, configuration, arguments)
-            .map_err(|error| module_error(error, configuration))
+        let kernel = module::function(function)?;
+        Self::of_threads(kernel, function.0 as u64, configuration.threads(), configuration, arguments, Entry::Module)
     }
 
     fn of_threads(
@@ -115,17 +121,27 @@ impl KernelCall {
         threads: [u64; 3],
         configuration: Configuration,
         arguments: Arguments,
+        entry: Entry,
     ) -> Result<Self, Error> {
+        let block = configuration.block.0;
         // HIP 3 never looked at a kernel's bound, and its clients exceed the 256 threads that its compiler assumed.
-        let exceeds = configuration.block.0.into_iter().fold(1, u32::saturating_mul) > kernel.info.max_threads;
-        let new = if exceeds && super::version::major() == 3 { Launch::unbounded } else { Launch::new };
-        let mut launch =
-            new(kernel.clone(), threads, configuration.block.0, configuration.lds).inspect_err(|error| {
-                // The code for these would send the user looking in the wrong place.
-                if !matches!(error, LaunchError::Shape | LaunchError::Lds(_)) {
-                    rukh_report::error(&format!("cannot launch {}: {error}", rukh_object::demangle(&kernel.info.name)));
-                }
-            })?;
+        let exceeds = block.into_iter().fold(1, u32::saturating_mul) > kernel.info.max_threads;
+        let new = if exceeds && version::major() == 3 { Launch::unbounded } else { Launch::new };
+        let mut launch = new(kernel.clone(), threads, block, configuration.lds).map_err(|error| match error {
+            LaunchError::Shape => shape_error(threads, block, entry),
+            LaunchError::Lds(_) => error.into(),
+            // The code for these would send the user looking in the wrong place.
+            _ => {
+                rukh_report::error(&format!("cannot launch {}: {error}", kernel.name()));
+                error.into()
+            }
+        })?;
+        launch.fit_block_to_grid();
+        if launch.has_short_workgroups() && kernel.info.has_whole_workgroups != 0 && version::current() >= (5, 7) {
+            let reason = "it was compiled for whole blocks, and its grid is not a multiple of the block";
+            rukh_report::error(&format!("cannot launch {}: {reason}", kernel.name()));
+            return Err(Error::InvalidValue);
+        }
         arguments.write(&mut launch)?;
         Ok(Self { launch, function, configuration, attributes: LaunchAttributes::default() })
     }
@@ -148,17 +164,41 @@ impl KernelCall {
     }
 
     pub fn submit(self, stream: &Arc<Stream>) -> Status {
-        services::submit(platform()?, stream, self.launch).map_err(|refusal| match refusal {
-            Refusal::OutOfMemory => Error::OutOfMemory,
-            Refusal::Failed(failure) => failure.into(),
-        })
+        submit(self.launch, stream)
     }
 }
 
-/// From version 7 on, a block that is too large has the same code whichever call it came by.
-fn module_error(error: Error, configuration: Configuration) -> Error {
-    let is_empty = configuration.grid.0.contains(&0) || configuration.block.0.contains(&0);
-    if error == Error::InvalidConfiguration && (is_empty || version::major() < 7) { Error::InvalidValue } else { error }
+pub fn submit(launch: Launch, stream: &Arc<Stream>) -> Status {
+    services::submit(platform()?, stream, launch).map_err(|refusal| match refusal {
+        Refusal::OutOfMemory => Error::OutOfMemory,
+        Refusal::Failed(failure) => failure.into(),
+    })
+}
+
+/// How a launch names its kernel.
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Entry {
+    /// By the stub that the program registered.
+    Registered,
+    Module,
+}
+
+/// Which of two codes AMD's runtime gives for a bad grid or block. It went back and forth between its releases.
+fn shape_error(threads: [u64; 3], block: [u32; 3], entry: Entry) -> Error {
+    let version = version::current();
+    let is_invalid_value = if threads.contains(&0) || block.contains(&0) {
+        match version {
+            (6, 0..=3) => false,
+            (7.., _) => entry == Entry::Module,
+            _ => true,
+        }
+    } else if block.into_iter().fold(1, u32::saturating_mul) > MAX_THREADS {
+        ((5, 5)..(7, 0)).contains(&version)
+    } else {
+        // The grid has too many threads.
+        false
+    };
+    if is_invalid_value { Error::InvalidValue } else { Error::InvalidConfiguration }
 }
 
 pub fn start_registered(stub: u64, configuration: Configuration, each: In<In<u8>>, events: [Handle; 2]) -> Status {
@@ -226,8 +266,10 @@ export!(
     }
 
     fn hipLaunchByPtr(stub: u64) -> Status {
-        let (configuration, bytes) = pop()?;
-        let (stream, size) = (stream::find(configuration.stream)?, bytes.len());
+        let (configuration, mut bytes) = pop()?;
+        let stream = stream::find(configuration.stream)?;
+        let size = function::find(stub, &stream.device)?.info.argument_bytes as usize;
+        bytes.resize(size, 0);
         let extra = [1, bytes.as_ptr() as u64, 2, &raw const size as u64, 3];
         // SAFETY: the list is as the option's contract says, and it and what it names outlive the call.
         let arguments = Arguments { each: In::NULL, extra: unsafe { In::new(extra.as_ptr().cast()) } };
@@ -235,6 +277,7 @@ export!(
     }
 
     #[per_thread]
+    #[by_version]
     fn hipLaunchKernel(stub: u64, grid: Size, block: Size, arguments: In<In<u8>>, lds: u64, stream: Handle) -> Status {
         start_registered(stub, Configuration { grid, block, lds, stream }, arguments, [Handle::NULL; 2])
     }
@@ -308,17 +351,18 @@ export!(
         before: Handle,
         after: Handle,
     ) -> Status {
-        let (threads, block) = ([all_x, all_y, all_z], [x, y, z]);
+        let threads = [all_x, all_y, all_z];
+        let block = [x, y, z];
         let grid = Size([0, 1, 2].map(|axis| threads[axis].div_ceil(block[axis].max(1))));
-        let (configuration, arguments) =
-            (Configuration { grid, block: Size(block), lds, stream }, Arguments { each, extra });
+        let configuration = Configuration { grid, block: Size(block), lds, stream };
         let call = KernelCall::of_threads(
             module::function(function)?,
             function.0 as u64,
             threads.map(u64::from),
             configuration,
-            arguments,
+            Arguments { each, extra },
+            Entry::Module,
         );
-        call.map_err(|error| module_error(error, configuration))?.start(&stream::find(stream)?, [before, after])
+        call?.start(&stream::find(stream)?, [before, after])
     }
 );

@@ -1,6 +1,7 @@
 //! Advice about managed memory. That is the host's and never has to move, so advice is only kept, page by page.
 
 use super::error::{Error, Status};
+use super::graph::Restricted;
 use super::memory::{HOST_NON_COHERENT, record_of};
 use super::{Location, device_at, platform, require, stream};
 use crate::handles::Handle;
@@ -69,6 +70,7 @@ fn place_of(location: Location) -> Result<c_int, Error> {
 }
 
 fn advise(address: u64, size: u64, advice: c_int, place: c_int) -> Status {
+    Restricted::SinceVersion7.check()?;
     require(matches!(advice, 1..=6 | 100 | 101))?;
     if matches!(advice, 3 | 5 | 6) {
         check_place(place)?;

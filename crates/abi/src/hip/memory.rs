@@ -2,6 +2,7 @@
 
 use super::copy::Pitched;
 use super::error::{Error, Status};
+use super::graph::Restricted;
 use super::set::Size3D;
 use super::{binaries, current_device, graph, managed, platform, pool, require, version};
 use crate::pointers::Out;
@@ -22,7 +23,7 @@ pub fn resolve(address: u64, length: usize) -> Result<Bytes, Error> {
 
 pub fn record_of(address: u64) -> Result<Record, Error> {
     platform()?;
-    let record = SPACE.find(address).map(|allocation| allocation.record);
+    let record = SPACE.find(address).map(|allocation| allocation.record_at(address));
     record.filter(|record| record.holds(address, 1) && record.kind != Kind::Runtime).ok_or(Error::InvalidValue)
 }
 
@@ -48,8 +49,13 @@ pub fn obtain(
 
 /// On the current device. A size of 0 gives a null pointer.
 pub fn allocate(size: u64, kind: Kind, flags: c_uint) -> Result<u64, Error> {
-    let (platform, device) = (platform()?, current_device()?);
-    graph::refuse_during_capture()?;
+    Restricted::Allocation.check()?;
+    allocate_unrestricted(size, kind, flags)
+}
+
+fn allocate_unrestricted(size: u64, kind: Kind, flags: c_uint) -> Result<u64, Error> {
+    let platform = platform()?;
+    let device = current_device()?;
     let budget = if kind == Kind::Device { &device.memory } else { &platform.host_memory };
     if size == 0 { Ok(0) } else { Ok(hand_out(&*obtain(size, kind, device.index, flags, budget)?)) }
 }
@@ -77,6 +83,13 @@ fn allocate_to(pointer: &Out<u64>, size: u64, kind: Kind, flags: c_uint) -> Stat
     Ok(pointer.set(allocate(size, kind, flags)?)?)
 }
 
+/// For the calls that a capture allowed before version 7.
+fn allocate_special_to(pointer: &Out<u64>, size: u64, kind: Kind, flags: c_uint) -> Status {
+    pointer.set(0)?;
+    Restricted::SinceVersion7.check()?;
+    Ok(pointer.set(allocate_unrestricted(size, kind, flags)?)?)
+}
+
 /// Gives the address and the pitch.
 fn allocate_rows(width: u64, rows: u64) -> Result<(u64, u64), Error> {
     let pitch = width.checked_next_multiple_of(PITCH_ALIGNMENT).ok_or(Error::OutOfMemory)?;
@@ -86,7 +99,7 @@ fn allocate_rows(width: u64, rows: u64) -> Result<(u64, u64), Error> {
 /// Waits first for the work that may use the memory. That frees it even if the work failed.
 fn release(address: u64, accept: impl Fn(Kind) -> bool) -> Status {
     let platform = platform()?;
-    graph::refuse_during_capture()?;
+    Restricted::Allocation.check()?;
     if address == 0 {
         return Ok(());
     }
@@ -95,7 +108,7 @@ fn release(address: u64, accept: impl Fn(Kind) -> bool) -> Status {
     let owner = platform.devices.get(record.device).ok_or(Error::InvalidValue)?;
     let users = platform.devices.iter().filter(|device| !record.is_on_device() || device.index == owner.index);
     users.for_each(|device| _ = platform.synchronize(device));
-    let lent = pool::give_back(address, None).or_else(|| graph::memory_at(address).map(|memory| memory.free()));
+    let lent = pool::give_back(address, None).or_else(|| graph::memory_at(address).map(|memory| memory.free_now()));
     lent.unwrap_or_else(|| require(SPACE.free(address, |found| *found == record)))?;
     managed::forget(&record);
     Ok(owner.status()?)
@@ -113,7 +126,7 @@ export!(
     fn hipExtMallocWithFlags(pointer: Out<u64>, size: u64, flags: c_uint) -> Status {
         const SIGNAL: c_uint = 2;
         require(flags <= 4 && (flags != SIGNAL || size == 8))?;
-        allocate_to(&pointer, size, Kind::Device, flags)
+        allocate_special_to(&pointer, size, Kind::Device, flags)
     }
 
     #[alias(hipMemAllocPitch)]
@@ -135,7 +148,7 @@ export!(
         require(size > 0 && matches!(flags, 1 | 2))?;
         // Before version 6, no allocation could be larger than the device.
         (size <= current_device()?.memory.total || version::major() >= 6).then_some(()).ok_or(Error::OutOfMemory)?;
-        allocate_to(&pointer, size, Kind::Managed, flags)
+        allocate_special_to(&pointer, size, Kind::Managed, flags)
     }
 
     #[alias(hipHostAlloc)]
@@ -159,9 +172,9 @@ export!(
 
     fn hipHostRegister(pointer: u64, size: u64, flags: c_uint) -> Status {
         let device = current_device()?;
-        graph::refuse_during_capture()?;
+        Restricted::Allocation.check()?;
         require(pointer != 0 && size > 0 && crate::host::is_writable(pointer, size))?;
-        // SAFETY: the range is writable now, and the program must unregister it before it lets it go.
+        // SAFETY: the range is writable now, and a program may not unmap memory that its kernels are using.
         unsafe { SPACE.register(pointer, size, device.index, flags) }
             .then_some(())
             .ok_or(Error::HostMemoryAlreadyRegistered)

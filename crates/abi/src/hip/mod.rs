@@ -8,6 +8,7 @@ mod export;
 mod array;
 mod attributes;
 mod binaries;
+mod constructors;
 mod context;
 mod cooperative;
 mod copy;

@@ -2,10 +2,11 @@
 
 use super::binaries::{self, explain};
 use super::error::{Error, Status};
-use super::{current_device, platform};
+use super::{constructors, current_device, platform};
 use crate::handles::{Handle, Handles};
 use crate::host::readable_from;
 use crate::pointers::{In, Out};
+use crate::startup::SPACE;
 use parking_lot::Mutex;
 use rukh_device::{Device, Kernel, Module};
 use std::collections::{BTreeMap, HashMap};
@@ -18,11 +19,43 @@ struct Loaded {
     module: Module,
     /// Asking twice for a kernel gives the same handle.
     functions: Mutex<HashMap<String, Handle>>,
+    /// The address and size of each `__managed__` variable, by its name.
+    managed: HashMap<String, (u64, u64)>,
+}
+
+impl Loaded {
+    fn new(module: Module) -> Result<Self, Error> {
+        let mut loaded = Self { module, functions: Mutex::default(), managed: HashMap::new() };
+        // The compiler keeps a managed variable's first value under its name with this suffix.
+        for storage in loaded.module.object().global_data() {
+            let Some(name) = storage.strip_suffix(".managed") else { continue };
+            let Some((initial, size)) = loaded.module.variable(storage) else { continue };
+            let address = binaries::allocate_managed(initial, size as usize)?;
+            loaded.managed.insert(name.to_owned(), (address, size));
+            binaries::bind_managed(&loaded.module, name, address)?;
+        }
+        constructors::construct(&loaded.module)?;
+        Ok(loaded)
+    }
+
+    fn variable(&self, name: &str) -> Option<(u64, u64)> {
+        self.managed.get(name).copied().or_else(|| self.module.variable(name))
+    }
+
+    /// As in AMD's runtime, freeing its managed variables waits for the work that may use them.
+    fn unload(&self) -> Status {
+        if !self.managed.is_empty() {
+            // The module goes even if the device has failed.
+            let _ = platform()?.synchronize(&self.module.device);
+        }
+        constructors::destroy(&self.module)
+    }
 }
 
 impl Drop for Loaded {
     fn drop(&mut self) {
         self.functions.get_mut().values().for_each(|&function| drop(FUNCTIONS.remove(function)));
+        self.managed.values().for_each(|&(address, _)| _ = SPACE.free(address, |_| true));
     }
 }
 
@@ -47,7 +80,7 @@ fn load(handle: &Out<Handle>, image: &[u8]) -> Status {
     handle.require()?;
     let device = current_device()?;
     let module = Module::load(platform()?, device, image).map_err(|error| explain(&error, device, None))?;
-    Ok(handle.set(MODULES.add(Arc::new(Loaded { module, functions: Mutex::default() })))?)
+    Ok(handle.set(MODULES.add(Arc::new(Loaded::new(module)?)))?)
 }
 
 fn load_from_memory(handle: &Out<Handle>, image: u64) -> Status {
@@ -83,7 +116,7 @@ export!(
 
     #[alias(hipLibraryUnload)]
     fn hipModuleUnload(module: Handle) -> Status {
-        MODULES.remove(module).map(drop).ok_or(Error::InvalidHandle)
+        MODULES.remove(module).ok_or(Error::InvalidHandle)?.unload()
     }
 
     #[alias(hipLibraryGetKernelCount)]
@@ -113,7 +146,7 @@ export!(
 
     fn hipModuleGetGlobal(address: Out<u64>, size: Out<u64>, module: Handle, name: In<c_char>) -> Status {
         let variable =
-            MODULES.get(module).ok_or(Error::InvalidHandle)?.module.variable(&name.text()?).ok_or(Error::NotFound)?;
+            MODULES.get(module).ok_or(Error::InvalidHandle)?.variable(&name.text()?).ok_or(Error::NotFound)?;
         address.offer(variable.0);
         size.offer(variable.1);
         Ok(())

@@ -54,8 +54,8 @@ impl Operation {
             Self::Kernel(call) => return call.submit(stream),
             Self::Record(_, event) => return event.record(stream),
             Self::Wait(_, event) => return event.make_wait(stream),
-            Self::Allocate(memory) => return memory.allocate(),
-            Self::Free(memory) => return memory.free(),
+            Self::Allocate(memory) => return memory.allocate(stream),
+            Self::Free(memory) => return memory.free(stream),
             Self::Values(all) => return all.iter().try_for_each(|operation| operation.submit(stream)),
             Self::Copy(copy) => match copy.transfer()? {
                 Some(transfer) => Work::transfer(transfer),

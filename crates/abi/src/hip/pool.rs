@@ -1,6 +1,8 @@
 //! Pools, and allocation in the order of a stream. A pool keeps what is freed for the next request of the same size.
 
 use super::error::{Error, Status};
+use super::graph::Restricted;
+use super::operation::Operation;
 use super::{Access, Location, device_at, graph, memory, platform, require, stream};
 use crate::handles::Handle;
 use crate::pointers::{In, Out};
@@ -180,6 +182,11 @@ pub fn give_back(start: u64, last_use: Option<Point>) -> Option<Status> {
     Some(Ok(()))
 }
 
+fn grant(block: &Allocation, [readers, writers]: [u64; 2]) {
+    block.set_guests(readers);
+    block.protect(if readers == writers { Vec::new() } else { vec![(block.record.pages(), writers)] });
+}
+
 /// Without a pool, from the current one of the stream's device.
 fn allocate(pointer: &Out<u64>, size: u64, pool: Option<Handle>, stream: Handle) -> Status {
     pointer.set(0)?;
@@ -204,7 +211,7 @@ fn allocate(pointer: &Out<u64>, size: u64, pool: Option<Handle>, stream: Handle)
     )?;
     let (start, mut pools) = (memory::hand_out(&block), POOLS.lock());
     let pool = pools.get(handle).inspect_err(|_| _ = SPACE.free(start, |_| true))?;
-    block.set_guests(pool.access[0]);
+    grant(&block, pool.access);
     pool.used.add(size);
     pool.reserved.add(size);
     pools.blocks.insert(start, (handle, Some(block)));
@@ -227,7 +234,7 @@ export!(
             return require(super::version::major() >= 7);
         }
         if let Some(memory) = graph::memory_at(pointer) {
-            return memory.free_in(&stream);
+            return Operation::Free(memory).enqueue(&stream);
         }
         let record = memory::record_to_free(pointer)?;
         require(record.kind == Kind::Device && !graph::is_capturing(&stream)?)?;
@@ -250,11 +257,13 @@ export!(
     }
 
     fn hipDeviceSetMemPool(device: c_int, pool: Handle) -> Status {
+        Restricted::SinceVersion7.check()?;
         let (device, mut pools) = (device_at(device)?.index, POOLS.lock());
         (pools.get(pool)?.device == device).then(|| pools.of_device(device)[1] = pool).ok_or(Error::InvalidDevice)
     }
 
     fn hipMemPoolCreate(pool: Out<Handle>, properties: In<PoolProperties>) -> Status {
+        Restricted::SinceVersion7.check()?;
         let PoolProperties { kind, handle_kinds, location, most_bytes, .. } = properties.at(0)?;
         require(kind == PINNED && !pool.is_null() && matches!(handle_kinds, 0 | 1))?;
         let device = location.device().map_err(|_| Error::InvalidValue)?.index;
@@ -262,6 +271,7 @@ export!(
     }
 
     fn hipMemPoolDestroy(pool: Handle) -> Status {
+        Restricted::SinceVersion7.check()?;
         let pools = &mut *POOLS.lock();
         let device = pools.get(pool)?.device;
         let [default, current] = pools.of_device(device);
@@ -318,13 +328,9 @@ export!(
         for (device, allowed) in list {
             pool.access = [0, 1].map(|at| pool.access[at] & !(1 << device) | u64::from(allowed[at]) << device);
         }
-        let guests = pool.access[0];
-        pools
-            .blocks
-            .values()
-            .filter(|block| block.0 == handle)
-            .flat_map(|block| &block.1)
-            .for_each(|block| block.set_guests(guests));
+        let access = pool.access;
+        let blocks = pools.blocks.values().filter(|block| block.0 == handle).flat_map(|block| &block.1);
+        blocks.for_each(|block| grant(block, access));
         Ok(())
     }
 

@@ -12,7 +12,7 @@ const FEATURES: u64 = 0b1001_0111_1111_1111;
 pub const REGISTERS: u64 = 65_536;
 pub const MOST_INT: u64 = c_int::MAX as u64;
 pub const ALIGNMENT: u64 = 256;
-/// A kernel's clocks count nanoseconds.
+/// A kernel's cycle counter counts nanoseconds.
 pub const COUNTER_KHZ: u64 = 1_000_000;
 pub const THREADS: u64 = MAX_THREADS as u64;
 

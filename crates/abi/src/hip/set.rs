@@ -2,8 +2,9 @@
 
 use super::copy::{NOW, Pitched, When, run};
 use super::error::{Error, Status};
+use super::memory::record_of;
 use super::operation::Operation;
-use super::{graph, require};
+use super::{graph, platform, require};
 use crate::handles::Handle;
 use rukh_device::{Block, Extent, Transfer};
 use std::ffi::{c_int, c_uint};
@@ -48,7 +49,7 @@ impl Set {
         require(matches!(element_bytes, 1 | 2 | 4) && !extent.contains(&0) && (is_row || pitch >= extent[0]))?;
         let block = Pitched { address, pitch: if is_row { 0 } else { pitch }, width, height: self.layer_height }
             .block([0; 3], extent)?;
-        require(block.bytes.allocation().is_some()).map(|()| (block, extent))
+        require(block.bytes.allocation().is_some() && block.bytes.is_writable()).map(|()| (block, extent))
     }
 
     fn fill(&self, block: Block, extent: Extent) -> Transfer {
@@ -65,19 +66,24 @@ impl Set {
     }
 
     fn start(self, when: When) -> Status {
-        let (stream, is_async) = when.split()?;
+        let (stream, is_captured) = when.stream()?;
         if [self.rows.width, self.rows.height, self.depth].contains(&0) {
             return Ok(());
         }
         let (block, extent) = self.block()?;
-        if is_async && graph::is_capturing(&stream)? {
+        if is_captured {
             return graph::capture(&stream, Operation::Set(self));
         }
-        // The host cannot tell when device memory is set, so it never has to wait for that.
-        let is_deferred =
-            is_async || block.bytes.allocation().is_some_and(|allocation| allocation.record.is_on_device());
-        run(self.fill(block, extent), &stream, is_deferred)
+        // Behind other work, AMD's runtime does not wait. On an idle stream its fill is over before the program's next
+        // call can matter, so here it is done at once.
+        let may_be_deferred = is_start_of_coarse_memory(self.rows.address) && !platform()?.is_ready(&stream);
+        run(self.fill(block, extent), &stream, when.is_asynchronous() || may_be_deferred)
     }
+}
+
+/// Only there does a fill with no stream return before it is done.
+fn is_start_of_coarse_memory(address: u64) -> bool {
+    record_of(address).is_ok_and(|record| record.is_on_device() && record.flags == 0 && record.start == address)
 }
 
 fn rows<T: Into<c_uint>>(address: u64, pitch: usize, value: T, width: usize, height: usize) -> Set {

@@ -3,12 +3,13 @@
 use super::error::{Error, Status};
 use super::export::Manner;
 use super::function::{AttributeValue, LaunchAttributes};
+use super::graph::Restricted;
 use super::operation::{HostCall, Operation};
-use super::{current_device, graph, platform, pool, require};
+use super::{current_device, graph, platform, pool, require, version};
 use crate::handles::{Handle, Handles};
 use crate::pointers::{In, Out};
 use parking_lot::Mutex;
-use rukh_device::{Device, Stream, Work};
+use rukh_device::{Device, Point, Stream, Work};
 use std::cell::RefCell;
 use std::collections::BTreeMap;
 use std::ffi::{c_int, c_uint};
@@ -53,6 +54,12 @@ pub fn find(handle: Handle) -> Result<Arc<Stream>, Error> {
 pub fn find_uncaptured(handle: Handle) -> Result<Arc<Stream>, Error> {
     let stream = find(handle)?;
     graph::refuse_capture(&stream).map(|()| stream)
+}
+
+fn find_to_wait(handle: Handle) -> Result<Arc<Stream>, Error> {
+    let stream = find(handle)?;
+    Restricted::StreamWait(&stream).check()?;
+    Ok(stream)
 }
 
 /// For a library's call. If the stream is capturing, the work is made anew for each launch of the graph.
@@ -147,10 +154,13 @@ export!(
         Ok(())
     }
 
-    /// What is queued still runs.
+    /// As AMD's does, it returns when the stream's work is done. The stream goes even if that work failed.
     fn hipStreamDestroy(stream: Handle) -> Status {
         let error = if stream <= PER_THREAD { Error::InvalidHandle } else { Error::ContextIsDestroyed };
-        STREAMS.remove(stream).map(|stream| forget(&stream)).ok_or(error)
+        let stream = STREAMS.remove(stream).ok_or(error)?;
+        forget(&stream);
+        platform()?.wait_quietly(&Point::end_of(&stream));
+        Ok(())
     }
 
     #[per_thread]
@@ -188,13 +198,15 @@ export!(
     }
 
     #[per_thread]
+    #[by_version]
     fn hipStreamQuery(stream: Handle) -> Status {
-        platform()?.is_idle(&find_uncaptured(stream)?)?.then_some(()).ok_or(Error::NotReady)
+        platform()?.is_idle(&find_to_wait(stream)?)?.then_some(()).ok_or(Error::NotReady)
     }
 
     #[per_thread]
+    #[by_version]
     fn hipStreamSynchronize(stream: Handle) -> Status {
-        platform()?.synchronize_stream(&find_uncaptured(stream)?)?;
+        platform()?.synchronize_stream(&find_to_wait(stream)?)?;
         pool::release_spare();
         Ok(())
     }
@@ -209,7 +221,9 @@ export!(
         let callback = callback.filter(|_| flags == 0).ok_or(Error::InvalidValue)?;
         let work =
             Work::callback(move |status| callback(stream, status.map_or_else(Error::from, |()| Error::Success), data));
-        platform()?.submit(&find_uncaptured(stream)?, work)?;
+        // Before version 7, a capture takes no notice of it.
+        let stream = if version::major() >= 7 { find_uncaptured(stream)? } else { find(stream)? };
+        platform()?.submit(&stream, work)?;
         Ok(())
     }
 

@@ -133,7 +133,7 @@ fn describe(agent: Agent, attribute: u32, value: Answer) -> Status {
         (0xa002 | 0xa014, None) => answer(value, processors()),
         (0xa00e, _) => answer(value, [0u64; 2]),
         (0xa015, _) => answer(value, device.map_or(&platform()?.host_memory, |device| &device.memory).available()),
-        (0xa016, _) => answer(value, system::TICKS_PER_SECOND),
+        (0xa016, _) => answer(value, device.map_or(system::TICKS_PER_SECOND, |_| rukh_device::WALL_CLOCK_HZ)),
         (0xa113, _) => answer(value, device.map(|_| Agent::HOST).unwrap_or_default()),
         // That it is an APU, and the extensions of its packets.
         (0xa114, _) => {
@@ -142,7 +142,8 @@ fn describe(agent: Agent, attribute: u32, value: Answer) -> Status {
         (0xa115, _) => answer(value, [0u8; 8]),
         (0xa116 | 0xa117, _) => answer(value, u64::from(MAX_PRIVATE_BYTES) * u64::from(MAX_THREADS)),
         (0xa118, _) => {
-            answer(value, [system::timestamp(), system::timestamp(), system::timestamp(), system::TICKS_PER_SECOND])
+            let now = system::timestamp();
+            answer(value, [system::to_agent_ticks(now), now, now, system::TICKS_PER_SECOND])
         }
         (2..=17 | 0xa000..=0xa014 | 0xa107..=0xa10b | 0xa110..=0xa112, _) => {
             answer(value, device.map_or(0, |device| device_word(attribute, device)))

@@ -10,6 +10,7 @@ use parking_lot::Mutex;
 use rukh_device::{
     Cooperation, Device, Failure, Launch, LaunchError, Platform, Point, Service, Services, Stream, Work,
 };
+use rukh_report::{Finding, Kind};
 use std::sync::Arc;
 use std::sync::atomic::Ordering::SeqCst;
 
@@ -149,8 +150,8 @@ impl Processor<'_> {
         let stream = Stream::new(self.device.clone(), false, self.queue.priority.load(SeqCst));
         if !threads.contains(&0) {
             let dynamic_lds = (segments >> 32).saturating_sub(kernel.lds_bytes().into());
-            let mut launch = Launch::new(kernel, threads, block, dynamic_lds).map_err(|error| {
-                let is_shape = matches!(error, LaunchError::Shape | LaunchError::Bounds { .. });
+            let mut launch = Launch::unbounded(kernel, threads, block, dynamic_lds).map_err(|error| {
+                let is_shape = error == LaunchError::Shape;
                 refuse(if is_shape { Code::INVALID_ARGUMENT } else { Code::INVALID_ALLOCATION }, &error.to_string())
             })?;
             let bytes = launch.all_arguments();
@@ -178,8 +179,8 @@ impl Processor<'_> {
     }
 }
 
-/// A program often has no handler, so the reason is printed too.
+/// The packet's completion signal still falls, and many programs have no handler, so only a finding shows the loss.
 fn refuse(code: Code, reason: &str) -> Code {
-    rukh_report::error(&format!("a packet in an HSA queue is passed over: {reason}"));
+    Finding::new(Kind::NotDone, format!("a packet in an HSA queue was passed over: {reason}")).report();
     code
 }

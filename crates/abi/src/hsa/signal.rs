@@ -1,6 +1,7 @@
 //! Signals. Each is an `amd_signal_t` in memory that kernels reach, and its handle is its address.
 
 use super::status::Code;
+use super::system::{from_agent_ticks, timestamp, to_agent_ticks};
 use crate::startup::SPACE;
 use parking_lot::Mutex;
 use rukh_device::spin_until;
@@ -185,15 +186,15 @@ impl Signal {
     /// Marks the end of some work that began at `start`.
     pub fn complete(self, start: u64) {
         if let Some((_, words)) = self.find() {
-            words[START_TIME].store(start, SeqCst);
-            words[END_TIME].store(super::system::timestamp(), SeqCst);
+            words[START_TIME].store(to_agent_ticks(start), SeqCst);
+            words[END_TIME].store(to_agent_ticks(timestamp()), SeqCst);
             self.update(|cell| cell.fetch_sub(1, SeqCst));
         }
     }
 
     pub fn times(self) -> Result<[u64; 2], Code> {
         self.find()
-            .map(|(_, words)| [START_TIME, END_TIME].map(|time| words[time].load(SeqCst)))
+            .map(|(_, words)| [START_TIME, END_TIME].map(|time| from_agent_ticks(words[time].load(SeqCst))))
             .ok_or(Code::INVALID_SIGNAL)
     }
 }

@@ -237,7 +237,7 @@ export!(
         })
     }
 
-    /// Times are always kept, by one clock.
+    /// Times are always kept.
     fn hsa_amd_profiling_async_copy_enable() -> Status {
         Ok(())
     }
@@ -253,6 +253,6 @@ export!(
 
     fn hsa_amd_profiling_convert_tick_to_system_domain(agent: Agent, tick: u64, converted: Out<u64>) -> Status {
         agent.gpu()?;
-        Ok(converted.set(tick)?)
+        Ok(converted.set(super::system::from_agent_ticks(tick))?)
     }
 );

@@ -5,7 +5,7 @@ use super::status::{Code, Status};
 use super::{Answer, answer, executable, loader, memory, queue, require, signal, watcher};
 use crate::pointers::Out;
 use parking_lot::Mutex;
-use rukh_device::Platform;
+use rukh_device::{Platform, WALL_CLOCK_HZ};
 use std::ffi::c_char;
 use std::sync::atomic::{AtomicU32, Ordering::SeqCst};
 
@@ -33,9 +33,18 @@ pub fn platform() -> Result<&'static Platform, Code> {
     crate::startup::started().filter(|_| USERS.load(SeqCst) > 0).ok_or(Code::NOT_INITIALIZED)
 }
 
+/// It counts from the host's start, as AMD's does. Clients compare it with the host's own clocks.
 pub fn timestamp() -> u64 {
-    // A time of 0 would mean that nothing was measured.
-    rukh_exec::nanoseconds() + 1
+    rukh_exec::nanoseconds()
+}
+
+/// What a kernel's real-time clock showed at a timestamp. A signal keeps its times in these ticks.
+pub fn to_agent_ticks(timestamp: u64) -> u64 {
+    timestamp / (TICKS_PER_SECOND / WALL_CLOCK_HZ)
+}
+
+pub fn from_agent_ticks(ticks: u64) -> u64 {
+    ticks.saturating_mul(TICKS_PER_SECOND / WALL_CLOCK_HZ)
 }
 
 /// A bit for each extension.

@@ -10,9 +10,17 @@ use print_buffer::PrintBuffer;
 use rukh_device::{Assertion, Device, Failure, Launch, Platform, Service, Services, Stream, Work};
 use std::collections::BTreeMap;
 use std::sync::Arc;
+use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
 /// By device. Each is made when a kernel first wants it.
 static CALLS: Mutex<BTreeMap<usize, Arc<Calls>>> = Mutex::new(BTreeMap::new());
+
+/// A bit for each device that has been given a kernel that can print.
+static MAY_PRINT: AtomicU64 = AtomicU64::new(0);
+
+pub fn may_print(device: &Device) -> bool {
+    MAY_PRINT.load(Relaxed) >> device.index & 1 != 0
+}
 
 pub enum Refusal {
     OutOfMemory,
@@ -50,6 +58,7 @@ pub fn submit(platform: &Platform, stream: &Arc<Stream>, mut launch: Launch) -> 
     let wants_buffer = kernel.wants(Service::PrintBuffer) && !kernel.object().print_formats.is_empty();
     let mut printing = None;
     if wants_calls || wants_buffer {
+        MAY_PRINT.fetch_or(1 << kernel.device.index, Relaxed);
         let calls = wants_calls.then(|| calls_of(&kernel.device).ok_or(Refusal::OutOfMemory)).transpose()?;
         let buffer = wants_buffer.then(|| PrintBuffer::new(kernel.clone()).ok_or(Refusal::OutOfMemory)).transpose()?;
         let chosen = Arc::new(Chosen { calls, buffer });
@@ -71,5 +80,6 @@ fn calls_of(device: &Arc<Device>) -> Option<Arc<Calls>> {
 
 /// The next kernel starts with an empty heap.
 pub fn reset(device: &Device) {
+    MAY_PRINT.fetch_and(!(1 << device.index), Relaxed);
     CALLS.lock().remove(&device.index);
 }

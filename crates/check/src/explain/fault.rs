@@ -7,6 +7,7 @@ use rukh_exec::{Cause, Fault, Shared, Workgroup};
 use rukh_ir::{Action, Space, Trap};
 use rukh_isa::DecodeError;
 use rukh_memory::PAGE;
+use rukh_memory::{Allocation, Intent};
 use rukh_report::{Finding, Kind};
 
 /// An address this low is a null pointer with an index.
@@ -81,9 +82,18 @@ fn unreachable_memory(subject: &Subject, shared: &Shared, action: Action, addres
     let mut reason = if address < NEAR_NULL { "through a null pointer" } else { "which the device cannot reach" };
     if let Some(neighbour) = space.nearest(address).filter(|_| address >= NEAR_NULL) {
         let record = neighbour.record;
+        let holder = space.find(address);
         add_allocation(&mut finding, address, &neighbour);
         if neighbour.is_freed {
             (finding.kind, reason) = (Kind::UseAfterFree, "which has been freed");
+        } else if holder.as_ref().is_some_and(|holder| !holder.host_allows(Intent::Read)) {
+            (finding.kind, reason) = (Kind::UseAfterFree, "which the program has freed since it registered it");
+            finding.help = Some("call hipHostUnregister before freeing registered memory".to_owned());
+        } else if action != Action::Load && holder.is_some_and(|holder| is_read_only(&holder, subject, address, bytes))
+        {
+            finding.message = format!("{} at {address:#x}, which the device may only read", verb(action, bytes));
+            finding.address = Some(format!("{address:#x}"));
+            return finding;
         } else if record.holds(address, bytes) && record.is_on_device() && record.device != subject.device {
             let owner = record.device;
             finding.help = Some(format!("that is on device {owner}; hipDeviceEnablePeerAccess makes it reachable"));
@@ -98,4 +108,12 @@ fn unreachable_memory(subject: &Subject, shared: &Shared, action: Action, addres
     }
     let message = format!("{} at {address:#x}, {reason}", verb(action, bytes));
     Finding { message, address: Some(format!("{address:#x}")), ..finding }
+}
+
+/// Whether the kernel could have read these bytes, and may not write them.
+fn is_read_only(holder: &Allocation, subject: &Subject, address: u64, bytes: u64) -> bool {
+    let device = 1 << subject.device;
+    let range = address..address.saturating_add(bytes);
+    let is_protected = holder.writable_around(address, range.clone(), device) != Some(range);
+    holder.is_reached_from(device) && (is_protected || !holder.host_allows(Intent::Write))
 }

@@ -239,7 +239,7 @@ impl<'a, 'm> Judge<'a, 'm> {
                 .lds
                 .get(address as usize..(address + size) as usize)
                 .map(|bytes| bytes.iter().rev().fold(0, |value, &byte| value << 8 | u64::from(byte))),
-            _ => shared.view.span(address).and_then(|span| span.read(address, access.size)),
+            _ => shared.view.span(address, rukh_memory::Intent::Read).and_then(|span| span.read(address, access.size)),
         };
         old.is_some_and(|old| match access.action {
             Action::Atomic(atomic) => {

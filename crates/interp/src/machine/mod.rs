@@ -91,8 +91,11 @@ impl Machine {
             Step::Input { input, to } => self.uniforms[to as usize] = shared.inputs.get(input, wave.index),
             Step::Argument { offset, size, to } => {
                 let address = shared.inputs.launch_data + u64::from(offset);
-                self.uniforms[to as usize] =
-                    shared.view.span(address).and_then(|span| span.read(address, size)).unwrap_or(0);
+                self.uniforms[to as usize] = shared
+                    .view
+                    .span(address, rukh_exec::Intent::Read)
+                    .and_then(|span| span.read(address, size))
+                    .unwrap_or(0);
             }
             Step::Clock { to } => self.uniforms[to as usize] = rukh_exec::nanoseconds(),
             Step::LaneBit { mask, to } => {

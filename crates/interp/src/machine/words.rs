@@ -85,7 +85,8 @@ impl Machine {
             let words = shared.lds.as_chunks_mut().0.get_mut(start as usize / 4..)?.get_mut(..count)?;
             self.transfer(access.action, words, places, mask, &planes);
         } else {
-            self.transfer(access.action, shared.view.span(start)?.words(start, count)?, places, mask, &planes);
+            let span = shared.view.span(start, rukh_exec::intent_of(access.action))?;
+            self.transfer(access.action, span.words(start, count)?, places, mask, &planes);
         }
         Some(())
     }

@@ -1,7 +1,9 @@
 // Uses HSA by its header. It loads `hsa_kernel.hip` from the code object that its argument names.
 #include <fcntl.h>
 #include <hsa/hsa.h>
+#include <hsa/amd_hsa_signal.h>
 #include <hsa/hsa_ext_amd.h>
+#include <ctime>
 #include <atomic>
 #include <cstdio>
 #include <cstring>
@@ -24,6 +26,12 @@ template <class Packet> void submit(hsa_queue_t* queue, const Packet& packet, ui
   memcpy(reinterpret_cast<char*>(slot) + 2, reinterpret_cast<const char*>(&packet) + 2, 62);
   __atomic_store_n(&slot->header, type | 1 << HSA_PACKET_HEADER_BARRIER, __ATOMIC_RELEASE);
   hsa_signal_store_screlease(queue->doorbell_signal, index);
+}
+
+uint64_t since_boot() {
+  timespec time;
+  clock_gettime(CLOCK_BOOTTIME, &time);
+  return time.tv_sec * 1000000000ull + time.tv_nsec;
 }
 
 int session(const char* path) {
@@ -86,9 +94,19 @@ int session(const char* path) {
   EXPECT(!reaches_zero(copied, 1000000) && hsa_signal_load_relaxed(done) == 200);
   arguments[0] = on_device, arguments[1] = locked;
   hsa_signal_subtract_screlease(gate, 1);
+  const uint64_t before_the_last = since_boot();
   for (int round = 1; round < 200; round++) submit(queue, dispatch, HSA_PACKET_TYPE_KERNEL_DISPATCH);
   EXPECT(reaches_zero(copied) && values[0] == 601 && values[99] == 601 && values[100] == 1);
   while (!handled) {}
+
+  // Timestamps are the host's time since it was started. A signal keeps them in the agent's ticks.
+  hsa_amd_profiling_dispatch_time_t times;
+  uint64_t now, converted;
+  OK(hsa_amd_profiling_get_dispatch_time(gpu, done, &times));
+  OK(hsa_system_get_info(HSA_SYSTEM_INFO_TIMESTAMP, &now));
+  EXPECT(before_the_last <= times.start && times.start <= times.end && times.end <= now && now <= since_boot());
+  OK(hsa_amd_profiling_convert_tick_to_system_domain(gpu, reinterpret_cast<amd_signal_t*>(done.handle)->end_ts, &converted));
+  EXPECT(converted == times.end);
 
   // Neither a bad packet nor a fault leaves the program waiting.
   hsa_signal_store_relaxed(done, 2);

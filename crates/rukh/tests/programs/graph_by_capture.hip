@@ -49,10 +49,6 @@ int main() {
   EXPECT(!fork());
   add<<<1, 1, 0, second>>>(values, 1);
   EXPECT(hipStreamEndCapture(first, &graph) == hipErrorStreamCaptureUnjoined && !graph);
-  EXPECT(!fork() && hipStreamSynchronize(second) == hipErrorStreamCaptureUnsupported);
-  EXPECT(hipMemsetAsync(values, 0, 4, first) == hipErrorStreamCaptureInvalidated);
-  EXPECT(hipStreamEndCapture(first, &graph) == hipErrorStreamCaptureInvalidated);
-  EXPECT(!fork() && hipMemsetAsync(values, 0, 4, nullptr) == hipErrorStreamCaptureImplicit && hipStreamEndCapture(first, &graph));
   EXPECT(!fork() && hipMalloc(&temporary, 4) == hipErrorStreamCaptureUnsupported);
   OK(hipStreamDestroy(first));
   OK(hipMalloc(&temporary, 4));

@@ -4,7 +4,7 @@ use super::{Graphs, with_graphs};
 use crate::handles::Handle;
 use crate::hip::error::{Error, Status};
 use crate::hip::operation::Operation;
-use crate::hip::{require, stream};
+use crate::hip::{require, stream, version};
 use crate::pointers::{In, Out};
 use rukh_device::Stream;
 use rustc_hash::FxHashSet;
@@ -14,17 +14,17 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 
 /// How widely a capture forbids the calls that could not be part of a graph.
-const GLOBAL: c_int = 0;
-const RELAXED: c_int = 2;
+pub(super) const GLOBAL: c_int = 0;
+pub(super) const RELAXED: c_int = 2;
 
 pub(super) struct Capture {
     id: u64,
     graph: Handle,
     /// The program made the graph, so it stays if the capture fails.
     is_lent: bool,
-    mode: c_int,
-    thread: usize,
-    has_failed: bool,
+    pub mode: c_int,
+    pub thread: usize,
+    pub has_failed: bool,
     /// The stream that it began in comes first.
     members: Vec<Member>,
     /// Nodes that the first stream once came after, and was told to forget.
@@ -42,13 +42,26 @@ static OPEN: AtomicUsize = AtomicUsize::new(0);
 
 thread_local!(static MODE: Cell<c_int> = const { Cell::new(GLOBAL) });
 
-fn this_thread() -> usize {
+#[inline]
+pub(super) fn is_any_open() -> bool {
+    OPEN.load(Relaxed) > 0
+}
+
+pub(super) fn thread_mode() -> c_int {
+    MODE.get()
+}
+
+pub(super) fn this_thread() -> usize {
     MODE.with(|mode| mode.as_ptr() as usize)
 }
 
 impl Capture {
     fn member(&mut self, stream: &Stream) -> Option<&mut Member> {
         self.members.iter_mut().find(|member| member.stream.id == stream.id)
+    }
+
+    pub fn holds(&self, stream: &Stream) -> bool {
+        self.members.iter().any(|member| member.stream.id == stream.id)
     }
 
     fn fail(&mut self, error: Error) -> Error {
@@ -75,7 +88,7 @@ impl Member {
 
 impl Graphs {
     fn capture_of(&mut self, stream: &Stream) -> Option<&mut Capture> {
-        self.captures.iter_mut().find(|capture| capture.members.iter().any(|member| member.stream.id == stream.id))
+        self.captures.iter_mut().find(|capture| capture.holds(stream))
     }
 
     pub(super) fn is_being_captured(&self, graph: Handle) -> bool {
@@ -107,14 +120,15 @@ impl Graphs {
     }
 }
 
-/// For a call that adds work to the stream. Work that would have to wait for a capture fails it.
+/// For a call that adds work to the stream. From version 7 on, work that would have to wait for a capture fails it.
 #[inline]
 pub fn is_capturing(stream: &Stream) -> Result<bool, Error> {
-    if OPEN.load(Relaxed) == 0 {
+    if !is_any_open() {
         return Ok(false);
     }
+    let is_strict = version::major() >= 7;
     with_graphs(|all| {
-        let blocking = all.captures.iter_mut().filter(|capture| capture.blocks(stream));
+        let blocking = all.captures.iter_mut().filter(|capture| is_strict && capture.blocks(stream));
         blocking
             .map(|capture| capture.fail(Error::StreamCaptureImplicit))
             .reduce(|first, _| first)
@@ -149,24 +163,9 @@ pub fn refuse_capture(stream: &Stream) -> Status {
     })
 }
 
-/// For a call that a graph would seem to repeat, and would not.
-pub fn refuse_during_capture() -> Status {
-    if OPEN.load(Relaxed) == 0 || MODE.get() == RELAXED {
-        return Ok(());
-    }
-    let forbids = |capture: &&mut Capture| {
-        capture.mode != RELAXED && capture.thread == this_thread() || [capture.mode, MODE.get()] == [GLOBAL; 2]
-    };
-    with_graphs(|all| {
-        let failures =
-            all.captures.iter_mut().filter(forbids).map(|capture| capture.fail(Error::StreamCaptureUnsupported));
-        failures.reduce(|first, _| first).map_or(Ok(()), Err)
-    })
-}
-
 /// The stream is being destroyed. A capture goes with the stream that it began in.
 pub fn abandon_capture(stream: &Stream) {
-    if OPEN.load(Relaxed) > 0 {
+    if is_any_open() {
         with_graphs(|all| {
             let id = all.capture_of(stream).filter(|capture| capture.members[0].stream.id == stream.id)?.id;
             all.close(id).inspect(|capture| all.discard_graph_of(capture)).map(drop)
@@ -249,13 +248,14 @@ fn describe(stream: Handle, status: Out<c_int>, rest: impl FnOnce(u64, Handle, &
     const INVALIDATED: c_int = 2;
     let stream = stream::find(stream)?;
     status.set(0)?;
-    if OPEN.load(Relaxed) == 0 {
+    if !is_any_open() {
         return Ok(());
     }
+    let refuses_null_stream = version::current() >= (5, 5);
     with_graphs(|all| {
-        (!all.captures.iter().any(|capture| capture.blocks(&stream)))
-            .then_some(())
-            .ok_or(Error::StreamCaptureImplicit)?;
+        if refuses_null_stream && all.captures.iter().any(|capture| capture.blocks(&stream)) {
+            return Err(Error::StreamCaptureImplicit);
+        }
         let Some(capture) = all.capture_of(&stream) else { return Ok(()) };
         let Capture { id, graph, has_failed, .. } = *capture;
         if let Some(member) = capture.member(&stream).filter(|_| !has_failed) {

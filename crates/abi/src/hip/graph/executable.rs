@@ -2,11 +2,11 @@
 
 use super::parameters::kind_of;
 use super::user_object::{Reference, destroy_released};
-use super::{Graphs, with_graphs};
+use super::{Graphs, memory, with_graphs};
 use crate::handles::{Handle, Handles};
 use crate::hip::error::{Error, Status};
 use crate::hip::operation::Operation;
-use crate::hip::{platform, require, stream};
+use crate::hip::{platform, pool, require, stream};
 use crate::pointers::Out;
 use parking_lot::Mutex;
 use rukh_device::{Platform, Point, Stream, Work};
@@ -198,6 +198,11 @@ impl Executable {
         let platform = platform()?;
         let is_leaked = |step: &Step| matches!(&step.operation, Operation::Allocate(memory) if memory.is_allocated());
         require(self.flags & AUTO_FREE != 0 || !self.plan.steps.iter().any(is_leaked))?;
+        let has_room = || memory::has_room(self.plan.steps.iter().map(|step| &step.operation));
+        if !has_room() {
+            pool::release_all_spare();
+            has_room().then_some(()).ok_or(Error::OutOfMemory)?;
+        }
         // It never runs beside itself.
         if let Some(last) = self.last_launch.take().filter(|last| !last.is_in(stream)) {
             platform.submit_anyway(stream, Work::wait(last));

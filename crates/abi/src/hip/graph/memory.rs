@@ -1,15 +1,20 @@
-//! Memory that a graph allocates. Its address is fixed with its node, so it is taken then, and kept while it may be used.
+//! Memory that a graph allocates. Its addresses are fixed with its node, but it takes memory only from the launch that
+//! allocates it until it is freed, so a graph takes the peak of its allocations and not their sum.
+//!
+//! Two accounts are kept. The device's budget follows the calls, so that a launch which cannot fit is refused. The
+//! host's pages follow the streams: a block keeps its pages once its free has run, for the next launch, until another
+//! block needs some.
 
 use super::capture::capture;
 use crate::hip::error::{Error, Status};
 use crate::hip::operation::Operation;
 use crate::hip::pool::Gauge;
-use crate::hip::{device_at, memory, platform, require};
+use crate::hip::{device_at, platform, require};
 use crate::pointers::{In, Out};
 use crate::startup::SPACE;
 use parking_lot::Mutex;
 use rukh_device::{Device, Stream, Work};
-use rukh_memory::{Kind, Record};
+use rukh_memory::{Allocation, Budget, Kind, Lease, Record};
 use std::collections::BTreeMap;
 use std::ffi::c_int;
 use std::sync::{Arc, Weak};
@@ -17,72 +22,162 @@ use std::sync::{Arc, Weak};
 pub struct GraphMemory {
     pub record: Record,
     pub guests: u64,
+    device: Arc<Device>,
 }
 
-struct Registry {
-    /// By address. One that a launch has allocated is held until it is freed, even if its graph goes.
-    all: BTreeMap<u64, (Weak<GraphMemory>, Option<Arc<GraphMemory>>)>,
-    /// For each device, what is allocated and what is set aside.
-    gauges: BTreeMap<usize, [Gauge; 2]>,
+struct Block {
+    memory: Weak<GraphMemory>,
+    allocation: Arc<Allocation>,
+    /// From the call that allocates it to the one that frees it. It outlives its graph for that long.
+    held: Option<(Arc<GraphMemory>, Lease)>,
+    /// How many of its allocations have run, less the frees.
+    users: i64,
 }
 
-static REGISTRY: Mutex<Registry> = Mutex::new(Registry { all: BTreeMap::new(), gauges: BTreeMap::new() });
+/// What the graphs of one device have.
+#[derive(Default)]
+struct Account {
+    /// By address.
+    blocks: BTreeMap<u64, Block>,
+    /// The blocks that have pages and no user.
+    spare: BTreeMap<u64, Arc<Allocation>>,
+    used: Gauge,
+    /// Of the blocks that have pages.
+    reserved: Gauge,
+}
+
+/// By device. No `GraphMemory` may be dropped under this lock, since that takes it.
+static ACCOUNTS: Mutex<BTreeMap<usize, Account>> = Mutex::new(BTreeMap::new());
+
+fn with_account<T>(device: usize, work: impl FnOnce(&mut Account) -> T) -> T {
+    work(ACCOUNTS.lock().entry(device).or_default())
+}
+
+impl Account {
+    /// Gives back the pages of spare blocks, until so many bytes have gone.
+    fn trim(&mut self, bytes: u64) {
+        let goal = self.reserved.now.saturating_sub(bytes);
+        while self.reserved.now > goal
+            && let Some((_, allocation)) = self.spare.pop_first()
+        {
+            allocation.discard();
+            self.reserved.now -= allocation.record.size;
+        }
+    }
+
+    fn start_use(&mut self, record: Record) {
+        let Some(block) = self.blocks.get_mut(&record.start) else { return };
+        block.users += 1;
+        if block.users == 1 && self.spare.remove(&record.start).is_none() {
+            self.trim(record.size);
+            self.reserved.add(record.size);
+        }
+    }
+
+    fn end_use(&mut self, record: Record) {
+        let Some(block) = self.blocks.get_mut(&record.start) else { return };
+        block.users -= 1;
+        if block.users == 0 {
+            self.spare.insert(record.start, block.allocation.clone());
+        }
+    }
+}
 
 impl GraphMemory {
-    pub fn new(size: u64, device: &Device, guests: u64) -> Result<Arc<Self>, Error> {
+    pub fn new(size: u64, device: &Arc<Device>, guests: u64) -> Result<Arc<Self>, Error> {
         require(size > 0)?;
-        let allocation = memory::obtain(size, Kind::Device, device.index, 0, &device.memory)?;
+        let allocation = SPACE.allocate(size, Kind::Device, device.index, 0, &Budget::new(device.memory.total))?;
         allocation.set_guests(guests);
-        let (memory, mut registry) = (Arc::new(Self { record: allocation.record, guests }), REGISTRY.lock());
-        registry.all.insert(memory.record.start, (Arc::downgrade(&memory), None));
-        registry.gauges.entry(device.index).or_default()[1].add(size);
+        let memory = Arc::new(Self { record: allocation.record, guests, device: device.clone() });
+        let block = Block { memory: Arc::downgrade(&memory), allocation, held: None, users: 0 };
+        with_account(device.index, |account| account.blocks.insert(memory.record.start, block));
         Ok(memory)
     }
 
     pub fn is_allocated(&self) -> bool {
-        REGISTRY.lock().all.get(&self.record.start).is_some_and(|known| known.1.is_some())
+        let is_held = |block: &Block| block.held.is_some();
+        with_account(self.device.index, |account| account.blocks.get(&self.record.start).is_some_and(is_held))
     }
 
-    pub fn allocate(self: &Arc<Self>) -> Status {
-        let Registry { all, gauges } = &mut *REGISTRY.lock();
-        let (_, held) = all.get_mut(&self.record.start).ok_or(Error::InvalidValue)?;
-        if held.replace(self.clone()).is_none() {
-            gauges.entry(self.record.device).or_default()[0].add(self.record.size);
-        }
+    /// It does nothing if an earlier launch left the memory allocated.
+    pub fn allocate(self: Arc<Self>, stream: &Arc<Stream>) -> Status {
+        let is_new = with_account(self.device.index, |account| {
+            let block = account.blocks.get_mut(&self.record.start).ok_or(Error::InvalidValue)?;
+            if block.held.is_some() {
+                return Ok::<_, Error>(false);
+            }
+            let lease = self.device.memory.lease(self.record.size).ok_or(Error::OutOfMemory)?;
+            block.held = Some((self.clone(), lease));
+            account.used.add(self.record.size);
+            Ok(true)
+        })?;
+        if is_new { self.when_reached(stream, Account::start_use) } else { Ok(()) }
+    }
+
+    /// The work that is queued in the stream may still use it.
+    pub fn free(self: Arc<Self>, stream: &Arc<Stream>) -> Status {
+        self.release()?;
+        self.when_reached(stream, Account::end_use)
+    }
+
+    /// For a caller that has waited for all work.
+    pub fn free_now(self: Arc<Self>) -> Status {
+        self.release()?;
+        with_account(self.device.index, |account| account.end_use(self.record));
         Ok(())
     }
 
-    pub fn free(self: &Arc<Self>) -> Status {
-        let Registry { all, gauges } = &mut *REGISTRY.lock();
-        all.get_mut(&self.record.start).and_then(|known| known.1.take()).ok_or(Error::InvalidValue)?;
-        gauges.entry(self.record.device).or_default()[0].now -= self.record.size;
-        Ok(())
+    fn release(&self) -> Status {
+        let held = with_account(self.device.index, |account| {
+            let held = account.blocks.get_mut(&self.record.start)?.held.take()?;
+            account.used.now -= self.record.size;
+            Some(held)
+        });
+        require(held.is_some())
     }
 
-    /// For `hipFreeAsync`. The work that is queued may still use it.
-    pub fn free_in(self: Arc<Self>, stream: &Arc<Stream>) -> Status {
-        Operation::Free(self.clone()).enqueue(stream)?;
-        if !super::is_capturing(stream)? {
-            platform()?.submit_anyway(stream, Work::instant(move || drop(self)));
-        }
+    fn when_reached(self: Arc<Self>, stream: &Arc<Stream>, change: fn(&mut Account, Record)) -> Status {
+        let work = Work::instant(move || with_account(self.device.index, |account| change(account, self.record)));
+        platform()?.submit_anyway(stream, work);
         Ok(())
     }
 }
 
 impl Drop for GraphMemory {
     fn drop(&mut self) {
-        let Registry { all, gauges } = &mut *REGISTRY.lock();
-        if SPACE.free(self.record.start, |found| *found == self.record) {
-            all.remove(&self.record.start);
-            gauges
-                .entry(self.record.device)
-                .and_modify(|[_, reserved]| reserved.now = reserved.now.saturating_sub(self.record.size));
-        }
+        // After a reset, the address may be another block's.
+        let is_own = |block: &Block| block.allocation.record == self.record;
+        with_account(self.device.index, |account| {
+            if account.blocks.get(&self.record.start).is_some_and(is_own) {
+                account.blocks.remove(&self.record.start);
+                account.reserved.now -= account.spare.remove(&self.record.start).map_or(0, |_| self.record.size);
+            }
+        });
+        SPACE.free(self.record.start, |found| *found == self.record);
     }
 }
 
 pub fn memory_at(start: u64) -> Option<Arc<GraphMemory>> {
-    REGISTRY.lock().all.get(&start)?.0.upgrade()
+    ACCOUNTS.lock().values().find_map(|account| account.blocks.get(&start))?.memory.upgrade()
+}
+
+/// Whether every device has room for the most that these operations, in this order, hold at once.
+pub fn has_room<'o>(operations: impl Iterator<Item = &'o Operation>) -> bool {
+    let mut room: BTreeMap<usize, i128> = BTreeMap::new();
+    for operation in operations {
+        let (memory, sign) = match operation {
+            Operation::Allocate(memory) if !memory.is_allocated() => (memory, -1),
+            Operation::Free(memory) => (memory, 1),
+            _ => continue,
+        };
+        let pages = memory.record.pages();
+        let left = room.entry(memory.device.index).or_insert_with(|| memory.device.memory.available().into());
+        *left += sign * i128::from(pages.end - pages.start);
+        if *left < 0 {
+            return false;
+        }
+    }
+    true
 }
 
 pub fn capture_allocation(stream: &Stream, size: u64, device: usize, guests: u64) -> Result<u64, Error> {
@@ -92,35 +187,31 @@ pub fn capture_allocation(stream: &Stream, size: u64, device: usize, guests: u64
 }
 
 pub fn reset(device: &Device) {
-    // Dropping one takes the lock.
-    let all: Vec<_> = REGISTRY.lock().all.values().filter_map(|known| known.0.upgrade()).collect();
-    let mut registry = REGISTRY.lock();
-    all.iter()
-        .filter(|memory| memory.record.device == device.index)
-        .for_each(|memory| drop(registry.all.remove(&memory.record.start)));
-    registry.gauges.remove(&device.index);
-    drop(registry);
+    let account = ACCOUNTS.lock().remove(&device.index);
+    drop(account);
 }
 
 export!(
     fn hipDeviceGetGraphMemAttribute(device: c_int, attribute: c_int, value: Out<u64>) -> Status {
-        let device = device_at(device)?.index;
-        let [used, reserved] = REGISTRY.lock().gauges.get(&device).copied().unwrap_or_default();
-        Ok(value.set(
-            *[used.now, used.most, reserved.now, reserved.most].get(attribute as usize).ok_or(Error::InvalidValue)?,
-        )?)
+        let all = with_account(device_at(device)?.index, |Account { used, reserved, .. }| {
+            [used.now, used.most, reserved.now, reserved.most]
+        });
+        Ok(value.set(*all.get(attribute as usize).ok_or(Error::InvalidValue)?)?)
     }
 
     /// Only the highest marks can be set, to 0.
     fn hipDeviceSetGraphMemAttribute(device: c_int, attribute: c_int, value: In<u64>) -> Status {
         let device = device_at(device)?.index;
         require(matches!(attribute, 1 | 3) && value.at(0)? == 0)?;
-        REGISTRY.lock().gauges.entry(device).or_default()[attribute as usize / 2].most = 0;
+        with_account(device, |account| {
+            let gauge = if attribute == 1 { &mut account.used } else { &mut account.reserved };
+            gauge.most = 0;
+        });
         Ok(())
     }
 
-    /// Nothing is kept that no graph can use.
     fn hipDeviceGraphMemTrim(device: c_int) -> Status {
-        device_at(device).map(drop)
+        with_account(device_at(device)?.index, |account| account.trim(u64::MAX));
+        Ok(())
     }
 );
