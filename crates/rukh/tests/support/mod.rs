@@ -86,6 +86,11 @@ pub fn rukh() -> Command {
     command
 }
 
+/// On a CPU without AVX-512, `--vector-bits 512` then still runs the JIT's wide forms.
+pub fn emulate_avx512(command: &mut Command) -> &mut Command {
+    command.env("_RUKH_EMULATE_AVX512", "1")
+}
+
 #[derive(Debug)]
 pub struct Ran {
     /// Negative for a signal.

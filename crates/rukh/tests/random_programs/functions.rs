@@ -15,10 +15,11 @@ using half = _Float16;
 typedef unsigned short pair __attribute__((ext_vector_type(2)));
 #ifdef __HIP__
 #define BOTH __attribute__((host, device))
-#define KERNEL(name) extern "C" __attribute__((global)) void run_##name(u64* out, u32 same, const u32* table, u32 block) { \
-  u32 t = __builtin_amdgcn_workgroup_id_x() * block + __builtin_amdgcn_workitem_id_x();                                   \
-  out[t] = name(t, same, table);                                                                                          \
-}
+#define KERNEL(name)                                                                                    \
+  extern "C" __attribute__((global)) void run_##name(u64* out, u32 same, const u32* table, u32 block) { \
+    u32 t = __builtin_amdgcn_workgroup_id_x() * block + __builtin_amdgcn_workitem_id_x();               \
+    out[t] = name(t, same, table);                                                                      \
+  }
 #else
 #define BOTH
 #define KERNEL(name)
@@ -57,8 +58,8 @@ void* module;
 bool agrees(const char* name, u64 (*function)(u32, u32, const u32*), u32 block) {
   u32 same = block / 7;
   void *kernel, *arguments[] = {&out, &same, &table, &block};
-  if (hipModuleGetFunction(&kernel, module, name) || hipModuleLaunchKernel(kernel, 2, 1, 1, block, 1, 1, 0, 0, arguments, 0) ||
-      hipDeviceSynchronize())
+  if (hipModuleGetFunction(&kernel, module, name) ||
+      hipModuleLaunchKernel(kernel, 2, 1, 1, block, 1, 1, 0, 0, arguments, 0) || hipDeviceSynchronize())
     return printf("%s failed\n", name), false;
   for (u32 t = 0; t < 2 * block; t++)
     if (out[t] != function(t, same, table)) return printf("%s differs at %u of %u\n", name, t, block), false;
@@ -242,12 +243,14 @@ impl Generator {
             }
             8..10 => format!("if ({}) {{\n{}}}", self.expression('C', 2), self.statements(depth - 1, is_in_loop)),
             10 | 11 => {
-                let (condition, then) = (self.expression('C', 2), self.statements(depth - 1, is_in_loop));
+                let condition = self.expression('C', 2);
+                let then = self.statements(depth - 1, is_in_loop);
                 format!("if ({condition}) {{\n{then}}} else {{\n{}}}", self.statements(depth - 1, is_in_loop))
             }
             _ => {
                 self.loops += 1;
-                let (i, count) = (format!("i{}", self.loops), self.pick(&["W % 7", "same % 5", "t % 6"]));
+                let i = format!("i{}", self.loops);
+                let count = self.pick(&["W % 7", "same % 5", "t % 6"]);
                 format!(
                     "for (u32 {i} = {}; {i} > 0; {i}--) {{\nc += {i};\n{}}}",
                     self.expand(count, 1),
@@ -259,15 +262,17 @@ impl Generator {
 }
 
 pub fn generate(seed: u64) -> String {
-    let (mut generator, mut text) = (Generator { rng: Rng::with_seed(seed), loops: 0 }, PRELUDE.to_owned());
+    let mut generator = Generator { rng: Rng::with_seed(seed), loops: 0 };
+    let mut text = PRELUDE.to_owned();
     for number in 0..FUNCTIONS {
         text += &format!(
             "BOTH u64 function{number}(u32 t, u32 same, const u32* table) {{
 u32 a = table[t], b = t * 40503, c = same, own[7] = {{1, 2, 3}};
 unsigned short h = t; short s = a; unsigned char u = b, bytes[5] = {{9}}; signed char z = a >> 8; pair p = {{h, 3}};
 u64 q = u64(a) << 20, r = t; half x = u; float f = t, g = same; double d = same;
-{}{}return (q * 31 + r) * 31 + (a * 7 + b) * 7 + c + h + s * 3 + u * 5 + z * 11 + own[t % 7] + bytes[t % 5] + __builtin_bit_cast(u32, p)
-  + __builtin_bit_cast(unsigned short, x) + __builtin_bit_cast(u32, f) + __builtin_bit_cast(u32, g) + __builtin_bit_cast(u64, d);
+{}{}return (q * 31 + r) * 31 + (a * 7 + b) * 7 + c + h + s * 3 + u * 5 + z * 11 + own[t % 7] + bytes[t % 5]
+  + __builtin_bit_cast(u32, p) + __builtin_bit_cast(unsigned short, x)
+  + __builtin_bit_cast(u32, f) + __builtin_bit_cast(u32, g) + __builtin_bit_cast(u64, d);
 }}
 KERNEL(function{number})
 ",
