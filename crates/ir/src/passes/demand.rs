@@ -24,8 +24,7 @@ const MOST_PHIS_FOLLOWED: usize = 8;
 
 pub(super) fn narrow(function: &Function) -> Option<Function> {
     let flow = Flow::new(function);
-    let mut demand =
-        Demand { function, flow: &flow, masks: Masks::new(function, &flow), lanes: vec![NEVER; function.insts.len()] };
+    let mut demand = Demand::new(function, &flow, None);
     demand.propagate();
     if demand.masks.formulas.is_exhausted() {
         return None;
@@ -57,23 +56,36 @@ pub(super) fn narrow(function: &Function) -> Option<Function> {
     (!demand.masks.formulas.is_exhausted()).then_some(narrowed)
 }
 
-struct Demand<'f> {
+pub(super) struct Demand<'f> {
     function: &'f Function,
     flow: &'f Flow,
-    masks: Masks<'f>,
-    /// For each varying value, the lanes that matter. A uniform value always matters.
-    lanes: Vec<Formula>,
+    pub masks: Masks<'f>,
+    /// For each value that is followed, the lanes that matter.
+    pub lanes: Vec<Formula>,
+    /// Without this only varying values are followed. With it uniform ones are too, which makes sense only in a kernel
+    /// that is lanewise. It marks the values that are used other than as masks.
+    is_number: Option<&'f [bool]>,
 }
 
-impl Demand<'_> {
-    fn propagate(&mut self) {
+impl<'f> Demand<'f> {
+    pub fn new(function: &'f Function, flow: &'f Flow, is_number: Option<&'f [bool]>) -> Self {
+        let mut lanes = vec![NEVER; function.insts.len()];
+        for condition in flow.order.iter().filter_map(|&block| function[block].end.operand()) {
+            lanes[condition.index()] = ALWAYS;
+        }
+        Self { function, flow, masks: Masks::new(function, flow), lanes, is_number }
+    }
+
+    pub fn propagate(&mut self) {
         let live = self.flow.live_values(self.function);
         let mut pending: BTreeSet<Value> = self.function.values().filter(|value| live[value.index()]).collect();
         while let Some(user) = pending.pop_last().filter(|_| !self.masks.formulas.is_exhausted()) {
-            for (at, &arg) in
-                self.function[user].args.iter().enumerate().filter(|&(_, &arg)| self.function[arg].varying)
-            {
-                let more = self.of_operand(user, at);
+            for (at, &arg) in self.function[user].args.iter().enumerate() {
+                let more = match self.is_number {
+                    _ if self.function[arg].varying => self.of_operand(user, at),
+                    Some(is_number) => self.of_uniform_operand(user, at, is_number),
+                    None => continue,
+                };
                 let all = self.masks.formulas.or(self.lanes[arg.index()], more);
                 if all != self.lanes[arg.index()] {
                     self.lanes[arg.index()] = self.bounded(all, arg);
@@ -113,6 +125,24 @@ impl Demand<'_> {
                 self.masks.formulas.and(wanted, arrived)
             }
             _ => ALWAYS,
+        }
+    }
+
+    /// The lanes whose results may depend on a uniform operand: on all of it if it is a number, and else on their bit.
+    fn of_uniform_operand(&mut self, user: Value, at: usize, is_number: &[bool]) -> Formula {
+        let inst = &self.function[user];
+        let is_choice = |at: usize| self.function[inst.args[at]].kind == Kind::Op(Op::Select);
+        match inst.kind {
+            Kind::Access(_) if at == 0 || !inst.varying => ALWAYS,
+            Kind::Ballot if at == 1 => ALWAYS,
+            // A scalar condition becomes a mask of all or none, which matters only where the other mask does not decide.
+            Kind::Op(op @ (Op::And | Op::Or)) if !is_number[user.index()] && is_choice(at) && !is_choice(1 - at) => {
+                let wanted = self.lanes[user.index()];
+                let other = self.masks.of(inst.args[1 - at]);
+                let formulas = &mut self.masks.formulas;
+                if op == Op::And { formulas.and(wanted, other) } else { formulas.and_not(wanted, other) }
+            }
+            _ => self.of_operand(user, at),
         }
     }
 

@@ -4,7 +4,7 @@
 //! Compiled code cannot tell, but assembly can: by a store that ignores the exec mask, or by a scalar that records the
 //! way taken, such as the count of a loop's iterations.
 
-use super::masks::Masks;
+use super::demand::Demand;
 use crate::{Action, BlockId, EmptyTest, End, Flow, Function, Kind, Loops, Op, Schedule, Value};
 use rustc_hash::FxHashSet;
 
@@ -91,8 +91,10 @@ pub(super) fn are_invisible(function: &Function, skips: &[Skip], is_number: &[bo
         return true;
     }
     let loops = Loops::new(function, flow);
-    let mut traces = Traces { function, schedule: &schedule, loops, masks: Masks::new(function, flow), is_number };
-    deciding.all(|skip| !traces.any_of(skip)) && !traces.masks.formulas.is_exhausted()
+    let mut demand = Demand::new(function, flow, Some(is_number));
+    demand.propagate();
+    let mut traces = Traces { function, schedule: &schedule, loops, demand, is_number };
+    deciding.all(|skip| !traces.any_of(skip)) && !traces.demand.masks.formulas.is_exhausted()
 }
 
 /// Finds what a wave leaves behind in code that it runs with no active lane.
@@ -100,7 +102,7 @@ struct Traces<'f> {
     function: &'f Function,
     schedule: &'f Schedule,
     loops: Loops,
-    masks: Masks<'f>,
+    demand: Demand<'f>,
     is_number: &'f [bool],
 }
 
@@ -112,7 +114,7 @@ impl Traces<'_> {
         let left_loops: Vec<_> =
             self.loops.around(skip.block).filter(|&header| !self.loops.holds(header, skip.if_empty)).collect();
         guarded.any(|&block| self.writes_beyond(block, skip.exec))
-            || skip.joins(function, flow).into_iter().any(|join| self.records_way(join))
+            || skip.joins(function, flow).into_iter().any(|join| self.records_way(join, skip))
             || left_loops.into_iter().any(|header| self.records_iterations(header, skip))
     }
 
@@ -122,22 +124,23 @@ impl Traces<'_> {
 
     /// Whether a block may write memory from a lane outside a mask.
     fn writes_beyond(&mut self, block: BlockId, mask: Value) -> bool {
-        let allowed = self.masks.of(mask);
+        let allowed = self.demand.masks.of(mask);
         self.schedule.body(block).iter().map(|&value| &self.function[value]).any(|inst| {
             matches!(inst.kind, Kind::Access(access) if access.action != Action::Load) && {
-                let writing = self.masks.of(inst.args[0]);
-                !self.masks.formulas.implies(writing, allowed)
+                let writing = self.demand.masks.of(inst.args[0]);
+                !self.demand.masks.formulas.implies(writing, allowed)
             }
         })
     }
 
-    /// Whether a scalar depends on the edge that leads to a block. A register that was never set may hold anything.
-    fn records_way(&self, join: BlockId) -> bool {
+    /// Whether a scalar that depends on the edge to a block matters to a lane that was inactive at the skip.
+    fn records_way(&mut self, join: BlockId, skip: &Skip) -> bool {
         let function = self.function;
-        let phis = self.schedule.body(join).iter().filter(|&&value| function[value].kind.is_phi());
-        phis.filter(|&&phi| self.is_scalar(phi)).any(|&phi| {
-            let is_set = |arg: &&Value| !matches!(function[**arg].kind, Kind::Read(_));
-            function[phi].args.iter().filter(is_set).collect::<FxHashSet<_>>().len() > 1
+        let active = self.demand.masks.of(skip.exec);
+        let mut phis = self.schedule.body(join).iter().filter(|&&value| function[value].kind.is_phi());
+        phis.any(|&phi| {
+            let readers = self.demand.lanes[phi.index()];
+            self.is_scalar(phi) && !self.demand.masks.formulas.implies(readers, active)
         })
     }
 
@@ -151,7 +154,7 @@ impl Traces<'_> {
             let operands = schedule.body(block).iter().flat_map(|&user| function[user].args.iter().copied());
             operands.chain(function[block].end.operand())
         });
-        if used_outside.any(|value| self.is_scalar(value) && inside.contains(&self.masks.earliest[value.index()])) {
+        if used_outside.any(|value| self.is_scalar(value) && inside.contains(&self.demand.masks.earliest[value.index()])) {
             return true;
         }
 
@@ -160,11 +163,11 @@ impl Traces<'_> {
         let Some(&exec) = schedule.body(header).iter().find(is_exec) else {
             return inside.into_iter().any(|block| self.writes_beyond(block, exit.exec));
         };
-        let staying = self.masks.of(exit.exec);
+        let staying = self.demand.masks.of(exit.exec);
         let mut next_masks = function.incoming(exec).filter(|(from, _)| inside.contains(from));
         let stays_empty = next_masks.all(|(_, next)| {
-            let next = self.masks.of(next);
-            self.masks.formulas.implies(next, staying)
+            let next = self.demand.masks.of(next);
+            self.demand.masks.formulas.implies(next, staying)
         });
         !stays_empty || inside.into_iter().any(|block| self.writes_beyond(block, exec))
     }
