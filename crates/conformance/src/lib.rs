@@ -11,6 +11,7 @@ use rukh_jit::{Jit, Policy};
 use rukh_lift::{Lifter, Shape};
 use rukh_memory::{AddressSpace, Budget, Kind, View};
 use std::sync::Arc;
+use std::sync::atomic::AtomicU64;
 
 /// Denormals kept, IEEE on, and a clamped NaN becomes 0: what compilers ask for from gfx9 on.
 pub const USUAL_MODE: u32 = 0x3f0;
@@ -152,7 +153,8 @@ impl Snippet {
 
     pub fn run(&self, program: &dyn Program, mut state: State) -> State {
         self.prepare(&mut state);
-        let view = || View::new(self.space.clone(), 1, Arc::new([]));
+        let launch_words = self.lifter.header().launch_bytes / 8;
+        let view = || View::new(self.space.clone(), 1, (0..launch_words).map(|_| AtomicU64::new(0)).collect());
         let (mut own_view, addresses) = (view(), (self.memory..).step_by(4));
         let page = own_view.span(self.memory, rukh_memory::Intent::Write).expect("the page is mapped");
         addresses.clone().zip(&state.memory).for_each(|(address, &word)| _ = page.write(address, 4, word.into()));

@@ -1,6 +1,6 @@
 //! A workgroup, and the turns that its waves take.
 
-use crate::{AlignedBytes, CodeMap, Fault, Observer, Outcome, Stop, WaveState};
+use crate::{AlignedBytes, Attachments, CodeMap, Observer, Outcome, Stop, WaveState};
 use rukh_ir::{Header, Input};
 use rukh_memory::View;
 
@@ -53,12 +53,10 @@ pub struct Shared {
     /// For each wave, the first word of every lane, then the second, and so on.
     pub private: AlignedBytes,
     pub view: View,
-    /// What compiled code has learnt from `view`, for each of its accesses.
-    pub sites: Vec<[u64; 2]>,
+    /// They are dropped when the workgroup retires, so they may rely on what `view` holds.
+    pub attachments: Attachments,
     /// How many steps the interpreter has spent on the workgroup.
     pub work: u64,
-    /// Where compiled code leaves the reason that it stopped.
-    pub fault: Option<Box<Fault>>,
     pub observers: Vec<Box<dyn Observer>>,
     pub code: CodeMap,
 }
@@ -109,9 +107,8 @@ impl Workgroup {
             lds,
             private,
             view,
-            sites: Vec::new(),
+            attachments: Attachments::default(),
             work: 0,
-            fault: None,
             observers: Vec::new(),
             code,
         };
@@ -121,7 +118,7 @@ impl Workgroup {
     /// Lets go of the memory and the wave slots that it has used.
     pub fn retire(&mut self) {
         self.reservation = None;
-        self.shared.sites.fill([0; 2]);
+        self.shared.attachments.clear();
         self.shared.observers.clear();
         self.shared.view.release();
     }

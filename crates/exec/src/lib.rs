@@ -6,6 +6,7 @@
 #![forbid(unsafe_code)]
 
 mod access;
+mod attachments;
 mod buffer;
 mod code;
 mod fault;
@@ -15,6 +16,7 @@ mod product;
 mod wave;
 
 pub use access::{LaneData, intent_of, lanes_of, locate};
+pub use attachments::Attachments;
 pub use buffer::AlignedBytes;
 pub use code::{CodeMap, CodeRange, Linker};
 pub use fault::{Cause, Fault};

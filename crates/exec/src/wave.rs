@@ -1,6 +1,6 @@
 //! The state of one wave between runs.
 
-use crate::{AlignedBytes, Shared};
+use crate::{Attachments, Shared};
 use rukh_ir::{Entry, Header, Place, Reg};
 
 /// How a run of a wave ended.
@@ -33,16 +33,10 @@ pub struct WaveState {
     /// `None` before the first instruction.
     pub pc: Option<u64>,
     pub registers: Vec<u32>,
-    /// The number that the JIT has for the region that the wave is in, whether or not that is compiled.
-    pub region: u32,
-    /// The workgroup's `work` when the wave came to that region.
-    pub work_at_entry: u64,
-    /// Unless 0, where compiled code was suspended. The wave's values are then in `frame`, in that code's own layout,
-    /// and the pc and the registers are out of date.
-    pub resume_point: u32,
-    pub frame: AlignedBytes,
-    /// The interpreter's guess at its block for the pc.
-    pub block_hint: u32,
+    /// An engine has stopped the wave with its values in a form of its own, so the pc and the registers are out of date.
+    pub is_suspended: bool,
+    /// They stay when the wave starts again, also for another kernel.
+    pub attachments: Attachments,
     /// How the last run ended, unless the wave can go on.
     pub blocked: Option<Stop>,
     /// The return address of each call that the wave is in, from the outermost on.
@@ -61,7 +55,9 @@ impl WaveState {
 
     #[inline]
     pub(crate) fn restart(&mut self) {
-        (self.pc, self.blocked, self.region, self.work_at_entry, self.resume_point) = (None, None, 0, 0, 0);
+        self.pc = None;
+        self.blocked = None;
+        self.is_suspended = false;
     }
 
     /// Takes a [`Stop::Jump`] to an offset from the code base, and keeps track of calls and returns.

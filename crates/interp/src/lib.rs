@@ -41,6 +41,10 @@ impl Engine for ObservedInterpreter {
 /// An entry, and whether all lanes are active there.
 type Key = (Entry, bool);
 
+/// A wave's attachment: a guess at the number of the block at its pc.
+#[derive(Default)]
+struct NextBlock(u32);
+
 struct Block {
     key: Key,
     plan: Plan,
@@ -82,7 +86,8 @@ impl Interpreted {
     }
 
     fn run_blocks(&self, machine: &mut Machine, wave: &mut WaveState, shared: &mut Shared) -> Outcome<Stop> {
-        let (hint, start) = (AtomicU32::new(wave.block_hint), shared.work);
+        let start = shared.work;
+        let hint = AtomicU32::new(wave.attachments.get_or_default::<NextBlock>().0);
         let guess = if wave.pc.is_none() { &self.first } else { &hint };
         let (_, mut block) = self.block(wave, shared, std::slice::from_ref(guess));
         loop {
@@ -97,16 +102,19 @@ impl Interpreted {
             if exit == Exit::Jump {
                 wave.jump(pc, shared);
             }
-            (wave.block_hint, block) = self.block(wave, shared, &block.successors);
+            let (number, next) = self.block(wave, shared, &block.successors);
+            block = next;
             let limit = start + if shared.polled { STEPS_WHILE_POLLING } else { STEPS_PER_TURN };
-            match exit {
-                Exit::Barrier => return Ok(Stop::Barrier),
-                Exit::Jump => return Ok(Stop::Jump),
+            let stop = match exit {
+                Exit::Barrier => Stop::Barrier,
+                Exit::Jump => Stop::Jump,
                 Exit::Branch if goes_back && (std::mem::take(&mut machine.has_interrupted) || shared.work >= limit) => {
-                    return Ok(Stop::Yield);
+                    Stop::Yield
                 }
-                Exit::Branch => {}
-            }
+                Exit::Branch => continue,
+            };
+            *wave.attachments.get_or_default() = NextBlock(number);
+            return Ok(stop);
         }
     }
 }

@@ -1,6 +1,7 @@
 //! The interface between compiled code and the runtime: how it is entered, how it ends, and what it may call.
 #![allow(unsafe_code, reason = "compiled code passes raw pointers")]
 
+use crate::state::GroupData;
 use rukh_exec::{Fault, LaneData, Shared};
 use rukh_ir::{Access, Action, Atomic, Op, Space, Trap, Type, eval};
 
@@ -35,7 +36,7 @@ pub(crate) mod status {
     pub const START: u32 = 0;
     pub const JUMP: u32 = 1;
     pub const FINISHED: u32 = 2;
-    /// The reason is in `Shared::fault`.
+    /// The reason is in `GroupData::fault`.
     pub const FAULT: u32 = 3;
     /// From here on, even numbers are barriers and odd ones yields.
     pub const FIRST_POINT: u32 = 4;
@@ -198,10 +199,15 @@ pub(crate) unsafe extern "C" fn access(
     let (access, mask) = (&description.access(), exchange.mask);
     let mut data =
         Exchanged { exchange, access, index: if description.index_bits == 64 { Type::I64 } else { Type::I32 } };
-    shared.fault = shared.access(wave, access, mask, &mut data).err();
-    // The lanes of a pair run on into its second wave.
-    if let Some(Fault { wave, lane: Some(lane), .. }) = shared.fault.as_deref_mut() {
-        (*wave, *lane) = (*wave + *lane / shared.header.lanes, *lane % shared.header.lanes);
+    let outcome = shared.access(wave, access, mask, &mut data);
+    let has_faulted = outcome.is_err();
+    if let Err(mut fault) = outcome {
+        // The lanes of a pair run on into its second wave.
+        if let Some(lane) = &mut fault.lane {
+            fault.wave += *lane / shared.header.lanes;
+            *lane %= shared.header.lanes;
+        }
+        GroupData::of(shared).fault = Some(fault);
     }
     if description.span != 0
         && mask != 0
@@ -225,7 +231,7 @@ pub(crate) unsafe extern "C" fn access(
             _ => copy_results::<8>(exchange, description),
         }
     }
-    exchange.faulted = shared.fault.is_some();
+    exchange.faulted = has_faulted;
 }
 
 unsafe fn copy_results<const SIZE: usize>(exchange: &Exchange, &Description { layout, count, .. }: &Description) {
@@ -250,7 +256,7 @@ extern "C" fn evaluate(exchange: &mut Exchange, op: u32, bits: u32, lanes: u32) 
 }
 
 extern "C" fn trap(shared: &mut Shared, wave: u32, trap: u32, pc: u32) {
-    shared.fault = Some(Fault::trap(Trap::ALL[trap as usize], pc, wave));
+    GroupData::of(shared).fault = Some(Fault::trap(Trap::ALL[trap as usize], pc, wave));
 }
 
 extern "C" fn clock() -> u64 {
@@ -266,10 +272,6 @@ declare i64 @rukh_clock() nounwind
 /// The address of a function that compiled code may call.
 pub(crate) fn resolve(name: &str) -> Option<u64> {
     let function = match name {
-        #[cfg(target_arch = "x86_64")]
-        "rukh_access_256" => crate::preserving::access_256 as *const (),
-        #[cfg(target_arch = "x86_64")]
-        "rukh_access_512" => crate::preserving::access_512 as *const (),
         "rukh_evaluate" => evaluate as *const (),
         "rukh_trap" => trap as *const (),
         "rukh_clock" => clock as *const (),

@@ -1,19 +1,17 @@
 //! From a request for a region to its loaded code: optimises it, looks in the cache, and asks LLVM.
 
-use crate::emit::{Simd, llvm_text};
+use crate::debugging::Debugging;
+use crate::emit::llvm_text;
 use crate::loader::Loaded;
-use rukh_ir::{Entry, Extent, Function, Source, passes};
+use crate::plan::Plan;
+use crate::x86::Simd;
+use rukh_ir::{Entry, Extent, Function, Source};
 use rukh_llvm::{Compiler, Effort, Failure, Llvm, Module};
-use rustc_hash::FxBuildHasher;
 use std::error::Error;
-use std::hash::BuildHasher;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::path::PathBuf;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::sync::{Arc, OnceLock};
-
-/// For work on the JIT: names a directory that gets each region's IR and its text for LLVM.
-const DUMP_DIRECTORY: &str = "_RUKH_DUMP";
 
 /// A region's code once that is settled: `None` if it cannot be compiled.
 pub(crate) type Promise = Arc<OnceLock<Option<Loaded>>>;
@@ -110,24 +108,22 @@ impl Backend {
     }
 
     fn obtain_in_form(&mut self, request: &Request, lifted: &Function, simd: Simd, effort: Effort) -> Obtained {
-        let function = passes::optimize(lifted, (request.entry == Entry::Launch).then(|| simd.paired_words()));
+        let debugging = Debugging::from_environment(format!("{} {:?}", request.source.name(), request.entry))?;
+        let function = debugging.optimize(lifted, (request.entry == Entry::Launch).then(|| simd.paired_words()))?;
         let waves = function.header.lanes / lifted.header.lanes;
         rukh_ir::verify(&function)?;
-        let text = llvm_text(&function, waves, simd);
-        dump(request, &function, &text)?;
+        let plan = Plan::new(&function, simd);
+        let text = llvm_text(&plan, waves);
+        debugging.dump_result(&plan, &text)?;
         let module = Module { ir: &text, cpu: simd.cpu(), effort };
         let object = match self.compiler.cached(&module) {
             Some(reply) => reply?,
             None if request.may_compile => self.compiler.compile(&module)?,
             None => return Ok(None),
         };
-        Loaded::new(&object, waves as usize).map(Some)
+        #[allow(unsafe_code, reason = "only here is it known where the code comes from")]
+        // SAFETY: LLVM has compiled the text above, now or when it went into the cache under that text's hash.
+        let loaded = unsafe { Loaded::new(&object, lifted.header, waves as usize) }?;
+        Ok(Some(loaded))
     }
-}
-
-fn dump(request: &Request, function: &Function, text: &str) -> std::io::Result<()> {
-    let Some(directory) = std::env::var_os(DUMP_DIRECTORY) else { return Ok(()) };
-    let name = PathBuf::from(directory).join(format!("{:x}", FxBuildHasher.hash_one(text)));
-    std::fs::write(name.with_extension("ir"), format!("{} {:?}\n{function}", request.source.name(), request.entry))?;
-    std::fs::write(name.with_extension("ll"), text)
 }

@@ -1,17 +1,23 @@
 //! Compiles the wave IR to native vector code, and decides when that is worth it. Private to rukh.
 //!
 //! A *region* is all the code that an entry reaches without a call or a return. Each becomes one native function, in
-//! which a varying value is one LLVM vector as wide as the wave.
+//! which a varying value is one LLVM vector as wide as the wave. `plan` chooses how, `emit` writes that for LLVM,
+//! `loader` maps the result, and `tiers` decides which engine runs a wave.
 
 mod background;
 mod calls;
 mod compile;
+mod debugging;
 mod emit;
 mod loader;
-#[cfg(target_arch = "x86_64")]
-mod preserving;
+mod plan;
+mod state;
 mod tiers;
+mod writer;
+mod x86;
 
 pub use background::Policy;
-pub use emit::{Simd, llvm_text};
+pub use emit::llvm_text;
+pub use plan::Plan;
 pub use tiers::Jit;
+pub use x86::Simd;

@@ -2,23 +2,30 @@
 #![allow(unsafe_code, reason = "it loads and calls machine code")]
 
 use crate::calls::{self, More, Region, status};
+use crate::state::{GroupData, WaveData};
+use crate::x86;
 use object::read::elf::ElfFile64;
-use object::{Object, ObjectSection, ObjectSymbol, RelocationFlags, RelocationTarget, SectionFlags, SectionIndex, elf};
-use rukh_exec::{Shared, Stop, WaveState};
+use object::{Object, ObjectSection, ObjectSymbol, RelocationTarget, SectionFlags, SectionIndex, elf};
+use rukh_exec::{Shared, Stop, WaveState, register_offset};
+use rukh_ir::{Header, Reg};
 use rustc_hash::FxHashMap;
 use std::error::Error;
 use std::mem::MaybeUninit;
+use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
-/// `jmp *0(%rip)`, before the address. Calls reach only 2 GiB, so those into the runtime go through such a stub.
-const JUMP: [u8; 6] = [0xff, 0x25, 0, 0, 0, 0];
+/// The alignment of a jump into the runtime.
 const STUB_BYTES: usize = 16;
 
 pub(crate) struct Loaded {
+    /// No other code of this process has had it.
+    identity: u64,
+    /// That of the kernel and shape that it was compiled for.
+    header: Header,
     memory: usize,
     length: usize,
     region: Region,
     frame_bytes: usize,
-    pub site_count: usize,
+    site_count: usize,
     /// The pc of each point at which a wave can resume.
     places: Vec<u32>,
     /// So many waves run as one. The first does the work, and the others count as finished from the start.
@@ -27,8 +34,21 @@ pub(crate) struct Loaded {
     pub may_wait: bool,
 }
 
+/// How far one call of [`Loaded::run`] may go.
+#[derive(Clone, Copy)]
+pub(crate) struct Turn {
+    /// How many times the waves may run up to a barrier.
+    pub rounds: u32,
+    /// While all waves finish, it goes on to so many more workgroups.
+    pub followers: u32,
+}
+
 impl Loaded {
-    pub fn new(object: &[u8], waves_as_one: usize) -> Result<Self, Box<dyn Error>> {
+    /// # Safety
+    ///
+    /// `object` must be what LLVM made of the emitter's text, for a function that was lifted with this header.
+    pub unsafe fn new(object: &[u8], header: Header, waves_as_one: usize) -> Result<Self, Box<dyn Error>> {
+        static COUNT: AtomicU64 = AtomicU64::new(0);
         let file = ElfFile64::<object::LittleEndian>::parse(object)?;
         let (mut image, mut offsets) = (Vec::new(), FxHashMap::<SectionIndex, usize>::default());
         let is_loaded =
@@ -43,11 +63,12 @@ impl Loaded {
             let (name, mut offset) =
                 (symbol.name()?, symbol.section_index().and_then(|section| offsets.get(&section)).copied());
             if symbol.is_undefined() {
-                let target =
-                    calls::resolve(name).ok_or_else(|| format!("the code calls the unknown function {name}"))?;
+                let target = calls::resolve(name)
+                    .or_else(|| x86::resolve(name))
+                    .ok_or_else(|| format!("the code calls the unknown function {name}"))?;
                 image.resize(image.len().next_multiple_of(STUB_BYTES), 0);
                 offset = Some(image.len());
-                image.extend(JUMP.into_iter().chain(target.to_le_bytes()));
+                image.extend(x86::far_jump(target));
             }
             if let Some(offset) = offset.map(|offset| offset + symbol.address() as usize) {
                 symbols.insert(symbol.index(), offset);
@@ -56,10 +77,8 @@ impl Loaded {
         }
         for (&index, &start) in &offsets {
             for (offset, relocation) in file.section_by_index(index)?.relocations() {
-                let (
-                    RelocationFlags::Elf { r_type: elf::R_X86_64_PC32 | elf::R_X86_64_PLT32 },
-                    RelocationTarget::Symbol(symbol),
-                ) = (relocation.flags(), relocation.target())
+                let (RelocationTarget::Symbol(symbol), true) =
+                    (relocation.target(), x86::is_relative(relocation.flags()))
                 else {
                     return Err(format!("the code has the unknown relocation {:?}", relocation.flags()).into());
                 };
@@ -83,7 +102,19 @@ impl Loaded {
         let memory = map_executable(&image)?;
         // SAFETY: the emitter gives `region` this type.
         let region = unsafe { std::mem::transmute::<usize, Region>(memory + entry) };
-        Ok(Self { memory, length: image.len(), region, frame_bytes, site_count, places, waves_as_one, may_wait })
+        let identity = COUNT.fetch_add(1, Relaxed) + 1;
+        Ok(Self {
+            identity,
+            header,
+            memory,
+            length: image.len(),
+            region,
+            frame_bytes,
+            site_count,
+            places,
+            waves_as_one,
+            may_wait,
+        })
     }
 
     pub fn pc(&self, point: u32) -> Option<u32> {
@@ -95,46 +126,91 @@ impl Loaded {
         wave.index as usize & (self.waves_as_one - 1) != 0
     }
 
-    /// Runs a [`Region`] on waves that follow each other, which must be of the kernel and shape that it was compiled
-    /// for. Its sites are those from `first_site` on. `read` gets its result, and how each wave stopped.
+    /// Whether the workgroup's memory has the sizes that the code has taken for granted.
+    #[inline(always)]
+    fn fits(&self, shared: &Shared) -> bool {
+        let header = &self.header;
+        let launch_data = shared.view.launch_data();
+        let private_bytes = (header.max_waves * header.lanes) as usize * header.private_bytes as usize;
+        shared.lds.len() == shared.inputs.lds_bytes as usize
+            && header.lds_bytes.is_none_or(|bytes| bytes == shared.inputs.lds_bytes)
+            && shared.private.len() >= private_bytes
+            && shared.inputs.launch_data == launch_data.start
+            && launch_data.end - launch_data.start >= header.launch_bytes.into()
+    }
+
+    /// What the code gets of the wave that has this number.
+    #[inline(always)]
+    fn context(&self, wave: &mut WaveState, number: u32, private: *mut u8) -> More {
+        let header = &self.header;
+        let register_words = register_offset(Reg::Vector(header.vector_registers), header.lanes);
+        let fits = wave.index == number && number < header.max_waves && wave.registers.len() >= register_words;
+        assert!(fits, "the wave is not of the shape that the code was compiled for");
+        let mut context = More {
+            frame: std::ptr::null_mut(),
+            registers: wave.registers.as_mut_ptr(),
+            private: private.wrapping_add((number * header.lanes) as usize * header.private_bytes as usize),
+            pc: 0,
+            point: status::START,
+        };
+        if wave.blocked == Some(Stop::Finished) || self.is_follower(wave) {
+            context.point = status::FINISHED;
+        }
+        // Code without points keeps nothing in the wave, and most short kernels are such.
+        if !self.places.is_empty() {
+            let is_suspended = wave.is_suspended && context.point != status::FINISHED;
+            let data = WaveData::of(wave);
+            if is_suspended {
+                assert_eq!(data.suspended_in, self.identity, "the wave was suspended in other code");
+                context.point = data.resume_point;
+            } else {
+                data.frame.set_length(self.frame_bytes);
+            }
+            context.frame = data.frame.as_mut_ptr();
+        }
+        context
+    }
+
+    /// Records where the code has left a wave.
+    #[inline(always)]
+    pub fn note_stop(&self, wave: &mut WaveState, point: u32) {
+        wave.is_suspended = point >= status::FIRST_POINT;
+        if wave.is_suspended {
+            let data = WaveData::of(wave);
+            data.suspended_in = self.identity;
+            data.resume_point = point;
+        }
+    }
+
+    /// Runs the [`Region`] on waves that follow each other. `read` gets its result, and how each wave stopped.
     ///
-    /// While all waves finish, it goes on to as many as `followers` more workgroups.
+    /// # Panics
+    ///
+    /// Unless the waves and their workgroup are of the shape that the code was compiled for.
     #[inline(always)]
     pub fn run<T>(
         &self,
-        (waves, shared): (&mut [WaveState], &mut Shared),
-        (rounds, followers): (u32, u32),
-        first_site: usize,
+        waves: &mut [WaveState],
+        shared: &mut Shared,
+        turn: Turn,
         read: impl FnOnce(usize, &[More], &mut [WaveState], &mut Shared) -> T,
     ) -> T {
-        if shared.sites.len() < first_site + self.site_count {
-            shared.sites.resize(first_site + self.site_count, [0; 2]);
-        }
+        assert!(self.fits(shared), "the workgroup is not of the shape that the code was compiled for");
+        let first = waves[0].index;
+        let count = waves.len();
+        let private = shared.private.as_mut_ptr();
         let mut room = [const { MaybeUninit::<More>::uninit() }; u32::BITS as usize];
-        let (room, private, private_bytes) =
-            (&mut room[..waves.len()], shared.private.as_mut_ptr(), shared.private_bytes_per_wave());
-        for (more, wave) in room.iter_mut().zip(&mut *waves) {
-            let is_done = wave.blocked == Some(Stop::Finished) || self.is_follower(wave);
-            if wave.resume_point == status::START && !is_done {
-                wave.frame.set_length(self.frame_bytes);
-            }
-            let point = if is_done { status::FINISHED } else { wave.resume_point };
-            let private = private.wrapping_add(wave.index as usize * private_bytes);
-            more.write(More {
-                frame: wave.frame.as_mut_ptr(),
-                registers: wave.registers.as_mut_ptr(),
-                private,
-                pc: 0,
-                point,
-            });
+        for ((place, wave), number) in room[..count].iter_mut().zip(&mut *waves).zip(first..) {
+            place.write(self.context(wave, number, private));
         }
-        let (sites, lds) = (shared.sites.as_mut_ptr().wrapping_add(first_site), shared.lds.as_mut_ptr());
-        let (all, count) = (room.as_mut_ptr().cast::<More>(), waves.len());
-        let last_group = shared.inputs.group_id[0] + followers;
+        let all = room.as_mut_ptr().cast::<More>();
+        let sites = GroupData::of(shared).sites(self.identity, self.site_count).as_mut_ptr();
+        let lds = shared.lds.as_mut_ptr();
+        let last_group = shared.inputs.group_id[0] + turn.followers;
         loop {
-            // SAFETY: the frames and the sites have the sizes that the code asked for, and the registers, LDS and private
-            // memory those of the header that it was compiled from. It checks every other address before it uses it.
-            let stopped = unsafe { (self.region)(shared, waves[0].index, count as u32, rounds, sites, lds, all) };
+            // SAFETY: `fits` and `context` have checked the sizes of the registers, LDS, private memory and launch data.
+            // The frames and the sites are this code's own. It checks every other address before it uses it.
+            let stopped = unsafe { (self.region)(shared, first, count as u32, turn.rounds, sites, lds, all) };
             // SAFETY: each was written above.
             let stops = unsafe { std::slice::from_raw_parts_mut(all, count) };
             if shared.inputs.group_id[0] == last_group || stops.iter().any(|more| more.point != status::FINISHED) {

@@ -3,15 +3,16 @@
 use crate::background::{Background, Policy};
 use crate::calls::{More, status};
 use crate::compile::{Promise, Request, Tools};
-use crate::emit::Simd;
-use crate::loader::Loaded;
+use crate::loader::{Loaded, Turn};
+use crate::state::{GroupData, WaveData};
+use crate::x86::Simd;
 use parking_lot::RwLock;
 use rukh_exec::{BARRIERS_PER_TURN, Engine, Outcome, Program, Progress, Shared, Stop, WaveState, Workgroup};
 use rukh_ir::{Entry, Source};
 use rustc_hash::FxHashMap;
 use std::path::PathBuf;
-use std::sync::atomic::{AtomicU64, AtomicUsize, Ordering::Relaxed};
-use std::sync::{Arc, OnceLock};
+use std::sync::Arc;
+use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
 /// After so many interpreted steps in a region, the cache is asked for it.
 const WARM: u64 = 20_000;
@@ -41,10 +42,15 @@ impl Jit {
 
 impl Engine for Jit {
     fn load(&self, source: Arc<dyn Source>) -> Box<dyn Program> {
-        let (fallback, background) = (self.fallback.load(source.clone()), self.background.clone());
-        let (launch, others, numbers, sites) =
-            (Region::new(Entry::Launch), boxcar::Vec::new(), RwLock::default(), AtomicUsize::new(0));
-        Box::new(Tiered { source, fallback, policy: self.policy, background, launch, others, numbers, sites })
+        Box::new(Tiered {
+            fallback: self.fallback.load(source.clone()),
+            source,
+            policy: self.policy,
+            background: self.background.clone(),
+            launch: Region::new(Entry::Launch),
+            others: boxcar::Vec::new(),
+            numbers: RwLock::default(),
+        })
     }
 }
 
@@ -52,23 +58,20 @@ struct Region {
     entry: Entry,
     steps: AtomicU64,
     promise: Promise,
-    first_site: OnceLock<usize>,
 }
 
 impl Region {
     fn new(entry: Entry) -> Self {
-        Self { entry, steps: AtomicU64::new(0), promise: Promise::default(), first_site: OnceLock::new() }
+        Self { entry, steps: AtomicU64::new(0), promise: Promise::default() }
+    }
+
+    fn code(&self) -> Option<&Loaded> {
+        self.promise.get()?.as_ref()
     }
 
     fn has_failed(&self) -> bool {
         matches!(self.promise.get(), Some(None))
     }
-}
-
-#[derive(Clone, Copy)]
-struct Code<'t> {
-    loaded: &'t Loaded,
-    first_site: usize,
 }
 
 struct Tiered {
@@ -80,8 +83,6 @@ struct Tiered {
     launch: Region,
     others: boxcar::Vec<Region>,
     numbers: RwLock<FxHashMap<Entry, u32>>,
-    /// How many sites the regions have taken.
-    sites: AtomicUsize,
 }
 
 impl Tiered {
@@ -95,8 +96,9 @@ impl Tiered {
         let entry = wave.entry();
         let known = self.numbers.read().get(&entry).copied();
         let add = || self.others.push(Region::new(entry)) as u32 + 1;
-        wave.region = known.unwrap_or_else(|| *self.numbers.write().entry(entry).or_insert_with(add));
-        wave.work_at_entry = shared.work;
+        let data = WaveData::of(wave);
+        data.region = known.unwrap_or_else(|| *self.numbers.write().entry(entry).or_insert_with(add));
+        data.work_at_entry = shared.work;
     }
 
     fn request(&self, region: &Region, may_compile: bool) {
@@ -108,16 +110,10 @@ impl Tiered {
         });
     }
 
-    fn code(&self, region: u32) -> Option<Code<'_>> {
-        let Region { promise, first_site, .. } = self.region(region);
-        let loaded = promise.get()?.as_ref()?;
-        Some(Code { loaded, first_site: *first_site.get_or_init(|| self.sites.fetch_add(loaded.site_count, Relaxed)) })
-    }
-
     /// Takes over from compiled code what it says of a wave.
     #[inline(always)]
-    fn settle(&self, more: &More, wave: &mut WaveState, shared: &mut Shared) -> Outcome<Stop> {
-        wave.resume_point = if more.point >= status::FIRST_POINT { more.point } else { status::START };
+    fn settle(&self, code: &Loaded, more: &More, wave: &mut WaveState, shared: &mut Shared) -> Outcome<Stop> {
+        code.note_stop(wave, more.point);
         match more.point {
             status::FIRST_POINT.. => Ok(if more.point.is_multiple_of(2) { Stop::Barrier } else { Stop::Yield }),
             status::FINISHED => Ok(Stop::Finished),
@@ -126,7 +122,7 @@ impl Tiered {
                 self.enter_region(wave, shared);
                 Ok(Stop::Jump)
             }
-            _ => Err(shared.fault.take().expect("compiled code names its fault")),
+            _ => Err(GroupData::of(shared).fault.take().expect("compiled code names its fault")),
         }
     }
 
@@ -134,11 +130,12 @@ impl Tiered {
     #[inline(always)]
     fn run_in_step(
         &self,
-        code: Code<'_>,
-        all: (&mut [WaveState], &mut Shared),
+        code: &Loaded,
+        waves: &mut [WaveState],
+        shared: &mut Shared,
         followers: u32,
     ) -> Outcome<Option<Progress>> {
-        code.loaded.run(all, (BARRIERS_PER_TURN, followers), code.first_site, |stopped, stops, waves, shared| {
+        code.run(waves, shared, Turn { rounds: BARRIERS_PER_TURN, followers }, |stopped, stops, waves, shared| {
             if stops.iter().all(|more| more.point == status::FINISHED) {
                 return Ok(Some(Progress::Finished));
             }
@@ -147,7 +144,7 @@ impl Tiered {
             {
                 // Those after the one that stopped have yet to leave a barrier that is open.
                 let waits = at < stopped && stopped < stops.len();
-                let stop = self.settle(more, wave, shared)?;
+                let stop = self.settle(code, more, wave, shared)?;
                 wave.blocked = (stop == Stop::Finished || stop == Stop::Barrier && waits).then_some(stop);
             }
             Ok((stopped == stops.len()).then_some(Progress::Paused))
@@ -176,7 +173,7 @@ impl Tiered {
                 self.request(region, reaches(HOT));
             }
         }
-        let is_long_running = stop != Stop::Finished && shared.work - wave.work_at_entry >= LONG_RUNNING;
+        let is_long_running = stop != Stop::Finished && shared.work - WaveData::of(wave).work_at_entry >= LONG_RUNNING;
         if stop == Stop::Jump || is_long_running {
             self.enter_region(wave, shared);
         }
@@ -187,16 +184,15 @@ impl Tiered {
 impl Program for Tiered {
     #[inline(never)]
     fn run_wave(&self, wave: &mut WaveState, shared: &mut Shared) -> Outcome<Stop> {
-        let region = self.region(wave.region);
+        let region = self.region(WaveData::of(wave).region);
         // Waves that run as one must start together, which is too late once any has been interpreted.
-        let may_start =
-            |code: &Code<'_>| region.entry == wave.entry() && (code.loaded.waves_as_one == 1 || shared.work == 0);
-        match self.code(wave.region).filter(|code| wave.resume_point != 0 || may_start(code)) {
-            Some(code) if code.loaded.is_follower(wave) => Ok(Stop::Finished),
-            Some(Code { loaded, first_site }) => {
-                let one = (std::slice::from_mut(wave), shared);
-                loaded.run(one, (1, 0), first_site, |_, stops, waves, shared| {
-                    self.settle(&stops[0], &mut waves[0], shared)
+        let may_start = |code: &Loaded| region.entry == wave.entry() && (code.waves_as_one == 1 || shared.work == 0);
+        match region.code().filter(|code| wave.is_suspended || may_start(code)) {
+            Some(code) if code.is_follower(wave) => Ok(Stop::Finished),
+            Some(code) => {
+                let turn = Turn { rounds: 1, followers: 0 };
+                code.run(std::slice::from_mut(wave), shared, turn, |_, stops, waves, shared| {
+                    self.settle(code, &stops[0], &mut waves[0], shared)
                 })
             }
             None => self.run_without_code(region, wave, shared),
@@ -204,21 +200,22 @@ impl Program for Tiered {
     }
 
     fn pc(&self, wave: &WaveState) -> Option<u32> {
-        match self.code(wave.region) {
-            Some(code) if wave.resume_point != 0 => code.loaded.pc(wave.resume_point),
-            _ => self.fallback.pc(wave),
+        match wave.attachments.get::<WaveData>().filter(|_| wave.is_suspended) {
+            Some(data) => self.region(data.region).code()?.pc(data.resume_point),
+            None => self.fallback.pc(wave),
         }
     }
 
     fn may_wait(&self) -> bool {
-        self.code(0).is_none_or(|code| code.loaded.may_wait)
+        self.launch.code().is_none_or(|code| code.may_wait)
     }
 
     /// Most waves never leave the kernel's first region, and many run for only nanoseconds between barriers.
     fn run(&self, group: &mut Workgroup) -> Outcome<Progress> {
         let followers = std::mem::take(&mut group.shared.followers);
-        if let (Some(code), Some(all)) = (self.code(0), group.waves_in_step())
-            && let Some(progress) = self.run_in_step(code, all, followers)?
+        if let Some(code) = self.launch.code()
+            && let Some((waves, shared)) = group.waves_in_step()
+            && let Some(progress) = self.run_in_step(code, waves, shared, followers)?
         {
             return Ok(progress);
         }

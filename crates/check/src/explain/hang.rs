@@ -72,7 +72,7 @@ impl Stall<'_> {
     fn site(&self, pc: u32, wave: &WaveState) -> Site {
         let Some(shared) = self.group.map(|group| &group.shared) else { return Site::default() };
         // Compiled code keeps the mask to itself.
-        let lane = (wave.resume_point == 0).then(|| wave.active(&shared.header)).filter(|&active| active != 0);
+        let lane = (!wave.is_suspended).then(|| wave.active(&shared.header)).filter(|&active| active != 0);
         let thread = lane.map(|active| wave.index * shared.header.lanes + active.trailing_zeros());
         let thread = thread.map(|thread| thread_id(thread, shared.inputs.group_size));
         Site { workgroup: Some(shared.inputs.group_id), thread, ..self.subject.site(pc, &wave.calls) }

@@ -154,7 +154,9 @@ impl Traces<'_> {
             let operands = schedule.body(block).iter().flat_map(|&user| function[user].args.iter().copied());
             operands.chain(function[block].end.operand())
         });
-        if used_outside.any(|value| self.is_scalar(value) && inside.contains(&self.demand.masks.earliest[value.index()])) {
+        if used_outside
+            .any(|value| self.is_scalar(value) && inside.contains(&self.demand.masks.earliest[value.index()]))
+        {
             return true;
         }
 

@@ -1,14 +1,16 @@
-//! Accesses. Each tries the fast ways that fit it, behind their bounds checks, and falls back on the runtime.
+//! Accesses. Each is written by its [`Strategy`], behind that one's bounds checks, and falls back on the runtime.
 //!
 //! A global access checks against its *site*: the allocation that the runtime last saw it go to. LDS and private
 //! memory have fixed bounds.
 
+use super::Emitter;
 use super::values::{Room, parameter};
-use super::writer::{BOOL, I32, I64, Operand, Ty, assign, put};
-use super::{Emitter, atomics, rows};
 use crate::calls::{Description, Exchange, Layout, Site};
+use crate::plan::access::{Strategy, is_global, usable_rows};
+use crate::writer::{BOOL, I32, I64, Operand, Ty, assign};
+use crate::x86;
 use rukh_exec::Shared;
-use rukh_ir::{Access, AccessArgs, Action, Atomic, Op, Space, Type, Value};
+use rukh_ir::{Access, AccessArgs, Op, Space, Type, Value};
 use std::mem::offset_of;
 
 /// An access while it is written.
@@ -39,7 +41,7 @@ impl Job<'_> {
     }
 
     pub fn is_global(&self) -> bool {
-        matches!(self.access.space, Space::Global | Space::Flat)
+        is_global(self.access)
     }
 }
 
@@ -74,28 +76,18 @@ impl Emitter<'_> {
         };
 
         self.site_of.insert(value, self.sites);
-        let is_inline = match access.action {
-            Action::Atomic(atomic) => {
-                let is_plain = matches!(atomic, Atomic::Combine(_) | Atomic::Exchange | Atomic::CompareExchange);
-                is_plain && (access.space == Space::Lds || job.is_global() && atomics::is_native(atomic))
-            }
-            // The runtime's accesses are atomic, so LLVM can neither hoist nor split them.
-            Action::Load | Action::Store => !access.coherent,
-        };
-        let rows = rows::usable(access);
-        if let Some((rows, layout)) = rows.and_then(|rows| Some((rows, self.layout_of_copy(&job, rows)?))) {
-            return self.check_now_and_read_late(&mut job, rows, layout);
+        let plan = self.plan;
+        match &plan.accesses[&value] {
+            Strategy::Deferred(rows, layout) => return self.check_now_and_read_late(&mut job, *rows, *layout),
+            Strategy::Runtime => self.out.jump(&job.slow),
+            Strategy::Rows(transfer) => self.aside(|emitter| emitter.by_rows(&mut job, *transfer)),
+            Strategy::Pattern(pattern) => self.aside(|emitter| emitter.by_pattern(&mut job, pattern)),
+            Strategy::Indexed(indexed) => self.aside(|emitter| emitter.by_index(&mut job, indexed)),
         }
-        self.aside(|emitter| match rows {
-            _ if !is_inline => emitter.out.jump(&job.slow),
-            Some(rows) => emitter.by_rows(&mut job, rows),
-            // Only with `addresses` switched off has a uniform load no rows.
-            None if result.lanes.is_none() => emitter.out.jump(&job.slow),
-            None => emitter.by_index(&mut job),
-        });
+        let has_rows = usable_rows(access).is_some();
         self.out.start(&job.slow);
-        self.aside(|emitter| emitter.try_local_variable(&mut job, rows.is_some()));
-        self.aside(|emitter| emitter.by_runtime(&mut job, rows.is_some()));
+        self.aside(|emitter| emitter.try_local_variable(&mut job, has_rows));
+        self.aside(|emitter| emitter.by_runtime(&mut job, has_rows));
 
         self.out.start(&job.join);
         let merged: Vec<_> = (0..users.len())
@@ -215,13 +207,8 @@ impl Emitter<'_> {
         let words = Description::words(access, index_type, job.site, job.span as u32, layout);
         let (name, words) = (self.out.fresh("@description"), Operand::vector(I32, words.iter()));
         self.out.globals.insert(format!("{name} = private constant {words}"));
-        // LLVM would keep whatever lives across a call in memory, also on the paths that never make it.
-        put!(
-            self.out,
-            "call void asm sideeffect \"call rukh_access_{}\", \"{{rdi}},{{esi}},{{rdx}},{{rcx}},{{r8}},~{{memory}},~{{flags}}\"\
-             (ptr %shared, i32 %wave, ptr %exchange, ptr {name}, ptr %sites)",
-            self.simd.bits()
-        );
+        let arguments = format!("ptr %shared, i32 %wave, ptr %exchange, ptr {name}, ptr %sites");
+        x86::call_access(&mut self.out, self.simd, &arguments);
         let faulted = self.out.load_at(Ty::integer(8), &exchange, offset_of!(Exchange, faulted));
         let is_sound = self.out.with_constant("icmp eq", &faulted, 0);
         self.out.continue_if(&is_sound, "fault", true);

@@ -4,12 +4,13 @@ use super::Emitter;
 use super::access::Job;
 use super::indexed::{Steps, apply};
 use super::values::Room;
-use super::writer::{BOOL, I64, Operand, Writer, assign, put};
+use crate::writer::{BOOL, I64, Operand, Writer, assign, put};
 use rukh_ir::{Atomic, Op};
 
-/// LLVM's name for it.
+/// LLVM's name for it. `None` for a compare-and-swap, which is another instruction.
 fn operation(atomic: Atomic) -> Option<&'static str> {
     Some(match atomic {
+        Atomic::CompareExchange => return None,
         Atomic::Exchange => "xchg",
         Atomic::Combine(Op::Add) => "add",
         Atomic::Combine(Op::Sub) => "sub",
@@ -21,12 +22,8 @@ fn operation(atomic: Atomic) -> Option<&'static str> {
         Atomic::Combine(Op::MinU) => "umin",
         Atomic::Combine(Op::MaxU) => "umax",
         Atomic::Combine(Op::FAdd) => "fadd",
-        _ => return None,
+        _ => unreachable!("the plan leaves {atomic:?} to the runtime"),
     })
-}
-
-pub(super) fn is_native(atomic: Atomic) -> bool {
-    atomic == Atomic::CompareExchange || operation(atomic).is_some()
 }
 
 /// Gives the old value, and whether it was the one expected.

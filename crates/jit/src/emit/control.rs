@@ -1,10 +1,12 @@
 //! The function around the blocks, the edges between them, and the points at which a wave is suspended.
 
-use super::storage::Home;
 use super::values::{more, parameter, variable};
-use super::writer::{I32, Operand, put};
 use super::{Emitter, label};
 use crate::calls::{self, Exchange, More, status};
+use crate::plan::Step;
+use crate::plan::storage::Home;
+use crate::writer::{I32, Operand, Ty, put};
+use crate::x86;
 use rukh_exec::Shared;
 use rukh_ir::{BlockId, End, Trap, Value};
 use std::fmt::Write;
@@ -17,7 +19,6 @@ const POLL_COST: u32 = 1 << 6;
 
 impl Emitter<'_> {
     pub(super) fn module(self, waves: u32) -> String {
-        let bits = self.simd.bits();
         let mut text = String::from(calls::DECLARATIONS);
         let _ = write!(
             text,
@@ -28,7 +29,7 @@ impl Emitter<'_> {
 @places = constant [{place_count} x i32] [i32 {point_count}{places}]
 !0 = !{{!\"branch_weights\", i32 100000, i32 1}}
 !1 = !{{}}
-attributes #0 = {{ nounwind noredzone \"min-legal-vector-width\"=\"{bits}\" \"prefer-vector-width\"=\"{bits}\" \"target-features\"=\"+fast-gather\" }}
+attributes #0 = {{ {attributes} }}
 define internal i32 @wave(ptr %shared, i32 %wave, i32 %point, ptr noalias align 64 %frame, ptr noalias %sites, ptr %lds, ptr noalias %more) alwaysinline #0 {{
 entry:
   %exchange = alloca [{exchange} x i8], align 64
@@ -40,7 +41,8 @@ entry:
             globals = self.out.globals.iter().map(String::as_str).collect::<Vec<_>>().join("\n"),
             frame_bytes = self.storage.frame_bytes,
             sites = self.sites,
-            may_wait = u32::from(rukh_ir::may_wait(self.function)),
+            attributes = x86::function_attributes(self.simd),
+            may_wait = u32::from(self.plan.may_wait),
             place_count = self.points.len() + 1,
             point_count = self.points.len(),
             places = self.points.iter().map(|(.., pc)| format!(", i32 {pc}")).collect::<String>(),
@@ -58,7 +60,7 @@ entry:
             }
         }
         for &load in self.storage.walks.keys() {
-            let variables = super::walk::variables(load, self.out.lanes);
+            let variables = super::read_ahead::variables(load, self.out.lanes);
             variables
                 .iter()
                 .for_each(|(variable, ty)| _ = writeln!(text, "  {} = alloca {ty}, align 64", variable.name));
@@ -75,8 +77,12 @@ entry:
         self.out.start(&label(block));
         self.at_hand.clear();
         let storage = self.storage;
-        let needed = self.schedule.body(block).iter().filter(|value| storage.homes[value.index()] != Home::Nowhere);
-        self.emit_all(&needed.copied().collect::<Vec<_>>());
+        for step in &self.plan.steps[&block] {
+            match step {
+                Step::Whole(value) => self.emit(*value),
+                Step::Sliced(sliced) => self.by_slices(sliced),
+            }
+        }
         self.read_late(|_| true);
 
         match self.function[block].end {
@@ -109,11 +115,7 @@ entry:
     }
 
     pub(super) fn poll(&mut self) {
-        self.out.store_at(
-            &Operand::new(super::writer::Ty::integer(8), 1),
-            &parameter("shared"),
-            offset_of!(Shared, polled),
-        );
+        self.out.store_at(&Operand::new(Ty::integer(8), 1), &parameter("shared"), offset_of!(Shared, polled));
         self.spend(&Operand::new(I32, POLL_COST));
     }
 

@@ -1,8 +1,8 @@
 //! Reads from an address of its own for each lane. All of them must be within bounds.
 
+use super::Emitter;
 use super::values::Room;
-use super::writer::{I32, I64, Operand, Ty, assign, put};
-use super::{Emitter, Simd};
+use crate::writer::{I32, I64, Operand, Ty, assign, put};
 
 impl Emitter<'_> {
     /// From each origin, an element for each lane, so many units further on. Short ones are widened to words.
@@ -17,14 +17,14 @@ impl Emitter<'_> {
     ) -> Vec<Operand> {
         let (lanes, width) = (indices.ty.lanes.unwrap_or(1), self.simd.words());
         let result = if element == I64 { I64 } else { I32 };
-        if self.simd == Simd::Avx512 && element == result {
+        if self.simd.has_fast_gather() && element == result {
             let each = origins.iter().map(|origin| {
                 let pointers = self.out.index(origin, unit, indices);
                 self.out.gather(element, &pointers)
             });
             return each.collect();
         }
-        // No gather takes short elements. That of AVX2 is seldom quicker than a load for each lane, and often far slower.
+        // No gather takes short elements.
         let (room, one) = (self.spill(indices, Room::Index), indices.ty.one());
         let results: Vec<_> = (0..origins.len()).map(|at| self.room(Room::Result(at))).collect();
         let mask = self.out.cast("zext", mask, I64);

@@ -1,16 +1,17 @@
 //! Accesses whose addresses have no known pattern: each lane is checked, then gathered or scattered.
 
 use super::access::{Bounds, Job};
-use super::shape::{addends, row_lanes, stays_in_lds};
 use super::values::{Room, more, parameter};
-use super::writer::{I32, I64, Operand, POINTER, Ty, Writer};
-use super::{Emitter, Simd, ops};
+use super::{Emitter, ops};
 use crate::calls::More;
-use rukh_ir::{Action, Atomic, Rows, Space, Value};
+use crate::plan::access::{FoundRows, Indexed};
+use crate::writer::{I32, I64, Operand, POINTER, Ty, Writer};
+use crate::x86::address_unit;
+use rukh_ir::{Action, Atomic, Space};
 use std::mem::offset_of;
 
 const FEW_LANES: u32 = 8;
-/// Later waves most likely go on from where a found row ends.
+/// How far after a found row to prefetch.
 const BYTES_AHEAD: u64 = 2048;
 const LINE: usize = 64;
 
@@ -25,11 +26,9 @@ pub(super) struct Steps {
 }
 
 impl Emitter<'_> {
-    pub(super) fn by_index(&mut self, job: &mut Job<'_>) {
-        if self.by_pattern(job) {
-            return;
-        }
-        if let Some(walk) = self.storage.walks.get(&job.value) {
+    pub(super) fn by_index(&mut self, job: &mut Job<'_>, indexed: &Indexed) {
+        let walk = self.storage.walks.get(&job.value);
+        if let Some(walk) = walk {
             self.try_what_was_read(job, walk);
         }
         let (index, bounds) = (self.get(job.args.index), self.bounds(job, job.access.bytes()));
@@ -45,28 +44,16 @@ impl Emitter<'_> {
             },
             Space::Global | Space::Flat => self.global_steps(job, &index, &bounds),
         };
-        let walk = self.storage.walks.get(&job.value);
-        let (access, is_lookup) = (job.access, self.comes_from_memory[job.args.index.index()]);
-        let fits_window = steps.steps.ty.element == "i32"
-            && u32::from(access.size.min(4)).is_multiple_of(steps.scale)
-            && (access.size >= 4 && access.bytes() <= 8 || access.count == 1);
-        match access.action {
-            _ if access.space == Space::Private || !access.bytes().is_multiple_of(steps.scale.into()) => {}
-            // What a lookup in a table reads is seldom close together.
-            _ if access.space == Space::Lds && is_lookup => {}
-            Action::Load if fits_window && !is_lookup => {
-                if job.is_global() {
-                    self.try_rows(job, &steps);
-                }
-                self.try_windows(job, &steps);
-            }
-            Action::Load | Action::Store => self.try_rows(job, &steps),
-            Action::Atomic(_) => {}
+        if let Some(found_rows) = &indexed.found_rows {
+            self.try_rows(job, &steps, found_rows);
+        }
+        if indexed.tries_windows {
+            self.try_windows(job, &steps);
         }
         if let Some(walk) = walk {
             self.try_reading_ahead(job, walk, &steps);
         }
-        if !stays_in_lds(self.function, job.access, job.args.index) {
+        if indexed.needs_check {
             let is_outside = self.out.binary("icmp uge", &steps.steps, &steps.count);
             let conditions = [self.in_no_lane(job, &is_outside), self.out.with_constant("icmp ne", &steps.count, 0)];
             let holds = self.all(&conditions);
@@ -99,8 +86,9 @@ impl Emitter<'_> {
             self.out.math("umin", &[&index, &Operand::new(I64, 1u64 << 32)])
         });
         let count = self.out.math("usub.sat", &[&end, &first]);
-        let count =
-            self.out.math("umin", &[&count, &Operand::new(I64, i32::MAX as u32 / (access.scale / unit(access.scale)))]);
+        let count = self
+            .out
+            .math("umin", &[&count, &Operand::new(I64, i32::MAX as u32 / (access.scale / address_unit(access.scale)))]);
         let offset = self.out.with_constant("mul", &first, scale);
         let (origin, first) = (self.out.binary("add", &zero, &offset), self.out.with_constant("add", &first, least));
         let first = self.out.cast("trunc", &first, I32);
@@ -136,16 +124,13 @@ impl Emitter<'_> {
     }
 
     /// Addresses that could not be proved adjacent often are, within each row of the workgroup.
-    fn try_rows(&mut self, job: &mut Job<'_>, steps: &Steps) {
+    fn try_rows(&mut self, job: &mut Job<'_>, steps: &Steps, found: &FoundRows) {
         let (wave, step, scattered) =
             (self.out.lanes, job.access.bytes() / u64::from(steps.scale), self.out.fresh("scattered"));
-        let lanes = row_lanes(self.function);
-        // A part of the index that is the same along a row does not change its shape, so accesses can share the test.
-        let is_same = |part: Value| self.is_same_in_rows[part.index()];
-        let parts = addends(self.function, job.args.index).zip(steps.first_index.as_ref());
-        let (shape, shift) = match parts {
-            Some(([a, b], first_index)) if is_same(a) || is_same(b) => {
-                let [shift, shape] = if is_same(a) { [a, b] } else { [b, a] }.map(|part| self.get(part));
+        let lanes = u32::from(found.transfer.rows.lanes);
+        let (shape, shift) = match found.parts.zip(steps.first_index.as_ref()) {
+            Some((parts, first_index)) => {
+                let [shift, shape] = parts.map(|part| self.get(part));
                 (self.out.per_lane(&shape), Some((shift, first_index)))
             }
             _ => (steps.steps.clone(), None),
@@ -174,24 +159,22 @@ impl Emitter<'_> {
             self.out.index(&steps.origin, unit, &first)
         });
         let starts: Vec<_> = starts.collect();
-        let is_once = self.loops.around(self.function[job.value].block).next().is_none();
-        if is_once && job.is_global() && starts.len() == 1 {
+        if found.prefetches {
             for line in (0..u64::from(lanes) * job.access.bytes()).step_by(LINE) {
                 let ahead = self.out.offset(&starts[0], BYTES_AHEAD + line);
                 self.prefetch(&ahead);
             }
         }
-        self.transfer_rows(
-            job,
-            Rows { lanes: lanes as u8, stride: job.access.bytes() as i32, has_pitch: false },
-            &starts,
-        );
+        self.transfer_rows(job, found.transfer, &starts);
         self.out.start(&scattered);
     }
 
     /// The steps are within their count, so they fit the signed 32-bit index of a gather.
     pub(super) fn in_units(&mut self, steps: &Steps, which: &Operand) -> (Operand, Ty) {
-        (self.out.with_constant("mul", which, steps.scale / unit(steps.scale)), Ty::integer(8 * unit(steps.scale)))
+        (
+            self.out.with_constant("mul", which, steps.scale / address_unit(steps.scale)),
+            Ty::integer(8 * address_unit(steps.scale)),
+        )
     }
 
     /// Inactive lanes read the first element, so a gather needs no mask and fetches no line in vain.
@@ -211,7 +194,7 @@ impl Emitter<'_> {
         let origins: Vec<_> =
             job.wanted.iter().map(|&at| self.out.offset(&steps.origin, at * job.access.size)).collect();
         let (units, unit) = self.in_units(steps, &safe);
-        if self.simd == Simd::Avx512 && job.access.size >= 4 && self.function.constant(job.args.mask).is_none() {
+        if self.simd.has_fast_gather() && job.access.size >= 4 && self.function.constant(job.args.mask).is_none() {
             // The last steps of a tree, and the one thread that finishes a job, leave most of a wave idle.
             let (is_short, long) =
                 (self.out.with_constant("icmp ult", &job.mask, 1 << FEW_LANES), self.out.fresh("long"));
@@ -306,9 +289,4 @@ pub(super) fn apply(out: &mut Writer, job: &Job<'_>, pointer: &Operand, data: &[
     };
     out.store(&new, pointer);
     Some(old)
-}
-
-/// The largest factor of a scale that an x86 address can apply by itself.
-fn unit(scale: u32) -> u32 {
-    1 << scale.trailing_zeros().min(3)
 }

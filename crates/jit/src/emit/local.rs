@@ -3,7 +3,7 @@
 
 use super::Emitter;
 use super::access::Job;
-use super::writer::{I32, I64, Operand};
+use crate::writer::{I32, I64, Operand};
 use rukh_ir::{Action, Space};
 
 impl Emitter<'_> {

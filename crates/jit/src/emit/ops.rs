@@ -2,7 +2,7 @@
 
 use super::Emitter;
 use super::values::Room;
-use super::writer::{I32, I64, Operand, Ty, Writer, assign, put};
+use crate::writer::{I32, I64, Operand, Ty, Writer, as_bits, as_float, assign, put};
 use rukh_ir::{Op, Type, Value};
 
 impl Emitter<'_> {
@@ -56,18 +56,6 @@ pub(super) fn inline(out: &mut Writer, op: Op, args: &[Operand]) -> Option<Opera
         let result = conversion(out, op, &args[0]).or_else(|| float(out, op, args))?;
         Some(as_bits(out, &result))
     })
-}
-
-pub(super) fn as_float(out: &mut Writer, bits: &Operand) -> Operand {
-    out.convert("bitcast", bits, if bits.ty.element == "i64" { "double" } else { "float" })
-}
-
-pub(super) fn as_bits(out: &mut Writer, value: &Operand) -> Operand {
-    match value.ty.element {
-        "float" => out.convert("bitcast", value, "i32"),
-        "double" => out.convert("bitcast", value, "i64"),
-        _ => value.clone(),
-    }
 }
 
 /// LLVM writes the constants of both formats as the bits of a double.

@@ -1,9 +1,10 @@
 //! Picks words by a vector of indices from a few registers, which is many times quicker than a gather.
 
+use super::Emitter;
 use super::access::Job;
 use super::indexed::Steps;
-use super::writer::{I32, I64, Operand};
-use super::{Emitter, Simd};
+use crate::writer::{I32, I64, Operand};
+use crate::x86;
 
 impl Emitter<'_> {
     fn register_of(&mut self, vector: &Operand, number: u32) -> Operand {
@@ -13,19 +14,15 @@ impl Emitter<'_> {
 
     /// For one register of indices. `table` is a power of two of registers, and the indices wrap at its end.
     fn pick(&mut self, table: &[Operand], indices: &Operand) -> Operand {
-        match (self.simd, table) {
-            (Simd::Avx512, [low, high]) => {
-                self.out.intrinsic("x86.avx512.vpermi2var.d.512", &[], Some(low.ty), &[low, indices, high])
-            }
-            (Simd::Avx2, [only]) => self.out.intrinsic("x86.avx2.permd", &[], Some(only.ty), &[only, indices]),
-            _ => {
-                let (low, high) = table.split_at(table.len() / 2);
-                let half = self.out.with_constant("and", indices, low.len() as u32 * self.simd.words());
-                let is_low = self.out.with_constant("icmp eq", &half, 0);
-                let (low, high) = (self.pick(low, indices), self.pick(high, indices));
-                self.out.select(&is_low, &low, &high)
-            }
+        if let Some(picked) = x86::permute(&mut self.out, self.simd, table, indices) {
+            return picked;
         }
+        let (low, high) = table.split_at(table.len() / 2);
+        let half = self.out.with_constant("and", indices, low.len() as u32 * self.simd.words());
+        let is_low = self.out.with_constant("icmp eq", &half, 0);
+        let from_low = self.pick(low, indices);
+        let from_high = self.pick(high, indices);
+        self.out.select(&is_low, &from_low, &from_high)
     }
 
     /// Each lane reads the lane that it names.

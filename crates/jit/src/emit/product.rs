@@ -1,9 +1,8 @@
 //! Matrix products. Each shape is one function of the module, which works on its operands where they lie on the stack.
 
 use super::Emitter;
-use super::ops::as_float;
 use super::values::parameter;
-use super::writer::{I64, Operand, Ty, Writer, assign, put};
+use crate::writer::{I64, Operand, Ty, Writer, as_float, assign, put};
 use rukh_ir::{Arithmetic, Product, Value};
 
 /// So many registers of sums hide the time that a multiply-add takes.

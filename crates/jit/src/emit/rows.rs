@@ -2,9 +2,10 @@
 
 use super::access::Job;
 use super::values::{Room, more};
-use super::writer::{BOOL, I32, I64, Operand, POINTER, Ty, assign};
-use super::{Emitter, Simd, indexed};
+use super::{Emitter, indexed};
 use crate::calls::More;
+use crate::plan::access::{RowMethod, RowTransfer};
+use crate::writer::{BOOL, I32, I64, Operand, POINTER, Ty, assign};
 use rukh_exec::LDS_MARGIN;
 use rukh_ir::{Access, Action, Rows, Space};
 use std::mem::offset_of;
@@ -12,27 +13,14 @@ use std::mem::offset_of;
 /// A register of AVX2 has so many words.
 const FEWEST_LANES: u32 = 8;
 
-/// The rows of an access, if there is a way that uses them.
-pub(super) fn usable(access: &Access) -> Option<Rows> {
-    let rows = access.rows?;
-    let fits = match access.action {
-        _ if access.space == Space::Private => access.bytes() == 4,
-        Action::Load | Action::Store => true,
-        Action::Atomic(_) => false,
-    };
-    fits.then_some(rows)
-}
-
-fn has_short_gaps(access: &Access, stride: i64) -> bool {
-    (access.bytes() as i64..=Rows::DENSE_STRIDE as i64).contains(&stride)
-}
-
 impl Emitter<'_> {
-    pub(super) fn by_rows(&mut self, job: &mut Job<'_>, rows: Rows) {
-        let starts = self.checked_rows(job, rows);
+    pub(super) fn by_rows(&mut self, job: &mut Job<'_>, mut transfer: RowTransfer) {
+        let starts = self.checked_rows(job, transfer.rows);
         // The same word of all lanes lies together in private memory.
-        let stride = if job.access.space == Space::Private { 4 } else { rows.stride };
-        self.transfer_rows(job, Rows { stride, ..rows }, &starts);
+        if job.access.space == Space::Private {
+            transfer.rows.stride = 4;
+        }
+        self.transfer_rows(job, transfer, &starts);
     }
 
     /// Goes on, with a pointer to each row's first lane, if all rows are within bounds.
@@ -85,19 +73,16 @@ impl Emitter<'_> {
     }
 
     /// The rows are known to be within bounds, with their inactive lanes.
-    pub(super) fn transfer_rows(&mut self, job: &mut Job<'_>, rows: Rows, starts: &[Operand]) {
-        if job.access.action == Action::Store {
-            return match i64::from(rows.stride) {
-                0 if starts.len() == 1 => self.store_last_lane(job, &starts[0]),
-                stride if stride == job.access.bytes() as i64 || !job.is_global() && job.access.fills_in(stride) => {
-                    self.store_rows(job, rows, starts)
-                }
-                stride if self.simd == Simd::Avx512 && job.is_global() && has_short_gaps(job.access, stride) => {
-                    self.store_rows(job, rows, starts)
-                }
-                _ => self.store_apart(job, rows, starts),
-            };
+    pub(super) fn transfer_rows(&mut self, job: &mut Job<'_>, transfer: RowTransfer, starts: &[Operand]) {
+        match transfer.method {
+            RowMethod::Load => self.load_rows(job, transfer.rows, starts),
+            RowMethod::StoreLastLane => self.store_last_lane(job, &starts[0]),
+            RowMethod::StoreVectors => self.store_rows(job, transfer.rows, starts),
+            RowMethod::StoreEachLane => self.store_apart(job, transfer.rows, starts),
         }
+    }
+
+    fn load_rows(&mut self, job: &mut Job<'_>, rows: Rows, starts: &[Operand]) {
         let by_row: Vec<_> = starts
             .iter()
             .map(|start| self.load_row((job.access, &job.wanted), job.result.lanes.is_some(), rows, start))
@@ -233,10 +218,10 @@ impl Emitter<'_> {
             self.out.start(&partial);
         }
         // Some CPUs carry out a masked store of AVX2 one element at a time.
-        if self.simd == Simd::Avx2 && job.access.is_indivisible_group() {
+        if !self.simd.has_mask_registers() && job.access.is_indivisible_group() {
             return self.store_active_lanes(job, rows, starts);
         }
-        if self.simd == Simd::Avx2 && job.is_global() && lanes > FEWEST_LANES {
+        if !self.simd.has_mask_registers() && job.is_global() && lanes > FEWEST_LANES {
             by_row
                 .iter()
                 .zip(starts)

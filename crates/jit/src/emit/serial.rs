@@ -4,11 +4,11 @@
 //! how to fault, to learn a site and to yield.
 
 use super::access::Bounds;
-use super::lane_loop::{LaneLoop, next_round};
-use super::storage::Home;
 use super::values::variable;
-use super::writer::{BOOL, I32, I64, Operand, Ty, assign, put};
 use super::{Emitter, label};
+use crate::plan::lane_loop::{LaneLoop, next_round};
+use crate::plan::storage::Home;
+use crate::writer::{BOOL, I32, I64, Operand, Ty, assign, put};
 use rukh_ir::{Access, BlockId, Kind, Op, Value};
 use rustc_hash::FxHashMap;
 

@@ -1,22 +1,13 @@
-//! Long runs of arithmetic, as a loop over slices of the wave.
-//!
-//! Each value of a whole wave takes several registers, so a few of them fill the CPU and the rest go through memory. The
-//! values of a slice fit, and there is less to compile.
+//! Writes a [`Sliced`] run of arithmetic as a loop over slices of the wave.
 
-use super::run::{Run, safe_rows};
-use super::storage::Home;
+use super::Emitter;
 use super::values::parameter;
-use super::writer::{I64, Operand, POINTER, Ty, assign, put};
-use super::{Emitter, Simd};
+use crate::plan::run::safe_rows;
+use crate::plan::slices::Sliced;
+use crate::plan::storage::Home;
+use crate::writer::{I64, Operand, POINTER, Ty, assign, put};
 use rukh_ir::{Access, Kind, Rows, Type, Value};
 use rustc_hash::FxHashMap;
-
-/// How many registers a slice may want, for each hundred that there are.
-const OVERBOOKING: u32 = 250;
-/// With so many steps that do not wait for each other, a slice needs no more than fit.
-const STEPS_IN_FLIGHT: usize = 8;
-/// A run must have so many operations for each vector that goes into its loop or comes out.
-const OPERATIONS_PER_VECTOR: usize = 4;
 
 /// One round of the loop. A mask that the run makes is a vector of booleans here.
 struct Slice {
@@ -27,43 +18,14 @@ struct Slice {
 }
 
 impl Emitter<'_> {
-    pub(super) fn emit_all(&mut self, mut body: &[Value]) {
-        while !body.is_empty() {
-            let run = Run::find(self.function, body, self.simd);
-            let (now, later) = body.split_at((run.members.len() + run.bystanders.len()).max(1));
-            if !self.by_slices(&run) {
-                now.iter().for_each(|&value| self.emit(value));
-            }
-            body = later;
-        }
-    }
-
-    /// The widest slice whose values come near to fitting. Some spills cost less than steps that wait for each other.
-    fn slice_lanes(&self, run: &Run) -> u32 {
-        let registers = if self.simd == Simd::Avx512 { 32 } else { 16 };
-        let wanted = if run.parallelism(self.function) < STEPS_IN_FLIGHT { OVERBOOKING } else { 100 };
-        let per_value = (registers * wanted / 100 / run.pressure(self.function).max(1)).max(1);
-        self.simd.words() << per_value.ilog2()
-    }
-
-    /// Does nothing, and says so, if the whole wave at once is quicker.
-    fn by_slices(&mut self, run: &Run) -> bool {
-        let (function, wave, lanes) = (self.function, self.out.lanes, self.slice_lanes(run));
-        // Much of the arithmetic on thread numbers is the same for all waves. In a loop, LLVM could not hoist it.
-        let on_data = run.members.iter().filter(|value| self.comes_from_memory[value.index()]).count();
-        if lanes >= wave || lanes > run.row_lanes || 2 * on_data < run.members.len() {
-            return false;
-        }
-        let (inputs, outputs) = (run.inputs(function), run.outputs(function, &self.storage.use_counts));
-        let vectors = inputs.iter().chain(&outputs).filter(|&&value| function[value].varying).count();
-        if run.members.len() < OPERATIONS_PER_VECTOR * vectors {
-            return false;
-        }
-
+    pub(super) fn by_slices(&mut self, sliced: &Sliced) {
+        let Sliced { run, lanes, inputs, outputs } = sliced;
+        let function = self.function;
+        let wave = self.out.lanes;
         run.bystanders.iter().for_each(|&value| self.emit(value));
         self.read_late(|_| true);
         let (mut values, mut rooms, mut taken) = (FxHashMap::default(), FxHashMap::default(), 0);
-        for input in inputs {
+        for &input in inputs {
             match self.room_in_frame(input) {
                 Some(room) => rooms.insert(input, room),
                 None if function[input].varying => {
@@ -74,12 +36,12 @@ impl Emitter<'_> {
             };
         }
         let with_room = |value| (value, self.room_in_frame(value).unwrap_or_else(|| self.stack_room(&mut taken)));
-        let results: Vec<_> = outputs.into_iter().map(with_room).collect();
+        let results: Vec<_> = outputs.iter().copied().map(with_room).collect();
         for (value, room) in results.iter().filter(|(value, _)| !function[*value].varying) {
             self.out.store(&Operand::new(self.ty(*value), 0), room);
         }
 
-        self.for_each_slice(lanes, &Operand::new(I64, wave), |emitter, first| {
+        self.for_each_slice(*lanes, &Operand::new(I64, wave), |emitter, first| {
             let mut slice = Slice { first: first.clone(), values, rooms };
             run.members.iter().for_each(|&value| emitter.make_slice(&mut slice, value));
             results.iter().for_each(|(value, room)| emitter.keep_slice(&slice, *value, room));
@@ -93,7 +55,6 @@ impl Emitter<'_> {
             let whole = self.out.cast("trunc", &whole, ty);
             self.define(value, whole);
         }
-        true
     }
 
     fn lies_in_frame(&self, value: Value) -> bool {

@@ -1,10 +1,11 @@
 //! Makes, keeps and fetches values: everything but lanewise operations and accesses.
 
-use super::prefix::Prefix;
-use super::storage::{Home, is_cheap};
-use super::writer::{BOOL, I32, I64, Operand, POINTER, Ty, assign, put};
-use super::{Emitter, Simd};
+use super::Emitter;
 use crate::calls::{Exchange, More, VECTOR_BYTES};
+use crate::plan::prefix::Prefix;
+use crate::plan::storage::{Home, is_cheap};
+use crate::writer::{BOOL, I32, I64, Operand, POINTER, Ty, assign, put};
+use crate::x86;
 use rukh_exec::{Inputs, Shared, register_offset};
 use rukh_ir::{Input, Kind, Op, Reg, Type, Value};
 use std::mem::offset_of;
@@ -182,9 +183,8 @@ impl Emitter<'_> {
     }
 
     pub(super) fn lanewise(&mut self, value: Value, op: Op, args: &[Operand]) -> Operand {
-        let has_instruction = self.simd == Simd::Avx512 && self.function[value].varying;
         self.with_limit(value, op, args)
-            .or_else(|| has_instruction.then(|| self.by_avx512(value, op, args))?)
+            .or_else(|| x86::special_instruction(&mut self.out, self.simd, self.function, value, args))
             .unwrap_or_else(|| self.operation(op, self.function.operand_type(value), args))
     }
 
@@ -219,11 +219,11 @@ impl Emitter<'_> {
     /// Bits beyond the vector's lanes are ignored.
     pub(super) fn lane_bits(&mut self, mask: &Operand) -> Operand {
         let lanes = self.out.lanes;
-        if self.simd == Simd::Avx512 {
+        if self.simd.has_mask_registers() {
             let bits = self.out.cast("trunc", mask, Ty::integer(lanes));
             return self.out.cast("bitcast", &bits, BOOL.times(lanes));
         }
-        // AVX2 selects by the sign of each lane, so one shift makes a register's worth of a mask.
+        // Selection then goes by the sign of each lane, so one shift makes a register's worth of a mask.
         let halves: Vec<_> = (0..lanes.div_ceil(32))
             .map(|half| {
                 let shifted = self.out.with_constant("lshr", mask, 32 * half);
@@ -240,7 +240,7 @@ impl Emitter<'_> {
         let bits = self.out.cast("bitcast", &condition, mask.ty);
         // LLVM 22's DAG combiner never ends on some logic of mask registers with a constant, which a short wave has.
         let is_short_wave =
-            self.simd == Simd::Avx512 && mask.name.parse::<i128>().is_ok_and(|lanes| lanes != 0 && lanes != -1);
+            self.simd.has_mask_registers() && mask.name.parse::<i128>().is_ok_and(|lanes| lanes != 0 && lanes != -1);
         let mask = if is_short_wave { &self.hide_constant(mask) } else { mask };
         self.out.binary("and", &bits, mask)
     }

@@ -2,8 +2,11 @@
 //!
 //! In such a loop each lane walks through a stretch of memory of its own, for as long as that is, and does little else.
 //! As vectors, every load is a gather, and the lanes that have left idle until the last is done.
+//!
+//! A lane gets the same results alone if the loop only reads, no lane comes back once it has left, no mask is used as a
+//! number, and all that outlives the loop is what each lane kept from its own last iteration.
 
-use super::rows;
+use super::access::usable_rows;
 use super::storage::stored_parts;
 use rukh_ir::{Action, BlockId, EmptyTest, End, Function, Kind, Op, Schedule, Space, Value};
 use rustc_hash::FxHashSet;
@@ -15,7 +18,7 @@ const LONGEST_STEP: u64 = 16;
 const LONGEST_BODY: usize = 400;
 
 /// A loop of one block that only reads, and whose lanes do not depend on each other.
-pub(super) struct LaneLoop {
+pub(crate) struct LaneLoop {
     pub block: BlockId,
     pub exit: BlockId,
     /// The phi of the active lanes, and those that go round again.
@@ -29,7 +32,7 @@ pub(super) struct LaneLoop {
     pub results: Vec<(Value, Value)>,
 }
 
-pub(super) fn next_round(function: &Function, phi: Value) -> Option<Value> {
+pub(crate) fn next_round(function: &Function, phi: Value) -> Option<Value> {
     function.incoming(phi).find(|&(from, _)| from == function[phi].block).map(|(_, value)| value)
 }
 
@@ -99,7 +102,7 @@ impl LaneLoop {
                     && !access.coherent
                     && matches!(access.space, Space::Global | Space::Flat);
                 // The index of an access by rows is not kept.
-                let has_index = rows::usable(&access).is_none() || !function[inst.args[2]].varying;
+                let has_index = usable_rows(&access).is_none() || !function[inst.args[2]].varying;
                 is_plain_load && has_index && inst.args[0] == self.exec && takes_no_mask(&inst.args[1..])
             }
             Kind::LaneBit | Kind::Ballot => true,

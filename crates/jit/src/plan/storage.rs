@@ -1,15 +1,16 @@
 //! Decides which values are computed, and where those are kept that live across a barrier or a yield.
 
+use super::access::usable_rows;
 use super::lane_loop::LaneLoop;
 use super::prefix::Prefix;
+use super::shape;
 use super::walk::{self, Walk};
-use super::{rows, shape};
 use rukh_ir::{BlockId, End, Function, Kind, Op, Schedule, Type, Value};
 use rustc_hash::{FxHashMap, FxHashSet};
 use std::collections::BTreeMap;
 
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-pub(super) enum Home {
+pub(crate) enum Home {
     /// Nothing needs it, or it is made afresh wherever it is used.
     Nowhere,
     /// An SSA value of LLVM's.
@@ -20,7 +21,7 @@ pub(super) enum Home {
     Frame,
 }
 
-pub(super) struct Storage {
+pub(crate) struct Storage {
     pub homes: Vec<Home>,
     /// How many values, edges and branches read each value.
     pub use_counts: Vec<usize>,
@@ -37,7 +38,7 @@ pub(super) struct Storage {
 }
 
 /// Whether a value costs no more to make again than to fetch.
-pub(super) fn is_cheap(function: &Function, value: Value) -> bool {
+pub(crate) fn is_cheap(function: &Function, value: Value) -> bool {
     match function[value].kind {
         Kind::Const(_) | Kind::Table(_) | Kind::Input(_) | Kind::Argument(_) | Kind::LaneBit => true,
         _ => function
@@ -47,9 +48,9 @@ pub(super) fn is_cheap(function: &Function, value: Value) -> bool {
 }
 
 /// The stored values that `user` reads. The index of an access by rows is made from uniform values when it is needed.
-pub(super) fn stored_operands(function: &Function, user: Value) -> Vec<Value> {
+pub(crate) fn stored_operands(function: &Function, user: Value) -> Vec<Value> {
     let inst = &function[user];
-    let has_rows = matches!(inst.kind, Kind::Access(access) if rows::usable(&access).is_some());
+    let has_rows = matches!(inst.kind, Kind::Access(access) if usable_rows(&access).is_some());
     let (mut found, mut seen) = (Vec::new(), FxHashSet::default());
     let mut pending: Vec<_> = inst.args.iter().enumerate().map(|(at, &arg)| (arg, has_rows && at == 2)).collect();
     if let Some(prefix) = Prefix::find(function, user) {
@@ -70,7 +71,7 @@ pub(super) fn stored_operands(function: &Function, user: Value) -> Vec<Value> {
     found
 }
 
-pub(super) fn stored_parts(function: &Function, value: Value) -> Vec<Value> {
+pub(crate) fn stored_parts(function: &Function, value: Value) -> Vec<Value> {
     if is_cheap(function, value) { stored_operands(function, value) } else { vec![value] }
 }
 

@@ -1,13 +1,15 @@
 //! Finds the runs of a block: stretches in which no lane needs another, so that some lanes can go through alone.
 
+use super::access::usable_rows;
 use super::prefix::Prefix;
+use super::shape;
 use super::storage::{stored_operands, stored_parts};
-use super::{Simd, rows, shape};
+use crate::x86::Simd;
 use rukh_ir::{Action, Function, Kind, Op, Rows, Value};
 use rustc_hash::{FxHashMap, FxHashSet};
 
 /// Operations on vectors and masks, and loads that cannot fail.
-pub(super) struct Run {
+pub(crate) struct Run {
     pub members: Vec<Value>,
     is_member: FxHashSet<Value>,
     /// The uniform values between them, which need none of them.
@@ -17,9 +19,9 @@ pub(super) struct Run {
 }
 
 /// The rows of a load that is known to stay in LDS, and how far each lane's address is from that of the first.
-pub(super) fn safe_rows(function: &Function, load: Value) -> Option<(Rows, impl Fn(u32) -> i64)> {
+pub(crate) fn safe_rows(function: &Function, load: Value) -> Option<(Rows, impl Fn(u32) -> i64)> {
     let Kind::Access(access) = function[load].kind else { return None };
-    let (args, rows) = (access.split(&function[load].args), rows::usable(&access)?);
+    let (args, rows) = (access.split(&function[load].args), usable_rows(&access)?);
     let (_, offsets) = shape::base_and_table(function, args.index)?;
     let is_safe = shape::stays_in_lds(function, &access, args.index) && function.constant(args.rows[0]) == Some(1);
     (is_safe && access.action == Action::Load && !access.coherent)

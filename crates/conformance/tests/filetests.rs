@@ -1,13 +1,12 @@
-//! Runs the cases in `filetests/*.ir`: IR in, passes, and the lines that must come out. `docs/testing.md` has the form.
+//! Runs the cases in the `filetests` folders of `ir` and `jit`: IR in, passes, and the lines that must come out.
+//! `docs/testing.md` has their form.
 
 use libtest_mimic::{Arguments, Failed, Trial};
 use rukh_ir::passes::{Pass, Pipeline};
 use rukh_ir::{Function, verify};
+use rukh_jit::{Plan, Simd};
 use rustc_hash::FxHashMap;
 use std::path::Path;
-
-/// As for AVX-512.
-const PAIRED_WORDS: u32 = 10;
 
 /// Its text, with the values numbered in the order in which they appear.
 fn canonical(function: &Function) -> String {
@@ -65,33 +64,38 @@ impl Case {
 
     fn run(&self) -> Result<(), Failed> {
         let mut function = self.input()?;
-        let mut pipeline = Pipeline { paired_words: Some(PAIRED_WORDS), ..Pipeline::default() };
-        let mut unread = canonical(&function);
+        let mut pipeline = Pipeline { paired_words: Some(Simd::Avx512.paired_words()), ..Pipeline::default() };
+        let mut output = canonical(&function);
+        let mut checked_lines = 0;
         let mut has_expectation = false;
         for (name, argument) in self.directives.iter().filter(|(name, _)| name != "replace") {
-            let output = canonical(&function);
             let holds = match name.as_str() {
                 "run" => {
                     for pass in Pass::list(argument)? {
                         function = pipeline.run(pass, &function).unwrap_or(function);
                     }
-                    unread = canonical(&function);
-                    canonical(&unread.parse()?) == unread
+                    output = canonical(&function);
+                    checked_lines = 0;
+                    canonical(&output.parse()?) == output
+                }
+                "plan" => {
+                    let simd = if argument.parse::<u32>()? == 512 { Simd::Avx512 } else { Simd::Avx2 };
+                    output = Plan::new(&function, simd).to_string();
+                    checked_lines = 0;
+                    true
                 }
                 "check" => {
-                    let mut lines = unread.lines();
-                    let is_found = lines.any(|line| matches(line, argument));
-                    unread = lines.collect::<Vec<_>>().join("\n");
-                    is_found
+                    let found = output.lines().skip(checked_lines).position(|line| matches(line, argument));
+                    found.inspect(|skipped| checked_lines += skipped + 1).is_some()
                 }
                 "not" => !output.lines().any(|line| matches(line, argument)),
                 "waits" => rukh_ir::may_wait(&function) == argument.parse::<bool>()?,
                 _ => return Err(format!("there is no directive `{name}`").into()),
             };
             if !holds {
-                return Err(format!("`{name}: {argument}` fails on\n{}", canonical(&function)).into());
+                return Err(format!("`{name}: {argument}` fails on\n{output}").into());
             }
-            has_expectation |= name != "run";
+            has_expectation |= name != "run" && name != "plan";
         }
         if has_expectation { Ok(()) } else { Err("the case expects nothing".into()) }
     }
@@ -115,13 +119,14 @@ fn trials(path: &Path) -> std::io::Result<Vec<Trial>> {
 }
 
 fn main() -> std::io::Result<()> {
-    let folder = Path::new(env!("CARGO_MANIFEST_DIR")).join("filetests");
-    let mut all = Vec::new();
+    let crates = Path::new(env!("CARGO_MANIFEST_DIR")).join("..");
+    let of_passes = crates.join("ir/filetests");
     for pass in Pass::ALL {
-        let path = folder.join(pass.name()).with_extension("ir");
+        let path = of_passes.join(pass.name()).with_extension("ir");
         assert!(path.exists(), "`{}` has no file tests", pass.name());
     }
-    for entry in folder.read_dir()? {
+    let mut all = Vec::new();
+    for entry in of_passes.read_dir()?.chain(crates.join("jit/filetests").read_dir()?) {
         all.extend(trials(&entry?.path())?);
     }
     libtest_mimic::run(&Arguments::from_args(), all).exit()

@@ -5,10 +5,10 @@
 
 use super::Emitter;
 use super::access::Job;
-use super::storage::stored_operands;
 use super::values::parameter;
-use super::writer::{I64, Operand, Ty, assign};
 use crate::calls::Layout;
+use crate::plan::storage::stored_operands;
+use crate::writer::{I64, Operand, Ty, assign};
 use rukh_ir::{Access, Action, Kind, Rows, Value};
 
 /// With more room than this taken for copies, all that waits is read.
@@ -24,23 +24,6 @@ pub(super) struct Late {
 }
 
 impl Emitter<'_> {
-    /// How a copy would lie, if one can hold whatever the lanes read.
-    pub(super) fn layout_of_copy(&self, job: &Job<'_>, rows: Rows) -> Option<Layout> {
-        let (access, stride) = (job.access, u64::from(rows.stride.unsigned_abs()));
-        let is_distinct =
-            stride == 0 || (access.size.into()..=Rows::DENSE_STRIDE.max(access.bytes())).contains(&stride);
-        // In private memory, lanes with one address read different values.
-        let is_plain =
-            access.action == Action::Load && !access.coherent && !access.may_be_private(&self.function.header);
-        (is_plain && is_distinct).then_some(())?;
-        let (starts, row_bytes) = (&job.args.rows[1..], stride * u64::from(rows.lanes) + access.bytes());
-        let row_pitch = if starts.iter().all(|&start| start == starts[0]) { 0 } else { row_bytes as u32 };
-        // Where lanes overlap, an index that wraps could give one place two values.
-        let overlaps = stride != 0 && stride < access.bytes();
-        let element_pitch = if overlaps { row_bytes as u32 * starts.len() as u32 } else { access.size.into() };
-        Some(Layout { lanes: rows.lanes.into(), stride: rows.stride, row_pitch, element_pitch })
-    }
-
     pub(super) fn check_now_and_read_late(&mut self, job: &mut Job<'_>, rows: Rows, layout: Layout) {
         if self.copies_taken > MOST_BYTES {
             self.read_late(|_| true);

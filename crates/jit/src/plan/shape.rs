@@ -3,7 +3,7 @@
 use rukh_ir::{Access, Function, Kind, Op, Space, Value};
 
 /// For each value, whether its lanes depend on what they have read.
-pub(super) fn data_dependence(function: &Function) -> Vec<bool> {
+pub(crate) fn data_dependence(function: &Function) -> Vec<bool> {
     let mut depends = vec![false; function.values().len()];
     // The second round carries it through the phis of loops, which is enough for a guess.
     for value in function.values().chain(function.values()).filter(|&value| function[value].varying) {
@@ -15,18 +15,18 @@ pub(super) fn data_dependence(function: &Function) -> Vec<bool> {
 }
 
 /// The two parts of an index that is a sum.
-pub(super) fn addends(function: &Function, index: Value) -> Option<[Value; 2]> {
+pub(crate) fn addends(function: &Function, index: Value) -> Option<[Value; 2]> {
     function.args_of(index, Kind::Op(Op::Add)).filter(|_| function[index].varying)
 }
 
 /// How many lanes of a wave lie in one row of the workgroup, if that is enough for whole vectors.
-pub(super) fn row_lanes(function: &Function) -> u32 {
+pub(crate) fn row_lanes(function: &Function) -> u32 {
     let width = function.header.block_width().filter(|&width| width >= 16 && width.is_power_of_two());
     width.unwrap_or(u32::MAX).min(function.header.lanes)
 }
 
 /// For each value, whether the lanes of such a row all have the same.
-pub(super) fn sameness_in_rows(function: &Function) -> Vec<bool> {
+pub(crate) fn sameness_in_rows(function: &Function) -> Vec<bool> {
     let (lanes, mut is_same) = (row_lanes(function) as usize, Vec::with_capacity(function.values().len()));
     for inst in function.values().map(|value| &function[value]) {
         is_same.push(match inst.kind {
@@ -39,13 +39,13 @@ pub(super) fn sameness_in_rows(function: &Function) -> Vec<bool> {
 }
 
 /// Whether that is known of every lane, active or not.
-pub(super) fn stays_in_lds(function: &Function, access: &Access, index: Value) -> bool {
+pub(crate) fn stays_in_lds(function: &Function, access: &Access, index: Value) -> bool {
     let end = function[index].upper_bound().saturating_add(access.bytes());
     access.space == Space::Lds && function.header.lds_bytes.is_some_and(|size| end <= size.into())
 }
 
 /// A value whose lanes are constants, or a uniform value plus those.
-pub(super) fn base_and_table(function: &Function, value: Value) -> Option<(Option<Value>, &[u64])> {
+pub(crate) fn base_and_table(function: &Function, value: Value) -> Option<(Option<Value>, &[u64])> {
     let (base, table) = addends(function, value).map_or((None, value), |[base, table]| (Some(base), table));
     let Kind::Table(id) = function[table].kind else { return None };
     base.is_none_or(|base| !function[base].varying).then(|| (base, function.table(id)))

@@ -1,91 +1,15 @@
-//! Loads by which each lane walks through a stretch of memory of its own, as a thread does through its row.
-//!
-//! Such a load is a gather in every round of its loop. In its place, each lane reads the elements of several rounds at
-//! once, and they wait in a buffer. That is sound in a loop that writes no memory and waits for nothing.
+//! Serves a [`Walk`] from a buffer, which holds the next few elements of each lane.
 
+use super::Emitter;
 use super::access::Job;
 use super::indexed::Steps;
 use super::values::parameter;
-use super::writer::{I32, I64, Operand, Ty};
-use super::{Emitter, rows};
-use rukh_ir::{Action, BlockId, End, Function, Kind, Loops, Op, Schedule, Space, Value};
-use rustc_hash::{FxHashMap, FxHashSet};
-use std::collections::BTreeMap;
+use crate::plan::walk::Walk;
+use crate::writer::{I32, I64, Operand, Ty};
+use rukh_ir::Value;
 
 /// How much each lane reads at once.
 const WORDS_AHEAD: u32 = 8;
-/// A load that moves further in a round would not find enough there.
-const LONGEST_STEP: u64 = 8;
-
-pub(super) struct Walk {
-    /// The block that opens its loop. What was read is forgotten when the loop is entered.
-    pub header: BlockId,
-    /// The uniform part of the index, if that moves and not the base.
-    pub counter: Option<Value>,
-}
-
-pub(super) fn find(function: &Function, schedule: &Schedule) -> BTreeMap<Value, Walk> {
-    let (flow, loops) = (&schedule.flow, Loops::new(function, &schedule.flow));
-    let earliest = flow.earliest_blocks(function);
-    let disturbs = |&value: &Value| match function[value].kind {
-        Kind::Access(access) => access.action != Action::Load && matches!(access.space, Space::Global | Space::Flat),
-        kind => matches!(kind, Kind::Fence | Kind::Poll | Kind::Interrupt | Kind::Signal),
-    };
-    let is_disturbed = |&&block: &&BlockId| {
-        matches!(function[block].end, End::Barrier(_)) || schedule.body(block).iter().any(disturbs)
-    };
-    let disturbed: FxHashSet<_> =
-        flow.order.iter().filter(is_disturbed).flat_map(|&block| loops.around(block)).collect();
-
-    let walk = |value: Value| {
-        let Kind::Access(access) = function[value].kind else { return None };
-        let header = loops.around(schedule.block_of(value)?).next().filter(|header| !disturbed.contains(header))?;
-        let is_global = matches!(access.space, Space::Global | Space::Flat);
-        (is_global && function[value].varying && rows::usable(&access).is_none() && access.bytes() <= LONGEST_STEP)
-            .then_some(())?;
-        let stays = |value: Value| !loops.holds(header, earliest[value.index()]);
-        let args = access.split(&function[value].args);
-        let (counter, step) = if stays(args.index) {
-            (None, step(function, args.base, header, &stays, &mut FxHashMap::default())?)
-        } else {
-            let [a, b] = function.args_of(args.index, Kind::Op(Op::Add)).filter(|_| stays(args.base))?;
-            let counter =
-                Some(if stays(a) { b } else { stays(b).then_some(a)? }).filter(|&part| !function[part].varying)?;
-            (
-                Some(counter),
-                step(function, counter, header, &stays, &mut FxHashMap::default())?.checked_mul(access.scale.into())?,
-            )
-        };
-        (1..=LONGEST_STEP).contains(&step).then_some((value, Walk { header, counter }))
-    };
-    function.values().filter_map(walk).collect()
-}
-
-/// By how much a uniform value grows in each round. It is only a guess at whether reading ahead will pay.
-fn step(
-    function: &Function,
-    value: Value,
-    header: BlockId,
-    stays: &impl Fn(Value) -> bool,
-    known: &mut FxHashMap<Value, Option<u64>>,
-) -> Option<u64> {
-    if let Some(&step) = known.get(&value) {
-        return step;
-    }
-    let mut of = |value| step(function, value, header, stays, known);
-    let found = match (function[value].kind, &function[value].args[..]) {
-        _ if stays(value) => Some(0),
-        (Kind::Phi { .. }, args) if function[value].block == header => args.iter().find_map(|&next| {
-            let [own, amount] = function.args_of(next, Kind::Op(Op::Add))?;
-            function.constant(amount).filter(|_| own == value)
-        }),
-        (Kind::Op(Op::Add), &[a, b]) => of(a)?.checked_add(of(b)?),
-        (Kind::Op(Op::Shl), &[a, count]) => of(a)?.checked_shl(function.constant(count)? as u32),
-        (Kind::Op(Op::ZeroExtend | Op::SignExtend), &[a]) => of(a),
-        _ => None,
-    };
-    *known.entry(value).or_insert(found)
-}
 
 /// The variables of a walk: the position that was read from, the lanes that it was read for, and the buffer.
 pub(super) fn variables(load: Value, lanes: u32) -> [(Operand, Ty); 3] {

@@ -6,15 +6,15 @@ use std::fmt::{self, Display, Formatter, Write};
 
 /// A scalar type, or a vector of it.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(super) struct Ty {
+pub(crate) struct Ty {
     pub element: &'static str,
     pub lanes: Option<u32>,
 }
 
-pub(super) const BOOL: Ty = Ty::scalar("i1");
-pub(super) const I32: Ty = Ty::scalar("i32");
-pub(super) const I64: Ty = Ty::scalar("i64");
-pub(super) const POINTER: Ty = Ty::scalar("ptr");
+pub(crate) const BOOL: Ty = Ty::scalar("i1");
+pub(crate) const I32: Ty = Ty::scalar("i32");
+pub(crate) const I64: Ty = Ty::scalar("i64");
+pub(crate) const POINTER: Ty = Ty::scalar("ptr");
 
 impl Ty {
     pub const fn scalar(element: &'static str) -> Self {
@@ -68,7 +68,7 @@ impl Display for Ty {
 
 /// Prints with its type, as most instructions want their first operand.
 #[derive(Clone, Debug)]
-pub(super) struct Operand {
+pub(crate) struct Operand {
     pub ty: Ty,
     pub name: String,
 }
@@ -90,7 +90,7 @@ impl Display for Operand {
     }
 }
 
-pub(super) struct Writer {
+pub(crate) struct Writer {
     pub lanes: u32,
     pub body: String,
     /// Declarations and constants.
@@ -110,7 +110,7 @@ macro_rules! assign {
     ($out:expr, $ty:expr, $($format:tt)*) => { $out.result($ty, &format!($($format)*)) };
 }
 
-pub(super) use {assign, put};
+pub(crate) use {assign, put};
 
 impl Writer {
     pub fn new(lanes: u32) -> Self {
@@ -310,5 +310,17 @@ impl Writer {
         let more = assign!(self, BOOL, "icmp ne {ty} {rest}, 0");
         put!(self, "br {more}, label %{each}, label %{done}");
         self.start(&done);
+    }
+}
+
+pub(crate) fn as_float(out: &mut Writer, bits: &Operand) -> Operand {
+    out.convert("bitcast", bits, if bits.ty.element == "i64" { "double" } else { "float" })
+}
+
+pub(crate) fn as_bits(out: &mut Writer, value: &Operand) -> Operand {
+    match value.ty.element {
+        "float" => out.convert("bitcast", value, "i32"),
+        "double" => out.convert("bitcast", value, "i64"),
+        _ => value.clone(),
     }
 }

@@ -1,7 +1,7 @@
 //! Memory has the four words of a lane together, as in a `float4`, and registers have one word of several lanes.
 
-use super::writer::{I32, Operand};
-use super::{Emitter, Simd};
+use super::Emitter;
+use crate::writer::{I32, Operand};
 use rukh_ir::{Access, Rows};
 use std::ops::Range;
 
@@ -17,9 +17,9 @@ impl Emitter<'_> {
         [0, 1, 2, 3].map(|word| mix(&halves[word / 2][0], &halves[word / 2][1], [[0, 1, 4, 5], [2, 3, 6, 7]][word % 2]))
     }
 
-    /// Whether an access goes best this way. For AVX-512, LLVM finds good shuffles by itself.
+    /// Whether an access goes best this way.
     pub(super) fn has_fours(&self, access: &Access, rows: Rows) -> bool {
-        self.simd == Simd::Avx2 && (access.size, access.count, rows.stride) == (4, 4, 16) && rows.lanes >= 8
+        !self.simd.has_two_source_permute() && (access.size, access.count, rows.stride) == (4, 4, 16) && rows.lanes >= 8
     }
 
     /// Each of the four words, for a row of lanes.

@@ -1,0 +1,70 @@
+//! All that the JIT knows of x86-64. The planner and the emitter ask [`Simd`] what is quick, and write portable LLVM.
+
+mod avx512;
+mod emulation;
+#[cfg(target_arch = "x86_64")]
+mod preserving;
+mod simd;
+
+use crate::writer::{Operand, Writer, put};
+pub(crate) use avx512::special_instruction;
+use object::{RelocationFlags, elf};
+pub use simd::Simd;
+
+/// The largest factor of a scale that an address can apply by itself.
+pub(crate) fn address_unit(scale: u32) -> u32 {
+    1 << scale.trailing_zeros().min(3)
+}
+
+/// There is no red zone because the call of the runtime, which LLVM does not see, pushes onto the stack.
+pub(crate) fn function_attributes(simd: Simd) -> String {
+    let bits = simd.bits();
+    let widths = format!(r#""min-legal-vector-width"="{bits}" "prefer-vector-width"="{bits}""#);
+    format!(r#"nounwind noredzone {widths} "target-features"="+fast-gather""#)
+}
+
+/// Makes a module that was written for [`Simd::as_written`] fit the CPU.
+pub(crate) fn finish_module(simd: Simd, text: String) -> String {
+    if simd == Simd::EmulatedAvx512 { emulation::on_avx2(&text) } else { text }
+}
+
+/// Calls the runtime's `access` with these arguments, through an entry that keeps every register.
+///
+/// With an ordinary call, LLVM would keep whatever lives across it in memory, also on the paths that never make it.
+pub(crate) fn call_access(out: &mut Writer, simd: Simd, arguments: &str) {
+    const CONSTRAINTS: &str = "{rdi},{esi},{rdx},{rcx},{r8},~{memory},~{flags}";
+    put!(out, r#"call void asm sideeffect "call rukh_access_{}", "{CONSTRAINTS}"({arguments})"#, simd.bits());
+}
+
+/// Picks words by a register of indices, if one instruction can for a table of so many registers.
+pub(crate) fn permute(out: &mut Writer, simd: Simd, table: &[Operand], indices: &Operand) -> Option<Operand> {
+    match (simd, table) {
+        (Simd::Avx512, [low, high]) => {
+            Some(out.intrinsic("x86.avx512.vpermi2var.d.512", &[], Some(low.ty), &[low, indices, high]))
+        }
+        (Simd::Avx2, [only]) => Some(out.intrinsic("x86.avx2.permd", &[], Some(only.ty), &[only, indices])),
+        _ => None,
+    }
+}
+
+/// The address of an entry that [`call_access`] names.
+pub(crate) fn resolve(name: &str) -> Option<u64> {
+    match name {
+        #[cfg(target_arch = "x86_64")]
+        "rukh_access_256" => Some(preserving::access_256 as *const () as u64),
+        #[cfg(target_arch = "x86_64")]
+        "rukh_access_512" => Some(preserving::access_512 as *const () as u64),
+        _ => None,
+    }
+}
+
+/// The code of a jump to any address. Calls reach only 2 GiB, so those into the runtime go through one.
+pub(crate) fn far_jump(target: u64) -> impl Iterator<Item = u8> {
+    const JUMP_THROUGH_NEXT_BYTES: [u8; 6] = [0xff, 0x25, 0, 0, 0, 0];
+    JUMP_THROUGH_NEXT_BYTES.into_iter().chain(target.to_le_bytes())
+}
+
+/// Whether a relocation asks for the distance to its symbol, in 32 bits.
+pub(crate) fn is_relative(flags: RelocationFlags) -> bool {
+    matches!(flags, RelocationFlags::Elf { r_type: elf::R_X86_64_PC32 | elf::R_X86_64_PLT32 })
+}
