@@ -123,8 +123,9 @@ impl Dispatch {
         grid: Grid,
         lds_bytes: u32,
     ) -> Self {
-        let (device, (next, has_aside, aside)) = (kernel.device.clone(), Default::default());
-        let (reach, count) = (device.reach(), grid.group_count().unwrap_or(0));
+        let device = kernel.device.clone();
+        let reach = device.reach();
+        let count = grid.group_count().unwrap_or(0);
         Self {
             device,
             kernel,
@@ -140,9 +141,9 @@ impl Dispatch {
             lds_bytes,
             grid,
             count,
-            next,
-            has_aside,
-            aside,
+            next: AtomicU64::new(0),
+            has_aside: AtomicBool::new(false),
+            aside: Mutex::default(),
             admission: Admission::default(),
             engines: Default::default(),
         }
@@ -162,7 +163,9 @@ impl Dispatch {
 
     pub fn subject(&self) -> Subject<'_> {
         let [was_compiled, was_interpreted] = self.engines.each_ref().map(|used| used.load(Relaxed));
-        let (kernel, groups, block) = (&*self.kernel, self.grid.groups(), self.grid.block);
+        let kernel = &*self.kernel;
+        let groups = self.grid.groups();
+        let block = self.grid.block;
         Subject::Kernel { kernel, groups, block, was_interpreted, was_compiled }
     }
 
@@ -176,7 +179,9 @@ impl Dispatch {
 
     /// Returns when nothing is left to take, or other jobs should have a turn.
     pub fn run_slice(&self, worker: &mut Worker<'_>) {
-        let (mut idle, mut run_length, mut slice) = (None, 1, Slice::default());
+        let mut idle = None;
+        let mut run_length = 1;
+        let mut slice = Slice::default();
         while !self.device.is_halted() {
             let goes_on = match self.take(run_length, worker) {
                 None => break,
@@ -357,7 +362,9 @@ impl Dispatch {
         let Some(elapsed) = self.watchdog.elapsed().filter(|_| group.is_some() || !self.has_aside.load(Relaxed)) else {
             return;
         };
-        let (subject, program, all_groups) = (&*self.kernel.subject, &*self.variant.program, self.count);
+        let subject = &*self.kernel.subject;
+        let program = &*self.variant.program;
+        let all_groups = self.count;
         let started_groups = self.next.load(Relaxed).min(self.count);
         let stall = &Stall { subject, program, group, elapsed, started_groups, all_groups };
         match self.watchdog.is_over(elapsed) {

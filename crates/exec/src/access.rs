@@ -51,7 +51,8 @@ trait Local {
     #[inline]
     fn run(&mut self, access: &Access, address: u64, lane: usize, data: &mut impl LaneData) {
         for element in 0..usize::from(access.count) {
-            let (address, size) = (address + (element * usize::from(access.size)) as u64, access.size);
+            let address = address + (element * usize::from(access.size)) as u64;
+            let size = access.size;
             match access.action {
                 Action::Load => data.set_result(element, lane, self.read(address, size)),
                 Action::Store => self.write(address, size, data.operand(element, lane)),
@@ -164,7 +165,8 @@ impl Shared {
                 }
                 Space::Lds => Lds(&mut self.lds).run(access, offset, lane, data),
                 Space::Private => {
-                    let (size, lanes) = (u64::from(self.header.private_bytes), self.header.lanes as usize);
+                    let size = u64::from(self.header.private_bytes);
+                    let lanes = self.header.lanes as usize;
                     if offset + access.bytes() > size {
                         return Err(fault());
                     }
@@ -177,7 +179,8 @@ impl Shared {
                         mask = run_within(span, access, mask, data);
                         continue;
                     }
-                    // Compilers widen a scalar load of a byte or two to its whole word. It is the first lane's, of each wave of a pair.
+                    // Compilers widen a scalar load of a byte or two to its whole word. It is the first lane's, of each
+                    // wave of a pair.
                     let is_word = (access.action, access.bytes(), address % 4) == (Action::Load, 4, 0);
                     let is_scalar = access.space == Space::Global && mask & !(1 | 1 << 32) == 0;
                     (is_word && is_scalar).then_some(()).ok_or_else(fault)?;
@@ -210,7 +213,8 @@ fn move_as_one(span: Span<'_>, access: &Access, address: u64, lane: usize, data:
 #[inline]
 fn run_within(span: Span<'_>, access: &Access, mut mask: u64, data: &mut impl LaneData) -> u64 {
     while let Some(lane) = lanes_of(mask).next() {
-        let (address, size) = (data.address(lane), access.size);
+        let address = data.address(lane);
+        let size = access.size;
         if !span.holds(address, access.bytes()) {
             break;
         }

@@ -126,8 +126,12 @@ impl Workgroup {
     /// Registers, LDS and private memory keep what the last workgroup left, as on hardware.
     pub fn start(&mut self, id: [u32; 3], size: [u32; 3]) {
         let shared = &mut self.shared;
-        (shared.inputs.group_id, shared.inputs.group_size, shared.work) = (id, size, 0);
-        (shared.signalled, shared.followers, self.passed) = (0, 0, 0);
+        shared.inputs.group_id = id;
+        shared.inputs.group_size = size;
+        shared.work = 0;
+        shared.signalled = 0;
+        shared.followers = 0;
+        self.passed = 0;
         shared.inputs.code_base = shared.code.base(None);
         self.active_waves = size.iter().product::<u32>().div_ceil(shared.header.lanes) as usize;
         self.waves[..self.active_waves].iter_mut().for_each(WaveState::restart);
@@ -158,10 +162,12 @@ impl Workgroup {
         &mut self,
         mut run: impl FnMut(&mut WaveState, &mut Shared) -> Outcome<Stop>,
     ) -> Outcome<Progress> {
-        let (waves, shared) = (&mut self.waves[..self.active_waves], &mut self.shared);
+        let waves = &mut self.waves[..self.active_waves];
+        let shared = &mut self.shared;
         let mut order: [u8; u32::BITS as usize] = std::array::from_fn(|at| at as u8);
         for _ in 0..BARRIERS_PER_TURN {
-            let (mut running, mut waiting) = (0, false);
+            let mut running = 0;
+            let mut waiting = false;
             if let Some(random) = &mut self.shuffle {
                 random.shuffle(&mut order[..waves.len()]);
             }
@@ -185,7 +191,8 @@ impl Workgroup {
             if running & !shared.signalled != 0 || !waiting {
                 return Ok(if running != 0 { Progress::Paused } else { Progress::Finished });
             }
-            (shared.signalled, self.passed) = (0, self.passed | running);
+            shared.signalled = 0;
+            self.passed |= running;
             waves.iter_mut().for_each(|wave| wave.blocked = wave.blocked.filter(|&stop| stop == Stop::Finished));
             if running != 0 {
                 break;

@@ -1,6 +1,6 @@
 //! Waves, workgroups, and what an engine must do for them. Private to rukh.
 //!
-//! An engine runs a wave until it ends, meets a barrier, uses up its budget, calls, returns or faults, and leaves all
+//! An engine runs a wave until it ends, meets a barrier, uses up its fuel, calls, returns or faults, and leaves all
 //! that the wave needs in its [`WaveState`]. No stack is ever switched, so a workgroup can be put aside between any two
 //! runs, and taken up again on another thread.
 #![forbid(unsafe_code)]

@@ -74,16 +74,20 @@ fn by_size<T: Step>(values: &mut [T::Bits], product: Product, lanes: usize) {
 
 #[inline(always)]
 fn by_rows<T: Step, const SIZE: usize>(values: &mut [T::Bits], product: Product, lanes: usize) {
-    let (groups, depth, blocks) = (lanes / SIZE, usize::from(product.depth), usize::from(product.blocks));
+    let groups = lanes / SIZE;
+    let depth = usize::from(product.depth);
+    let blocks = usize::from(product.blocks);
     let (a, rest) = values.as_chunks_mut::<SIZE>().0.split_at_mut(depth * groups);
     let (b, sums) = rest.split_at_mut(depth * groups);
     for (result, rows) in sums.chunks_exact_mut(groups).enumerate() {
         for (group, row) in rows.iter_mut().enumerate() {
-            let ((block, number), mut sums) = (product.row(lanes, result, group), *row);
+            let (block, number) = product.row(lanes, result, group);
+            let mut sums = *row;
             let mut holder = block;
             while holder < groups {
                 for at in (0..depth).map(|value| value * groups + holder) {
-                    let (factor, others) = (a[at][number % SIZE], &b[at]);
+                    let factor = a[at][number % SIZE];
+                    let others = &b[at];
                     for column in 0..SIZE {
                         sums[column] = T::step(factor, others[column], sums[column]);
                     }

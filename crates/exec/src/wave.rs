@@ -8,7 +8,7 @@ use rukh_ir::{Entry, Header, Place, Reg};
 pub enum Stop {
     Finished,
     Barrier,
-    /// It has used up its budget.
+    /// It has used up its fuel.
     Yield,
     /// A call or a return. The wave may go on at once, in either engine.
     Jump,
@@ -33,7 +33,8 @@ pub struct WaveState {
     /// `None` before the first instruction.
     pub pc: Option<u64>,
     pub registers: Vec<u32>,
-    /// An engine has stopped the wave with its values in a form of its own, so the pc and the registers are out of date.
+    /// An engine has stopped the wave with its values in a form of its own, so the pc and the registers are out of
+    /// date.
     pub is_suspended: bool,
     /// They stay when the wave starts again, also for another kernel.
     pub attachments: Attachments,

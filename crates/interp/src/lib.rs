@@ -63,12 +63,19 @@ struct Interpreted {
 
 impl Interpreted {
     fn new(source: Arc<dyn Source>, is_observed: bool) -> Self {
-        let (blocks, numbers, first) = Default::default();
-        Self { source, is_observed, simd: pulp::Arch::new(), blocks, numbers, first }
+        Self {
+            source,
+            is_observed,
+            simd: pulp::Arch::new(),
+            blocks: boxcar::Vec::new(),
+            numbers: RwLock::default(),
+            first: AtomicU32::new(0),
+        }
     }
 
     fn block(&self, wave: &WaveState, shared: &Shared, guesses: &[AtomicU32]) -> (u32, &Block) {
-        let (entry, whole) = (wave.entry(), shared.header.mask_type().all_ones());
+        let entry = wave.entry();
+        let whole = shared.header.mask_type().all_ones();
         let key = (entry, entry != Entry::Launch && wave.scalar(Reg::Exec) & whole == whole);
         let with_block =
             |number: u32| Some((number, self.blocks.get(number as usize).filter(|block| block.key == key)?));

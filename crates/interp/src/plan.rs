@@ -65,7 +65,7 @@ pub(crate) enum Step {
         lane: Plane,
         to: Plane,
     },
-    Deliver {
+    Scatter {
         from: Plane,
         lane: Plane,
         mask: Uniform,
@@ -144,8 +144,10 @@ impl Plan {
         let body = schedule.body(BlockId::ENTRY);
         let plan = Self { steps: Vec::new(), ending: Ending::Finish, uniforms: vec![0], planes: 1 };
         let count = function.values().len();
-        let (slots, spread, results, uses) =
-            (vec![None; count], vec![None; count], vec![SmallVec::new(); count], vec![0; count]);
+        let slots = vec![None; count];
+        let spread = vec![None; count];
+        let results = vec![SmallVec::new(); count];
+        let uses = vec![0; count];
         let mut planner = Planner { function, plan, slots, spread, results, uses, holders: vec![0], free: Vec::new() };
         body.iter().flat_map(|&value| &function[value].args).for_each(|arg| planner.uses[arg.index()] += 1);
         body.iter().for_each(|&value| planner.add(value));
@@ -232,7 +234,8 @@ impl Planner<'_> {
     }
 
     fn add(&mut self, value: Value) {
-        let (function, inst) = (self.function, &self.function[value]);
+        let function = self.function;
+        let inst = &self.function[value];
         let slot = match (inst.kind, &inst.args[..]) {
             (Kind::Access(access), args) => {
                 self.add_access(value, access, args);
@@ -274,7 +277,8 @@ impl Planner<'_> {
     }
 
     fn add_access(&mut self, value: Value, access: Access, args: &[Value]) {
-        let (args, varying) = (access.split(args), self.function[value].varying);
+        let args = access.split(args);
+        let varying = self.function[value].varying;
         let count = if access.action == rukh_ir::Action::Store { 0 } else { access.count };
         self.results[value.index()] = (0..count).map(|_| self.new_slot(access.element_type(), varying)).collect();
         self.plan.steps.push(Step::Access(Box::new(AccessStep {
@@ -289,7 +293,8 @@ impl Planner<'_> {
 
     /// The step that fills the value's slot.
     fn step(&mut self, value: Value) -> Option<Step> {
-        let (function, inst) = (self.function, &self.function[value]);
+        let function = self.function;
+        let inst = &self.function[value];
         let planes @ [to, high] = match self.slots[value.index()] {
             Some(Slot::Varying(planes)) => planes,
             Some(Slot::Uniform(slot)) => [slot, ZERO],
@@ -309,7 +314,8 @@ impl Planner<'_> {
                 Step::Table { words: words(0), to }
             }
             (Kind::Op(op), args) => {
-                let (ty, operand) = (function.operand_type(value), |at: usize| args[at.min(args.len() - 1)]);
+                let ty = function.operand_type(value);
+                let operand = |at: usize| args[at.min(args.len() - 1)];
                 match inst.varying {
                     true => Step::Vector { op, ty, args: [0, 1, 2].map(|at| self.planes(operand(at))), to: planes },
                     false => Step::Scalar { op, ty, args: [0, 1, 2].map(|at| self.uniform(operand(at))), to },
@@ -328,8 +334,8 @@ impl Planner<'_> {
             (Kind::Shuffle, &[from, lane]) => {
                 Step::Shuffle { from: self.planes(from)[0], lane: self.planes(lane)[0], to }
             }
-            (Kind::Deliver, &[from, lane, mask]) => {
-                Step::Deliver { from: self.planes(from)[0], lane: self.planes(lane)[0], mask: self.uniform(mask), to }
+            (Kind::Scatter, &[from, lane, mask]) => {
+                Step::Scatter { from: self.planes(from)[0], lane: self.planes(lane)[0], mask: self.uniform(mask), to }
             }
             (Kind::Read(reg), _) => Step::Read { reg, index: ZERO, to },
             (Kind::ReadIndexed(reg), &[index]) => Step::Read { reg, index: self.uniform(index), to },

@@ -168,8 +168,8 @@ impl Access {
         u64::from(self.size) * u64::from(self.count)
     }
 
-    /// Whether a lane has several elements that must move as one, if they are aligned. On hardware no other thread sees a
-    /// part of such an access, and scans rely on that to publish a value together with its flag.
+    /// Whether a lane has several elements that must move as one, if they are aligned. On hardware no other thread sees
+    /// a part of such an access, and scans rely on that to publish a value together with its flag.
     #[inline]
     pub fn is_indivisible_group(&self) -> bool {
         self.count > 1 && matches!(self.bytes(), 2 | 4 | 8 | 16) && matches!(self.space, Space::Global | Space::Flat)
@@ -177,7 +177,8 @@ impl Access {
 
     /// Whether lanes so far apart touch whole elements of one dense array, in rising order and each its own.
     pub fn fills_in(&self, stride: i64) -> bool {
-        let (bytes, size) = (self.bytes() as i64, i64::from(self.size));
+        let bytes = self.bytes() as i64;
+        let size = i64::from(self.size);
         stride == bytes || (bytes..=Rows::DENSE_STRIDE as i64).contains(&stride) && stride % size == 0
     }
 

@@ -43,7 +43,9 @@ impl Bounds {
 
     fn of_op(function: &Function, op: Op, ty: Type, args: &[Value]) -> Option<Self> {
         let operand = |at: usize| function[args[at.min(args.len() - 1)]].bounds;
-        let (a, b, c) = (operand(0), operand(1), operand(2));
+        let a = operand(0);
+        let b = operand(1);
+        let c = operand(2);
         let count = || function.constant(args[1]).map(|count| count as u32 % ty.bits());
         let from_bit = |bit: u32| u64::MAX.checked_shl(bit).unwrap_or(0);
         let is_positive = a.max < function[args[0]].ty.sign_bit();

@@ -62,7 +62,8 @@ impl Builder {
 
     /// Ends the current block.
     pub fn end(&self, end: End) {
-        let (block, blocks) = (self.current.get(), &mut self.function.borrow_mut().blocks);
+        let block = self.current.get();
+        let blocks = &mut self.function.borrow_mut().blocks;
         end.successors().iter().for_each(|next| blocks[next.index()].predecessors.push(block));
         blocks[block.index()].end = end;
     }
@@ -113,7 +114,7 @@ impl Builder {
 
     pub fn pure<'b>(&'b self, kind: Kind, ty: Type, args: &[Term<'b>]) -> Term<'b> {
         let expression = (kind, ty, args.iter().map(|arg| arg.value()).collect());
-        if let Some(&known) = self.made.borrow().get(&expression).filter(|&&known| self.is_at_hand(known)) {
+        if let Some(&known) = self.made.borrow().get(&expression).filter(|&&known| self.is_available(known)) {
             return Term::new(self, known);
         }
         let term = fold::fold(self, kind, ty, args).unwrap_or_else(|| self.push(kind, ty, args));
@@ -122,8 +123,9 @@ impl Builder {
     }
 
     /// Two branches that shared work on vectors would have it done before both, also when neither is taken.
-    fn is_at_hand(&self, value: Value) -> bool {
-        let (function, Some(flow)) = (self.function(), &self.flow) else { return true };
+    fn is_available(&self, value: Value) -> bool {
+        let Some(flow) = &self.flow else { return true };
+        let function = self.function();
         let inst = &function[value];
         let is_work = |arg: &Value| function[*arg].varying && !matches!(function[*arg].kind, Kind::Table(_));
         !inst.varying || !inst.args.iter().any(is_work) || flow.dominates(inst.block, self.current.get())
@@ -165,14 +167,15 @@ impl Builder {
     }
 
     pub fn product<'b>(&'b self, product: Product, args: &[Term<'b>]) -> SmallVec<[Term<'b>; 4]> {
-        let (made, results) =
-            (self.push(Kind::Product(product), Type::Void, args), product.results(self.header().lanes as usize));
+        let made = self.push(Kind::Product(product), Type::Void, args);
+        let results = product.results(self.header().lanes as usize);
         (0..results as u8).map(|at| self.pure(Kind::Extract(at), product.element_type(), &[made])).collect()
     }
 
     /// Adds an access, and returns the elements that it reads. `args` are as [`Access::split`] takes them apart.
     pub fn access<'b>(&'b self, access: Access, args: &[Term<'b>]) -> SmallVec<[Term<'b>; 4]> {
-        let (ty, results) = (access.element_type(), if access.action == Action::Store { 0 } else { access.count });
+        let ty = access.element_type();
+        let results = if access.action == Action::Store { 0 } else { access.count };
         if args[0].constant() == Some(0) {
             return (0..results).map(|_| self.constant(ty, 0)).collect();
         }

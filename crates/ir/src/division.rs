@@ -59,7 +59,8 @@ pub(crate) fn is_scaled<F: Float>(divisor: F, dividend: F) -> bool {
 
 /// A large quotient was scaled down and a small one up, so its size tells the way back.
 pub(crate) fn unscale<F: Float>(a: F, b: F, quotient: F) -> F {
-    let (up, down) = (power_of_two::<F>(step::<F>()), power_of_two::<F>(-step::<F>()));
+    let up = power_of_two::<F>(step::<F>());
+    let down = power_of_two::<F>(-step::<F>());
     let sum = a.fma(b, quotient);
     if exponent_field(quotient) > F::BIAS {
         return sum * up;
@@ -67,7 +68,8 @@ pub(crate) fn unscale<F: Float>(a: F, b: F, quotient: F) -> F {
     // Rounding twice goes wrong only where the first rounding lands on a tie between two denormals.
     let half_gap = power_of_two::<F>(step::<F>() - F::BIAS - F::FRACTION_BITS as i32);
     let is_tie = magnitude(sum - sum * down * up) == half_gap.raw();
-    let (lost, zero) = (a.fma(b, quotient - sum), F::from_raw(0));
+    let lost = a.fma(b, quotient - sum);
+    let zero = F::from_raw(0);
     match is_tie {
         true if lost > zero => (sum + half_gap) * down,
         true if lost < zero => (sum - half_gap) * down,
@@ -77,7 +79,9 @@ pub(crate) fn unscale<F: Float>(a: F, b: F, quotient: F) -> F {
 
 pub(crate) fn fixup<F: Float>(quotient: F, divisor: F, dividend: F) -> F {
     let sign = (divisor.raw() ^ dividend.raw()) & F::TYPE.sign_bit();
-    let (below, above, infinity) = (magnitude(divisor), magnitude(dividend), infinity::<F>());
+    let below = magnitude(divisor);
+    let above = magnitude(dividend);
+    let infinity = infinity::<F>();
     F::from_raw(match () {
         () if above > infinity => dividend.raw() | nan::<F>(),
         () if below > infinity => divisor.raw() | nan::<F>(),
@@ -96,8 +100,10 @@ mod tests {
 
     /// The sequence that LLVM emits, which refines the reciprocal once for floats and twice for doubles.
     fn divide<F: Float>(dividend: F, divisor: F) -> F {
-        let (one, negate) = (power_of_two::<F>(0), |x: F| F::from_raw(x.raw() ^ F::TYPE.sign_bit()));
-        let (below, above) = (scale(divisor, divisor, dividend), scale(dividend, divisor, dividend));
+        let one = power_of_two::<F>(0);
+        let negate = |x: F| F::from_raw(x.raw() ^ F::TYPE.sign_bit());
+        let below = scale(divisor, divisor, dividend);
+        let above = scale(dividend, divisor, dividend);
         let refine = |estimate: F| negate(below).fma(estimate, one).fma(estimate, estimate);
         let remainder = |quotient: F| negate(below).fma(quotient, above);
         let is_double = F::FRACTION_BITS > 23;
@@ -124,8 +130,10 @@ mod tests {
             F::from_raw(sign | near[rng.usize(..5)] << F::FRACTION_BITS | fraction & ((1 << F::FRACTION_BITS) - 1))
         };
         for _ in 0..3_000_000 {
-            let (dividend, divisor) = (random(), random());
-            let (got, wanted) = (divide(dividend, divisor), dividend / divisor);
+            let dividend = random();
+            let divisor = random();
+            let got = divide(dividend, divisor);
+            let wanted = dividend / divisor;
             let both_nan = magnitude(got).min(magnitude(wanted)) > infinity::<F>();
             assert!(
                 got.raw() == wanted.raw() || both_nan,

@@ -75,7 +75,9 @@ macro_rules! width {
 
         #[inline(always)]
         fn $name(op: Op, a: $unsigned, b: $unsigned, c: $unsigned) -> u64 {
-            let (x, y, z) = (<$float>::from_bits(a), <$float>::from_bits(b), <$float>::from_bits(c));
+            let x = <$float>::from_bits(a);
+            let y = <$float>::from_bits(b);
+            let z = <$float>::from_bits(c);
             let result: $unsigned = match op {
                 Op::Add => a.wrapping_add(b),
                 Op::Sub => a.wrapping_sub(b),

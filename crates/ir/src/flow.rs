@@ -126,7 +126,8 @@ impl Flow {
 
 fn reverse_postorder(function: &Function) -> Vec<BlockId> {
     let mut seen = vec![false; function.block_count()];
-    let (mut order, mut path) = (Vec::new(), vec![(BlockId::ENTRY, function[BlockId::ENTRY].end.successors())]);
+    let mut order = Vec::new();
+    let mut path = vec![(BlockId::ENTRY, function[BlockId::ENTRY].end.successors())];
     while let Some((block, remaining)) = path.last_mut() {
         match remaining.pop() {
             Some(next) if std::mem::replace(&mut seen[next.index()], true) => {}

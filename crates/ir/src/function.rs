@@ -121,7 +121,7 @@ pub enum Kind {
     /// `(value, lane)`: each lane reads the lane that it names.
     Shuffle,
     /// `(value, lane, mask)`: each lane of the mask writes to the lane that it names, the highest last. Others get 0.
-    Deliver,
+    Scatter,
     /// `(access)` or `(product)`: one of its results.
     Extract(u8),
 
@@ -191,7 +191,7 @@ impl Kind {
     /// Whether the result differs by lane, given which operands do.
     pub(crate) fn varies(self, mut operands: impl Iterator<Item = bool>) -> bool {
         match self {
-            Kind::Table(_) | Kind::LaneBit | Kind::Deliver | Kind::Product(_) => true,
+            Kind::Table(_) | Kind::LaneBit | Kind::Scatter | Kind::Product(_) => true,
             Kind::Ballot | Kind::ReadLane => false,
             Kind::Read(reg) | Kind::ReadIndexed(reg) => matches!(reg, Reg::Vector(_)),
             // Private memory, which a flat address may name, holds something else for each lane.

@@ -48,7 +48,8 @@ impl Product {
         let side_by_side = (lanes + height).saturating_sub(2 * size);
         let split = |number: usize, bits: u32| (number >> bits, number & ((1 << bits) - 1));
         let (later_blocks, result) = split(result, 2 * size + side_by_side - lanes);
-        let ((later_rows, row), (group, block)) = (split(result, height), split(group, side_by_side));
+        let (later_rows, row) = split(result, height);
+        let (group, block) = split(group, side_by_side);
         (later_blocks << side_by_side | block, (later_rows << (lanes - size - side_by_side) | group) << height | row)
     }
 }

@@ -4,7 +4,8 @@ use crate::eval::Float;
 
 /// A finite float as an integer and a power of two.
 fn split<F: Float>(x: F) -> (i128, i32) {
-    let (magnitude, one) = (x.raw() & !F::TYPE.sign_bit(), 1 << F::FRACTION_BITS);
+    let magnitude = x.raw() & !F::TYPE.sign_bit();
+    let one = 1 << F::FRACTION_BITS;
     let exponent = (magnitude / one).max(1);
     let significand = i128::from(magnitude - (exponent - 1) * one);
     (if magnitude == x.raw() { significand } else { -significand }, exponent as i32 - F::BIAS - F::FRACTION_BITS as i32)
@@ -13,11 +14,14 @@ fn split<F: Float>(x: F) -> (i128, i32) {
 /// Adds from the lowest term up. What is shifted out is never negative, so it only decides a sum of 0.
 fn is_sum_positive(mut terms: [(i128, i32); 3]) -> bool {
     terms.sort_by_key(|term| term.1);
-    let (mut sum, mut at, mut has_rest) = (0i128, terms[0].1, false);
+    let mut sum = 0i128;
+    let mut at = terms[0].1;
+    let mut has_rest = false;
     for (term, exponent) in terms {
         let shift = (exponent - at).min(127);
         has_rest |= sum >> shift << shift != sum;
-        (sum, at) = ((sum >> shift) + term, exponent);
+        sum = (sum >> shift) + term;
+        at = exponent;
     }
     sum > 0 || sum == 0 && has_rest
 }

@@ -12,7 +12,8 @@ impl Schedule {
     /// A pure value stays where it was first wanted if it can, since the machine code's order keeps few values alive.
     pub fn new(function: &Function) -> Self {
         let flow = Flow::new(function);
-        let (live, earliest) = (flow.live_values(function), flow.earliest_blocks(function));
+        let live = flow.live_values(function);
+        let earliest = flow.earliest_blocks(function);
         let mut blocks: Vec<Option<BlockId>> = vec![None; live.len()];
         let mut uses = vec![0u32; live.len()];
         function
@@ -31,7 +32,8 @@ impl Schedule {
             function.incoming(phi).for_each(|(from, arg)| need(&mut blocks, arg, from));
         }
         for value in function.values().rev().filter(|value| live[value.index()]) {
-            let (inst, first) = (&function[value], earliest[value.index()]);
+            let inst = &function[value];
+            let first = earliest[value.index()];
             let block = match blocks[value.index()] {
                 Some(last) if !inst.kind.is_pinned() && !matches!(inst.kind, Kind::Extract(_)) => {
                     let fits = flow.is_reached(inst.block)

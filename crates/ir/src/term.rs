@@ -60,7 +60,16 @@ macro_rules! operators {
     };
 }
 
-operators! { Add add Add, Sub sub Sub, Mul mul Mul, BitAnd bitand And, BitOr bitor Or, BitXor bitxor Xor, Shl shl Shl, Shr shr ShrU, }
+operators! {
+    Add add Add,
+    Sub sub Sub,
+    Mul mul Mul,
+    BitAnd bitand And,
+    BitOr bitor Or,
+    BitXor bitxor Xor,
+    Shl shl Shl,
+    Shr shr ShrU,
+}
 
 impl std::ops::Not for Term<'_> {
     type Output = Self;

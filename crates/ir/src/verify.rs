@@ -76,7 +76,7 @@ fn has_right_types(function: &Function, value: Value) -> bool {
         (Kind::Ballot, &[condition, mask]) => ty(condition) == Type::Bool && is_mask(mask),
         (Kind::ReadLane, &[from, lane]) => ty(from) == Type::I32 && is_index(lane),
         (Kind::Shuffle, &[from, lane]) => ty(from) == Type::I32 && ty(lane) == Type::I32,
-        (Kind::Deliver, &[from, lane, mask]) => ty(from) == Type::I32 && ty(lane) == Type::I32 && is_mask(mask),
+        (Kind::Scatter, &[from, lane, mask]) => ty(from) == Type::I32 && ty(lane) == Type::I32 && is_mask(mask),
         (Kind::Write(reg), &[written]) => fits(reg, written),
         (Kind::ReadIndexed(_), &[index]) => is_index(index),
         (Kind::WriteIndexed(reg), &[index, written]) => is_index(index) && fits(reg, written),

@@ -16,12 +16,12 @@ pub(crate) type Region = unsafe extern "C" fn(
     rounds: u32,
     sites: *mut Site,
     lds: *mut u8,
-    waves: *mut More,
+    waves: *mut WaveContext,
 ) -> u32;
 
 /// What compiled code has of one wave.
 #[repr(C)]
-pub(crate) struct More {
+pub(crate) struct WaveContext {
     pub frame: *mut u8,
     pub registers: *mut u32,
     pub private: *mut u8,
@@ -71,13 +71,13 @@ impl Vector {
 
 /// On a region's stack: the operands and results of a call.
 #[repr(C)]
-pub(crate) struct Exchange {
+pub(crate) struct CallBuffer {
     pub index: Vector,
     pub operands: [Vector; 4],
     pub results: [Vector; 8],
     pub mask: u64,
     pub base: u64,
-    /// Where the first lane's first element goes, for a load with a [`Layout`].
+    /// Where the first lane's first element goes, for a load with a [`CopyLayout`].
     pub copy: *mut u8,
     pub faulted: bool,
 }
@@ -85,16 +85,17 @@ pub(crate) struct Exchange {
 /// Where the elements of a load lie in a copy of its rows. With no lanes in a row, there is no copy.
 #[derive(Clone, Copy, Default)]
 #[repr(C)]
-pub(crate) struct Layout {
+pub(crate) struct CopyLayout {
     pub lanes: u32,
     pub stride: i32,
     pub row_pitch: u32,
     pub element_pitch: u32,
 }
 
-impl Layout {
+impl CopyLayout {
     fn offset(&self, lane: u32, element: u32) -> isize {
-        let (row, column) = (lane >> self.lanes.trailing_zeros(), lane & (self.lanes - 1));
+        let row = lane >> self.lanes.trailing_zeros();
+        let column = lane & (self.lanes - 1);
         (row * self.row_pitch + element * self.element_pitch) as isize + column as isize * self.stride as isize
     }
 
@@ -120,7 +121,7 @@ pub(crate) struct Description {
     /// The number of its site, and how many bytes from its lowest address the access's own check covers.
     site: u32,
     span: u32,
-    layout: Layout,
+    layout: CopyLayout,
 }
 
 fn position<T: PartialEq>(all: &[T], one: T) -> u32 {
@@ -132,7 +133,7 @@ pub(crate) fn trap_number(trap: Trap) -> u32 {
 }
 
 impl Description {
-    pub fn words(access: &Access, index: Option<Type>, site: u32, span: u32, layout: Layout) -> [u32; 14] {
+    pub fn words(access: &Access, index: Option<Type>, site: u32, span: u32, layout: CopyLayout) -> [u32; 14] {
         let action = match access.action {
             Action::Atomic(Atomic::Combine(op)) => Action::FIXED.len() as u32 + op as u32,
             action => position(&Action::FIXED, action),
@@ -164,26 +165,26 @@ impl Description {
     }
 }
 
-struct Exchanged<'a> {
-    exchange: &'a mut Exchange,
+struct BufferedLanes<'a> {
+    buffer: &'a mut CallBuffer,
     access: &'a Access,
     index: Type,
 }
 
-impl LaneData for Exchanged<'_> {
+impl LaneData for BufferedLanes<'_> {
     #[inline(always)]
     fn address(&self, lane: usize) -> u64 {
-        self.access.address(self.exchange.base, self.exchange.index.get(self.index, lane), self.index)
+        self.access.address(self.buffer.base, self.buffer.index.get(self.index, lane), self.index)
     }
 
     #[inline(always)]
     fn operand(&self, number: usize, lane: usize) -> u64 {
-        self.exchange.operands[number].get(self.access.element_type(), lane)
+        self.buffer.operands[number].get(self.access.element_type(), lane)
     }
 
     #[inline(always)]
     fn set_result(&mut self, number: usize, lane: usize, value: u64) {
-        self.exchange.results[number].set(self.access.element_type(), lane, value);
+        self.buffer.results[number].set(self.access.element_type(), lane, value);
     }
 }
 
@@ -192,13 +193,14 @@ impl LaneData for Exchanged<'_> {
 pub(crate) unsafe extern "C" fn access(
     shared: &mut Shared,
     wave: u32,
-    exchange: &mut Exchange,
+    buffer: &mut CallBuffer,
     description: &Description,
     sites: *mut Site,
 ) {
-    let (access, mask) = (&description.access(), exchange.mask);
+    let access = &description.access();
+    let mask = buffer.mask;
     let mut data =
-        Exchanged { exchange, access, index: if description.index_bits == 64 { Type::I64 } else { Type::I32 } };
+        BufferedLanes { buffer, access, index: if description.index_bits == 64 { Type::I64 } else { Type::I32 } };
     let outcome = shared.access(wave, access, mask, &mut data);
     let has_faulted = outcome.is_err();
     if let Err(mut fault) = outcome {
@@ -225,33 +227,32 @@ pub(crate) unsafe extern "C" fn access(
     unsafe {
         match access.size {
             _ if description.layout.lanes == 0 => {}
-            1 => copy_results::<1>(exchange, description),
-            2 => copy_results::<2>(exchange, description),
-            4 => copy_results::<4>(exchange, description),
-            _ => copy_results::<8>(exchange, description),
+            1 => copy_results::<1>(buffer, description),
+            2 => copy_results::<2>(buffer, description),
+            4 => copy_results::<4>(buffer, description),
+            _ => copy_results::<8>(buffer, description),
         }
     }
-    exchange.faulted = has_faulted;
+    buffer.faulted = has_faulted;
 }
 
-unsafe fn copy_results<const SIZE: usize>(exchange: &Exchange, &Description { layout, count, .. }: &Description) {
-    for (results, element) in exchange.results.iter().zip(0..count) {
-        for lane in (0..u64::BITS).filter(|lane| exchange.mask >> lane & 1 != 0) {
+unsafe fn copy_results<const SIZE: usize>(buffer: &CallBuffer, &Description { layout, count, .. }: &Description) {
+    for (results, element) in buffer.results.iter().zip(0..count) {
+        for lane in (0..u64::BITS).filter(|lane| buffer.mask >> lane & 1 != 0) {
             let result = &results.0[lane as usize * SIZE.max(4)..][..SIZE];
             // SAFETY: as the caller promises.
-            unsafe {
-                exchange.copy.offset(layout.offset(lane, element)).copy_from_nonoverlapping(result.as_ptr(), SIZE)
-            };
+            unsafe { buffer.copy.offset(layout.offset(lane, element)).copy_from_nonoverlapping(result.as_ptr(), SIZE) };
         }
     }
 }
 
 /// An operation that is too rare to be written out. Its operands and result are all widened to 64 bits.
-extern "C" fn evaluate(exchange: &mut Exchange, op: u32, bits: u32, lanes: u32) {
-    let (op, ty) = (Op::ALL[op as usize], if bits == 64 { Type::I64 } else { Type::I32 });
+extern "C" fn evaluate(buffer: &mut CallBuffer, op: u32, bits: u32, lanes: u32) {
+    let op = Op::ALL[op as usize];
+    let ty = if bits == 64 { Type::I64 } else { Type::I32 };
     for lane in 0..lanes as usize {
-        let operands = [0, 1, 2].map(|number| exchange.operands[number].get(Type::I64, lane));
-        exchange.results[0].set(Type::I64, lane, eval(op, ty, operands));
+        let operands = [0, 1, 2].map(|number| buffer.operands[number].get(Type::I64, lane));
+        buffer.results[0].set(Type::I64, lane, eval(op, ty, operands));
     }
 }
 

@@ -1,7 +1,7 @@
 //! Maps a region's object file into executable memory, and runs it.
 #![allow(unsafe_code, reason = "it loads and calls machine code")]
 
-use crate::calls::{self, More, Region, status};
+use crate::calls::{self, Region, WaveContext, status};
 use crate::state::{GroupData, WaveData};
 use crate::x86;
 use object::read::elf::ElfFile64;
@@ -50,7 +50,8 @@ impl Loaded {
     pub unsafe fn new(object: &[u8], header: Header, waves_as_one: usize) -> Result<Self, Box<dyn Error>> {
         static COUNT: AtomicU64 = AtomicU64::new(0);
         let file = ElfFile64::<object::LittleEndian>::parse(object)?;
-        let (mut image, mut offsets) = (Vec::new(), FxHashMap::<SectionIndex, usize>::default());
+        let mut image = Vec::new();
+        let mut offsets = FxHashMap::<SectionIndex, usize>::default();
         let is_loaded =
             |flags| matches!(flags, SectionFlags::Elf { sh_flags } if sh_flags & u64::from(elf::SHF_ALLOC) != 0);
         for section in file.sections().filter(|section| is_loaded(section.flags())) {
@@ -58,10 +59,11 @@ impl Loaded {
             offsets.insert(section.index(), image.len());
             image.extend(section.data()?);
         }
-        let (mut symbols, mut by_name) = (FxHashMap::default(), FxHashMap::default());
+        let mut symbols = FxHashMap::default();
+        let mut by_name = FxHashMap::default();
         for symbol in file.symbols() {
-            let (name, mut offset) =
-                (symbol.name()?, symbol.section_index().and_then(|section| offsets.get(&section)).copied());
+            let name = symbol.name()?;
+            let mut offset = symbol.section_index().and_then(|section| offsets.get(&section)).copied();
             if symbol.is_undefined() {
                 let target = calls::resolve(name)
                     .or_else(|| x86::resolve(name))
@@ -82,8 +84,8 @@ impl Loaded {
                 else {
                     return Err(format!("the code has the unknown relocation {:?}", relocation.flags()).into());
                 };
-                let (at, target) =
-                    (start + offset as usize, *symbols.get(&symbol).ok_or("a relocation has no symbol")?);
+                let at = start + offset as usize;
+                let target = *symbols.get(&symbol).ok_or("a relocation has no symbol")?;
                 let distance = i32::try_from(target as i64 + relocation.addend() - at as i64)?;
                 image
                     .get_mut(at..at + 4)
@@ -94,8 +96,9 @@ impl Loaded {
 
         let find = |name| by_name.get(name).copied().ok_or_else(|| format!("the code lacks {name}"));
         let number = |at: usize| image[at..].first_chunk().map_or(0, |word| u32::from_le_bytes(*word) as usize);
-        let (entry, frame_bytes, site_count) =
-            (find("region")?, number(find("frame_bytes")?), number(find("site_count")?));
+        let entry = find("region")?;
+        let frame_bytes = number(find("frame_bytes")?);
+        let site_count = number(find("site_count")?);
         let may_wait = number(find("may_wait")?) != 0;
         let first = find("places")?;
         let places = (1..=number(first)).map(|at| number(first + 4 * at) as u32).collect();
@@ -141,12 +144,12 @@ impl Loaded {
 
     /// What the code gets of the wave that has this number.
     #[inline(always)]
-    fn context(&self, wave: &mut WaveState, number: u32, private: *mut u8) -> More {
+    fn context(&self, wave: &mut WaveState, number: u32, private: *mut u8) -> WaveContext {
         let header = &self.header;
         let register_words = register_offset(Reg::Vector(header.vector_registers), header.lanes);
         let fits = wave.index == number && number < header.max_waves && wave.registers.len() >= register_words;
         assert!(fits, "the wave is not of the shape that the code was compiled for");
-        let mut context = More {
+        let mut context = WaveContext {
             frame: std::ptr::null_mut(),
             registers: wave.registers.as_mut_ptr(),
             private: private.wrapping_add((number * header.lanes) as usize * header.private_bytes as usize),
@@ -193,30 +196,31 @@ impl Loaded {
         waves: &mut [WaveState],
         shared: &mut Shared,
         turn: Turn,
-        read: impl FnOnce(usize, &[More], &mut [WaveState], &mut Shared) -> T,
+        read: impl FnOnce(usize, &[WaveContext], &mut [WaveState], &mut Shared) -> T,
     ) -> T {
         assert!(self.fits(shared), "the workgroup is not of the shape that the code was compiled for");
         let first = waves[0].index;
         let count = waves.len();
         let private = shared.private.as_mut_ptr();
-        let mut room = [const { MaybeUninit::<More>::uninit() }; u32::BITS as usize];
+        let mut room = [const { MaybeUninit::<WaveContext>::uninit() }; u32::BITS as usize];
         for ((place, wave), number) in room[..count].iter_mut().zip(&mut *waves).zip(first..) {
             place.write(self.context(wave, number, private));
         }
-        let all = room.as_mut_ptr().cast::<More>();
+        let all = room.as_mut_ptr().cast::<WaveContext>();
         let sites = GroupData::of(shared).sites(self.identity, self.site_count).as_mut_ptr();
         let lds = shared.lds.as_mut_ptr();
         let last_group = shared.inputs.group_id[0] + turn.followers;
         loop {
-            // SAFETY: `fits` and `context` have checked the sizes of the registers, LDS, private memory and launch data.
-            // The frames and the sites are this code's own. It checks every other address before it uses it.
+            // SAFETY: `fits` and `context` have checked the sizes of the registers, LDS, private memory and launch
+            // data. The frames and the sites are this code's own. It checks every other address before it uses it.
             let stopped = unsafe { (self.region)(shared, first, count as u32, turn.rounds, sites, lds, all) };
             // SAFETY: each was written above.
             let stops = unsafe { std::slice::from_raw_parts_mut(all, count) };
-            if shared.inputs.group_id[0] == last_group || stops.iter().any(|more| more.point != status::FINISHED) {
+            if shared.inputs.group_id[0] == last_group || stops.iter().any(|context| context.point != status::FINISHED)
+            {
                 return read(stopped as usize, stops, waves, shared);
             }
-            stops.iter_mut().step_by(self.waves_as_one).for_each(|more| more.point = status::START);
+            stops.iter_mut().step_by(self.waves_as_one).for_each(|context| context.point = status::START);
             shared.inputs.group_id[0] += 1;
             shared.signalled = 0;
         }
@@ -224,7 +228,8 @@ impl Loaded {
 }
 
 fn map_executable(image: &[u8]) -> std::io::Result<usize> {
-    let (protection, flags) = (libc::PROT_READ | libc::PROT_WRITE, libc::MAP_PRIVATE | libc::MAP_ANONYMOUS);
+    let protection = libc::PROT_READ | libc::PROT_WRITE;
+    let flags = libc::MAP_PRIVATE | libc::MAP_ANONYMOUS;
     // SAFETY: the mapping is new, and as long as the image.
     unsafe {
         let memory = libc::mmap(std::ptr::null_mut(), image.len(), protection, flags, -1, 0);

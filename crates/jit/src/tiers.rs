@@ -1,7 +1,7 @@
 //! Gives each run of a wave to compiled code where there is some, and else to another engine.
 
 use crate::background::{Background, Policy};
-use crate::calls::{More, status};
+use crate::calls::{WaveContext, status};
 use crate::compile::{Promise, Request, Tools};
 use crate::loader::{Loaded, Turn};
 use crate::state::{GroupData, WaveData};
@@ -112,13 +112,13 @@ impl Tiered {
 
     /// Takes over from compiled code what it says of a wave.
     #[inline(always)]
-    fn settle(&self, code: &Loaded, more: &More, wave: &mut WaveState, shared: &mut Shared) -> Outcome<Stop> {
-        code.note_stop(wave, more.point);
-        match more.point {
-            status::FIRST_POINT.. => Ok(if more.point.is_multiple_of(2) { Stop::Barrier } else { Stop::Yield }),
+    fn settle(&self, code: &Loaded, context: &WaveContext, wave: &mut WaveState, shared: &mut Shared) -> Outcome<Stop> {
+        code.note_stop(wave, context.point);
+        match context.point {
+            status::FIRST_POINT.. => Ok(if context.point.is_multiple_of(2) { Stop::Barrier } else { Stop::Yield }),
             status::FINISHED => Ok(Stop::Finished),
             status::JUMP => {
-                wave.jump(more.pc, shared);
+                wave.jump(context.pc, shared);
                 self.enter_region(wave, shared);
                 Ok(Stop::Jump)
             }
@@ -136,15 +136,15 @@ impl Tiered {
         followers: u32,
     ) -> Outcome<Option<Progress>> {
         code.run(waves, shared, Turn { rounds: BARRIERS_PER_TURN, followers }, |stopped, stops, waves, shared| {
-            if stops.iter().all(|more| more.point == status::FINISHED) {
+            if stops.iter().all(|context| context.point == status::FINISHED) {
                 return Ok(Some(Progress::Finished));
             }
-            for (at, (more, wave)) in
-                stops.iter().zip(waves).enumerate().filter(|(_, (more, _))| more.point != status::START)
+            for (at, (context, wave)) in
+                stops.iter().zip(waves).enumerate().filter(|(_, (context, _))| context.point != status::START)
             {
                 // Those after the one that stopped have yet to leave a barrier that is open.
                 let waits = at < stopped && stopped < stops.len();
-                let stop = self.settle(code, more, wave, shared)?;
+                let stop = self.settle(code, context, wave, shared)?;
                 wave.blocked = (stop == Stop::Finished || stop == Stop::Barrier && waits).then_some(stop);
             }
             Ok((stopped == stops.len()).then_some(Progress::Paused))

@@ -166,7 +166,8 @@ impl Writer {
 
     /// A scalar operand is spread if the other is a vector.
     pub fn binary(&mut self, instruction: &str, a: &Operand, b: &Operand) -> Operand {
-        let (a, b) = (self.spread(a, b.ty), self.spread(b, a.ty));
+        let a = self.spread(a, b.ty);
+        let b = self.spread(b, a.ty);
         let ty = if instruction.contains("cmp ") { a.ty.with("i1") } else { a.ty };
         assign!(self, ty, "{instruction} {a}, {}", b.name)
     }
@@ -177,7 +178,8 @@ impl Writer {
 
     pub fn select(&mut self, condition: &Operand, then: &Operand, otherwise: &Operand) -> Operand {
         let like = Ty { lanes: condition.ty.lanes.or(then.ty.lanes).or(otherwise.ty.lanes), ..then.ty };
-        let (then, otherwise) = (self.spread(then, like), self.spread(otherwise, like));
+        let then = self.spread(then, like);
+        let otherwise = self.spread(otherwise, like);
         assign!(self, like, "select {condition}, {then}, {otherwise}")
     }
 
@@ -216,7 +218,8 @@ impl Writer {
 
     /// `lanes` count on from `first` into `second`.
     pub fn shuffle(&mut self, first: &Operand, second: Option<&Operand>, lanes: impl Iterator<Item = u32>) -> Operand {
-        let (lanes, ty) = (Operand::vector(I32, lanes), first.ty);
+        let lanes = Operand::vector(I32, lanes);
+        let ty = first.ty;
         let second = second.map_or("poison", |second| &second.name);
         assign!(self, Ty { lanes: lanes.ty.lanes, ..ty }, "shufflevector {first}, {ty} {second}, {lanes}")
     }
@@ -225,7 +228,8 @@ impl Writer {
     pub fn concatenate(&mut self, parts: &[Operand]) -> Operand {
         let [_, _, ..] = parts else { return parts[0].clone() };
         let (low, high) = parts.split_at(parts.len() / 2);
-        let (low, high) = (self.concatenate(low), self.concatenate(high));
+        let low = self.concatenate(low);
+        let high = self.concatenate(high);
         self.shuffle(&low, Some(&high), 0..2 * low.ty.lanes.unwrap_or(1))
     }
 
@@ -298,8 +302,12 @@ impl Writer {
 
     /// Runs `body` for each lane of a mask, from the lowest up, with the lane's number.
     pub fn for_each_lane(&mut self, mask: &Operand, body: impl FnOnce(&mut Self, &Operand)) {
-        let (each, done, rest) = (self.fresh("each"), self.fresh("done"), self.fresh("%rest"));
-        let (any, before, ty) = (self.with_constant("icmp ne", mask, 0), self.current.clone(), mask.ty);
+        let each = self.fresh("each");
+        let done = self.fresh("done");
+        let rest = self.fresh("%rest");
+        let any = self.with_constant("icmp ne", mask, 0);
+        let before = self.current.clone();
+        let ty = mask.ty;
         put!(self, "br {any}, label %{each}, label %{done}");
         self.start(&each);
         let left = assign!(self, ty, "phi {ty} [{}, %{before}], [{rest}, %{each}]", mask.name);

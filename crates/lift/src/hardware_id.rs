@@ -1,7 +1,7 @@
 //! The registers that tell a wave where it runs.
 //!
-//! The fields are filled from the lowest up with the number of the multiprocessor, so that HIP's `__smid()`, which joins
-//! them again, gives that number.
+//! The fields are filled from the lowest up with the number of the multiprocessor, so that HIP's `__smid()`, which
+//! joins them again, gives that number.
 
 use crate::Kernel;
 use crate::operands::Context;

@@ -89,7 +89,7 @@ impl Trace<'_, '_> {
                 let unknown = source.doubt.moved(source.doubt.bits % lanes as u64).deciding(inst.ty.all_ones());
                 Cell { doubt: unknown.or(cell.doubt), ..cell }
             }),
-            (Kind::Deliver, &[from, target, mask]) => {
+            (Kind::Scatter, &[from, target, mask]) => {
                 let mut cells = vec![Cell::default(); lanes];
                 for lane in lanes_of(self.cell(mask, 0).bits) {
                     cells[self.cell(target, lane).bits as usize % lanes] = self.cell(from, lane);

@@ -9,7 +9,9 @@ impl Machine {
     /// `None`, with nothing done, if the access is of another kind.
     #[inline(always)]
     pub(super) fn move_local(&mut self, step: &AccessStep, wave: u32, shared: &mut Shared) -> Option<()> {
-        let (access, mask, (index, index_type)) = (&step.access, self.uniform(step.mask), step.index);
+        let access = &step.access;
+        let mask = self.uniform(step.mask);
+        let (index, index_type) = step.index;
         (access.may_be_private(&shared.header) && access.size >= 4).then_some(())?;
         let first = self.get(index, lanes_of(mask).next()?);
         let (space, offset) = locate(access.space, access.address(self.uniform(step.base), first, index_type));

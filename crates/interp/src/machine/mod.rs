@@ -73,7 +73,8 @@ impl Machine {
     #[inline(always)]
     fn step(&mut self, step: &Step, wave: &mut WaveState, shared: &mut Shared) -> Outcome<()> {
         let header = shared.header;
-        let (lanes, halves) = (header.lanes as usize, if header.lanes == 64 { 2 } else { 1 });
+        let lanes = header.lanes as usize;
+        let halves = if header.lanes == 64 { 2 } else { 1 };
         match *step {
             Step::Scalar { op, ty, args: [a, b, c], to } => {
                 self.uniforms[to as usize] = eval(op, ty, [self.uniform(a), self.uniform(b), self.uniform(c)]);
@@ -115,7 +116,7 @@ impl Machine {
             Step::Shuffle { from, lane, to } => {
                 self.fill(to, halves, |machine, at| machine.lane(from, machine.lane(lane, at) as usize & (lanes - 1)))
             }
-            Step::Deliver { from, lane, mask, to } => {
+            Step::Scatter { from, lane, mask, to } => {
                 self.fill(to, halves, |_, _| 0);
                 let mask = self.uniform(mask);
                 for at in (0..lanes).filter(|at| mask >> at & 1 != 0) {
@@ -243,12 +244,16 @@ impl Lanewise<'_> {
         let (operands, result) = op.signature(ty);
         for half in 0..self.halves {
             let words = |at: usize, part: usize| &self.planes[self.args[at][part] as usize][half % 2].0;
-            let (a, b, c) = ([words(0, 0), words(0, 1)], [words(1, 0), words(1, 1)], [words(2, 0), words(2, 1)]);
-            let (mut low, mut high) = (Words::default(), Words::default());
+            let a = [words(0, 0), words(0, 1)];
+            let b = [words(1, 0), words(1, 1)];
+            let c = [words(2, 0), words(2, 1)];
+            let mut low = Words::default();
+            let mut high = Words::default();
             for lane in 0..HALF {
                 let bits =
                     eval(op, ty, [join(a, operands[0], lane), join(b, operands[1], lane), join(c, operands[2], lane)]);
-                (low.0[lane], high.0[lane]) = (bits as u32, (bits >> 32) as u32);
+                low.0[lane] = bits as u32;
+                high.0[lane] = (bits >> 32) as u32;
             }
             self.planes[self.to[0] as usize][half % 2] = low;
             if result == Type::I64 {

@@ -7,11 +7,13 @@ use rukh_exec::{Outcome, Shared, Touch, WaveState};
 impl Machine {
     #[inline(always)]
     pub(super) fn observed_access(&mut self, step: &AccessStep, wave: &WaveState, shared: &mut Shared) -> Outcome<()> {
-        let (mask, lanes) = (self.uniform(step.mask), shared.header.lanes as usize);
+        let mask = self.uniform(step.mask);
+        let lanes = shared.header.lanes as usize;
         if mask == 0 {
             return Ok(());
         }
-        let (base, mut addresses) = (self.uniform(step.base), [[0; HALF]; 2]);
+        let base = self.uniform(step.base);
+        let mut addresses = [[0; HALF]; 2];
         let address = |index| step.access.address(base, index, step.index.1);
         for (half, addresses) in addresses[..lanes / HALF].iter_mut().enumerate() {
             match step.index.0 {

@@ -40,8 +40,9 @@ impl Machine {
     /// `None`, with nothing done, if the access is of another kind.
     #[inline(always)]
     pub(super) fn move_words(&mut self, step: &AccessStep, shared: &mut Shared) -> Option<()> {
-        let (access, mask, (Slot::Varying(index), index_type)) = (&step.access, self.uniform(step.mask), step.index)
-        else {
+        let access = &step.access;
+        let mask = self.uniform(step.mask);
+        let (Slot::Varying(index), index_type) = step.index else {
             return None;
         };
         let slots = match access.action {
@@ -59,10 +60,12 @@ impl Machine {
         }
 
         // An inactive lane takes the place of the first active one, so that no loop below has to know of it.
-        let (base, halves) = (self.uniform(step.base), shared.header.lanes as usize / HALF);
+        let base = self.uniform(step.base);
+        let halves = shared.header.lanes as usize / HALF;
         let first = access.address(base, self.get(step.index.0, mask.trailing_zeros() as usize), index_type);
         (locate(access.space, first).0 != Space::Private).then_some(())?;
-        let (mut distances, mut stray) = ([[0i32; HALF]; 2], first % 4);
+        let mut distances = [[0i32; HALF]; 2];
+        let mut stray = first % 4;
         for (half, distances) in distances[..halves].iter_mut().enumerate() {
             let [low, high] = index.map(|plane| &self.planes[plane as usize][half].0);
             for (lane, distance) in distances.iter_mut().enumerate() {

@@ -22,7 +22,8 @@ fn on_itself(op: Op, a: Term<'_>) -> Option<Term<'_>> {
 }
 
 fn with_constant(op: Op, a: Term<'_>, constant: u64) -> Option<Term<'_>> {
-    let (ty, bounds) = (a.ty(), a.bounds());
+    let ty = a.ty();
+    let bounds = a.bounds();
     let truth = |holds: bool| a.builder().constant(Type::Bool, holds.into());
     let is_shift = matches!(op, Op::Shl | Op::ShrU | Op::ShrS);
     if let (Op::Add | Op::Mul | Op::And | Op::Or | Op::Xor, Some((inner, first))) = (op, a.with_constant(op)) {

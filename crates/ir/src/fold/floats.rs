@@ -22,7 +22,8 @@ const FLUSH_DEPTH: u32 = 3;
 
 fn is_never_denormal(x: Term<'_>, depth: u32) -> bool {
     use Op::*;
-    let (args, sign) = (x.args(), x.ty().sign_bit());
+    let args = x.args();
+    let sign = x.ty().sign_bit();
     let all = |args: &[Term<'_>]| depth > 0 && args.iter().all(|&arg| is_never_denormal(arg, depth - 1));
     match x.kind() {
         Kind::Const(_) => x.unary(Flush) == x,

@@ -80,7 +80,8 @@ pub(super) fn keep_table_apart<'b>(op: Op, args: &[Term<'b>]) -> Option<Term<'b>
     if !is_linear || a.ty() == Type::Bool || !(a.varies() || b.varies()) {
         return None;
     }
-    let ((base, table), (other_base, other_table)) = (base_and_table(a)?, base_and_table(b)?);
+    let (base, table) = base_and_table(a)?;
+    let (other_base, other_table) = base_and_table(b)?;
     let has_no_carry = base.bounds().bits & table.bounds().bits == 0;
     let (base, table) = match op {
         LtU | LtS => {

@@ -11,7 +11,8 @@ pub(super) fn simplify<'b>(op: Op, args: &[Term<'b>]) -> Option<Term<'b>> {
         (Op::SignExtend, &[narrow]) => (narrow.bounds().max < 1 << 31).then(|| narrow.widen(false)),
         (Op::ShrS, &[whole, count]) => {
             // A shorter way to write a sign extension and a shift to the left.
-            let ([low, high], count) = (whole.of(Op::Pack)?, count.constant()?);
+            let [low, high] = whole.of(Op::Pack)?;
+            let count = count.constant()?;
             (low.constant() == Some(0) && count <= 32).then(|| high.widen(true) << (32 - count))
         }
         _ => None,
@@ -97,7 +98,8 @@ fn long_product<'b>(low: Term<'b>, high: Term<'b>) -> Option<Term<'b>> {
     let (product, addend) = whole.of(Op::Add).map_or((whole, whole.like(0)), |[product, addend]| (product, addend));
     let unsigned = |factor: Term<'b>| (factor.bounds().max >> 32 == 0).then(|| factor.low());
     let [a, b] = product.of(Op::Mul)?.map(unsigned);
-    let (lows, mut highs) = ([a?, b?], [None; 2]);
+    let lows = [a?, b?];
+    let mut highs = [None; 2];
     for crossed in parts {
         let [x, y] = crossed.of(Op::Mul)?;
         let mut choices = [(0, x, y), (0, y, x), (1, x, y), (1, y, x)].into_iter();

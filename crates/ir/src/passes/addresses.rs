@@ -3,8 +3,8 @@
 //! **Needs** accesses as the lifter makes them, with the whole address as their index. So it runs once.
 //!
 //! **Sound because** `base + index * scale` is the same 64-bit sum in another order; nothing is moved across the
-//! extension of a 32-bit index, where a wrap would show. `patterns` proves the rows. A plain access may also be cut into
-//! smaller elements that cover the same bytes.
+//! extension of a 32-bit index, where a wrap would show. `patterns` proves the rows. A plain access may also be cut
+//! into smaller elements that cover the same bytes.
 //!
 //! **Gives up on** sums of two varying parts, indices that may need more than 32 bits, and the rows of atomics.
 
@@ -25,7 +25,8 @@ pub(super) fn analyze(function: &Function) -> Function {
                 args.extend(patterns.rows(&mut access, args[0], address).unwrap_or_default());
             }
             if let Some((base, index)) = split(&mut access, address) {
-                (args[1], args[2]) = (base, index);
+                args[1] = base;
+                args[2] = index;
             }
             let is_plain_load = access.action == Action::Load && !access.coherent;
             if is_plain_load
@@ -51,7 +52,9 @@ pub(super) fn analyze(function: &Function) -> Function {
                 && let (Some(first), Some(second)) = (first.of::<2>(Op::Pack), second.of::<2>(Op::Pack))
             {
                 let words = args[..3].iter().chain(&first).chain(&second).chain(&args[5..]);
-                (access.size, access.count, args) = (4, 4, words.copied().collect());
+                access.size = 4;
+                access.count = 4;
+                args = words.copied().collect();
             }
             Some(rebuild.make(value, Kind::Access(access), &args))
         });
@@ -68,7 +71,8 @@ fn size_that_divides_stride(access: &Access) -> Option<u8> {
 
 /// For each access, whether anything uses one of its elements other than by its halves.
 fn whole_uses(function: &Function, flow: &Flow) -> Vec<bool> {
-    let (live, mut is_used_whole) = (flow.live_values(function), vec![false; function.insts.len()]);
+    let live = flow.live_values(function);
+    let mut is_used_whole = vec![false; function.insts.len()];
     let users = function
         .values()
         .filter(|value| live[value.index()] && !matches!(function[*value].kind, Kind::Op(Op::Low | Op::High)));
@@ -82,24 +86,30 @@ fn whole_uses(function: &Function, flow: &Flow) -> Vec<bool> {
 
 /// Writes a 64-bit address as `base + index * scale` with a 32-bit index.
 fn split<'b>(access: &mut Access, address: Term<'b>) -> Option<(Term<'b>, Term<'b>)> {
-    let (mut base, mut rest, mut scale) = (address.like(0), address, 1u64);
+    let mut base = address.like(0);
+    let mut rest = address;
+    let mut scale = 1u64;
     if address.ty() != Type::I64 || !address.varies() {
         return None;
     }
     let (index, signed) = loop {
         if let Some([a, b]) = rest.of(Op::Add) {
             let (uniform, varying) = if a.varies() { (b, a) } else { (a, b) };
-            (base, rest) = (base + (!uniform.varies()).then_some(uniform)? * scale, varying);
+            base = base + (!uniform.varies()).then_some(uniform)? * scale;
+            rest = varying;
         } else if let Some((inner, count)) = rest.with_constant(Op::Shl) {
-            (rest, scale) = (inner, scale.checked_mul(1 << count)?);
+            rest = inner;
+            scale = scale.checked_mul(1 << count)?;
         } else if let Some((inner, factor)) = rest.with_constant(Op::Mul) {
-            (rest, scale) = (inner, scale.checked_mul(factor)?);
+            rest = inner;
+            scale = scale.checked_mul(factor)?;
         } else if let Some([index]) = rest.of(Op::SignExtend) {
             break (index, true);
         } else {
             break ((rest.bounds().max >> 32 == 0).then(|| rest.low())?, false);
         }
     };
-    (access.scale, access.signed) = ((scale <= LARGEST_STRIDE as u64).then_some(scale as u32)?, signed);
+    access.scale = (scale <= LARGEST_STRIDE as u64).then_some(scale as u32)?;
+    access.signed = signed;
     Some((base, index))
 }

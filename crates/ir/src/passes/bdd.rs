@@ -115,7 +115,8 @@ impl Formulas {
 
     /// Whether the diagram has more than `limit` nodes. Callers give up on those.
     pub fn is_larger_than(&self, formula: Formula, limit: usize) -> bool {
-        let (mut seen, mut pending) = (rustc_hash::FxHashSet::default(), vec![formula]);
+        let mut seen = rustc_hash::FxHashSet::default();
+        let mut pending = vec![formula];
         while let Some(next) = pending.pop().filter(|_| seen.len() <= limit) {
             if next > ALWAYS && seen.insert(next) {
                 let (_, low, high) = self.nodes[next.0 as usize];

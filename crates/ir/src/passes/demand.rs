@@ -10,8 +10,8 @@
 //! read, and anything that crosses lanes reads all. An operand is replaced only by one that equals it in the lanes that
 //! its user reads. Afterwards a value may hold anything in the other lanes.
 //!
-//! **Gives up on** large formulas, and on what one iteration of a loop knows of the next beyond its masks. In both cases
-//! the demand only grows. It leaves the function alone if the analysis runs out of steps.
+//! **Gives up on** large formulas, and on what one iteration of a loop knows of the next beyond its masks. In both
+//! cases the demand only grows. It leaves the function alone if the analysis runs out of steps.
 
 use super::bdd::{ALWAYS, Formula, NEVER};
 use super::masks::{LARGEST_FORMULA, Masks, is_logic};
@@ -30,7 +30,8 @@ pub(super) fn narrow(function: &Function) -> Option<Function> {
         return None;
     }
     let narrowed = rebuild(function, |rebuild| {
-        let (mut phis, mut masks_by_formula) = (Vec::new(), FxHashMap::default());
+        let mut phis = Vec::new();
+        let mut masks_by_formula = FxHashMap::default();
         rebuild.run(&flow, |rebuild, value| {
             let inst = &function[value];
             if let Some(equal) = demand.equal_mask(rebuild, &mut masks_by_formula, value) {
@@ -107,11 +108,12 @@ impl<'f> Demand<'f> {
 
     /// The lanes in which `user` reads its operand number `at`.
     fn of_operand(&mut self, user: Value, at: usize) -> Formula {
-        let (inst, wanted) = (&self.function[user], self.lanes[user.index()]);
+        let inst = &self.function[user];
+        let wanted = self.lanes[user.index()];
         match inst.kind {
             Kind::Access(_) => self.masks.of(inst.args[0]),
             Kind::Ballot => self.masks.of(inst.args[1]),
-            Kind::Deliver => self.masks.of(inst.args[2]),
+            Kind::Scatter => self.masks.of(inst.args[2]),
             Kind::Shuffle if at == 1 => wanted,
             Kind::Op(Op::Select) if at > 0 => {
                 let condition = self.masks.of(inst.args[0]);
@@ -135,7 +137,8 @@ impl<'f> Demand<'f> {
         match inst.kind {
             Kind::Access(_) if at == 0 || !inst.varying => ALWAYS,
             Kind::Ballot if at == 1 => ALWAYS,
-            // A scalar condition becomes a mask of all or none, which matters only where the other mask does not decide.
+            // A scalar condition becomes a mask of all or none, which matters only where the other mask does not
+            // decide.
             Kind::Op(op @ (Op::And | Op::Or)) if !is_number[user.index()] && is_choice(at) && !is_choice(1 - at) => {
                 let wanted = self.lanes[user.index()];
                 let other = self.masks.of(inst.args[1 - at]);
@@ -148,7 +151,8 @@ impl<'f> Demand<'f> {
 
     /// The phi's demand speaks of the coming round of the loop. Of that, only the other phis are known on the edge.
     fn across_loop_edge(&mut self, phi: Value, at: usize) -> Formula {
-        let (block, wanted) = (self.function[phi].block, self.lanes[phi.index()]);
+        let block = self.function[phi].block;
+        let wanted = self.lanes[phi.index()];
         let mut lanes = self.masks.formulas.forget_from(wanted, self.masks.first_variable(block));
         for mask in self.masks.phis[block.index()].clone() {
             let coming = self.masks.of(mask);
@@ -162,7 +166,8 @@ impl<'f> Demand<'f> {
 
     /// The simplest value that equals an operand in the lanes that its user reads.
     fn operand<'b>(&mut self, rebuild: &mut Rebuild<'_, 'b>, user: Value, at: usize) -> Term<'b> {
-        let (function, mut value) = (self.function, self.function[user].args[at]);
+        let function = self.function;
+        let mut value = self.function[user].args[at];
         if self.masks.is_mask(user) && function[user].kind == Kind::Op(Op::And) {
             let other = self.masks.of(function[user].args[1 - at]);
             // Only one of the two may rely on the other.
@@ -272,7 +277,8 @@ impl<'f> Demand<'f> {
         if formula <= ALWAYS {
             return Some(rebuild.builder.all_lanes().like(if formula == ALWAYS { u64::MAX } else { 0 }));
         }
-        let (candidates, earliest) = (seen.entry(formula).or_default(), &self.masks.earliest);
+        let candidates = seen.entry(formula).or_default();
+        let earliest = &self.masks.earliest;
         let exists = |other: &&Value| self.flow.dominates(earliest[other.index()], earliest[value.index()]);
         let is_exec_phi = self.function[value].kind == Kind::Phi { is_exec: true }
             && self.masks.opens_loop(self.function[value].block);

@@ -54,7 +54,8 @@ fn root(function: &Function, mut value: Value) -> Value {
 
 fn add_steps<'b>(rebuild: &mut Rebuild<'_, 'b>, mut value: Value, mut sum: Term<'b>) -> Term<'b> {
     while let Some((inner, op, amount)) = step(rebuild.old, value) {
-        (value, sum) = (inner, sum.binary(op, rebuild.get(amount)));
+        value = inner;
+        sum = sum.binary(op, rebuild.get(amount));
     }
     sum
 }

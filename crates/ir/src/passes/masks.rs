@@ -50,9 +50,13 @@ pub(super) struct Masks<'f> {
 
 impl<'f> Masks<'f> {
     pub fn new(function: &'f Function, flow: &'f Flow) -> Self {
-        let (count, earliest) = (function.insts.len(), flow.earliest_blocks(function));
-        let (phis, guesses) = (vec![Vec::new(); function.block_count()], vec![Guess::Departed; count]);
-        let (formulas, known, edges) = (Formulas::new(), vec![None; count], FxHashMap::default());
+        let count = function.insts.len();
+        let earliest = flow.earliest_blocks(function);
+        let phis = vec![Vec::new(); function.block_count()];
+        let guesses = vec![Guess::Departed; count];
+        let formulas = Formulas::new();
+        let known = vec![None; count];
+        let edges = FxHashMap::default();
         let is_reducible = flow.back_edges(function).all(|(from, to)| flow.dominates(to, from));
         let mut masks = Self { function, flow, formulas, earliest, phis, known, edges, guesses, is_reducible };
         for value in function.values() {
@@ -134,13 +138,15 @@ impl<'f> Masks<'f> {
                 let last = (0..args.len()).max_by_key(|&at| self.flow.rank(from[at]))?;
                 let otherwise = self.of(args[last]);
                 Some((0..args.len()).filter(|&at| at != last).fold(otherwise, |all, at| {
-                    let (arrived, arg) = (self.arrived_by(inst.block, at), self.of(args[at]));
+                    let arrived = self.arrived_by(inst.block, at);
+                    let arg = self.of(args[at]);
                     self.formulas.choose(arrived, arg, all)
                 }))
             }
             // A mask that holds this lane is not empty. If it does not, that is up to the other lanes.
             (Kind::Op(Op::Eq), &[mask, zero]) if self.is_mask(mask) && self.function.constant(zero) == Some(0) => {
-                let (others, own) = (self.opaque(value), self.of(mask));
+                let others = self.opaque(value);
+                let own = self.of(mask);
                 Some(self.formulas.and_not(others, own))
             }
             _ => None,
@@ -153,31 +159,37 @@ impl<'f> Masks<'f> {
         if bits & all == 0 || bits & all == all {
             return if bits & all == 0 { NEVER } else { ALWAYS };
         }
-        let (upper, lower) = (self.of_bits(bits >> (count / 2), count / 2), self.of_bits(bits, count / 2));
+        let upper = self.of_bits(bits >> (count / 2), count / 2);
+        let lower = self.of_bits(bits, count / 2);
         let is_upper = self.formulas.variable((u64::BITS / count).ilog2().into());
         self.formulas.choose(is_upper, upper, lower)
     }
 
     fn combine(&mut self, how: fn(&mut Formulas, Formula, Formula) -> Formula, a: Value, b: Value) -> Formula {
-        let (a, b) = (self.of(a), self.of(b));
+        let a = self.of(a);
+        let b = self.of(b);
         how(&mut self.formulas, a, b)
     }
 
     /// Whether the wave came to a block that opens no loop by its edge number `at`.
     pub fn arrived_by(&mut self, block: BlockId, at: usize) -> Formula {
-        let (from, top) = (self.function[block].predecessors[at], self.flow.dominator(block));
+        let from = self.function[block].predecessors[at];
+        let top = self.flow.dominator(block);
         if let Some(&known) = self.edges.get(&(block, at)) {
             return known;
         }
-        let (mut taken, mut on_the_way) = (self.goes_to(from, block), from);
+        let mut taken = self.goes_to(from, block);
+        let mut on_the_way = from;
         while on_the_way != top && self.is_reducible && !self.formulas.is_larger_than(taken, LARGEST_PATH) {
             let reached = self.reached(on_the_way);
-            (taken, on_the_way) = (self.formulas.and(taken, reached), self.flow.dominator(on_the_way));
+            taken = self.formulas.and(taken, reached);
+            on_the_way = self.flow.dominator(on_the_way);
         }
-        // The ways to a block are built from those to earlier ones, so one that is too large would make all later ones so.
+        // The ways to a block are built from those to earlier ones, so one that is too large would make all later ones
+        // so.
         if on_the_way != top || !self.is_reducible || self.formulas.is_larger_than(taken, LARGEST_FORMULA) {
-            let (any, last) =
-                (self.formulas.variable(self.first_variable(block) | at as Variable), self.goes_to(from, block));
+            let any = self.formulas.variable(self.first_variable(block) | at as Variable);
+            let last = self.goes_to(from, block);
             taken = self.formulas.and(any, last);
         }
         *self.edges.entry((block, at)).or_insert(taken)
@@ -185,7 +197,8 @@ impl<'f> Masks<'f> {
 
     /// Whether the wave went on from a block's dominator to the block, in the last round of any loops between.
     fn reached(&mut self, block: BlockId) -> Formula {
-        let (function, flow) = (self.function, self.flow);
+        let function = self.function;
+        let flow = self.flow;
         let edges =
             function[block].predecessors.iter().enumerate().filter(|&(_, &from)| !flow.is_back_edge(from, block));
         edges.fold(NEVER, |any, (at, &from)| {
@@ -205,7 +218,8 @@ impl<'f> Masks<'f> {
 
     /// The exec mask's phi in a block that opens a loop, and the lanes that entered.
     fn loop_lanes(&mut self, block: BlockId) -> Option<(Value, Formula)> {
-        let (function, flow) = (self.function, self.flow);
+        let function = self.function;
+        let flow = self.flow;
         let exec =
             *self.phis[block.index()].first().filter(|&&phi| function[phi].kind == Kind::Phi { is_exec: true })?;
         let entries = function.incoming(exec).filter(|&(from, _)| !flow.is_back_edge(from, block));
@@ -240,7 +254,8 @@ impl<'f> Masks<'f> {
             for phi in self.phis[block.index()].clone() {
                 let mut guess = self.guesses[phi.index()];
                 for (&arg, &active) in self.function[phi].args.iter().zip(&self.function[exec].args) {
-                    let (arg, active) = (self.of(arg), self.of(active));
+                    let arg = self.of(arg);
+                    let active = self.of(active);
                     if guess == Guess::Departed && phi != exec && arg != self.formulas.and_not(entered, active) {
                         guess = Guess::Entered;
                     }

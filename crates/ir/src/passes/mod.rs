@@ -1,4 +1,5 @@
-//! The optimiser. Each pass reads one function and builds a new one, so the builder's folding runs again on every value.
+//! The optimiser. Each pass reads one function and builds a new one, so the builder's folding runs again on every
+//! value.
 //!
 //! A pass's module says what it needs, why it is sound and what it gives up on. Its tests are in `filetests`.
 

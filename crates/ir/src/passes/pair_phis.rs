@@ -41,7 +41,8 @@ fn find_pairs(function: &Function, live: &[bool]) -> FxHashMap<Value, [Value; 2]
     let mut pending: Vec<[Value; 2]> = packs.filter_map(|value| function.args_of(value, Kind::Op(Op::Pack))).collect();
     let mut pairs = FxHashMap::default();
     while let Some(pair @ [low, high]) = pending.pop() {
-        let (a, b) = (&function[low], &function[high]);
+        let a = &function[low];
+        let b = &function[high];
         let are_twins = a.kind.is_phi() && b.kind.is_phi() && a.block == b.block && a.varying == b.varying;
         if are_twins && low != high && !pairs.contains_key(&low) && !pairs.contains_key(&high) {
             pairs.extend([(low, pair), (high, pair)]);

@@ -3,7 +3,8 @@
 //! A wave of 32 lanes is as little as two registers, which cannot hide the time that one step waits for another. A
 //! pair also shares its scalar work, its bounds checks and its stops at barriers.
 //!
-//! **Needs** a function that starts a kernel, with promoted registers and its `Active` marks, for one size of workgroup.
+//! **Needs** a function that starts a kernel, with promoted registers and its `Active` marks, for one size of
+//! workgroup.
 //!
 //! **Sound because** `lanewise` proves that no thread can tell. Each mask gets a half for each wave, and a scalar that
 //! differs between the two becomes varying. To run two waves in step is one of the orders that hardware may choose.
@@ -16,24 +17,29 @@ use crate::{BlockId, Builder, End, Flow, Function, Header, Input, Kind, Op, Term
 
 /// Twice the vectors take twice as long to compile, and a long kernel has enough steps that do not wait for each other.
 const MOST_VALUES: usize = 1500;
-/// What a loop with a barrier carries is in memory anyway. With more words for each lane, copying them outweighs the gain.
+/// What a loop with a barrier carries is in memory anyway. With more words for each lane, copying them outweighs the
+/// gain.
 const MOST_SAVED_WORDS: u32 = 10;
 
 /// For a function that starts a kernel. `None` if that would change its results, or make it slower.
 pub(super) fn pair(single: &Function, register_words: u32) -> Option<Function> {
-    let (header, flow) = (single.header, Flow::new(single));
+    let header = single.header;
+    let flow = Flow::new(single);
     let has_pairs = header.lanes == 32 && header.block_width().is_some() && header.max_waves.is_multiple_of(2);
     (has_pairs && is_worthwhile(single, &flow, register_words)).then_some(())?;
     let roles = lanewise::roles(single, &flow)?;
     let builder = Builder::with_blocks(Header { lanes: 64, ..header }, single.blocks.clone(), Some(Flow::new(single)));
     let count = single.insts.len();
-    let (numbers, masks, elements) = (vec![None; count], vec![None; count], vec![Terms::new(); count]);
+    let numbers = vec![None; count];
+    let masks = vec![None; count];
+    let elements = vec![Terms::new(); count];
     Pairing { single, roles: &roles, builder: &builder, numbers, masks, elements }.run(&flow);
     Some(builder.finish())
 }
 
 fn is_worthwhile(function: &Function, flow: &Flow, register_words: u32) -> bool {
-    let (live, mut carried) = (flow.live_values(function), vec![0; function.block_count()]);
+    let live = flow.live_values(function);
+    let mut carried = vec![0; function.block_count()];
     let values = || function.values().filter(|value| live[value.index()]).map(|value| &function[value]);
     values()
         .filter(|inst| inst.kind.is_phi() && inst.varying)
@@ -54,7 +60,8 @@ struct Pairing<'f, 'b> {
 
 impl<'b> Pairing<'_, 'b> {
     fn run(mut self, flow: &Flow) {
-        let (single, builder) = (self.single, self.builder);
+        let single = self.single;
+        let builder = self.builder;
         for value in single.values() {
             builder.switch_to(single[value].block);
             self.numbers[value.index()] = self.roles.is_number[value.index()].then(|| self.make_number(value));
@@ -93,7 +100,8 @@ impl<'b> Pairing<'_, 'b> {
     }
 
     fn make_number(&mut self, value: Value) -> Term<'b> {
-        let (inst, builder) = (&self.single[value], self.builder);
+        let inst = &self.single[value];
+        let builder = self.builder;
         match inst.kind {
             Kind::Input(Input::WaveIndex) => {
                 (builder.input(Input::WaveIndex) & !1) + builder.table(Type::I32, |lane| u64::from(lane / 32))
@@ -115,7 +123,8 @@ impl<'b> Pairing<'_, 'b> {
     }
 
     fn make_mask(&self, value: Value) -> Term<'b> {
-        let (inst, builder) = (&self.single[value], self.builder);
+        let inst = &self.single[value];
+        let builder = self.builder;
         match (inst.kind, &inst.args[..]) {
             (Kind::Phi { is_exec }, _) => builder.phi(Type::I64, false, is_exec),
             (Kind::Ballot, &[condition, within]) => self.number(condition).ballot(self.mask(within)),

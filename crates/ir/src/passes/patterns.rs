@@ -1,4 +1,5 @@
-//! Proves that a wave's addresses fall into rows of evenly spaced lanes, and perhaps that the rows are evenly spaced too.
+//! Proves that a wave's addresses fall into rows of evenly spaced lanes, and perhaps that the rows are evenly spaced
+//! too.
 //!
 //! A *stride* is the distance between neighbouring lanes, and a *pitch* that between rows. Both follow from the tables
 //! that an address is made of, through operations that are linear in wrapping arithmetic. An extension from 32 bits is
@@ -80,7 +81,8 @@ impl<'b> Patterns<'b> {
     }
 
     fn find_stride(&mut self, term: Term<'b>, lanes: u32, depth: u32) -> Option<i64> {
-        let (ty, args) = (term.ty(), term.args());
+        let ty = term.ty();
+        let args = term.args();
         let op = match term.kind() {
             Kind::Op(op) => op,
             Kind::Table(_) => {
@@ -174,7 +176,9 @@ impl<'b> Patterns<'b> {
             holds = holds & self.guard(arg, lanes, has_pitch);
         }
         if let Kind::Op(op @ (Op::ZeroExtend | Op::SignExtend | Op::Pack)) = term.kind() {
-            let (index, signed, rows) = (term.args()[0], op == Op::SignExtend, term.builder().header().lanes / lanes);
+            let index = term.args()[0];
+            let signed = op == Op::SignExtend;
+            let rows = term.builder().header().lanes / lanes;
             let span = self.stride(term, lanes, DEPTH).expect("each part has a stride") * i64::from(lanes - 1);
             let (compare, greatest) = if signed { (Op::LtS, i32::MAX as u64) } else { (Op::LtU, u32::MAX.into()) };
             let limit = greatest - span.unsigned_abs() + 1;

@@ -31,7 +31,8 @@ pub(super) fn add_hints(function: &Function) -> Function {
     let follows_group = dependence(function, |value| function[value].kind == Kind::Input(Input::GroupId(0)));
     let leaps = dependence(function, |value| takes_long_steps(function, value));
     rebuild(function, |rebuild| {
-        let (mut later, mut asked) = (FxHashMap::default(), FxHashSet::default());
+        let mut later = FxHashMap::default();
+        let mut asked = FxHashSet::default();
         rebuild.run(&flow, |rebuild, value| {
             let Kind::Access(access) = function[value].kind else { return None };
             let rows =
@@ -58,7 +59,8 @@ pub(super) fn add_hints(function: &Function) -> Function {
     })
 }
 
-/// Whether it is a loop's counter with long steps. One that is no constant is most likely the length of a row or the grid.
+/// Whether it is a loop's counter with long steps. One that is no constant is most likely the length of a row or the
+/// grid.
 fn takes_long_steps(function: &Function, phi: Value) -> bool {
     let mut sums = function[phi].args.iter().filter_map(|&arg| function.args_of(arg, Kind::Op(Op::Add)));
     let is_long = |step| function.constant(step).is_none_or(|bits| function[step].ty.signed(bits) >= LONG_STEP);

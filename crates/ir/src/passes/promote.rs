@@ -73,7 +73,8 @@ struct Usage {
 
 impl Usage {
     fn new(lifted: &Function, flow: &Flow) -> Self {
-        let (mut bodies, mut indexed_from) = (vec![Vec::new(); lifted.block_count()], (u16::MAX, u16::MAX));
+        let mut bodies = vec![Vec::new(); lifted.block_count()];
+        let mut indexed_from = (u16::MAX, u16::MAX);
         let live = flow.live_values(lifted);
         for value in lifted.values().filter(|value| live[value.index()]) {
             // A pure value that was first made in another block is copied when it is asked for.

@@ -156,7 +156,7 @@ fn add_block(blocks: &mut Vec<Block>, words: &[&str]) -> Parsed<()> {
 fn kind(text: &str) -> Parsed<Kind> {
     use Kind::*;
     let [first, blocks, depth, height] = numbers_in(text);
-    let mut kinds = vec![LaneBit, Ballot, ReadLane, Shuffle, Deliver, Signal, Signalled, Fence, Poll, Interrupt];
+    let mut kinds = vec![LaneBit, Ballot, ReadLane, Shuffle, Scatter, Signal, Signalled, Fence, Poll, Interrupt];
     kinds.extend([Prefetch, Clock, Active, Argument(first), Extract(first as u8), Marker(first)]);
     kinds.extend([false, true].map(|is_exec| Phi { is_exec }));
     kinds.extend(Trap::ALL.map(|trap| TrapIf(trap, first)));

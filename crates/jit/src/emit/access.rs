@@ -5,7 +5,7 @@
 
 use super::Emitter;
 use super::values::{Room, parameter};
-use crate::calls::{Description, Exchange, Layout, Site};
+use crate::calls::{CallBuffer, CopyLayout, Description, Site};
 use crate::plan::access::{Strategy, is_global, usable_rows};
 use crate::writer::{BOOL, I32, I64, Operand, Ty, assign};
 use crate::x86;
@@ -14,7 +14,7 @@ use rukh_ir::{Access, AccessArgs, Op, Space, Type, Value};
 use std::mem::offset_of;
 
 /// An access while it is written.
-pub(super) struct Job<'a> {
+pub(super) struct PendingAccess<'a> {
     pub value: Value,
     pub access: &'a Access,
     pub args: AccessArgs<'a, Value>,
@@ -34,7 +34,7 @@ pub(super) struct Job<'a> {
     arrivals: Vec<(String, Vec<Operand>)>,
 }
 
-impl Job<'_> {
+impl PendingAccess<'_> {
     /// What an element is in memory.
     pub fn element(&self) -> Ty {
         Ty::integer(8 * u32::from(self.access.size))
@@ -45,7 +45,7 @@ impl Job<'_> {
     }
 }
 
-/// An access of the job's span may start at `count` addresses from `lowest` on.
+/// An access of the checked span may start at `count` addresses from `lowest` on.
 #[derive(Clone)]
 pub(super) struct Bounds {
     pub lowest: Operand,
@@ -54,13 +54,16 @@ pub(super) struct Bounds {
 
 impl Emitter<'_> {
     pub(super) fn access(&mut self, value: Value, access: &Access, args: &[Value]) {
-        let (args, users) = (access.split(args), self.storage.elements.get(&value).map_or(&[][..], Vec::as_slice));
+        let args = access.split(args);
+        let users = self.storage.elements.get(&value).map_or(&[][..], Vec::as_slice);
         let result =
             Ty { lanes: self.function[value].varying.then_some(self.out.lanes), ..Ty::of(access.element_type()) };
-        let (mask, data) = (self.get(args.mask), args.data.iter().map(|&data| self.get(data)).collect());
-        let (slow, join, wanted) =
-            (self.out.fresh("slow"), self.out.fresh("join"), users.iter().map(|user| user.0).collect());
-        let mut job = Job {
+        let mask = self.get(args.mask);
+        let data = args.data.iter().map(|&data| self.get(data)).collect();
+        let slow = self.out.fresh("slow");
+        let join = self.out.fresh("join");
+        let wanted = users.iter().map(|user| user.0).collect();
+        let mut pending = PendingAccess {
             value,
             access,
             args,
@@ -78,22 +81,22 @@ impl Emitter<'_> {
         self.site_of.insert(value, self.sites);
         let plan = self.plan;
         match &plan.accesses[&value] {
-            Strategy::Deferred(rows, layout) => return self.check_now_and_read_late(&mut job, *rows, *layout),
-            Strategy::Runtime => self.out.jump(&job.slow),
-            Strategy::Rows(transfer) => self.aside(|emitter| emitter.by_rows(&mut job, *transfer)),
-            Strategy::Pattern(pattern) => self.aside(|emitter| emitter.by_pattern(&mut job, pattern)),
-            Strategy::Indexed(indexed) => self.aside(|emitter| emitter.by_index(&mut job, indexed)),
+            Strategy::Deferred(rows, layout) => return self.defer_load(&mut pending, *rows, *layout),
+            Strategy::Runtime => self.out.jump(&pending.slow),
+            Strategy::Rows(transfer) => self.in_side_branch(|emitter| emitter.by_rows(&mut pending, *transfer)),
+            Strategy::Pattern(pattern) => self.in_side_branch(|emitter| emitter.by_pattern(&mut pending, pattern)),
+            Strategy::Indexed(indexed) => self.in_side_branch(|emitter| emitter.by_index(&mut pending, indexed)),
         }
         let has_rows = usable_rows(access).is_some();
-        self.out.start(&job.slow);
-        self.aside(|emitter| emitter.try_local_variable(&mut job, has_rows));
-        self.aside(|emitter| emitter.by_runtime(&mut job, has_rows));
+        self.out.start(&pending.slow);
+        self.in_side_branch(|emitter| emitter.try_local_variable(&mut pending, has_rows));
+        self.in_side_branch(|emitter| emitter.by_runtime(&mut pending, has_rows));
 
-        self.out.start(&job.join);
+        self.out.start(&pending.join);
         let merged: Vec<_> = (0..users.len())
             .map(|at| {
                 let ways: Vec<_> =
-                    job.arrivals.iter().map(|(from, read)| format!("[{}, %{from}]", read[at].name)).collect();
+                    pending.arrivals.iter().map(|(from, read)| format!("[{}, %{from}]", read[at].name)).collect();
                 assign!(self.out, result, "phi {result} {}", ways.join(", "))
             })
             .collect();
@@ -101,26 +104,27 @@ impl Emitter<'_> {
     }
 
     /// Ends a way, which read these elements.
-    pub(super) fn arrive(&mut self, job: &mut Job<'_>, read: &[Operand]) {
+    pub(super) fn arrive(&mut self, pending: &mut PendingAccess<'_>, read: &[Operand]) {
         let widen = |element| {
-            let wide = self.out.convert("zext", element, job.result.element);
-            self.out.spread(&wide, job.result)
+            let wide = self.out.convert("zext", element, pending.result.element);
+            self.out.spread(&wide, pending.result)
         };
         let read = read.iter().map(widen).collect();
-        job.arrivals.push((self.out.current.clone(), read));
-        self.out.jump(&job.join);
+        pending.arrivals.push((self.out.current.clone(), read));
+        self.out.jump(&pending.join);
     }
 
-    /// The elements that a load wants, from each lane's words. One of a byte or two starts at the bit `shift`, modulo 32.
+    /// The elements that a load wants, from each lane's words. One of a byte or two starts at the bit `shift`, modulo
+    /// 32.
     pub(super) fn elements_of_words(
         &mut self,
-        job: &Job<'_>,
+        pending: &PendingAccess<'_>,
         shift: &Operand,
         mut word: impl FnMut(&mut Self, u32) -> Operand,
     ) -> Vec<Operand> {
         let element = |at: &u8| {
             let at = u32::from(*at);
-            let all = match job.access.size {
+            let all = match pending.access.size {
                 8 => {
                     let halves = [2 * at, 2 * at + 1].map(|number| word(self, number));
                     self.operation(Op::Pack, Type::I32, &halves)
@@ -133,10 +137,10 @@ impl Emitter<'_> {
                 }
             };
             // An address that is the same for the whole wave has a result of one element.
-            let first = self.first_lane(job);
-            if job.result.lanes.is_some() { all } else { self.out.extract(&all, &first) }
+            let first = self.first_lane(pending);
+            if pending.result.lanes.is_some() { all } else { self.out.extract(&all, &first) }
         };
-        job.wanted.iter().map(element).collect()
+        pending.wanted.iter().map(element).collect()
     }
 
     pub(super) fn site(&mut self, site: u32) -> Bounds {
@@ -145,15 +149,16 @@ impl Emitter<'_> {
         Bounds { lowest, count }
     }
 
-    /// Only one span can be asked for in a job.
-    pub(super) fn bounds(&mut self, job: &mut Job<'_>, span: u64) -> Bounds {
-        if job.is_global() {
+    /// Only one span can be asked for in one access.
+    pub(super) fn bounds(&mut self, pending: &mut PendingAccess<'_>, span: u64) -> Bounds {
+        if pending.is_global() {
             self.sites += 1;
-            job.span = span;
-            return self.site(job.site);
+            pending.span = span;
+            return self.site(pending.site);
         }
         let header = self.function.header;
-        let size = match if job.access.space == Space::Lds { header.lds_bytes } else { Some(header.private_bytes) } {
+        let size = match if pending.access.space == Space::Lds { header.lds_bytes } else { Some(header.private_bytes) }
+        {
             Some(bytes) => Operand::new(I32, bytes),
             None => self.invariant(I32, &parameter("shared"), offset_of!(Shared, inputs.lds_bytes)),
         };
@@ -165,8 +170,8 @@ impl Emitter<'_> {
     }
 
     /// The host's pointer for a global or LDS address.
-    pub(super) fn pointer(&mut self, job: &Job<'_>, address: &Operand) -> Operand {
-        if job.is_global() {
+    pub(super) fn pointer(&mut self, pending: &PendingAccess<'_>, address: &Operand) -> Operand {
+        if pending.is_global() {
             self.out.convert("inttoptr", address, "ptr")
         } else {
             self.out.index(&parameter("lds"), Ty::integer(8), address)
@@ -174,63 +179,72 @@ impl Emitter<'_> {
     }
 
     /// The first active lane, or lane 0 if there is none.
-    pub(super) fn first_lane(&mut self, job: &Job<'_>) -> Operand {
-        let first = self.out.count_zeros("cttz", &job.mask);
+    pub(super) fn first_lane(&mut self, pending: &PendingAccess<'_>) -> Operand {
+        let first = self.out.count_zeros("cttz", &pending.mask);
         self.wrap_lane(&first)
     }
 
     /// Rows need no index, so it is made only where they fail.
-    pub(super) fn index_of_slow_way(&mut self, job: &Job<'_>, has_rows: bool) -> Operand {
-        if has_rows { self.get_afresh(job.args.index) } else { self.get(job.args.index) }
+    pub(super) fn index_of_slow_way(&mut self, pending: &PendingAccess<'_>, has_rows: bool) -> Operand {
+        if has_rows { self.get_afresh(pending.args.index) } else { self.get(pending.args.index) }
     }
 
     /// With `copy`, what a load reads goes there too.
-    pub(super) fn call_runtime(&mut self, job: &Job<'_>, has_rows: bool, copy: Option<(&Operand, Layout)>) {
-        let (access, exchange, done) = (job.access, parameter("exchange"), self.out.fresh("done"));
+    pub(super) fn call_runtime(
+        &mut self,
+        pending: &PendingAccess<'_>,
+        has_rows: bool,
+        copy: Option<(&Operand, CopyLayout)>,
+    ) {
+        let access = pending.access;
+        let buffer = parameter("buffer");
+        let done = self.out.fresh("done");
         // An access of no lanes may have any address: that of a buffer which is private memory after all, for one.
-        let has_lanes = self.out.with_constant("icmp ne", &job.mask, 0);
+        let has_lanes = self.out.with_constant("icmp ne", &pending.mask, 0);
         self.out.continue_if(&has_lanes, &done, false);
-        let (mut base, index) = (self.get(job.args.base), self.index_of_slow_way(job, has_rows));
-        let index_type = index.ty.lanes.map(|_| self.function[job.args.index].ty);
+        let mut base = self.get(pending.args.base);
+        let index = self.index_of_slow_way(pending, has_rows);
+        let index_type = index.ty.lanes.map(|_| self.function[pending.args.index].ty);
         if index_type.is_some() {
             self.spill(&index, Room::Index);
         } else {
             base = self.address(access, &base, &index);
         }
-        job.data.iter().enumerate().for_each(|(number, data)| _ = self.spill(data, Room::Operand(number)));
-        let mask = self.out.cast("zext", &job.mask, I64);
-        self.out.store_at(&mask, &exchange, offset_of!(Exchange, mask));
-        self.out.store_at(&base, &exchange, offset_of!(Exchange, base));
-        copy.inspect(|(copy, _)| self.out.store_at(copy, &exchange, offset_of!(Exchange, copy)));
+        pending.data.iter().enumerate().for_each(|(number, data)| _ = self.spill(data, Room::Operand(number)));
+        let mask = self.out.cast("zext", &pending.mask, I64);
+        self.out.store_at(&mask, &buffer, offset_of!(CallBuffer, mask));
+        self.out.store_at(&base, &buffer, offset_of!(CallBuffer, base));
+        copy.inspect(|(copy, _)| self.out.store_at(copy, &buffer, offset_of!(CallBuffer, copy)));
 
         let layout = copy.map(|(_, layout)| layout).unwrap_or_default();
-        let words = Description::words(access, index_type, job.site, job.span as u32, layout);
-        let (name, words) = (self.out.fresh("@description"), Operand::vector(I32, words.iter()));
+        let words = Description::words(access, index_type, pending.site, pending.span as u32, layout);
+        let name = self.out.fresh("@description");
+        let words = Operand::vector(I32, words.iter());
         self.out.globals.insert(format!("{name} = private constant {words}"));
-        let arguments = format!("ptr %shared, i32 %wave, ptr %exchange, ptr {name}, ptr %sites");
+        let arguments = format!("ptr %shared, i32 %wave, ptr %buffer, ptr {name}, ptr %sites");
         x86::call_access(&mut self.out, self.simd, &arguments);
-        let faulted = self.out.load_at(Ty::integer(8), &exchange, offset_of!(Exchange, faulted));
+        let faulted = self.out.load_at(Ty::integer(8), &buffer, offset_of!(CallBuffer, faulted));
         let is_sound = self.out.with_constant("icmp eq", &faulted, 0);
         self.out.continue_if(&is_sound, "fault", true);
         self.out.jump(&done);
         self.out.start(&done);
     }
 
-    fn by_runtime(&mut self, job: &mut Job<'_>, has_rows: bool) {
-        self.call_runtime(job, has_rows, None);
-        let lane = if job.result.lanes.is_some() { Operand::new(I32, 0) } else { self.first_lane(job) };
-        let read: Vec<_> = job
+    fn by_runtime(&mut self, pending: &mut PendingAccess<'_>, has_rows: bool) {
+        self.call_runtime(pending, has_rows, None);
+        let lane = if pending.result.lanes.is_some() { Operand::new(I32, 0) } else { self.first_lane(pending) };
+        let read: Vec<_> = pending
             .wanted
             .iter()
             .map(|&element| {
                 let room = self.room(Room::Result(element.into()));
-                let pointer = self.out.index(&room, job.result.one(), &lane);
-                let wide = self.out.load(job.result, &pointer);
+                let pointer = self.out.index(&room, pending.result.one(), &lane);
+                let wide = self.out.load(pending.result, &pointer);
                 // Inactive lanes find what an earlier call left. Checks that were proved away rely on their width too.
-                self.out.convert("trunc", &wide, job.element().element)
+                self.out.convert("trunc", &wide, pending.element().element)
             })
             .collect();
-        self.arrive(job, &read);
+        self.arrive(pending, &read);
     }
 
     pub(super) fn address(&mut self, access: &Access, base: &Operand, index: &Operand) -> Operand {
@@ -243,9 +257,9 @@ impl Emitter<'_> {
         conditions.iter().fold(Operand::new(BOOL, "true"), |all, condition| self.out.binary("and", &all, condition))
     }
 
-    /// Whether a condition holds in no lane of the job's mask.
-    pub(super) fn in_no_lane(&mut self, job: &Job<'_>, condition: &Operand) -> Operand {
-        let lanes = self.ballot(condition, &job.mask);
+    /// Whether a condition holds in no lane of the access's mask.
+    pub(super) fn in_no_lane(&mut self, pending: &PendingAccess<'_>, condition: &Operand) -> Operand {
+        let lanes = self.ballot(condition, &pending.mask);
         self.out.with_constant("icmp eq", &lanes, 0)
     }
 }

@@ -1,7 +1,7 @@
 //! Atomics on global memory, once each lane's address is known to be within bounds.
 
 use super::Emitter;
-use super::access::Job;
+use super::access::PendingAccess;
 use super::indexed::{Steps, apply};
 use super::values::Room;
 use crate::writer::{BOOL, I64, Operand, Writer, assign, put};
@@ -34,38 +34,38 @@ fn compare_exchange(out: &mut Writer, pointer: &Operand, expected: &Operand, new
 }
 
 impl Emitter<'_> {
-    pub(super) fn global_atomic(&mut self, job: &mut Job<'_>, atomic: Atomic, steps: &Steps) {
+    pub(super) fn global_atomic(&mut self, pending: &mut PendingAccess<'_>, atomic: Atomic, steps: &Steps) {
         let origin = self.out.cast("ptrtoint", &steps.origin, I64);
-        let (origin, offsets) = (
-            self.out.cast("trunc", &origin, steps.steps.ty.one()),
-            self.out.with_constant("mul", &steps.steps, steps.scale),
-        );
+        let origin = self.out.cast("trunc", &origin, steps.steps.ty.one());
+        let offsets = self.out.with_constant("mul", &steps.steps, steps.scale);
         let low_bits = self.out.binary("add", &offsets, &origin);
-        let low_bits = self.out.with_constant("and", &low_bits, job.access.size - 1);
+        let low_bits = self.out.with_constant("and", &low_bits, pending.access.size - 1);
         let is_misaligned = self.out.with_constant("icmp ne", &low_bits, 0);
-        let conditions = [self.in_no_lane(job, &is_misaligned), self.out.with_constant("icmp ne", &job.mask, 0)];
+        let conditions =
+            [self.in_no_lane(pending, &is_misaligned), self.out.with_constant("icmp ne", &pending.mask, 0)];
         let holds = self.all(&conditions);
-        self.out.continue_if(&holds, &job.slow, true);
+        self.out.continue_if(&holds, &pending.slow, true);
 
         let (units, unit) = self.in_units(steps, &steps.steps);
-        let (indices, first, apart) =
-            (self.spill(&units, Room::Index), self.out.count_zeros("cttz", &job.mask), self.out.fresh("apart"));
+        let indices = self.spill(&units, Room::Index);
+        let first = self.out.count_zeros("cttz", &pending.mask);
+        let apart = self.out.fresh("apart");
         let first = self.out.load_element(units.ty.one(), &indices, &first);
         let differs = self.out.binary("icmp ne", &units, &first);
-        let is_one_place = self.in_no_lane(job, &differs);
+        let is_one_place = self.in_no_lane(pending, &differs);
         self.out.continue_if(&is_one_place, &apart, false);
         let pointer = self.out.index(&steps.origin, unit, &first);
-        self.all_at_once(job, &pointer);
+        self.all_at_once(pending, &pointer);
 
         self.out.start(&apart);
-        self.each_lane(job, |out, lane, data| {
+        self.each_lane(pending, |out, lane, data| {
             let index = out.load_element(units.ty.one(), &indices, lane);
             let pointer = out.index(&steps.origin, unit, &index);
             let Some(name) = operation(atomic) else {
                 return Some(compare_exchange(out, &pointer, &data[1], &data[0]).0);
             };
             let ty = if name == "fadd" {
-                data[0].ty.with(if job.access.size == 8 { "double" } else { "float" })
+                data[0].ty.with(if pending.access.size == 8 { "double" } else { "float" })
             } else {
                 data[0].ty
             };
@@ -73,21 +73,24 @@ impl Emitter<'_> {
             let old = assign!(out, ty, "atomicrmw {name} {pointer}, {operand} seq_cst");
             Some(out.cast("bitcast", &old, data[0].ty))
         });
-        self.arrive_with_old_values(job);
+        self.arrive_with_old_values(pending);
     }
 
     /// Lanes with one address take their turns on a copy, and one locked instruction puts that back.
-    fn all_at_once(&mut self, job: &mut Job<'_>, pointer: &Operand) {
-        let (again, ty, copy) = (self.out.fresh("again"), job.element(), self.room(Room::Result(1)));
+    fn all_at_once(&mut self, pending: &mut PendingAccess<'_>, pointer: &Operand) {
+        let again = self.out.fresh("again");
+        let ty = pending.element();
+        let copy = self.room(Room::Result(1));
         self.out.jump(&again);
         self.out.start(&again);
-        let old = assign!(self.out, ty, "load atomic {ty}, {pointer} seq_cst, align {}", job.access.size);
+        let old = assign!(self.out, ty, "load atomic {ty}, {pointer} seq_cst, align {}", pending.access.size);
         self.out.store(&old, &copy);
-        self.each_lane(job, |out, _, data| apply(out, job, &copy, data));
-        let (new, done) = (self.out.load(ty, &copy), self.out.fresh("done"));
+        self.each_lane(pending, |out, _, data| apply(out, pending, &copy, data));
+        let new = self.out.load(ty, &copy);
+        let done = self.out.fresh("done");
         let (_, has_worked) = compare_exchange(&mut self.out, pointer, &old, &new);
         put!(self.out, "br {has_worked}, label %{done}, label %{again}");
         self.out.start(&done);
-        self.arrive_with_old_values(job);
+        self.arrive_with_old_values(pending);
     }
 }

@@ -1,8 +1,8 @@
 //! The function around the blocks, the edges between them, and the points at which a wave is suspended.
 
-use super::values::{more, parameter, variable};
+use super::values::{parameter, variable, wave_context};
 use super::{Emitter, label};
-use crate::calls::{self, Exchange, More, status};
+use crate::calls::{self, CallBuffer, WaveContext, status};
 use crate::plan::Step;
 use crate::plan::storage::Home;
 use crate::writer::{I32, Operand, Ty, put};
@@ -13,7 +13,7 @@ use std::fmt::Write;
 use std::mem::offset_of;
 
 /// How many times a wave may go round its loops before it yields.
-const BUDGET: u32 = 1 << 14;
+const FUEL: u32 = 1 << 14;
 /// A wave that polls may be keeping the one it waits for from running.
 const POLL_COST: u32 = 1 << 6;
 
@@ -30,13 +30,14 @@ impl Emitter<'_> {
 !0 = !{{!\"branch_weights\", i32 100000, i32 1}}
 !1 = !{{}}
 attributes #0 = {{ {attributes} }}
-define internal i32 @wave(ptr %shared, i32 %wave, i32 %point, ptr noalias align 64 %frame, ptr noalias %sites, ptr %lds, ptr noalias %more) alwaysinline #0 {{
+define internal i32 @wave(ptr %shared, i32 %wave, i32 %point, ptr noalias align 64 %frame, \
+    ptr noalias %sites, ptr %lds, ptr noalias %context) alwaysinline #0 {{
 entry:
-  %exchange = alloca [{exchange} x i8], align 64
+  %buffer = alloca [{buffer} x i8], align 64
   %stack = alloca [{stack} x i8], align 64
   %copies = alloca [{copies} x i8], align 64
-  %budget = alloca i32
-  store i32 {BUDGET}, ptr %budget
+  %fuel = alloca i32
+  store i32 {FUEL}, ptr %fuel
 ",
             globals = self.out.globals.iter().map(String::as_str).collect::<Vec<_>>().join("\n"),
             frame_bytes = self.storage.frame_bytes,
@@ -48,7 +49,7 @@ entry:
             places = self.points.iter().map(|(.., pc)| format!(", i32 {pc}")).collect::<String>(),
             stack = self.stack_bytes,
             copies = self.copy_bytes,
-            exchange = size_of::<Exchange>(),
+            buffer = size_of::<CallBuffer>(),
         );
         for value in self.function.values().filter(|value| self.storage.homes[value.index()] != Home::Nowhere) {
             let has = [
@@ -75,7 +76,7 @@ entry:
 
     pub(super) fn block(&mut self, block: BlockId) {
         self.out.start(&label(block));
-        self.at_hand.clear();
+        self.available.clear();
         let storage = self.storage;
         for step in &self.plan.steps[&block] {
             match step {
@@ -83,28 +84,29 @@ entry:
                 Step::Sliced(sliced) => self.by_slices(sliced),
             }
         }
-        self.read_late(|_| true);
+        self.read_deferred(|_| true);
 
         match self.function[block].end {
             End::Goto(next) => self.edge(block, next),
             End::Branch(condition, then, otherwise) => {
-                let (condition, other_edge) = (self.get(condition), self.out.fresh("else"));
+                let condition = self.get(condition);
+                let other_edge = self.out.fresh("else");
                 self.out.continue_if(&condition, &other_edge, false);
-                self.aside(|emitter| emitter.edge(block, then));
+                self.in_side_branch(|emitter| emitter.edge(block, then));
                 self.out.start(&other_edge);
                 self.edge(block, otherwise);
             }
             End::Barrier(next) => self.suspend(false, label(next), next),
             End::Leave(_, pc) => {
                 let pc = self.get(pc);
-                self.out.store_at(&pc, &more(), offset_of!(More, pc));
+                self.out.store_at(&pc, &wave_context(), offset_of!(WaveContext, pc));
                 put!(self.out, "ret i32 {}", status::JUMP);
             }
             End::Finish => put!(self.out, "ret i32 {}", status::FINISHED),
             End::Trap(trap, pc) => self.trap(trap, pc),
         }
         if let Some(lane_loop) = storage.lane_loops.get(&block) {
-            self.at_hand.clear();
+            self.available.clear();
             self.lane_by_lane(lane_loop);
         }
     }
@@ -120,14 +122,14 @@ entry:
     }
 
     pub(super) fn interrupt(&mut self) {
-        self.spend(&Operand::new(I32, BUDGET));
+        self.spend(&Operand::new(I32, FUEL));
     }
 
-    /// Gives what is left of the budget.
+    /// Gives what is left of the fuel.
     pub(super) fn spend(&mut self, amount: &Operand) -> Operand {
-        let before = self.out.load(I32, &parameter("budget"));
+        let before = self.out.load(I32, &parameter("fuel"));
         let left = self.out.binary("sub", &before, amount);
-        self.out.store(&left, &parameter("budget"));
+        self.out.store(&left, &parameter("fuel"));
         left
     }
 
@@ -153,17 +155,22 @@ entry:
         }
         let entered =
             self.storage.walks.iter().filter(|(_, walk)| walk.header == to && !self.schedule.flow.dominates(to, from));
-        entered.map(|(&load, _)| load).collect::<Vec<_>>().into_iter().for_each(|load| self.forget_what_was_read(load));
+        entered
+            .map(|(&load, _)| load)
+            .collect::<Vec<_>>()
+            .into_iter()
+            .for_each(|load| self.clear_read_ahead_buffer(load));
         if from != to && self.storage.lane_loops.contains_key(&to) {
             return self.out.jump(&super::serial::entrance(to));
         }
         if !self.storage.yields(from, to) {
             return self.out.jump(&label(to));
         }
-        let (left, pause, resume) =
-            (self.spend(&Operand::new(I32, 1)), self.out.fresh("yield"), self.out.fresh("resume"));
-        let has_budget = self.out.with_constant("icmp sgt", &left, 0);
-        put!(self.out, "br {has_budget}, label %{}, label %{pause}, !prof !0", label(to));
+        let left = self.spend(&Operand::new(I32, 1));
+        let pause = self.out.fresh("yield");
+        let resume = self.out.fresh("resume");
+        let has_fuel = self.out.with_constant("icmp sgt", &left, 0);
+        put!(self.out, "br {has_fuel}, label %{}, label %{pause}, !prof !0", label(to));
 
         let live = self.storage.saved[&to].iter().map(|&value| (value, false));
         let places: Vec<_> = live.chain(phis.into_iter().map(|phi| (phi, true))).collect();

@@ -15,7 +15,8 @@ impl Emitter<'_> {
         (unit, indices): (Ty, &Operand),
         mask: &Operand,
     ) -> Vec<Operand> {
-        let (lanes, width) = (indices.ty.lanes.unwrap_or(1), self.simd.words());
+        let lanes = indices.ty.lanes.unwrap_or(1);
+        let width = self.simd.words();
         let result = if element == I64 { I64 } else { I32 };
         if self.simd.has_fast_gather() && element == result {
             let each = origins.iter().map(|origin| {
@@ -25,15 +26,16 @@ impl Emitter<'_> {
             return each.collect();
         }
         // No gather takes short elements.
-        let (room, one) = (self.spill(indices, Room::Index), indices.ty.one());
+        let room = self.spill(indices, Room::Index);
+        let one = indices.ty.one();
         let results: Vec<_> = (0..origins.len()).map(|at| self.room(Room::Result(at))).collect();
         let mask = self.out.cast("zext", mask, I64);
         let idle = self.out.count_zeros("ctlz", &mask);
         let end = self.out.binary("sub", &Operand::new(I64, 64), &idle);
         let end = self.out.math("umin", &[&end, &Operand::new(I64, lanes)]);
         self.for_each_slice(width, &end, |Emitter { out, .. }, first| {
-            let (room, mut rows) =
-                (out.index(&room, one, first), vec![Operand::new(element.times(width), "poison"); origins.len()]);
+            let room = out.index(&room, one, first);
+            let mut rows = vec![Operand::new(element.times(width), "poison"); origins.len()];
             for lane in 0..width {
                 let index = out.spilled_lane(one, &room, lane);
                 let index = out.cast("zext", &index, I64);
@@ -44,7 +46,8 @@ impl Emitter<'_> {
                 }
             }
             for (row, results) in rows.iter().zip(&results) {
-                let (wide, pointer) = (out.convert("zext", row, result.element), out.index(results, result, first));
+                let wide = out.convert("zext", row, result.element);
+                let pointer = out.index(results, result, first);
                 // Or LLVM stores it in halves, which a load of the whole has to wait for.
                 put!(out, "store volatile {wide}, {pointer}, align 1");
             }
@@ -55,7 +58,8 @@ impl Emitter<'_> {
     /// For a multiple of four words that lie together. Each lane's are read four at a time, and then sorted by word.
     pub(super) fn gather_words(&mut self, origin: &Operand, unit: Ty, indices: &Operand, count: u32) -> Vec<Operand> {
         let indices = self.out.per_lane(indices);
-        let (room, width) = (self.spill(&indices, Room::Index), self.simd.words());
+        let room = self.spill(&indices, Room::Index);
+        let width = self.simd.words();
         let mut parts = vec![Vec::new(); count as usize];
         for first in (0..self.out.lanes).step_by(width as usize) {
             let mut rows = vec![Vec::new(); count as usize];

@@ -1,9 +1,9 @@
 //! Accesses whose addresses have no known pattern: each lane is checked, then gathered or scattered.
 
-use super::access::{Bounds, Job};
-use super::values::{Room, more, parameter};
+use super::access::{Bounds, PendingAccess};
+use super::values::{Room, parameter, wave_context};
 use super::{Emitter, ops};
-use crate::calls::More;
+use crate::calls::WaveContext;
 use crate::plan::access::{FoundRows, Indexed};
 use crate::writer::{I32, I64, Operand, POINTER, Ty, Writer};
 use crate::x86::address_unit;
@@ -26,15 +26,16 @@ pub(super) struct Steps {
 }
 
 impl Emitter<'_> {
-    pub(super) fn by_index(&mut self, job: &mut Job<'_>, indexed: &Indexed) {
-        let walk = self.storage.walks.get(&job.value);
+    pub(super) fn by_index(&mut self, pending: &mut PendingAccess<'_>, indexed: &Indexed) {
+        let walk = self.storage.walks.get(&pending.value);
         if let Some(walk) = walk {
-            self.try_what_was_read(job, walk);
+            self.try_read_ahead_buffer(pending, walk);
         }
-        let (index, bounds) = (self.get(job.args.index), self.bounds(job, job.access.bytes()));
+        let index = self.get(pending.args.index);
+        let bounds = self.bounds(pending, pending.access.bytes());
         let index = self.out.per_lane(&index);
-        let steps = match job.access.space {
-            Space::Private => self.private_steps(job, &index, &bounds),
+        let steps = match pending.access.space {
+            Space::Private => self.private_steps(pending, &index, &bounds),
             Space::Lds => Steps {
                 origin: parameter("lds"),
                 steps: index,
@@ -42,39 +43,43 @@ impl Emitter<'_> {
                 scale: 1,
                 count: self.out.cast("trunc", &bounds.count, I32),
             },
-            Space::Global | Space::Flat => self.global_steps(job, &index, &bounds),
+            Space::Global | Space::Flat => self.global_steps(pending, &index, &bounds),
         };
         if let Some(found_rows) = &indexed.found_rows {
-            self.try_rows(job, &steps, found_rows);
+            self.try_rows(pending, &steps, found_rows);
         }
         if indexed.tries_windows {
-            self.try_windows(job, &steps);
+            self.try_windows(pending, &steps);
         }
         if let Some(walk) = walk {
-            self.try_reading_ahead(job, walk, &steps);
+            self.try_reading_ahead(pending, walk, &steps);
         }
         if indexed.needs_check {
             let is_outside = self.out.binary("icmp uge", &steps.steps, &steps.count);
-            let conditions = [self.in_no_lane(job, &is_outside), self.out.with_constant("icmp ne", &steps.count, 0)];
+            let conditions =
+                [self.in_no_lane(pending, &is_outside), self.out.with_constant("icmp ne", &steps.count, 0)];
             let holds = self.all(&conditions);
-            self.out.continue_if(&holds, &job.slow, true);
+            self.out.continue_if(&holds, &pending.slow, true);
         }
-        match job.access.action {
-            Action::Load => self.load_each(job, &steps),
-            Action::Atomic(atomic) if job.is_global() => self.global_atomic(job, atomic, &steps),
-            Action::Store | Action::Atomic(_) => self.store_each(job, &steps),
+        match pending.access.action {
+            Action::Load => self.load_each(pending, &steps),
+            Action::Atomic(atomic) if pending.is_global() => self.global_atomic(pending, atomic, &steps),
+            Action::Store | Action::Atomic(_) => self.store_each(pending, &steps),
         }
     }
 
     /// Counts from the lowest index that the site allows, so that one comparison checks both ends.
-    fn global_steps(&mut self, job: &Job<'_>, index: &Operand, bounds: &Bounds) -> Steps {
-        let (access, base) = (job.access, self.get(job.args.base));
+    fn global_steps(&mut self, pending: &PendingAccess<'_>, index: &Operand, bounds: &Bounds) -> Steps {
+        let access = pending.access;
+        let base = self.get(pending.args.base);
         if index.ty.element == "i64" {
             let address = self.address(access, &base, index);
-            let (origin, steps) = (self.pointer(job, &bounds.lowest), self.out.binary("sub", &address, &bounds.lowest));
+            let origin = self.pointer(pending, &bounds.lowest);
+            let steps = self.out.binary("sub", &address, &bounds.lowest);
             return Steps { origin, steps, first_index: None, scale: 1, count: bounds.count.clone() };
         }
-        let (scale, least) = (i64::from(access.scale), if access.signed { i64::from(i32::MIN) } else { 0 });
+        let scale = i64::from(access.scale);
+        let least = if access.signed { i64::from(i32::MIN) } else { 0 };
         // Both ends are counted from the least index there is, so that the divisions see no negative number.
         let zero = self.out.with_constant("add", &base, least * scale);
         let lowest = self.out.binary("sub", &bounds.lowest, &zero);
@@ -90,10 +95,11 @@ impl Emitter<'_> {
             .out
             .math("umin", &[&count, &Operand::new(I64, i32::MAX as u32 / (access.scale / address_unit(access.scale)))]);
         let offset = self.out.with_constant("mul", &first, scale);
-        let (origin, first) = (self.out.binary("add", &zero, &offset), self.out.with_constant("add", &first, least));
+        let origin = self.out.binary("add", &zero, &offset);
+        let first = self.out.with_constant("add", &first, least);
         let first = self.out.cast("trunc", &first, I32);
         Steps {
-            origin: self.pointer(job, &origin),
+            origin: self.pointer(pending, &origin),
             steps: self.out.binary("sub", index, &first),
             first_index: Some(first),
             scale: access.scale,
@@ -102,20 +108,23 @@ impl Emitter<'_> {
     }
 
     /// An element that is out of bounds or lies across two words gets a step that no count allows.
-    fn private_steps(&mut self, job: &Job<'_>, index: &Operand, bounds: &Bounds) -> Steps {
-        let (lanes, count) = (self.out.lanes, self.out.cast("trunc", &bounds.count, I32));
-        let (word, byte) = (self.out.with_constant("and", index, -4), self.out.with_constant("and", index, 3));
+    fn private_steps(&mut self, pending: &PendingAccess<'_>, index: &Operand, bounds: &Bounds) -> Steps {
+        let lanes = self.out.lanes;
+        let count = self.out.cast("trunc", &bounds.count, I32);
+        let word = self.out.with_constant("and", index, -4);
+        let byte = self.out.with_constant("and", index, 3);
         let row = self.out.with_constant("mul", &word, lanes);
         let column = self.out.binary("add", &byte, &Operand::vector(I32, (0..lanes).map(|lane| 4 * lane)));
         let conditions = [
             self.out.binary("icmp ult", index, &count),
-            self.out.with_constant("icmp sle", &byte, 4 - job.access.bytes() as i64),
+            self.out.with_constant("icmp sle", &byte, 4 - pending.access.bytes() as i64),
         ];
-        let (is_valid, steps) = (self.all(&conditions), self.out.binary("add", &row, &column));
+        let is_valid = self.all(&conditions);
+        let steps = self.out.binary("add", &row, &column);
         let steps = self.out.select(&is_valid, &steps, &Operand::new(I32, -1));
         let count = Operand::new(I32, self.function.header.private_bytes * lanes);
         Steps {
-            origin: self.invariant(POINTER, &more(), offset_of!(More, private)),
+            origin: self.invariant(POINTER, &wave_context(), offset_of!(WaveContext, private)),
             steps,
             first_index: None,
             scale: 1,
@@ -124,9 +133,10 @@ impl Emitter<'_> {
     }
 
     /// Addresses that could not be proved adjacent often are, within each row of the workgroup.
-    fn try_rows(&mut self, job: &mut Job<'_>, steps: &Steps, found: &FoundRows) {
-        let (wave, step, scattered) =
-            (self.out.lanes, job.access.bytes() / u64::from(steps.scale), self.out.fresh("scattered"));
+    fn try_rows(&mut self, pending: &mut PendingAccess<'_>, steps: &Steps, found: &FoundRows) {
+        let wave = self.out.lanes;
+        let step = pending.access.bytes() / u64::from(steps.scale);
+        let scattered = self.out.fresh("scattered");
         let lanes = u32::from(found.transfer.rows.lanes);
         let (shape, shift) = match found.parts.zip(steps.first_index.as_ref()) {
             Some((parts, first_index)) => {
@@ -151,7 +161,7 @@ impl Emitter<'_> {
         });
         let firsts: Vec<_> = firsts.collect();
         let mut conditions: Vec<_> = firsts.iter().map(|first| self.out.binary("icmp ult", first, &room)).collect();
-        conditions.push(self.in_no_lane(job, &differs));
+        conditions.push(self.in_no_lane(pending, &differs));
         let holds = self.all(&conditions);
         self.out.continue_if(&holds, &scattered, false);
         let starts = firsts.iter().map(|first| {
@@ -160,12 +170,12 @@ impl Emitter<'_> {
         });
         let starts: Vec<_> = starts.collect();
         if found.prefetches {
-            for line in (0..u64::from(lanes) * job.access.bytes()).step_by(LINE) {
+            for line in (0..u64::from(lanes) * pending.access.bytes()).step_by(LINE) {
                 let ahead = self.out.offset(&starts[0], BYTES_AHEAD + line);
                 self.prefetch(&ahead);
             }
         }
-        self.transfer_rows(job, found.transfer, &starts);
+        self.transfer_rows(pending, found.transfer, &starts);
         self.out.start(&scattered);
     }
 
@@ -178,105 +188,115 @@ impl Emitter<'_> {
     }
 
     /// Inactive lanes read the first element, so a gather needs no mask and fetches no line in vain.
-    pub(super) fn active_or_zero(&mut self, job: &Job<'_>, steps: &Operand) -> Operand {
-        let active = self.lane_bits(&job.mask);
+    pub(super) fn active_or_zero(&mut self, pending: &PendingAccess<'_>, steps: &Operand) -> Operand {
+        let active = self.lane_bits(&pending.mask);
         self.out.select(&active, steps, &Operand::new(steps.ty.one(), 0))
     }
 
-    fn load_each(&mut self, job: &mut Job<'_>, steps: &Steps) {
-        let safe = self.active_or_zero(job, &steps.steps);
-        if job.access.bytes() == 16 && job.access.space != Space::Private {
+    fn load_each(&mut self, pending: &mut PendingAccess<'_>, steps: &Steps) {
+        let safe = self.active_or_zero(pending, &steps.steps);
+        if pending.access.bytes() == 16 && pending.access.space != Space::Private {
             let (units, unit) = self.in_units(steps, &safe);
             let words = self.gather_words(&steps.origin, unit, &units, 4);
-            let read = self.elements_of_words(job, &Operand::new(I32, 0), |_, word| words[word as usize].clone());
-            return self.arrive(job, &read);
+            let read = self.elements_of_words(pending, &Operand::new(I32, 0), |_, word| words[word as usize].clone());
+            return self.arrive(pending, &read);
         }
         let origins: Vec<_> =
-            job.wanted.iter().map(|&at| self.out.offset(&steps.origin, at * job.access.size)).collect();
+            pending.wanted.iter().map(|&at| self.out.offset(&steps.origin, at * pending.access.size)).collect();
         let (units, unit) = self.in_units(steps, &safe);
-        if self.simd.has_fast_gather() && job.access.size >= 4 && self.function.constant(job.args.mask).is_none() {
+        if self.simd.has_fast_gather()
+            && pending.access.size >= 4
+            && self.function.constant(pending.args.mask).is_none()
+        {
             // The last steps of a tree, and the one thread that finishes a job, leave most of a wave idle.
-            let (is_short, long) =
-                (self.out.with_constant("icmp ult", &job.mask, 1 << FEW_LANES), self.out.fresh("long"));
+            let is_short = self.out.with_constant("icmp ult", &pending.mask, 1 << FEW_LANES);
+            let long = self.out.fresh("long");
             self.out.continue_if(&is_short, &long, false);
             let first = self.out.shuffle(&units, None, 0..FEW_LANES);
-            let (read, lanes) = (self.gather(job.element(), &origins, (unit, &first), &job.mask), self.out.lanes);
+            let read = self.gather(pending.element(), &origins, (unit, &first), &pending.mask);
+            let lanes = self.out.lanes;
             let read: Vec<_> =
                 read.iter().map(|few| self.out.shuffle(few, None, (0..lanes).map(|lane| lane % FEW_LANES))).collect();
-            self.arrive(job, &read);
+            self.arrive(pending, &read);
             self.out.start(&long);
         }
-        let read = self.gather(job.element(), &origins, (unit, &units), &job.mask);
-        self.arrive(job, &read);
+        let read = self.gather(pending.element(), &origins, (unit, &units), &pending.mask);
+        self.arrive(pending, &read);
     }
 
     /// Stores and LDS atomics go lane by lane, since their order shows.
-    fn store_each(&mut self, job: &mut Job<'_>, steps: &Steps) {
+    fn store_each(&mut self, pending: &mut PendingAccess<'_>, steps: &Steps) {
         let (units, unit) = self.in_units(steps, &steps.steps);
         let indices = self.spill(&units, Room::Index);
-        self.each_lane(job, |out, lane, data| {
+        self.each_lane(pending, |out, lane, data| {
             let index = out.load_element(units.ty.one(), &indices, lane);
             let pointer = out.index(&steps.origin, unit, &index);
-            apply(out, job, &pointer, data)
+            apply(out, pending, &pointer, data)
         });
-        self.arrive_with_old_values(job);
+        self.arrive_with_old_values(pending);
     }
 
     /// `body` gets each active lane with its operands, and gives the old value if it is an atomic.
     pub(super) fn each_lane(
         &mut self,
-        job: &Job<'_>,
+        pending: &PendingAccess<'_>,
         body: impl FnOnce(&mut Writer, &Operand, &[Operand]) -> Option<Operand>,
     ) {
-        let (ty, results) = (job.result.one(), self.room(Room::Result(0)));
+        let ty = pending.result.one();
+        let results = self.room(Room::Result(0));
         let place = |(number, data): (usize, &Operand)| data.ty.lanes.map(|_| self.spill(data, Room::Operand(number)));
-        let rooms: Vec<_> = job.data.iter().enumerate().map(place).collect();
-        self.out.for_each_lane(&job.mask, |out, lane| {
+        let rooms: Vec<_> = pending.data.iter().enumerate().map(place).collect();
+        self.out.for_each_lane(&pending.mask, |out, lane| {
             let of_lane = |(data, room): (&Operand, &Option<Operand>)| {
                 room.as_ref().map_or_else(|| data.clone(), |room| out.load_element(ty, room, lane))
             };
-            let data: Vec<_> = job.data.iter().zip(&rooms).map(of_lane).collect();
-            if let Some(old) = body(out, lane, &data).filter(|_| !job.wanted.is_empty()) {
+            let data: Vec<_> = pending.data.iter().zip(&rooms).map(of_lane).collect();
+            if let Some(old) = body(out, lane, &data).filter(|_| !pending.wanted.is_empty()) {
                 let result = out.index(&results, ty, lane);
                 out.store(&old, &result);
             }
         });
     }
 
-    pub(super) fn arrive_with_old_values(&mut self, job: &mut Job<'_>) {
+    pub(super) fn arrive_with_old_values(&mut self, pending: &mut PendingAccess<'_>) {
         let results = self.room(Room::Result(0));
-        let read: Vec<_> = job.wanted.iter().map(|_| self.out.load(job.result, &results)).collect();
-        self.arrive(job, &read);
+        let read: Vec<_> = pending.wanted.iter().map(|_| self.out.load(pending.result, &results)).collect();
+        self.arrive(pending, &read);
     }
 }
 
 /// Stores one lane's elements.
-pub(super) fn store_lane(out: &mut Writer, job: &Job<'_>, pointer: &Operand, data: &[Operand]) {
-    let elements: Vec<_> = data.iter().map(|data| out.cast("trunc", data, job.element())).collect();
-    if !job.access.is_indivisible_group() {
+pub(super) fn store_lane(out: &mut Writer, pending: &PendingAccess<'_>, pointer: &Operand, data: &[Operand]) {
+    let elements: Vec<_> = data.iter().map(|data| out.cast("trunc", data, pending.element())).collect();
+    if !pending.access.is_indivisible_group() {
         for (at, element) in elements.iter().enumerate() {
-            out.store_at(element, pointer, at * usize::from(job.access.size));
+            out.store_at(element, pointer, at * usize::from(pending.access.size));
         }
         return;
     }
-    let ty = job.element().times(elements.len() as u32);
+    let ty = pending.element().times(elements.len() as u32);
     let mut whole = Operand::new(ty, "poison");
     for (at, element) in elements.iter().enumerate() {
         whole = out.result(ty, &format!("insertelement {whole}, {element}, i32 {at}"));
     }
-    let bits = 8 * job.access.bytes() as u32;
+    let bits = 8 * pending.access.bytes() as u32;
     let whole = if bits <= 64 { out.cast("bitcast", &whole, Ty::integer(bits)) } else { whole };
     // LLVM does not split a volatile store.
     out.line(&format!("store volatile {whole}, {pointer}, align 1"));
 }
 
 /// One lane's store, or its atomic on memory that no other thread touches.
-pub(super) fn apply(out: &mut Writer, job: &Job<'_>, pointer: &Operand, data: &[Operand]) -> Option<Operand> {
-    let Action::Atomic(atomic) = job.access.action else {
-        store_lane(out, job, pointer, data);
+pub(super) fn apply(
+    out: &mut Writer,
+    pending: &PendingAccess<'_>,
+    pointer: &Operand,
+    data: &[Operand],
+) -> Option<Operand> {
+    let Action::Atomic(atomic) = pending.access.action else {
+        store_lane(out, pending, pointer, data);
         return None;
     };
-    let old = out.load(job.element(), pointer);
+    let old = out.load(pending.element(), pointer);
     let new = match atomic {
         Atomic::Combine(op) => {
             ops::inline(out, op, &[old.clone(), data[0].clone()]).expect("it combines by a plain operation")

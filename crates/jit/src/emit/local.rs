@@ -1,35 +1,36 @@
-//! Flat accesses by which all lanes name one local variable. Unoptimised code reaches every variable so, and other code those
-//! that it passes to a function by pointer.
+//! Flat accesses by which all lanes name one local variable. Unoptimised code reaches every variable so, and other code
+//! those that it passes to a function by pointer.
 
 use super::Emitter;
-use super::access::Job;
+use super::access::PendingAccess;
 use crate::writer::{I32, I64, Operand};
 use rukh_ir::{Action, Space};
 
 impl Emitter<'_> {
     /// Goes on in the next way if the access is of another kind.
-    pub(super) fn try_local_variable(&mut self, job: &mut Job<'_>, has_rows: bool) {
-        let (access, header) = (job.access, self.function.header);
+    pub(super) fn try_local_variable(&mut self, pending: &mut PendingAccess<'_>, has_rows: bool) {
+        let access = pending.access;
+        let header = self.function.header;
         let words = access.bytes().div_ceil(4) as u32;
         let Some(last_start) = header.private_bytes.checked_sub(4 * words) else { return };
         let is_plain = matches!(access.action, Action::Load | Action::Store) && (access.size >= 4 || access.count == 1);
         if access.space != Space::Flat || !is_plain {
             return;
         }
-        let (base, other) = (self.get(job.args.base), self.out.fresh("other"));
-        let (index, lane) = (self.index_of_slow_way(job, has_rows), self.first_lane(job));
+        let base = self.get(pending.args.base);
+        let other = self.out.fresh("other");
+        let index = self.index_of_slow_way(pending, has_rows);
+        let lane = self.first_lane(pending);
         let first = self.out.extract(&index, &lane);
         let address = self.address(access, &base, &first);
         let offset = self.out.with_constant("sub", &address, u64::from(Space::PRIVATE_APERTURE) << 32);
-        let (row, misalignment) = (
-            self.out.with_constant("and", &offset, -4),
-            self.out.with_constant("and", &offset, access.size.min(4) - 1),
-        );
+        let row = self.out.with_constant("and", &offset, -4);
+        let misalignment = self.out.with_constant("and", &offset, access.size.min(4) - 1);
         let differs = self.out.binary("icmp ne", &index, &first);
         let conditions = [
             self.out.binary("icmp ule", &row, &Operand::new(I64, last_start)),
             self.out.with_constant("icmp eq", &misalignment, 0),
-            self.in_no_lane(job, &differs),
+            self.in_no_lane(pending, &differs),
         ];
         let holds = self.all(&conditions);
         self.out.continue_if(&holds, &other, false);
@@ -41,22 +42,23 @@ impl Emitter<'_> {
         let shift = self.out.with_constant("shl", &byte, 3);
         let read = if access.action == Action::Load {
             let ty = I32.times(header.lanes);
-            self.elements_of_words(job, &shift, |emitter, word| emitter.out.load(ty, &rows[word as usize]))
+            self.elements_of_words(pending, &shift, |emitter, word| emitter.out.load(ty, &rows[word as usize]))
         } else {
-            self.store_words(job, &rows, &shift);
+            self.store_words(pending, &rows, &shift);
             Vec::new()
         };
-        self.arrive(job, &read);
+        self.arrive(pending, &read);
         self.out.start(&other);
     }
 
     /// No other thread touches the rows, so what must stay is read and written back.
-    fn store_words(&mut self, job: &Job<'_>, rows: &[Operand], shift: &Operand) {
-        let (active, size) = (self.lane_bits(&job.mask), usize::from(job.access.size));
+    fn store_words(&mut self, pending: &PendingAccess<'_>, rows: &[Operand], shift: &Operand) {
+        let active = self.lane_bits(&pending.mask);
+        let size = usize::from(pending.access.size);
         for (word, row) in rows.iter().enumerate() {
             let old = self.out.load(I32.times(self.out.lanes), row);
             let data =
-                self.out.with_constant("lshr", &job.data[word / size.div_ceil(4)], 32 * (word % size.div_ceil(4)));
+                self.out.with_constant("lshr", &pending.data[word / size.div_ceil(4)], 32 * (word % size.div_ceil(4)));
             let mut new = self.out.convert("trunc", &data, "i32");
             if size < 4 {
                 let field = self.out.binary("shl", &Operand::new(I32, (1 << (8 * size)) - 1), shift);

@@ -39,12 +39,12 @@ pub fn llvm_text(plan: &Plan<'_>, waves: u32) -> String {
         storage: &plan.storage,
         simd: plan.simd.as_written(),
         out: Writer::new(plan.function.header.lanes),
-        at_hand: FxHashMap::default(),
+        available: FxHashMap::default(),
         defined: FxHashMap::default(),
         sites: 0,
         site_of: FxHashMap::default(),
         stack_bytes: 0,
-        late: Vec::new(),
+        deferred: Vec::new(),
         copies_taken: 0,
         copy_bytes: 0,
         points: Vec::new(),
@@ -62,14 +62,14 @@ struct Emitter<'f> {
     simd: Simd,
     out: Writer,
     /// The values that were computed or fetched on the way to here, within the current block.
-    at_hand: FxHashMap<Value, Operand>,
+    available: FxHashMap<Value, Operand>,
     /// The values that need no storage.
     defined: FxHashMap<Value, Operand>,
     sites: u32,
     site_of: FxHashMap<Value, u32>,
     /// The most room that a product, or a loop over lanes or slices, takes for its vectors.
     stack_bytes: usize,
-    late: Vec<deferred::Late>,
+    deferred: Vec<deferred::Deferred>,
     /// The room for the copies of those loads: what is taken now, and the most that ever is.
     copies_taken: usize,
     copy_bytes: usize,

@@ -17,7 +17,8 @@ impl Emitter<'_> {
 
     /// The lesser or greater of a float and a constant is one instruction, unless a zero's sign is at stake.
     pub(super) fn with_limit(&mut self, value: Value, op: Op, args: &[Operand]) -> Option<Operand> {
-        let (inst, function) = (&self.function[value], self.function);
+        let inst = &self.function[value];
+        let function = self.function;
         let (test, losing_zero) = match op {
             Op::FMin => ("fcmp olt", 0),
             Op::FMax => ("fcmp ogt", inst.ty.sign_bit()),
@@ -39,7 +40,7 @@ impl Emitter<'_> {
         let lanes = args[0].ty.lanes;
         put!(
             self.out,
-            "call void @rukh_evaluate(ptr %exchange, i32 {}, i32 {}, i32 {})",
+            "call void @rukh_evaluate(ptr %buffer, i32 {}, i32 {}, i32 {})",
             op as u32,
             width.bits(),
             lanes.unwrap_or(1)
@@ -64,7 +65,8 @@ fn float_constant(value: f64) -> String {
 }
 
 fn integer(out: &mut Writer, op: Op, args: &[Operand]) -> Option<Operand> {
-    let (a, b) = (&args[0], &args[1.min(args.len() - 1)]);
+    let a = &args[0];
+    let b = &args[1.min(args.len() - 1)];
     let mut shift = |instruction| {
         let count = out.with_constant("and", b, if a.ty.element == "i64" { 63 } else { 31 });
         out.binary(instruction, a, &count)
@@ -96,7 +98,8 @@ fn integer(out: &mut Writer, op: Op, args: &[Operand]) -> Option<Operand> {
         }
         Op::AddWithCarry | Op::SubWithBorrow => {
             let instruction = if op == Op::AddWithCarry { "add" } else { "sub" };
-            let (first, carry) = (out.binary(instruction, a, b), out.convert("zext", &args[2], "i32"));
+            let first = out.binary(instruction, a, b);
+            let carry = out.convert("zext", &args[2], "i32");
             out.binary(instruction, &first, &carry)
         }
         Op::DivU | Op::RemU => {
@@ -187,15 +190,18 @@ fn scale(out: &mut Writer, x: &Operand, exponent: &Operand) -> Operand {
         let power = as_float(out, &power);
         out.binary("fmul", x, &power)
     };
-    let ([far, join], near) = (["far", "scaled"].map(|hint| out.fresh(hint)), times_power(out, x, exponent));
+    let [far, join] = ["far", "scaled"].map(|hint| out.fresh(hint));
+    let near = times_power(out, x, exponent);
     let above_least = out.with_constant("add", exponent, bias - 1);
     let is_near = out.with_constant("icmp ult", &above_least, 2 * bias);
     let bits = out.cast("bitcast", &is_near, Ty::integer(x.ty.lanes.unwrap_or(1)));
-    let (are_near, before) = (out.with_constant("icmp eq", &bits, -1), out.current.clone());
+    let are_near = out.with_constant("icmp eq", &bits, -1);
+    let before = out.current.clone();
     put!(out, "br {are_near}, label %{join}, label %{far}, !prof !0");
 
     out.start(&far);
-    let ([least, greatest], mut rest) = ([1 - bias, bias].map(|end| out.constant(exponent.ty, end)), exponent.clone());
+    let [least, greatest] = [1 - bias, bias].map(|end| out.constant(exponent.ty, end));
+    let mut rest = exponent.clone();
     let parts = [(); 3].map(|()| {
         let part = out.math("smax", &[&rest, &least]);
         let part = out.math("smin", &[&part, &greatest]);
@@ -210,7 +216,8 @@ fn scale(out: &mut Writer, x: &Operand, exponent: &Operand) -> Operand {
 
 fn float(out: &mut Writer, op: Op, bits: &[Operand]) -> Option<Operand> {
     let args: Vec<_> = bits.iter().map(|bits| as_float(out, bits)).collect();
-    let (x, y) = (&args[0], &args[1.min(args.len() - 1)]);
+    let x = &args[0];
+    let y = &args[1.min(args.len() - 1)];
     Some(match op {
         Op::FAdd => out.binary("fadd", x, y),
         Op::FSub => out.binary("fsub", x, y),

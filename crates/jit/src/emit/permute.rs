@@ -1,7 +1,7 @@
 //! Picks words by a vector of indices from a few registers, which is many times quicker than a gather.
 
 use super::Emitter;
-use super::access::Job;
+use super::access::PendingAccess;
 use super::indexed::Steps;
 use crate::writer::{I32, I64, Operand};
 use crate::x86;
@@ -27,7 +27,8 @@ impl Emitter<'_> {
 
     /// Each lane reads the lane that it names.
     pub(super) fn permute(&mut self, from: &Operand, lanes: &Operand) -> Operand {
-        let (numbers, lanes) = (0..self.out.lanes / self.simd.words(), self.out.per_lane(lanes));
+        let numbers = 0..self.out.lanes / self.simd.words();
+        let lanes = self.out.per_lane(lanes);
         let table: Vec<_> = numbers.clone().map(|number| self.register_of(from, number)).collect();
         let picked = numbers.map(|number| {
             let indices = self.register_of(&lanes, number);
@@ -37,10 +38,13 @@ impl Emitter<'_> {
         self.out.concatenate(&picked)
     }
 
-    /// Elements whose pattern could not be proved often lie close together: in a row, all the same, turned round, clamped
-    /// at an edge. Each register of lanes gets a window of two registers of memory, around its first and last lane.
-    pub(super) fn try_windows(&mut self, job: &mut Job<'_>, steps: &Steps) {
-        let (words, lanes, size) = (self.simd.words(), self.out.lanes, u32::from(job.access.size.min(4)));
+    /// Elements whose pattern could not be proved often lie close together: in a row, all the same, turned round,
+    /// clamped at an edge. Each register of lanes gets a window of two registers of memory, around its first and last
+    /// lane.
+    pub(super) fn try_windows(&mut self, pending: &mut PendingAccess<'_>, steps: &Steps) {
+        let words = self.simd.words();
+        let lanes = self.out.lanes;
+        let size = u32::from(pending.access.size.min(4));
         let reach = (8 * words - size) / steps.scale;
         let ends = [0, words - 1]
             .map(|end| self.out.shuffle(&steps.steps, None, (0..lanes).map(|lane| lane / words * words + end)));
@@ -57,8 +61,10 @@ impl Emitter<'_> {
         let offsets = self.out.binary("sub", &steps.steps, &starts);
         let stray = self.out.with_constant("and", &offsets, !reach as i32);
         let is_outside = self.out.with_constant("icmp ne", &stray, 0);
-        let conditions = [self.in_no_lane(job, &is_outside), self.out.with_constant("icmp ugt", &steps.count, reach)];
-        let (holds, scattered) = (self.all(&conditions), self.out.fresh("scattered"));
+        let conditions =
+            [self.in_no_lane(pending, &is_outside), self.out.with_constant("icmp ugt", &steps.count, reach)];
+        let holds = self.all(&conditions);
+        let scattered = self.out.fresh("scattered");
         self.out.continue_if(&holds, &scattered, false);
 
         let indices = self.out.with_constant("lshr", &offsets, (4 / steps.scale).ilog2());
@@ -71,7 +77,7 @@ impl Emitter<'_> {
             })
             .collect();
         let within_word = self.out.with_constant("mul", &offsets, 8 * steps.scale);
-        let read = self.elements_of_words(job, &within_word, |emitter, word| {
+        let read = self.elements_of_words(pending, &within_word, |emitter, word| {
             let picked = windows.iter().map(|(window, indices)| {
                 let table = [0, words].map(|half| emitter.out.load_at(I32.times(words), window, 4 * (word + half)));
                 emitter.pick(&table, indices)
@@ -79,7 +85,7 @@ impl Emitter<'_> {
             let picked: Vec<_> = picked.collect();
             emitter.out.concatenate(&picked)
         });
-        self.arrive(job, &read);
+        self.arrive(pending, &read);
         self.out.start(&scattered);
     }
 }

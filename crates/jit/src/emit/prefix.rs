@@ -23,8 +23,8 @@ impl Emitter<'_> {
             _ => below,
         };
         let holds = self.out.with_constant("xor", &holds, if prefix.is_inverted { row as i64 } else { 0 });
-        let (in_each_row, within) =
-            (self.out.with_constant("mul", &holds, (u64::MAX / row) as i64), self.get(prefix.within));
+        let in_each_row = self.out.with_constant("mul", &holds, (u64::MAX / row) as i64);
+        let within = self.get(prefix.within);
         let lanes = self.out.cast("trunc", &in_each_row, within.ty);
         self.out.binary("and", &lanes, &within)
     }
@@ -33,8 +33,8 @@ impl Emitter<'_> {
     fn first_bits(&mut self, count: &Operand, most: u32) -> Operand {
         let count = self.out.math("smax", &[count, &Operand::new(I64, 0)]);
         let above = self.out.binary("shl", &Operand::new(I64, -1), &count);
-        let (some, is_less) =
-            (self.out.with_constant("xor", &above, -1), self.out.with_constant("icmp ult", &count, most));
+        let some = self.out.with_constant("xor", &above, -1);
+        let is_less = self.out.with_constant("icmp ult", &count, most);
         self.out.select(&is_less, &some, &Operand::new(I64, (u64::MAX >> (64 - most)) as i64))
     }
 }

@@ -10,7 +10,8 @@ const SUMS_AT_ONCE: usize = 8;
 
 impl Emitter<'_> {
     pub(super) fn product(&mut self, value: Value, product: Product, args: &[Value]) {
-        let (lanes, room) = (self.out.lanes as usize, parameter("stack"));
+        let lanes = self.out.lanes as usize;
+        let room = parameter("stack");
         let bytes = lanes * product.element_type().bits() as usize / 8;
         self.stack_bytes = self.stack_bytes.max(args.len() * bytes);
         for (at, &arg) in args.iter().enumerate() {
@@ -26,7 +27,8 @@ impl Emitter<'_> {
             self.out.globals.insert(format!("{head}{}}}", function.body));
         }
         put!(self.out, "call void {name}({room})");
-        let (storage, first) = (self.storage, args.len() - product.results(lanes));
+        let storage = self.storage;
+        let first = args.len() - product.results(lanes);
         for &(at, result) in storage.elements.get(&value).into_iter().flatten() {
             let operand = self.out.load_at(self.ty(result), &room, (first + usize::from(at)) * bytes);
             self.define(result, operand);
@@ -37,8 +39,11 @@ impl Emitter<'_> {
 /// The body of that function. It takes a few rows of the result at a time, and leaves them in the place of `C`.
 fn multiply(product: Product, lanes: usize, register_bits: u32) -> Writer {
     let [size, depth, blocks] = [product.size, product.depth, product.blocks].map(usize::from);
-    let (groups, element, mut out) = (lanes / size, Ty::of(product.element_type()), Writer::new(lanes as u32));
-    let (row, row_bits) = (element.times(size as u32), size as u32 * product.element_type().bits());
+    let groups = lanes / size;
+    let element = Ty::of(product.element_type());
+    let mut out = Writer::new(lanes as u32);
+    let row = element.times(size as u32);
+    let row_bits = size as u32 * product.element_type().bits();
     let place = |out: &mut Writer, from: &Operand, at: usize| out.index(from, element, &Operand::new(I64, at));
     let rows: Vec<_> = (0..product.results(lanes) * groups).collect();
     out.start("entry");
@@ -46,8 +51,8 @@ fn multiply(product: Product, lanes: usize, register_bits: u32) -> Writer {
         let homes: Vec<_> =
             rows.iter().map(|at| place(&mut out, &parameter("all"), 2 * depth * lanes + at * size)).collect();
         let starts: Vec<_> = homes.iter().map(|home| (out.load(row, home), out.fresh("%sum"))).collect();
-        let (before, [each, done, next]) =
-            (out.current.clone(), ["step", "summed", "%next"].map(|hint| out.fresh(hint)));
+        let before = out.current.clone();
+        let [each, done, next] = ["step", "summed", "%next"].map(|hint| out.fresh(hint));
         out.jump(&each);
         out.start(&each);
         let step = assign!(out, I64, "phi i64 [0, %{before}], [{next}, %{each}]");
@@ -61,7 +66,8 @@ fn multiply(product: Product, lanes: usize, register_bits: u32) -> Writer {
         for ((at, sum), (_, name)) in rows.iter().zip(&sums).zip(&starts) {
             let (block, number) = product.row(lanes, at / groups, at % groups);
             let [a, b] = [number % size, depth * lanes].map(|at| place(&mut out, &column, block * size + at));
-            let (a, b) = (out.load(element, &a), out.load(row, &b));
+            let a = out.load(element, &a);
+            let b = out.load(row, &b);
             let a = out.spread(&a, row);
             let result = if product.arithmetic == Arithmetic::Integer {
                 let term = out.binary("mul", &a, &b);

@@ -1,9 +1,9 @@
 //! Accesses whose addresses lie in evenly spaced rows: one check for each row, and whole vectors at a time.
 
-use super::access::Job;
-use super::values::{Room, more};
+use super::access::PendingAccess;
+use super::values::{Room, wave_context};
 use super::{Emitter, indexed};
-use crate::calls::More;
+use crate::calls::WaveContext;
 use crate::plan::access::{RowMethod, RowTransfer};
 use crate::writer::{BOOL, I32, I64, Operand, POINTER, Ty, assign};
 use rukh_exec::LDS_MARGIN;
@@ -14,29 +14,31 @@ use std::mem::offset_of;
 const FEWEST_LANES: u32 = 8;
 
 impl Emitter<'_> {
-    pub(super) fn by_rows(&mut self, job: &mut Job<'_>, mut transfer: RowTransfer) {
-        let starts = self.checked_rows(job, transfer.rows);
+    pub(super) fn by_rows(&mut self, pending: &mut PendingAccess<'_>, mut transfer: RowTransfer) {
+        let starts = self.checked_rows(pending, transfer.rows);
         // The same word of all lanes lies together in private memory.
-        if job.access.space == Space::Private {
+        if pending.access.space == Space::Private {
             transfer.rows.stride = 4;
         }
-        self.transfer_rows(job, transfer, &starts);
+        self.transfer_rows(pending, transfer, &starts);
     }
 
     /// Goes on, with a pointer to each row's first lane, if all rows are within bounds.
-    pub(super) fn checked_rows(&mut self, job: &mut Job<'_>, rows: Rows) -> Vec<Operand> {
+    pub(super) fn checked_rows(&mut self, pending: &mut PendingAccess<'_>, rows: Rows) -> Vec<Operand> {
         let reach = i64::from(rows.stride) * (i64::from(rows.lanes) - 1);
-        let span = reach.unsigned_abs() + job.access.bytes();
-        let (bounds, mut conditions) = (self.bounds(job, span), vec![self.get(job.args.rows[0])]);
-        let (header, mut starts) = (self.function.header, Vec::new());
-        let fixed_size = header.lds_bytes.filter(|_| job.access.space == Space::Lds && reach >= 0);
-        let size = u64::from(job.access.size);
-        let may_overhang = (job.access.space, job.access.action) == (Space::Lds, Action::Load)
+        let span = reach.unsigned_abs() + pending.access.bytes();
+        let bounds = self.bounds(pending, span);
+        let mut conditions = vec![self.get(pending.args.rows[0])];
+        let header = self.function.header;
+        let mut starts = Vec::new();
+        let fixed_size = header.lds_bytes.filter(|_| pending.access.space == Space::Lds && reach >= 0);
+        let size = u64::from(pending.access.size);
+        let may_overhang = (pending.access.space, pending.access.action) == (Space::Lds, Action::Load)
             && !header.exact_bounds
             && (rows.stride as u64).is_multiple_of(size);
-        for (row, &start) in job.args.rows[1..].iter().enumerate() {
+        for (row, &start) in pending.args.rows[1..].iter().enumerate() {
             let mut address = self.get(start);
-            let is_between = rows.has_pitch && (1..job.args.rows.len() - 2).contains(&row);
+            let is_between = rows.has_pitch && (1..pending.args.rows.len() - 2).contains(&row);
             let end = self.function[start].upper_bound().saturating_add(span);
             if !is_between && fixed_size.is_none_or(|size| end > size.into()) {
                 let mut bounds = bounds.clone();
@@ -53,43 +55,43 @@ impl Emitter<'_> {
             }
             starts.push(address);
         }
-        if job.access.space == Space::Private {
+        if pending.access.space == Space::Private {
             let misalignment = self.out.with_constant("and", &starts[0], 3);
             conditions.push(self.out.with_constant("icmp eq", &misalignment, 0));
         }
         let holds = self.all(&conditions);
-        self.out.continue_if(&holds, &job.slow, true);
+        self.out.continue_if(&holds, &pending.slow, true);
 
-        if job.access.space == Space::Private {
+        if pending.access.space == Space::Private {
             return vec![self.private_row(&starts[0])];
         }
-        starts.iter().map(|start| self.pointer(job, start)).collect()
+        starts.iter().map(|start| self.pointer(pending, start)).collect()
     }
 
     /// Where the words of all lanes at an aligned private address lie.
     pub(super) fn private_row(&mut self, address: &Operand) -> Operand {
-        let private = self.invariant(POINTER, &more(), offset_of!(More, private));
+        let private = self.invariant(POINTER, &wave_context(), offset_of!(WaveContext, private));
         self.out.index(&private, Ty::integer(8).times(self.function.header.lanes), address)
     }
 
     /// The rows are known to be within bounds, with their inactive lanes.
-    pub(super) fn transfer_rows(&mut self, job: &mut Job<'_>, transfer: RowTransfer, starts: &[Operand]) {
+    pub(super) fn transfer_rows(&mut self, pending: &mut PendingAccess<'_>, transfer: RowTransfer, starts: &[Operand]) {
         match transfer.method {
-            RowMethod::Load => self.load_rows(job, transfer.rows, starts),
-            RowMethod::StoreLastLane => self.store_last_lane(job, &starts[0]),
-            RowMethod::StoreVectors => self.store_rows(job, transfer.rows, starts),
-            RowMethod::StoreEachLane => self.store_apart(job, transfer.rows, starts),
+            RowMethod::Load => self.load_rows(pending, transfer.rows, starts),
+            RowMethod::StoreLastLane => self.store_last_lane(pending, &starts[0]),
+            RowMethod::StoreVectors => self.store_rows(pending, transfer.rows, starts),
+            RowMethod::StoreEachLane => self.store_apart(pending, transfer.rows, starts),
         }
     }
 
-    fn load_rows(&mut self, job: &mut Job<'_>, rows: Rows, starts: &[Operand]) {
+    fn load_rows(&mut self, pending: &mut PendingAccess<'_>, rows: Rows, starts: &[Operand]) {
         let by_row: Vec<_> = starts
             .iter()
-            .map(|start| self.load_row((job.access, &job.wanted), job.result.lanes.is_some(), rows, start))
+            .map(|start| self.load_row((pending.access, &pending.wanted), pending.result.lanes.is_some(), rows, start))
             .collect();
         let parts = |at: usize| by_row.iter().map(|row| row[at].clone()).collect::<Vec<_>>();
-        let read: Vec<_> = (0..job.wanted.len()).map(|at| self.out.concatenate(&parts(at))).collect();
-        self.arrive(job, &read);
+        let read: Vec<_> = (0..pending.wanted.len()).map(|at| self.out.concatenate(&parts(at))).collect();
+        self.arrive(pending, &read);
     }
 
     /// The wanted elements of a row's lanes. Unless they vary, those of one lane.
@@ -100,14 +102,12 @@ impl Emitter<'_> {
         rows: Rows,
         start: &Operand,
     ) -> Vec<Operand> {
-        let (element, size, stride, lanes) = (
-            Ty::integer(8 * u32::from(access.size)),
-            i64::from(access.size),
-            i64::from(rows.stride),
-            u32::from(rows.lanes),
-        );
-        if self.has_fours(access, rows) {
-            let words = self.load_fours(start, lanes);
+        let element = Ty::integer(8 * u32::from(access.size));
+        let size = i64::from(access.size);
+        let stride = i64::from(rows.stride);
+        let lanes = u32::from(rows.lanes);
+        if self.moves_quads(access, rows) {
+            let words = self.load_quads(start, lanes);
             return wanted.iter().map(|&at| words[usize::from(at)].clone()).collect();
         }
         let offset = |at: u8, lane: u32| i64::from(at) * size + i64::from(lane) * stride;
@@ -136,60 +136,67 @@ impl Emitter<'_> {
         read.collect()
     }
 
-    fn store_last_lane(&mut self, job: &mut Job<'_>, start: &Operand) {
-        let (any, none) = (self.out.with_constant("icmp ne", &job.mask, 0), self.out.fresh("none"));
+    fn store_last_lane(&mut self, pending: &mut PendingAccess<'_>, start: &Operand) {
+        let any = self.out.with_constant("icmp ne", &pending.mask, 0);
+        let none = self.out.fresh("none");
         self.out.continue_if(&any, &none, false);
-        let above = self.out.count_zeros("ctlz", &job.mask);
+        let above = self.out.count_zeros("ctlz", &pending.mask);
         let lane = self.out.with_constant("xor", &above, self.out.lanes - 1);
-        let last: Vec<_> = job.data.iter().map(|data| self.out.extract(data, &lane)).collect();
-        indexed::store_lane(&mut self.out, job, start, &last);
-        self.arrive(job, &[]);
+        let last: Vec<_> = pending.data.iter().map(|data| self.out.extract(data, &lane)).collect();
+        indexed::store_lane(&mut self.out, pending, start, &last);
+        self.arrive(pending, &[]);
         self.out.start(&none);
-        self.arrive(job, &[]);
+        self.arrive(pending, &[]);
     }
 
-    fn store_apart(&mut self, job: &mut Job<'_>, rows: Rows, starts: &[Operand]) {
-        let rooms: Vec<_> = job.data.iter().enumerate().map(|(at, data)| self.spill(data, Room::Operand(at))).collect();
-        let (is_full, partial) = (self.out.with_constant("icmp eq", &job.mask, -1), self.out.fresh("partial"));
+    fn store_apart(&mut self, pending: &mut PendingAccess<'_>, rows: Rows, starts: &[Operand]) {
+        let rooms: Vec<_> =
+            pending.data.iter().enumerate().map(|(at, data)| self.spill(data, Room::Operand(at))).collect();
+        let is_full = self.out.with_constant("icmp eq", &pending.mask, -1);
+        let partial = self.out.fresh("partial");
         self.out.continue_if(&is_full, &partial, false);
         for lane in 0..self.out.lanes {
-            let (row, column) = (lane / u32::from(rows.lanes), i64::from(lane % u32::from(rows.lanes)));
-            let data: Vec<_> = rooms.iter().map(|room| self.out.spilled_lane(job.result.one(), room, lane)).collect();
+            let row = lane / u32::from(rows.lanes);
+            let column = i64::from(lane % u32::from(rows.lanes));
+            let data: Vec<_> =
+                rooms.iter().map(|room| self.out.spilled_lane(pending.result.one(), room, lane)).collect();
             let pointer = self.out.offset(&starts[row as usize], column * i64::from(rows.stride));
-            indexed::store_lane(&mut self.out, job, &pointer, &data);
+            indexed::store_lane(&mut self.out, pending, &pointer, &data);
         }
-        self.arrive(job, &[]);
+        self.arrive(pending, &[]);
 
         self.out.start(&partial);
-        self.store_active_lanes(job, rows, starts);
+        self.store_active_lanes(pending, rows, starts);
     }
 
     /// One at a time.
-    fn store_active_lanes(&mut self, job: &mut Job<'_>, rows: Rows, starts: &[Operand]) {
+    fn store_active_lanes(&mut self, pending: &mut PendingAccess<'_>, rows: Rows, starts: &[Operand]) {
         let table = self.room(Room::Index);
         starts.iter().enumerate().for_each(|(row, start)| self.out.store_at(start, &table, 8 * row));
-        self.each_lane(job, |out, lane, data| {
+        self.each_lane(pending, |out, lane, data| {
             let [row, column] = ["udiv", "urem"].map(|part| out.with_constant(part, lane, rows.lanes));
-            let (start, offset) =
-                (out.load_element(POINTER, &table, &row), out.with_constant("mul", &column, rows.stride));
+            let start = out.load_element(POINTER, &table, &row);
+            let offset = out.with_constant("mul", &column, rows.stride);
             let pointer = out.index(&start, Ty::integer(8), &offset);
-            indexed::apply(out, job, &pointer, data)
+            indexed::apply(out, pending, &pointer, data)
         });
-        self.arrive(job, &[]);
+        self.arrive(pending, &[]);
     }
 
     /// Each lane's elements follow those of the lane before it, perhaps after a gap.
-    fn store_rows(&mut self, job: &mut Job<'_>, rows: Rows, starts: &[Operand]) {
+    fn store_rows(&mut self, pending: &mut PendingAccess<'_>, rows: Rows, starts: &[Operand]) {
         // Where the stride is no multiple of an element, it is moved in parts.
-        let unit = u32::from(job.access.size).min(1 << rows.stride.trailing_zeros());
-        let (wave, lanes, parts) = (self.out.lanes, u32::from(rows.lanes), u32::from(job.access.size) / unit);
-        let count = u32::from(job.access.count) * parts;
-        let mut data: Vec<_> = job
+        let unit = u32::from(pending.access.size).min(1 << rows.stride.trailing_zeros());
+        let wave = self.out.lanes;
+        let lanes = u32::from(rows.lanes);
+        let parts = u32::from(pending.access.size) / unit;
+        let count = u32::from(pending.access.count) * parts;
+        let mut data: Vec<_> = pending
             .data
             .iter()
             .map(|data| {
                 let data = self.out.per_lane(data);
-                let data = self.out.convert("trunc", &data, job.element().element);
+                let data = self.out.convert("trunc", &data, pending.element().element);
                 self.out.cast("bitcast", &data, Ty::integer(8 * unit).times(wave * parts))
             })
             .collect();
@@ -199,9 +206,9 @@ impl Emitter<'_> {
         let length = (lanes - 1) * pitch + count;
         let places =
             |row: usize| (0..length).map(move |at| (row as u32 * lanes + at / pitch, (at % pitch).min(count - 1)));
-        let has_fours = self.has_fours(job.access, rows) && count == 4;
+        let moves_quads = self.moves_quads(pending.access, rows) && count == 4;
         let of_row = |row| match &data[..] {
-            [a, b, c, d] if has_fours => self.join_fours([a, b, c, d], row as u32 * lanes..(row as u32 + 1) * lanes),
+            [a, b, c, d] if moves_quads => self.join_quads([a, b, c, d], row as u32 * lanes..(row as u32 + 1) * lanes),
             _ => self.out.shuffle(
                 &all,
                 None,
@@ -211,30 +218,31 @@ impl Emitter<'_> {
         let by_row: Vec<_> = (0..starts.len()).map(of_row).collect();
 
         if pitch == count {
-            let (is_full, partial) = (self.out.with_constant("icmp eq", &job.mask, -1), self.out.fresh("partial"));
+            let is_full = self.out.with_constant("icmp eq", &pending.mask, -1);
+            let partial = self.out.fresh("partial");
             self.out.continue_if(&is_full, &partial, false);
             by_row.iter().zip(starts).for_each(|(row, start)| self.out.store(row, start));
-            self.arrive(job, &[]);
+            self.arrive(pending, &[]);
             self.out.start(&partial);
         }
         // Some CPUs carry out a masked store of AVX2 one element at a time.
-        if !self.simd.has_mask_registers() && job.access.is_indivisible_group() {
-            return self.store_active_lanes(job, rows, starts);
+        if !self.simd.has_mask_registers() && pending.access.is_indivisible_group() {
+            return self.store_active_lanes(pending, rows, starts);
         }
-        if !self.simd.has_mask_registers() && job.is_global() && lanes > FEWEST_LANES {
+        if !self.simd.has_mask_registers() && pending.is_global() && lanes > FEWEST_LANES {
             by_row
                 .iter()
                 .zip(starts)
                 .zip(0..)
-                .for_each(|((row, start), at)| self.store_some(job, row, start, at * lanes));
-            return self.arrive(job, &[]);
+                .for_each(|((row, start), at)| self.store_some(pending, row, start, at * lanes));
+            return self.arrive(pending, &[]);
         }
-        let active = self.lane_bits(&job.mask);
+        let active = self.lane_bits(&pending.mask);
         for (row, (data, start)) in by_row.iter().zip(starts).enumerate() {
             let active = self.out.shuffle(&active, None, places(row).map(|(lane, _)| lane));
             let is_element = Operand::vector(BOOL, (0..length).map(|at| at % pitch < count));
             let active = self.out.binary("and", &active, &is_element);
-            if job.is_global() {
+            if pending.is_global() {
                 self.out.masked_store(data, start, &active);
             } else {
                 // No other thread touches this memory, and a masked store is slow on many CPUs.
@@ -243,23 +251,25 @@ impl Emitter<'_> {
                 self.out.store(&merged, start);
             }
         }
-        self.arrive(job, &[]);
+        self.arrive(pending, &[]);
     }
 
     /// A masked store of AVX2 is slow, and only a few lanes at an edge need it. The row starts with `first_lane`.
-    fn store_some(&mut self, job: &Job<'_>, row: &Operand, start: &Operand, first_lane: u32) {
-        let (count, room) = (u32::from(job.access.count), self.stack_room(&mut 0));
-        self.stack_bytes = self.stack_bytes.max(self.out.lanes as usize * job.access.bytes() as usize);
+    fn store_some(&mut self, pending: &PendingAccess<'_>, row: &Operand, start: &Operand, first_lane: u32) {
+        let count = u32::from(pending.access.count);
+        let room = self.stack_room(&mut 0);
+        self.stack_bytes = self.stack_bytes.max(self.out.lanes as usize * pending.access.bytes() as usize);
         self.out.store(row, &room);
-        let mask = self.out.cast("zext", &job.mask, I64);
+        let mask = self.out.cast("zext", &pending.mask, I64);
         let mask = self.out.with_constant("lshr", &mask, first_lane);
         let end = Operand::new(I64, row.ty.lanes.unwrap_or(1) / count);
         self.for_each_slice(FEWEST_LANES, &end, |emitter, first| {
-            let ([some, next], out) = (["some", "stored"].map(|hint| emitter.out.fresh(hint)), &mut emitter.out);
-            let offset = out.with_constant("mul", first, job.access.bytes());
+            let [some, next] = ["some", "stored"].map(|hint| emitter.out.fresh(hint));
+            let out = &mut emitter.out;
+            let offset = out.with_constant("mul", first, pending.access.bytes());
             let [from, to] = [&room, start].map(|pointer| out.index(pointer, Ty::integer(8), &offset));
-            let (data, lowered) =
-                (out.load(job.element().times(FEWEST_LANES * count), &from), out.binary("lshr", &mask, first));
+            let data = out.load(pending.element().times(FEWEST_LANES * count), &from);
+            let lowered = out.binary("lshr", &mask, first);
             let bits = out.cast("trunc", &lowered, Ty::integer(FEWEST_LANES));
             let is_full = out.with_constant("icmp eq", &bits, -1);
             out.continue_if(&is_full, &some, false);

@@ -100,7 +100,8 @@ impl Emitter<'_> {
             .collect();
 
         // A load that moves steadily needs no check in each round, only a limit on their number.
-        let (mut limit, mut steady) = (self.out.binary("sub", &Operand::new(I64, MOST_ROUNDS), &earlier), Vec::new());
+        let mut limit = self.out.binary("sub", &Operand::new(I64, MOST_ROUNDS), &earlier);
+        let mut steady = Vec::new();
         for &load in rest.iter().filter(|value| sites.contains_key(value)) {
             if let Some((base, step)) = shape.steady_step(function, load) {
                 let first = &firsts[phis.iter().position(|&phi| phi == base).expect("it is one of the loop's phis")];
@@ -150,10 +151,8 @@ impl Emitter<'_> {
             })
             .collect();
         for (value, room, ty) in &rooms {
-            let (result, pointer) = (
-                self.out.cast("zext", &lane.values[value], ty.in_memory()),
-                self.out.index(room, ty.in_memory(), &lane.number),
-            );
+            let result = self.out.cast("zext", &lane.values[value], ty.in_memory());
+            let pointer = self.out.index(room, ty.in_memory(), &lane.number);
             self.out.store(&result, &pointer);
         }
         let below = self.out.with_constant("sub", &waiting, 1);
@@ -173,7 +172,8 @@ impl Emitter<'_> {
         self.edge(shape.block, shape.exit);
     }
 
-    /// How many rounds a load stays within its site. It also asks for what lies further on, where the next lanes' often are.
+    /// How many rounds a load stays within its site. It also asks for what lies further on, where the next lanes' often
+    /// are.
     fn rounds_within(&mut self, address: &Operand, step: u64, bounds: &Bounds) -> Operand {
         let ahead = self.out.with_constant("add", address, BYTES_AHEAD);
         self.prefetch(&ahead);

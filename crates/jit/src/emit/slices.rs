@@ -22,9 +22,11 @@ impl Emitter<'_> {
         let Sliced { run, lanes, inputs, outputs } = sliced;
         let function = self.function;
         let wave = self.out.lanes;
-        run.bystanders.iter().for_each(|&value| self.emit(value));
-        self.read_late(|_| true);
-        let (mut values, mut rooms, mut taken) = (FxHashMap::default(), FxHashMap::default(), 0);
+        run.uniform_values.iter().for_each(|&value| self.emit(value));
+        self.read_deferred(|_| true);
+        let mut values = FxHashMap::default();
+        let mut rooms = FxHashMap::default();
+        let mut taken = 0;
         for &input in inputs {
             match self.room_in_frame(input) {
                 Some(room) => rooms.insert(input, room),
@@ -66,10 +68,12 @@ impl Emitter<'_> {
         self.lies_in_frame(value).then(|| self.out.offset(&parameter("frame"), self.storage.offsets[&(value, false)]))
     }
 
-    /// Runs `body` with the number of each slice's first lane, below `end` and at least once. Vectors have `lanes` there.
+    /// Runs `body` with the number of each slice's first lane, below `end` and at least once. Vectors have `lanes`
+    /// there.
     pub(super) fn for_each_slice(&mut self, lanes: u32, end: &Operand, body: impl FnOnce(&mut Self, &Operand)) {
         let [each, latch, done, next] = ["slice", "latch", "sliced", "%next"].map(|hint| self.out.fresh(hint));
-        let (before, wave) = (self.out.current.clone(), std::mem::replace(&mut self.out.lanes, lanes));
+        let before = self.out.current.clone();
+        let wave = std::mem::replace(&mut self.out.lanes, lanes);
         self.out.jump(&each);
         self.out.start(&each);
         let first = assign!(self.out, I64, "phi i64 [0, %{before}], [{next}, %{latch}]");
@@ -89,7 +93,8 @@ impl Emitter<'_> {
             (Kind::Access(access), _) => return self.load_slice(slice, value, &access),
             (Kind::Extract(_), _) => return,
             (Kind::Ballot, &[condition, mask]) => {
-                let (condition, within) = (self.slice_of(slice, condition), self.slice_of_mask(slice, mask));
+                let condition = self.slice_of(slice, condition);
+                let within = self.slice_of_mask(slice, mask);
                 self.out.binary("and", &within, &condition)
             }
             (Kind::Op(op), &[a, b]) if !inst.varying => {
@@ -107,7 +112,9 @@ impl Emitter<'_> {
     }
 
     fn load_slice(&mut self, slice: &mut Slice, load: Value, access: &Access) {
-        let (function, storage, lanes) = (self.function, self.storage, self.out.lanes);
+        let function = self.function;
+        let storage = self.storage;
+        let lanes = self.out.lanes;
         let (rows, offset) = safe_rows(function, load).expect("no other load is part of a run");
         let offsets: Vec<_> = (0..function.header.lanes).step_by(lanes as usize).map(offset).collect();
         // Loads with the same offsets share their name, so that LLVM reads them once.
@@ -149,15 +156,18 @@ impl Emitter<'_> {
     }
 
     fn keep_slice(&mut self, slice: &Slice, value: Value, room: &Operand) {
-        let (part, ty) = (&slice.values[&value], self.ty(value));
+        let part = &slice.values[&value];
+        let ty = self.ty(value);
         if ty.lanes.is_some() {
             let stored = self.out.cast("zext", part, ty.in_memory());
             let pointer = self.out.index(room, stored.ty.one(), &slice.first);
             return self.out.store(&stored, &pointer);
         }
         let bits = self.out.cast("bitcast", part, Ty::integer(self.out.lanes));
-        let (bits, first) = (self.out.cast("zext", &bits, ty), self.out.cast("trunc", &slice.first, ty));
-        let (raised, earlier) = (self.out.binary("shl", &bits, &first), self.out.load(ty, room));
+        let bits = self.out.cast("zext", &bits, ty);
+        let first = self.out.cast("trunc", &slice.first, ty);
+        let raised = self.out.binary("shl", &bits, &first);
+        let earlier = self.out.load(ty, room);
         let all = self.out.binary("or", &earlier, &raised);
         self.out.store(&all, room);
     }

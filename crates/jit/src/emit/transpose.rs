@@ -18,12 +18,12 @@ impl Emitter<'_> {
     }
 
     /// Whether an access goes best this way.
-    pub(super) fn has_fours(&self, access: &Access, rows: Rows) -> bool {
+    pub(super) fn moves_quads(&self, access: &Access, rows: Rows) -> bool {
         !self.simd.has_two_source_permute() && (access.size, access.count, rows.stride) == (4, 4, 16) && rows.lanes >= 8
     }
 
     /// Each of the four words, for a row of lanes.
-    pub(super) fn load_fours(&mut self, start: &Operand, lanes: u32) -> Vec<Operand> {
+    pub(super) fn load_quads(&mut self, start: &Operand, lanes: u32) -> Vec<Operand> {
         let mut parts = vec![Vec::new(); 4];
         for first in (0..lanes).step_by(8) {
             let [a, b, c, d] = [0, 1, 2, 3].map(|lane| {
@@ -36,7 +36,7 @@ impl Emitter<'_> {
     }
 
     /// The words of some lanes, as they lie in memory.
-    pub(super) fn join_fours(&mut self, words: [&Operand; 4], lanes: Range<u32>) -> Operand {
+    pub(super) fn join_quads(&mut self, words: [&Operand; 4], lanes: Range<u32>) -> Operand {
         let mut parts = Vec::new();
         for first in lanes.step_by(8) {
             let [a, b, c, d] = words.map(|word| self.out.shuffle(word, None, first..first + 8));

@@ -1,7 +1,7 @@
 //! Makes, keeps and fetches values: everything but lanewise operations and accesses.
 
 use super::Emitter;
-use crate::calls::{Exchange, More, VECTOR_BYTES};
+use crate::calls::{CallBuffer, VECTOR_BYTES, WaveContext};
 use crate::plan::prefix::Prefix;
 use crate::plan::storage::{Home, is_cheap};
 use crate::writer::{BOOL, I32, I64, Operand, POINTER, Ty, assign, put};
@@ -14,8 +14,8 @@ pub(super) fn parameter(name: &str) -> Operand {
     Operand::new(POINTER, format_args!("%{name}"))
 }
 
-pub(super) fn more() -> Operand {
-    parameter("more")
+pub(super) fn wave_context() -> Operand {
+    parameter("context")
 }
 
 /// The variable that holds a value, or what an edge brings to a phi.
@@ -23,7 +23,7 @@ pub(super) fn variable(value: Value, incoming: bool) -> Operand {
     parameter(&format!("{}.{}", if incoming { "incoming" } else { "kept" }, value.index()))
 }
 
-/// A vector's room in the [`Exchange`].
+/// A vector's room in the [`CallBuffer`].
 #[derive(Clone, Copy)]
 pub(super) enum Room {
     Index,
@@ -39,16 +39,17 @@ impl Emitter<'_> {
 
     pub(super) fn room(&mut self, room: Room) -> Operand {
         let offset = match room {
-            Room::Index => offset_of!(Exchange, index),
-            Room::Operand(number) => offset_of!(Exchange, operands) + number * VECTOR_BYTES,
-            Room::Result(number) => offset_of!(Exchange, results) + number * VECTOR_BYTES,
+            Room::Index => offset_of!(CallBuffer, index),
+            Room::Operand(number) => offset_of!(CallBuffer, operands) + number * VECTOR_BYTES,
+            Room::Result(number) => offset_of!(CallBuffer, results) + number * VECTOR_BYTES,
         };
-        self.out.offset(&parameter("exchange"), offset)
+        self.out.offset(&parameter("buffer"), offset)
     }
 
-    /// Puts a value for each lane into the exchange, and gives its address.
+    /// Puts a value for each lane into the call buffer, and gives its address.
     pub(super) fn spill(&mut self, value: &Operand, room: Room) -> Operand {
-        let (value, room) = (self.out.per_lane(value), self.room(room));
+        let value = self.out.per_lane(value);
+        let room = self.room(room);
         self.out.store(&value, &room);
         room
     }
@@ -61,21 +62,22 @@ impl Emitter<'_> {
     }
 
     pub(super) fn put_on_stack(&mut self, vector: &Operand, taken: &mut usize) -> Operand {
-        let (room, stored) = (self.stack_room(taken), self.out.cast("zext", vector, vector.ty.in_memory()));
+        let room = self.stack_room(taken);
+        let stored = self.out.cast("zext", vector, vector.ty.in_memory());
         self.out.store(&stored, &room);
         room
     }
 
     /// Writes code that does not dominate what follows it.
-    pub(super) fn aside<T>(&mut self, write: impl FnOnce(&mut Self) -> T) -> T {
-        let before = self.at_hand.clone();
+    pub(super) fn in_side_branch<T>(&mut self, write: impl FnOnce(&mut Self) -> T) -> T {
+        let before = self.available.clone();
         let result = write(self);
-        self.at_hand = before;
+        self.available = before;
         result
     }
 
     pub(super) fn get(&mut self, value: Value) -> Operand {
-        if let Some(known) = self.at_hand.get(&value).or(self.defined.get(&value)) {
+        if let Some(known) = self.available.get(&value).or(self.defined.get(&value)) {
             return known.clone();
         }
         let operand = match self.storage.homes[value.index()] {
@@ -84,17 +86,17 @@ impl Emitter<'_> {
             Home::Nowhere if is_cheap(self.function, value) => return self.make(value, Self::get),
             Home::Nowhere | Home::Register => unreachable!("{value} is used where it does not exist"),
         };
-        self.at_hand.insert(value, operand.clone());
+        self.available.insert(value, operand.clone());
         operand
     }
 
     /// Makes a varying value again from the uniform ones and the tables that it comes from.
     pub(super) fn get_afresh(&mut self, value: Value) -> Operand {
-        if !self.function[value].varying || self.at_hand.contains_key(&value) {
+        if !self.function[value].varying || self.available.contains_key(&value) {
             return self.get(value);
         }
         let operand = self.make(value, Self::get_afresh);
-        self.at_hand.insert(value, operand.clone());
+        self.available.insert(value, operand.clone());
         operand
     }
 
@@ -105,11 +107,11 @@ impl Emitter<'_> {
             Home::Frame => self.out.store_at(&operand, &parameter("frame"), self.storage.offsets[&(value, false)]),
             Home::Register | Home::Nowhere => return drop(self.defined.insert(value, operand)),
         }
-        self.at_hand.insert(value, operand);
+        self.available.insert(value, operand);
     }
 
     pub(super) fn emit(&mut self, value: Value) {
-        self.read_late_before(value);
+        self.read_deferred_before(value);
         let inst = &self.function[value];
         match (inst.kind, &inst.args[..]) {
             (Kind::Access(access), args) => self.access(value, &access, args),
@@ -134,7 +136,8 @@ impl Emitter<'_> {
             (Kind::Poll, _) => self.poll(),
             (Kind::Interrupt, _) => self.interrupt(),
             (Kind::TrapIf(trap, pc), &[condition]) => {
-                let (condition, rest) = (self.get(condition), self.out.fresh("rest"));
+                let condition = self.get(condition);
+                let rest = self.out.fresh("rest");
                 self.out.continue_if(&condition, &rest, false);
                 self.trap(trap, pc);
                 self.out.start(&rest);
@@ -147,7 +150,8 @@ impl Emitter<'_> {
     }
 
     fn make(&mut self, value: Value, get: fn(&mut Self, Value) -> Operand) -> Operand {
-        let (inst, ty) = (&self.function[value], self.ty(value));
+        let inst = &self.function[value];
+        let ty = self.ty(value);
         if inst.kind.is_phi() {
             return self.out.load(ty, &variable(value, true));
         }
@@ -175,7 +179,7 @@ impl Emitter<'_> {
                 self.out.extract(from, &lane)
             }
             (Kind::Shuffle, [from, lane]) => self.shuffle(from, lane, inst.args[1]),
-            (Kind::Deliver, [from, lane, mask]) => self.deliver(from, lane, mask),
+            (Kind::Scatter, [from, lane, mask]) => self.scatter(from, lane, mask),
             (Kind::Read(reg), _) => self.read_register(reg, None, ty),
             (Kind::ReadIndexed(reg), _) => self.read_register(reg, Some(inst.args[0]), ty),
             (kind, _) => unreachable!("{kind:?} has no value"),
@@ -255,7 +259,8 @@ impl Emitter<'_> {
     }
 
     fn shuffle(&mut self, from: &Operand, lane: &Operand, lane_value: Value) -> Operand {
-        let (from, function) = (self.out.per_lane(from), self.function);
+        let from = self.out.per_lane(from);
+        let function = self.function;
         if let Kind::Table(id) = function[lane_value].kind {
             return self.out.shuffle(
                 &from,
@@ -268,11 +273,12 @@ impl Emitter<'_> {
         if self.out.lanes <= 4 * self.simd.words() {
             return self.permute(&from, &lane);
         }
-        let (lane, room) = (self.out.per_lane(&lane), self.spill(&from, Room::Operand(0)));
+        let lane = self.out.per_lane(&lane);
+        let room = self.spill(&from, Room::Operand(0));
         self.gather(I32, &[room], (I32, &lane), &Operand::new(I64, -1)).remove(0)
     }
 
-    fn deliver(&mut self, from: &Operand, lane: &Operand, mask: &Operand) -> Operand {
+    fn scatter(&mut self, from: &Operand, lane: &Operand, mask: &Operand) -> Operand {
         let lane = self.wrap_lane(lane);
         let rooms = [self.spill(from, Room::Operand(0)), self.spill(&lane, Room::Index)];
         let results = self.spill(&Operand::new(I32, 0), Room::Result(0));
@@ -284,15 +290,15 @@ impl Emitter<'_> {
         self.out.load(I32.times(self.out.lanes), &results)
     }
 
-    /// An index past the last register leads to a room of the exchange.
+    /// An index past the last register leads to a room of the call buffer.
     fn register(&mut self, reg: Reg, index: Option<Value>) -> Operand {
-        let registers = self.invariant(POINTER, &more(), offset_of!(More, registers));
+        let registers = self.invariant(POINTER, &wave_context(), offset_of!(WaveContext, registers));
         let first = self.out.offset(&registers, 4 * register_offset(reg, self.out.lanes));
         let Some(index) = index.map(|index| self.get(index)) else { return first };
         let exists = self.out.with_constant("icmp ult", &index, self.function.header.indexable_registers(reg));
         let element = if matches!(reg, Reg::Vector(_)) { I32.times(self.out.lanes) } else { I32 };
-        let (indexed, zeros) =
-            (self.out.index(&first, element, &index), self.spill(&Operand::new(I32, 0), Room::Index));
+        let indexed = self.out.index(&first, element, &index);
+        let zeros = self.spill(&Operand::new(I32, 0), Room::Index);
         self.out.select(&exists, &indexed, &zeros)
     }
 
@@ -303,7 +309,8 @@ impl Emitter<'_> {
     }
 
     fn write_register(&mut self, reg: Reg, index: Option<Value>, written: Value) {
-        let (pointer, value) = (self.register(reg, index), self.get(written));
+        let pointer = self.register(reg, index);
+        let value = self.get(written);
         let value = match reg {
             Reg::Vector(_) => self.out.per_lane(&value),
             _ if self.function[written].ty == Type::Bool => self.out.cast("zext", &value, I32),

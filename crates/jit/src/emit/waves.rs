@@ -1,6 +1,6 @@
 //! The entry of a module: the loop over a workgroup's waves. A call for each would cost as much as a short kernel.
 
-use crate::calls::{More, status};
+use crate::calls::{WaveContext, status};
 use rukh_exec::Shared;
 use std::mem::offset_of;
 
@@ -11,7 +11,8 @@ use std::mem::offset_of;
 pub(super) fn region(has_points: bool, step: u32) -> String {
     let point = if has_points { "load i32, ptr %point.at".to_owned() } else { format!("add i32 {}, 0", status::START) };
     format!(
-        "define i32 @region(ptr %shared, i32 %first, i32 %count, i32 %rounds, ptr noalias %sites, ptr %lds, ptr noalias %all) #0 {{
+        "define i32 @region(ptr %shared, i32 %first, i32 %count, i32 %rounds, \
+            ptr noalias %sites, ptr %lds, ptr noalias %all) #0 {{
 entry:
   br label %round
 round:
@@ -21,16 +22,16 @@ next:
   %at = phi i32 [0, %round], [%following, %done]
   %before = phi i32 [0, %round], [%stops, %done]
   %position = zext i32 %at to i64
-  %more = getelementptr [{size} x i8], ptr %all, i64 %position
-  %point.at = getelementptr i8, ptr %more, i64 {point_offset}
+  %context = getelementptr [{size} x i8], ptr %all, i64 %position
+  %point.at = getelementptr i8, ptr %context, i64 {point_offset}
   %point = {point}
   %has.finished = icmp eq i32 %point, {finished}
   br i1 %has.finished, label %done, label %run
 run:
-  %frame.at = getelementptr i8, ptr %more, i64 {frame_offset}
+  %frame.at = getelementptr i8, ptr %context, i64 {frame_offset}
   %frame = load ptr, ptr %frame.at
   %wave = add i32 %first, %at
-  %status = call i32 @wave(ptr %shared, i32 %wave, i32 %point, ptr %frame, ptr %sites, ptr %lds, ptr %more)
+  %status = call i32 @wave(ptr %shared, i32 %wave, i32 %point, ptr %frame, ptr %sites, ptr %lds, ptr %context)
   store i32 %status, ptr %point.at
   %is.odd = trunc i32 %status to i1
   br i1 %is.odd, label %stopped, label %done
@@ -58,9 +59,9 @@ stopped:
   ret i32 %at
 }}
 ",
-        size = size_of::<More>(),
-        point_offset = offset_of!(More, point),
-        frame_offset = offset_of!(More, frame),
+        size = size_of::<WaveContext>(),
+        point_offset = offset_of!(WaveContext, point),
+        frame_offset = offset_of!(WaveContext, frame),
         finished = status::FINISHED,
         first_point = status::FIRST_POINT,
         signalled = offset_of!(Shared, signalled),

@@ -1,7 +1,7 @@
 //! Chooses the strategy of each access. Whatever fails its checks at run time goes to the runtime.
 
 use super::shape::{addends, base_and_table, row_lanes, stays_in_lds};
-use crate::calls::Layout;
+use crate::calls::CopyLayout;
 use crate::x86::Simd;
 use rukh_ir::{Access, AccessArgs, Action, Atomic, Function, Loops, Op, Rows, Space, Type, Value};
 
@@ -9,7 +9,7 @@ pub(crate) enum Strategy {
     /// Straight to the runtime. Its accesses are atomic, so LLVM can neither hoist nor split them.
     Runtime,
     /// A load by rows that is checked where it stands, and read when it is first wanted.
-    Deferred(Rows, Layout),
+    Deferred(Rows, CopyLayout),
     /// Whole vectors, after one check for each row.
     Rows(RowTransfer),
     Pattern(Pattern),
@@ -103,7 +103,7 @@ impl Chooser<'_> {
     }
 
     /// How a copy of a load's rows would lie, if one can hold whatever the lanes read.
-    fn layout_of_copy(&self, access: &Access, args: &AccessArgs<'_, Value>, rows: Rows) -> Option<Layout> {
+    fn layout_of_copy(&self, access: &Access, args: &AccessArgs<'_, Value>, rows: Rows) -> Option<CopyLayout> {
         let stride = u64::from(rows.stride.unsigned_abs());
         let is_dense = stride == 0 || (access.size.into()..=Rows::DENSE_STRIDE.max(access.bytes())).contains(&stride);
         // In private memory, lanes with one address read different values.
@@ -116,7 +116,7 @@ impl Chooser<'_> {
         // Where lanes overlap, an index that wraps could give one place two values.
         let overlaps = stride != 0 && stride < access.bytes();
         let element_pitch = if overlaps { row_bytes * starts.len() as u32 } else { access.size.into() };
-        Some(Layout { lanes: rows.lanes.into(), stride: rows.stride, row_pitch, element_pitch })
+        Some(CopyLayout { lanes: rows.lanes.into(), stride: rows.stride, row_pitch, element_pitch })
     }
 
     fn row_transfer(&self, access: &Access, rows: Rows) -> RowTransfer {

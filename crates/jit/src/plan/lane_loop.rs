@@ -87,7 +87,8 @@ impl LaneLoop {
 
     /// For a load whose base is a counter and whose index stays as it is: that counter, and its step in bytes.
     pub fn steady_step(&self, function: &Function, load: Value) -> Option<(Value, u64)> {
-        let (base, index) = (function[load].args[1], function[load].args[2]);
+        let base = function[load].args[1];
+        let index = function[load].args[2];
         let is_steady = function[base].kind.is_phi() && self.body.contains(&base) && !self.body.contains(&index);
         let [own, step] = function.args_of(is_steady.then(|| next_round(function, base))??, Kind::Op(Op::Add))?;
         Some((base, function.constant(step).filter(|step| own == base && (1..=LONGEST_STEP).contains(step))?))
@@ -146,7 +147,8 @@ impl LaneLoop {
 
     /// Whether all that the loop does to the value is the same in every lane.
     fn moves_by_counters(&self, function: &Function, value: Value) -> bool {
-        let (mut pending, mut seen) = (vec![value], FxHashSet::default());
+        let mut pending = vec![value];
+        let mut seen = FxHashSet::default();
         while let Some(value) = pending.pop() {
             if function[value].varying && self.body.contains(&value) && seen.insert(value) {
                 let Kind::Op(_) = function[value].kind else { return false };
@@ -167,7 +169,8 @@ fn masks_among(function: &Function, body: &[Value], exec: Value) -> FxHashSet<Va
             }
             _ => false,
         };
-        let (before, more) = (masks.len(), body.iter().filter(is_mask).copied().collect::<Vec<_>>());
+        let before = masks.len();
+        let more = body.iter().filter(is_mask).copied().collect::<Vec<_>>();
         masks.extend(more);
         if masks.len() == before {
             return masks;

@@ -71,7 +71,7 @@ fn steps_of(mut body: &[Value], slicer: &Slicer<'_>) -> Vec<Step> {
     let mut steps = Vec::new();
     while !body.is_empty() {
         let run = Run::find(slicer.function, body, slicer.simd);
-        let (now, later) = body.split_at((run.members.len() + run.bystanders.len()).max(1));
+        let (now, later) = body.split_at((run.members.len() + run.uniform_values.len()).max(1));
         match slicer.slice(run) {
             Some(sliced) => steps.push(Step::Sliced(sliced)),
             None => steps.extend(now.iter().copied().map(Step::Whole)),

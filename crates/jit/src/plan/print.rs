@@ -21,7 +21,7 @@ impl Display for Plan<'_> {
                 match step {
                     Step::Whole(value) => self.print_value(f, *value)?,
                     Step::Sliced(sliced) => {
-                        sliced.run.bystanders.iter().try_for_each(|&value| self.print_value(f, value))?;
+                        sliced.run.uniform_values.iter().try_for_each(|&value| self.print_value(f, value))?;
                         writeln!(f, "  {} values in slices of {} lanes", sliced.run.members.len(), sliced.lanes)?;
                     }
                 }

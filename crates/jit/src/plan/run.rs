@@ -13,7 +13,7 @@ pub(crate) struct Run {
     pub members: Vec<Value>,
     is_member: FxHashSet<Value>,
     /// The uniform values between them, which need none of them.
-    pub bystanders: Vec<Value>,
+    pub uniform_values: Vec<Value>,
     /// No load has shorter rows.
     pub row_lanes: u32,
 }
@@ -21,7 +21,8 @@ pub(crate) struct Run {
 /// The rows of a load that is known to stay in LDS, and how far each lane's address is from that of the first.
 pub(crate) fn safe_rows(function: &Function, load: Value) -> Option<(Rows, impl Fn(u32) -> i64)> {
     let Kind::Access(access) = function[load].kind else { return None };
-    let (args, rows) = (access.split(&function[load].args), usable_rows(&access)?);
+    let args = access.split(&function[load].args);
+    let rows = usable_rows(&access)?;
     let (_, offsets) = shape::base_and_table(function, args.index)?;
     let is_safe = shape::stays_in_lds(function, &access, args.index) && function.constant(args.rows[0]) == Some(1);
     (is_safe && access.action == Action::Load && !access.coherent)
@@ -31,8 +32,12 @@ pub(crate) fn safe_rows(function: &Function, load: Value) -> Option<(Rows, impl 
 impl Run {
     /// The longest that starts `body`.
     pub fn find(function: &Function, body: &[Value], simd: Simd) -> Self {
-        let mut run =
-            Self { members: Vec::new(), is_member: FxHashSet::default(), bystanders: Vec::new(), row_lanes: u32::MAX };
+        let mut run = Self {
+            members: Vec::new(),
+            is_member: FxHashSet::default(),
+            uniform_values: Vec::new(),
+            row_lanes: u32::MAX,
+        };
         for &value in body {
             let inst = &function[value];
             let is_dependent = stored_operands(function, value).iter().any(|operand| run.is_member.contains(operand));
@@ -54,7 +59,7 @@ impl Run {
                 run.is_member.insert(value);
                 run.row_lanes = run.row_lanes.min(rows.unwrap_or(u32::MAX));
             } else {
-                run.bystanders.push(value);
+                run.uniform_values.push(value);
             }
         }
         run.put_off_loads(function);
@@ -63,7 +68,8 @@ impl Run {
 
     /// A GPU's code starts its loads early, which here only takes up registers.
     fn put_off_loads(&mut self, function: &Function) {
-        let (mut ordered, mut is_read) = (Vec::new(), FxHashSet::default());
+        let mut ordered = Vec::new();
+        let mut is_read = FxHashSet::default();
         let load_of = |value: Value| match function[value].kind {
             Kind::Access(_) => Some(value),
             Kind::Extract(_) => Some(function[value].args[0]),
@@ -90,7 +96,9 @@ impl Run {
 
     /// The most words of a lane that are alive at once.
     pub fn pressure(&self, function: &Function) -> u32 {
-        let (mut alive, mut words, mut most) = (FxHashSet::default(), 0, 0);
+        let mut alive = FxHashSet::default();
+        let mut words = 0;
+        let mut most = 0;
         let size = |value: Value| if function[value].varying { function[value].ty.bits().div_ceil(32) } else { 1 };
         for &value in self.members.iter().rev() {
             if alive.remove(&value) {

@@ -27,7 +27,8 @@ pub(crate) fn row_lanes(function: &Function) -> u32 {
 
 /// For each value, whether the lanes of such a row all have the same.
 pub(crate) fn sameness_in_rows(function: &Function) -> Vec<bool> {
-    let (lanes, mut is_same) = (row_lanes(function) as usize, Vec::with_capacity(function.values().len()));
+    let lanes = row_lanes(function) as usize;
+    let mut is_same = Vec::with_capacity(function.values().len());
     for inst in function.values().map(|value| &function[value]) {
         is_same.push(match inst.kind {
             Kind::Table(id) => function.table(id).chunks(lanes).all(|row| row.iter().all(|&lane| lane == row[0])),

@@ -1,7 +1,7 @@
 //! Chooses the long runs of arithmetic that become a loop over slices of the wave.
 //!
-//! Each value of a whole wave takes several registers, so a few of them fill the CPU and the rest go through memory. The
-//! values of a slice fit, and there is less to compile.
+//! Each value of a whole wave takes several registers, so a few of them fill the CPU and the rest go through memory.
+//! The values of a slice fit, and there is less to compile.
 
 use super::run::Run;
 use crate::x86::Simd;

@@ -51,7 +51,8 @@ pub(crate) fn is_cheap(function: &Function, value: Value) -> bool {
 pub(crate) fn stored_operands(function: &Function, user: Value) -> Vec<Value> {
     let inst = &function[user];
     let has_rows = matches!(inst.kind, Kind::Access(access) if usable_rows(&access).is_some());
-    let (mut found, mut seen) = (Vec::new(), FxHashSet::default());
+    let mut found = Vec::new();
+    let mut seen = FxHashSet::default();
     let mut pending: Vec<_> = inst.args.iter().enumerate().map(|(at, &arg)| (arg, has_rows && at == 2)).collect();
     if let Some(prefix) = Prefix::find(function, user) {
         pending = prefix.operands().map(|operand| (operand, false)).collect();
@@ -81,8 +82,9 @@ impl Storage {
         // A loop that always meets a barrier returns often enough already.
         let yielding_edges: FxHashSet<_> = flow.back_edges_without_barrier(function).into_iter().collect();
         let saved = yielding_edges.iter().map(|&(_, to)| (to, Vec::new())).collect();
-        let (homes, offsets, elements) =
-            (vec![Home::Nowhere; function.values().len()], FxHashMap::default(), FxHashMap::default());
+        let homes = vec![Home::Nowhere; function.values().len()];
+        let offsets = FxHashMap::default();
+        let elements = FxHashMap::default();
         let mut storage = Self {
             homes,
             use_counts: Vec::new(),
@@ -172,7 +174,8 @@ impl Storage {
 
     /// Walks back from the uses to the definition, and sees what lies between.
     fn find_home(&mut self, function: &Function, schedule: &Schedule, value: Value, uses: &[BlockId]) {
-        let (mut pending, mut live_in) = (uses.to_vec(), FxHashSet::default());
+        let mut pending = uses.to_vec();
+        let mut live_in = FxHashSet::default();
         while let Some(block) = pending.pop() {
             if Some(block) != schedule.block_of(value) && live_in.insert(block) {
                 if function[block].predecessors.iter().any(|&from| function[from].end == End::Barrier(block)) {

@@ -20,7 +20,8 @@ pub(crate) struct Walk {
 }
 
 pub(crate) fn find(function: &Function, schedule: &Schedule) -> BTreeMap<Value, Walk> {
-    let (flow, loops) = (&schedule.flow, Loops::new(function, &schedule.flow));
+    let flow = &schedule.flow;
+    let loops = Loops::new(function, &schedule.flow);
     let earliest = flow.earliest_blocks(function);
     let disturbs = |&value: &Value| match function[value].kind {
         Kind::Access(access) => access.action != Action::Load && matches!(access.space, Space::Global | Space::Flat),

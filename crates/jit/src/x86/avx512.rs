@@ -46,8 +46,8 @@ pub(crate) fn special_instruction(
         Op::FloatToSigned => {
             let whole = by_registers(out, &format!("cvtt{format}2dq"), &[&x], None, x.ty.with("i32"));
             let is_great = out.with_constant("fcmp oge", &x, "2147483648.0");
-            let (limited, is_nan) =
-                (out.select(&is_great, &Operand::new(I32, i32::MAX), &whole), out.binary("fcmp uno", &x, &x));
+            let limited = out.select(&is_great, &Operand::new(I32, i32::MAX), &whole);
+            let is_nan = out.binary("fcmp uno", &x, &x);
             out.select(&is_nan, &Operand::new(I32, 0), &limited)
         }
         _ => {

@@ -7,7 +7,8 @@ use crate::calls::access;
 macro_rules! preserving {
     ($name:ident, $save:literal, $restore:literal) => {
         /// # Safety
-        /// It takes the arguments of [`access`], with the stack at any alignment, and needs the CPU to have the vectors.
+        /// It takes the arguments of [`access`], with the stack at any alignment, and needs the CPU to have the
+        /// vectors.
         #[unsafe(naked)]
         pub unsafe extern "C" fn $name() {
             std::arch::naked_asm!(

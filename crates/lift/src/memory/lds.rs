@@ -24,7 +24,7 @@ pub(super) fn lift<'b>(cx: &Context<'_, 'b>) -> Option<()> {
         "swizzle_b32" => vec![fetch_active(cx, start, swizzled_lane(cx, offset as u32))],
         "bpermute_b32" => vec![fetch_active(cx, data(), other_lane())],
         "bpermute_fi_b32" => vec![data().shuffle(other_lane())],
-        "permute_b32" => vec![b.pure(Kind::Deliver, Type::I32, &[data(), other_lane(), cx.exec()])],
+        "permute_b32" => vec![b.pure(Kind::Scatter, Type::I32, &[data(), other_lane(), cx.exec()])],
         "append" | "consume" => {
             let action = Action::Atomic(Atomic::Combine(if cx.name == "append" { Op::Add } else { Op::Sub }));
             vec![cx.first_active(Transfer { action, ..Transfer::WORD }.run(cx, at(start + offset), &[b.word(1)])[0])]

@@ -1,4 +1,5 @@
-// Loops of compare-and-swap that add, and also keep something of the attempts that failed. Each thread has its own word.
+// Loops of compare-and-swap that add, and also keep something of the attempts that failed. Each thread has its own
+// word.
 // gpus: gfx90a gfx1030
 // also: gfx1201
 // prints: failed attempts left their traces

@@ -1,4 +1,5 @@
-// The JIT may run two waves of 32 lanes as one. Assembly can see what a wave does as a whole, and must still get it right.
+// The JIT may run two waves of 32 lanes as one. Assembly can see what a wave does as a whole, and must still get it
+// right.
 // gpus: gfx1030
 // prints: each wave went its own way
 #include "check.h"
