@@ -39,12 +39,14 @@ pub fn run(command: &mut Command) -> io::Result<Output> {
     if lifeline.is_none() {
         return Err(io::Error::other(format!("it did not finish in {} s", limits.clock_time().as_secs())));
     }
-    // The system stops a process within a tick of its limit, on either side.
-    let cpu_time = Usage::of_children().cpu_time.saturating_sub(earlier.cpu_time).mul_f64(1.05);
-    match limits.passed_by(cpu_time, 0) {
-        Some(passed) => Err(io::Error::other(format!("it took {passed}"))),
-        None => Ok(output),
+    // A driver's status does not say why its child died, and the system enforces the limit by a rough count.
+    let cpu_time = Usage::of_children().cpu_time.saturating_sub(earlier.cpu_time);
+    if cpu_time > limits.cpu_time() / 2 {
+        let taken = cpu_time.as_secs_f64();
+        let most = limits.cpu_seconds;
+        return Err(io::Error::other(format!("it failed after {taken:.0} s of CPU time, and the limit is {most} s")));
     }
+    Ok(output)
 }
 
 fn start_guard() -> io::Result<Child> {

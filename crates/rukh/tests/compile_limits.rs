@@ -198,7 +198,7 @@ fn llvm_finishes_the_mask_logic_of_a_short_wave() {
 #[test]
 fn a_compiler_of_source_has_a_deadline() {
     let ran = finish(&mut Bench::new().endless_build(TIGHT));
-    assert!(ran.status == 125 && ran.errors.contains("more than 2 s of CPU time"), "{ran:?}");
+    assert!(ran.status == 125 && ran.errors.contains("the limit is 2 s"), "{ran:?}");
 }
 
 #[test]
