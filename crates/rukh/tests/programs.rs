@@ -31,7 +31,11 @@ fn check(path: &Path, gpu: &str) -> Result<(), Failed> {
     let compiled = widths.into_iter().map(|bits| ("jit", bits));
     for (engine, bits) in [("interp", "512"), ("auto", "256")].into_iter().chain(compiled) {
         let flags = [&["--engine", engine, "--vector-bits", bits][..], &words(&source, "rukh")].concat();
-        let (ran, findings) = support::run_with_report(&flags, &binary);
+        let mut command = support::rukh();
+        if directives(&source, "widths").next().is_some() {
+            support::emulate_avx512(&mut command);
+        }
+        let (ran, findings) = support::run_with_report_by(&mut command, &flags, &binary);
         let has = |&(kind, line): &(&str, Option<u64>)| {
             findings.iter().any(|found| found["kind"] == kind && line.is_none_or(|line| found["line"] == line))
         };

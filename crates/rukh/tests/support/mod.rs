@@ -111,8 +111,13 @@ pub fn finish(command: &mut Command) -> Ran {
 
 /// Runs a program with these flags of `rukh run`, and gives its findings too.
 pub fn run_with_report(flags: &[&str], program: &Path) -> (Ran, Vec<serde_json::Value>) {
+    run_with_report_by(&mut rukh(), flags, program)
+}
+
+/// `command` is [`rukh`] with its environment set.
+pub fn run_with_report_by(command: &mut Command, flags: &[&str], program: &Path) -> (Ran, Vec<serde_json::Value>) {
     let report = tempfile::NamedTempFile::new().unwrap();
-    let ran = finish(rukh().args(["run", "--report"]).arg(report.path()).args(flags).arg(program));
+    let ran = finish(command.args(["run", "--report"]).arg(report.path()).args(flags).arg(program));
     (
         ran,
         std::fs::read_to_string(report.path())
