@@ -4,7 +4,7 @@ use crate::Subject;
 use crate::race::Role;
 use crate::registers::Uses;
 use crate::wait::Timing;
-use rukh_ir::{Access, BlockId, End, Exit, Function, Kind, Place, passes};
+use rukh_ir::{Access, BlockId, End, Exit, Function, Kind, Place};
 use rukh_isa::Format;
 use std::borrow::Cow;
 use std::sync::OnceLock;
@@ -81,7 +81,7 @@ impl Subject {
 
     /// No register is read after the instruction has written it.
     pub(crate) fn meaning(&self, pc: u64, mode: u32, full_wave: bool) -> Function {
-        passes::forward(&self.lifter.lift_one(Place { pc, mode }, full_wave))
+        rukh_opt::forward(&self.lifter.lift_one(Place { pc, mode }, full_wave))
     }
 
     /// The same for any exec mask, and kept for the next time.

@@ -5,7 +5,7 @@ mod random;
 pub use random::random_word;
 use rukh_exec::{CodeMap, CodeRange, Engine, Fault, Program, Progress, Workgroup, register_offset};
 use rukh_interp::Interpreter;
-use rukh_ir::{Entry, Extent, Function, Place, Reg, Source, passes};
+use rukh_ir::{Entry, Extent, Function, Place, Reg, Source};
 use rukh_isa::{Field, Machine, Opcode, example};
 use rukh_jit::{Jit, Policy};
 use rukh_lift::{Lifter, Shape};
@@ -136,7 +136,7 @@ impl Snippet {
     }
 
     pub fn optimized(&self, mode: u32) -> Function {
-        passes::optimize(&self.lift(mode), None)
+        rukh_opt::optimize(&self.lift(mode), None)
     }
 
     pub fn load(&self, engine: &dyn Engine) -> Box<dyn Program> {

@@ -5,7 +5,7 @@ use half::f16;
 use libtest_mimic::{Arguments, Failed, Trial};
 use rukh_conformance::{Snippet, State, USUAL_MODE, engines, random_word, serve_if_helper};
 use rukh_exec::Engine;
-use rukh_ir::{BlockId, End, Reg, Schedule, passes, verify};
+use rukh_ir::{BlockId, End, Reg, Schedule, verify};
 use rukh_isa::{Extension, Field, Instruction, Machine, Operand, decode, opcodes};
 use rukh_testkit::encodings::random_encoding;
 
@@ -123,7 +123,7 @@ fn wild_encodings_lift_soundly() -> Result<(), Failed> {
             let Ok(instruction) = decode(machine, &bytes) else { continue };
             let lifted = Snippet::new(machine, &bytes[..instruction.size]).lift(rng.u32(..));
             broken.extend(
-                verify(&passes::promote(&lifted)).err().map(|rule| format!("{machine}: {instruction}: {rule}")),
+                verify(&rukh_opt::promote(&lifted)).err().map(|rule| format!("{machine}: {instruction}: {rule}")),
             );
         }
     }

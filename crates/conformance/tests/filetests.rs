@@ -1,10 +1,10 @@
-//! Runs the cases in the `filetests` folders of `ir` and `jit`: IR in, passes, and the lines that must come out.
+//! Runs the cases in the `filetests` folders of `opt` and `jit`: IR in, and the lines that must come out.
 //! `docs/testing.md` has their form.
 
 use libtest_mimic::{Arguments, Failed, Trial};
-use rukh_ir::passes::{Pass, Pipeline};
 use rukh_ir::{Function, verify};
 use rukh_jit::{Plan, Simd};
+use rukh_opt::{Pass, Pipeline};
 use rustc_hash::FxHashMap;
 use std::path::Path;
 
@@ -120,7 +120,7 @@ fn trials(path: &Path) -> std::io::Result<Vec<Trial>> {
 
 fn main() -> std::io::Result<()> {
     let crates = Path::new(env!("CARGO_MANIFEST_DIR")).join("..");
-    let of_passes = crates.join("ir/filetests");
+    let of_passes = crates.join("opt/filetests");
     for pass in Pass::ALL {
         let path = of_passes.join(pass.name()).with_extension("ir");
         assert!(path.exists(), "`{}` has no file tests", pass.name());

@@ -1,8 +1,6 @@
 //! Turns one block of IR into steps on numbered slots.
 
-use rukh_ir::{
-    Access, BlockId, End, Exit, Function, Input, Kind, Op, Product, Reg, Schedule, Trap, Type, Value, passes,
-};
+use rukh_ir::{Access, BlockId, End, Exit, Function, Input, Kind, Op, Product, Reg, Schedule, Trap, Type, Value};
 use smallvec::SmallVec;
 
 /// The slot of a uniform value.
@@ -139,7 +137,7 @@ const ZERO: u32 = 0;
 
 impl Plan {
     pub fn new(lifted: &Function, is_observed: bool) -> Self {
-        let function = &if is_observed { passes::forward(lifted) } else { passes::promote(lifted) };
+        let function = &if is_observed { rukh_opt::forward(lifted) } else { rukh_opt::promote(lifted) };
         let schedule = Schedule::new(function);
         let body = schedule.body(BlockId::ENTRY);
         let plan = Self { steps: Vec::new(), ending: Ending::Finish, uniforms: vec![0], planes: 1 };

@@ -3,7 +3,7 @@
 use crate::{Function, Input, Kind, Op, Type, Value};
 
 #[derive(Clone, Copy, Debug)]
-pub(crate) struct Bounds {
+pub struct Bounds {
     /// The bits that may be set.
     pub bits: u64,
     /// The greatest value, read as unsigned.
@@ -19,7 +19,7 @@ impl Bounds {
         Self { bits, max: max.min(bits), floor: f32::NEG_INFINITY }
     }
 
-    pub fn of(function: &Function, kind: Kind, ty: Type, args: &[Value]) -> Self {
+    pub(crate) fn of(function: &Function, kind: Kind, ty: Type, args: &[Value]) -> Self {
         let at_most = |max| Self::new(ty, u64::MAX, max);
         match kind {
             Kind::Const(bits) => Self { bits, max: bits, floor: f32::from_bits(bits as u32).max(f32::NEG_INFINITY) },

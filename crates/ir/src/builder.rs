@@ -27,6 +27,11 @@ impl Builder {
         Self::with_blocks(header, vec![Block { predecessors: Vec::new(), end: End::Finish, pc: 0 }], None)
     }
 
+    /// For a pass: it has the blocks of `old` and none of its values, so every end must be replaced.
+    pub fn on_blocks_of(old: &Function, header: Header) -> Self {
+        Self::with_blocks(header, old.blocks.clone(), Some(Flow::new(old)))
+    }
+
     pub(crate) fn with_blocks(header: Header, blocks: Vec<Block>, flow: Option<Flow>) -> Self {
         let function = RefCell::new(Function { header, insts: Vec::new(), blocks, tables: Vec::new() });
         Self {
@@ -69,7 +74,7 @@ impl Builder {
     }
 
     /// Replaces an end by one with the same successors.
-    pub(crate) fn replace_end(&self, block: BlockId, end: End) {
+    pub fn replace_end(&self, block: BlockId, end: End) {
         self.function.borrow_mut().blocks[block.index()].end = end;
     }
 
@@ -156,13 +161,13 @@ impl Builder {
     }
 
     /// Its operands come later, by [`Self::set_incoming`].
-    pub(crate) fn phi(&self, ty: Type, varying: bool, is_exec: bool) -> Term<'_> {
+    pub fn phi(&self, ty: Type, varying: bool, is_exec: bool) -> Term<'_> {
         let phi = self.push(Kind::Phi { is_exec }, ty, &[]);
         self.function.borrow_mut().insts[phi.value().index()].varying = varying;
         phi
     }
 
-    pub(crate) fn set_incoming(&self, phi: Term<'_>, args: &[Term<'_>]) {
+    pub fn set_incoming(&self, phi: Term<'_>, args: &[Term<'_>]) {
         self.function.borrow_mut().insts[phi.value().index()].args = args.iter().map(|arg| arg.value()).collect();
     }
 

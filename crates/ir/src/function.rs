@@ -375,6 +375,11 @@ impl Function {
         (0..self.insts.len() as u32).map(Value)
     }
 
+    /// Also those that cannot be reached.
+    pub fn block_ids(&self) -> impl Iterator<Item = BlockId> + use<> {
+        (0..self.blocks.len() as u32).map(BlockId)
+    }
+
     pub fn block_count(&self) -> usize {
         self.blocks.len()
     }

@@ -9,7 +9,7 @@
 //!   of their numbers. All other values are pure and total. They exist once for each expression and belong to no
 //!   block until a [`Schedule`] places them.
 //! - Only a phi may use a value with a higher number than its own.
-//! - The lifter reads and writes registers. [`passes::promote`] turns those into values, and leaves only the first
+//! - The lifter reads and writes registers. The pass `promote` turns those into values, and leaves only the first
 //!   reads and the writes before control leaves the function.
 //! - Code addresses are offsets from `Input::CodeBase`, so a function does not depend on where its code is loaded.
 #![forbid(unsafe_code)]
@@ -18,13 +18,13 @@ mod access;
 mod bounds;
 mod builder;
 mod division;
+mod edit;
 mod eval;
 mod flow;
 mod fold;
 mod function;
 mod loops;
 mod op;
-pub mod passes;
 mod placement;
 mod product;
 mod rounding;
@@ -36,6 +36,7 @@ mod verify;
 mod waiting;
 
 pub use access::{Access, AccessArgs, Action, Atomic, Rows, Space};
+pub use bounds::Bounds;
 pub use builder::Builder;
 pub use eval::eval;
 pub use flow::Flow;
@@ -50,4 +51,4 @@ pub use schedule::Schedule;
 pub use source::{Entry, Extent, Place, Source};
 pub use term::{IntoTerm, Term};
 pub use verify::verify;
-pub use waiting::may_wait;
+pub use waiting::{any_may_wait, may_wait};

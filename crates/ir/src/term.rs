@@ -100,7 +100,7 @@ impl<'b> Term<'b> {
         self.builder.function().constant(self.value)
     }
 
-    pub(crate) fn kind(self) -> Kind {
+    pub fn kind(self) -> Kind {
         self.builder.function()[self.value].kind
     }
 
@@ -108,16 +108,16 @@ impl<'b> Term<'b> {
         self.builder.function()[self.value].varying
     }
 
-    pub(crate) fn bounds(self) -> Bounds {
+    pub fn bounds(self) -> Bounds {
         self.builder.function()[self.value].bounds
     }
 
-    pub(crate) fn args(self) -> SmallVec<[Self; 4]> {
+    pub fn args(self) -> SmallVec<[Self; 4]> {
         self.builder.function()[self.value].args.iter().map(|&arg| Self::new(self.builder, arg)).collect()
     }
 
     /// The operands, if this is the result of `op`.
-    pub(crate) fn of<const N: usize>(self, op: Op) -> Option<[Self; N]> {
+    pub fn of<const N: usize>(self, op: Op) -> Option<[Self; N]> {
         self.of_kind(Kind::Op(op))
     }
 
@@ -126,13 +126,13 @@ impl<'b> Term<'b> {
     }
 
     /// The operand and the constant, if this is `op` of those.
-    pub(crate) fn with_constant(self, op: Op) -> Option<(Self, u64)> {
+    pub fn with_constant(self, op: Op) -> Option<(Self, u64)> {
         let [operand, constant] = self.of(op)?;
         Some((operand, constant.constant()?))
     }
 
     /// A lane of a constant or a table.
-    pub(crate) fn known_lane(self, lane: u32) -> Option<u64> {
+    pub fn known_lane(self, lane: u32) -> Option<u64> {
         match self.kind() {
             Kind::Const(bits) => Some(bits),
             Kind::Table(id) => Some(self.builder.function().table(id)[lane as usize]),

@@ -17,7 +17,7 @@ pub fn may_wait(function: &Function) -> bool {
 }
 
 /// Whether any of these back edges closes a loop that may be a wait.
-pub(crate) fn any_may_wait(
+pub fn any_may_wait(
     function: &Function,
     flow: &Flow,
     back_edges: impl IntoIterator<Item = (BlockId, BlockId)>,

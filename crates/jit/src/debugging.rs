@@ -2,7 +2,7 @@
 
 use crate::plan::Plan;
 use rukh_ir::Function;
-use rukh_ir::passes::{Pass, Pipeline};
+use rukh_opt::{Pass, Pipeline};
 use rustc_hash::FxBuildHasher;
 use std::error::Error;
 use std::hash::BuildHasher;

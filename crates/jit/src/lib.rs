@@ -13,7 +13,6 @@ mod loader;
 mod plan;
 mod state;
 mod tiers;
-mod writer;
 mod x86;
 
 pub use background::Policy;

@@ -14,6 +14,7 @@ pub mod rocm;
 mod server;
 mod system;
 pub mod tool;
+pub mod writer;
 
 pub use client::{Compiler, Failure, Module};
 pub use discovery::{Llvm, NotFound};

@@ -81,7 +81,8 @@ impl Function {
         }
     }
 
-    pub(crate) fn line(&self, value: Value) -> String {
+    /// One value, as the text has it.
+    pub fn line(&self, value: Value) -> String {
         let inst = &self[value];
         let what = match inst.kind {
             Kind::Table(id) if self.table(id).iter().copied().eq(0..self.header.lanes.into()) => {

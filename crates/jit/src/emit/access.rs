@@ -7,10 +7,10 @@ use super::Emitter;
 use super::values::{Room, parameter};
 use crate::calls::{CallBuffer, CopyLayout, Description, Site};
 use crate::plan::access::{Strategy, is_global, usable_rows};
-use crate::writer::{BOOL, I32, I64, Operand, Ty, assign};
 use crate::x86;
 use rukh_exec::Shared;
 use rukh_ir::{Access, AccessArgs, Op, Space, Type, Value};
+use rukh_llvm::writer::{BOOL, I32, I64, Operand, Ty, assign};
 use std::mem::offset_of;
 
 /// An access while it is written.
@@ -56,8 +56,10 @@ impl Emitter<'_> {
     pub(super) fn access(&mut self, value: Value, access: &Access, args: &[Value]) {
         let args = access.split(args);
         let users = self.storage.elements.get(&value).map_or(&[][..], Vec::as_slice);
-        let result =
-            Ty { lanes: self.function[value].varying.then_some(self.out.lanes), ..Ty::of(access.element_type()) };
+        let result = Ty {
+            lanes: self.function[value].varying.then_some(self.out.lanes),
+            ..super::llvm_type(access.element_type())
+        };
         let mask = self.get(args.mask);
         let data = args.data.iter().map(|&data| self.get(data)).collect();
         let slow = self.out.fresh("slow");

@@ -4,8 +4,8 @@ use super::Emitter;
 use super::access::PendingAccess;
 use super::indexed::{Steps, apply};
 use super::values::Room;
-use crate::writer::{BOOL, I64, Operand, Writer, assign, put};
 use rukh_ir::{Atomic, Op};
+use rukh_llvm::writer::{BOOL, I64, Operand, Writer, assign, put};
 
 /// LLVM's name for it. `None` for a compare-and-swap, which is another instruction.
 fn operation(atomic: Atomic) -> Option<&'static str> {

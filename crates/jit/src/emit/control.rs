@@ -5,10 +5,10 @@ use super::{Emitter, label};
 use crate::calls::{self, CallBuffer, WaveContext, status};
 use crate::plan::Step;
 use crate::plan::storage::Home;
-use crate::writer::{I32, Operand, Ty, put};
 use crate::x86;
 use rukh_exec::Shared;
 use rukh_ir::{BlockId, End, Trap, Value};
+use rukh_llvm::writer::{I32, Operand, Ty, put};
 use std::fmt::Write;
 use std::mem::offset_of;
 

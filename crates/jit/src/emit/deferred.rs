@@ -9,8 +9,8 @@ use super::access::PendingAccess;
 use super::values::parameter;
 use crate::calls::CopyLayout;
 use crate::plan::storage::stored_operands;
-use crate::writer::{I64, Operand, Ty, assign};
 use rukh_ir::{Access, Action, Kind, Rows, Value};
+use rukh_llvm::writer::{I64, Operand, Ty, assign};
 
 /// With more room than this taken for copies, all that waits is read.
 const MOST_BYTES: usize = 16 << 10;

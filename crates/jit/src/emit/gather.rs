@@ -2,7 +2,7 @@
 
 use super::Emitter;
 use super::values::Room;
-use crate::writer::{I32, I64, Operand, Ty, assign, put};
+use rukh_llvm::writer::{I32, I64, Operand, Ty, assign, put};
 
 impl Emitter<'_> {
     /// From each origin, an element for each lane, so many units further on. Short ones are widened to words.

@@ -5,9 +5,9 @@ use super::values::{Room, parameter, wave_context};
 use super::{Emitter, ops};
 use crate::calls::WaveContext;
 use crate::plan::access::{FoundRows, Indexed};
-use crate::writer::{I32, I64, Operand, POINTER, Ty, Writer};
 use crate::x86::address_unit;
 use rukh_ir::{Action, Atomic, Space};
+use rukh_llvm::writer::{I32, I64, Operand, POINTER, Ty, Writer};
 use std::mem::offset_of;
 
 const FEW_LANES: u32 = 8;

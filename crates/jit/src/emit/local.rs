@@ -3,8 +3,8 @@
 
 use super::Emitter;
 use super::access::PendingAccess;
-use crate::writer::{I32, I64, Operand};
 use rukh_ir::{Action, Space};
+use rukh_llvm::writer::{I32, I64, Operand};
 
 impl Emitter<'_> {
     /// Goes on in the next way if the access is of another kind.

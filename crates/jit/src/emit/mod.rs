@@ -25,9 +25,9 @@ mod waves;
 
 use crate::plan::Plan;
 use crate::plan::storage::Storage;
-use crate::writer::{Operand, Writer};
 use crate::x86::{self, Simd};
-use rukh_ir::{BlockId, Function, Schedule, Value};
+use rukh_ir::{BlockId, Function, Schedule, Type, Value};
+use rukh_llvm::writer::{Operand, Ty, Writer};
 use rustc_hash::FxHashMap;
 
 /// The module for a function that runs so many waves as one.
@@ -75,6 +75,10 @@ struct Emitter<'f> {
     copy_bytes: usize,
     /// Each point at which a wave can resume, with its label and its pc.
     points: Vec<(u32, String, u32)>,
+}
+
+fn llvm_type(ty: Type) -> Ty {
+    Ty::integer(ty.bits())
 }
 
 fn label(block: BlockId) -> String {

@@ -2,8 +2,8 @@
 
 use super::Emitter;
 use super::values::Room;
-use crate::writer::{I32, I64, Operand, Ty, Writer, as_bits, as_float, assign, put};
 use rukh_ir::{Op, Type, Value};
+use rukh_llvm::writer::{I32, I64, Operand, Ty, Writer, as_bits, as_float, assign, put};
 
 impl Emitter<'_> {
     pub(super) fn operation(&mut self, op: Op, width: Type, args: &[Operand]) -> Operand {
@@ -47,7 +47,7 @@ impl Emitter<'_> {
         );
         let room = self.room(Room::Result(0));
         let wide = self.out.load(Ty { lanes, ..I64 }, &room);
-        self.out.convert("trunc", &wide, Ty::of(op.signature(width).1).element)
+        self.out.convert("trunc", &wide, super::llvm_type(op.signature(width).1).element)
     }
 }
 

@@ -3,7 +3,7 @@
 use super::Emitter;
 use super::access::PendingAccess;
 use crate::plan::access::Pattern;
-use crate::writer::{BOOL, I64, Operand};
+use rukh_llvm::writer::{BOOL, I64, Operand};
 
 impl Emitter<'_> {
     /// Moves all that lies between the lanes, and sorts it in registers.

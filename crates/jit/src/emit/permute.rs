@@ -3,8 +3,8 @@
 use super::Emitter;
 use super::access::PendingAccess;
 use super::indexed::Steps;
-use crate::writer::{I32, I64, Operand};
 use crate::x86;
+use rukh_llvm::writer::{I32, I64, Operand};
 
 impl Emitter<'_> {
     fn register_of(&mut self, vector: &Operand, number: u32) -> Operand {

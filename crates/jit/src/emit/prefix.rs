@@ -2,8 +2,8 @@
 
 use super::Emitter;
 use crate::plan::prefix::Prefix;
-use crate::writer::{I64, Operand};
 use rukh_ir::Op;
+use rukh_llvm::writer::{I64, Operand};
 
 impl Emitter<'_> {
     pub(super) fn prefix(&mut self, prefix: &Prefix) -> Operand {

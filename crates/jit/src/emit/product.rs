@@ -2,8 +2,8 @@
 
 use super::Emitter;
 use super::values::parameter;
-use crate::writer::{I64, Operand, Ty, Writer, as_float, assign, put};
 use rukh_ir::{Arithmetic, Product, Value};
+use rukh_llvm::writer::{I64, Operand, Writer, as_float, assign, put};
 
 /// So many registers of sums hide the time that a multiply-add takes.
 const SUMS_AT_ONCE: usize = 8;
@@ -40,7 +40,7 @@ impl Emitter<'_> {
 fn multiply(product: Product, lanes: usize, register_bits: u32) -> Writer {
     let [size, depth, blocks] = [product.size, product.depth, product.blocks].map(usize::from);
     let groups = lanes / size;
-    let element = Ty::of(product.element_type());
+    let element = super::llvm_type(product.element_type());
     let mut out = Writer::new(lanes as u32);
     let row = element.times(size as u32);
     let row_bits = size as u32 * product.element_type().bits();

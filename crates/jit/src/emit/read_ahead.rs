@@ -5,8 +5,8 @@ use super::access::PendingAccess;
 use super::indexed::Steps;
 use super::values::parameter;
 use crate::plan::walk::Walk;
-use crate::writer::{I32, I64, Operand, Ty};
 use rukh_ir::Value;
+use rukh_llvm::writer::{I32, I64, Operand, Ty};
 
 /// How much each lane reads at once.
 const WORDS_AHEAD: u32 = 8;

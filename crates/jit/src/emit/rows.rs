@@ -5,9 +5,9 @@ use super::values::{Room, wave_context};
 use super::{Emitter, indexed};
 use crate::calls::WaveContext;
 use crate::plan::access::{RowMethod, RowTransfer};
-use crate::writer::{BOOL, I32, I64, Operand, POINTER, Ty, assign};
 use rukh_exec::LDS_MARGIN;
 use rukh_ir::{Access, Action, Rows, Space};
+use rukh_llvm::writer::{BOOL, I32, I64, Operand, POINTER, Ty, assign};
 use std::mem::offset_of;
 
 /// A register of AVX2 has so many words.

@@ -8,8 +8,8 @@ use super::values::variable;
 use super::{Emitter, label};
 use crate::plan::lane_loop::{LaneLoop, next_round};
 use crate::plan::storage::Home;
-use crate::writer::{BOOL, I32, I64, Operand, Ty, assign, put};
 use rukh_ir::{Access, BlockId, Kind, Op, Value};
+use rukh_llvm::writer::{BOOL, I32, I64, Operand, Ty, assign, put};
 use rustc_hash::FxHashMap;
 
 /// It gives up after so many rounds of all lanes together.
@@ -251,7 +251,7 @@ impl Emitter<'_> {
             if let (Kind::Extract(at), true) = (self.function[element].kind, self.function[element].args[..] == [value])
             {
                 let read = self.out.load_at(Ty::integer(8 * u32::from(access.size)), &pointer, at * access.size);
-                lane.values.insert(element, self.out.cast("zext", &read, Ty::of(access.element_type())));
+                lane.values.insert(element, self.out.cast("zext", &read, super::llvm_type(access.element_type())));
             }
         }
     }

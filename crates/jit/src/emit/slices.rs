@@ -5,8 +5,8 @@ use super::values::parameter;
 use crate::plan::run::safe_rows;
 use crate::plan::slices::Sliced;
 use crate::plan::storage::Home;
-use crate::writer::{I64, Operand, POINTER, Ty, assign, put};
 use rukh_ir::{Access, Kind, Rows, Type, Value};
+use rukh_llvm::writer::{I64, Operand, POINTER, Ty, assign, put};
 use rustc_hash::FxHashMap;
 
 /// One round of the loop. A mask that the run makes is a vector of booleans here.

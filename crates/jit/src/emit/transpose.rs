@@ -1,8 +1,8 @@
 //! Memory has the four words of a lane together, as in a `float4`, and registers have one word of several lanes.
 
 use super::Emitter;
-use crate::writer::{I32, Operand};
 use rukh_ir::{Access, Rows};
+use rukh_llvm::writer::{I32, Operand};
 use std::ops::Range;
 
 impl Emitter<'_> {

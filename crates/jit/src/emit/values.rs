@@ -4,10 +4,10 @@ use super::Emitter;
 use crate::calls::{CallBuffer, VECTOR_BYTES, WaveContext};
 use crate::plan::prefix::Prefix;
 use crate::plan::storage::{Home, is_cheap};
-use crate::writer::{BOOL, I32, I64, Operand, POINTER, Ty, assign, put};
 use crate::x86;
 use rukh_exec::{Inputs, Shared, register_offset};
 use rukh_ir::{Input, Kind, Op, Reg, Type, Value};
+use rukh_llvm::writer::{BOOL, I32, I64, Operand, POINTER, Ty, assign, put};
 use std::mem::offset_of;
 
 pub(super) fn parameter(name: &str) -> Operand {
@@ -34,7 +34,7 @@ pub(super) enum Room {
 impl Emitter<'_> {
     pub(super) fn ty(&self, value: Value) -> Ty {
         let inst = &self.function[value];
-        if inst.varying { Ty::of(inst.ty).times(self.out.lanes) } else { Ty::of(inst.ty) }
+        if inst.varying { super::llvm_type(inst.ty).times(self.out.lanes) } else { super::llvm_type(inst.ty) }
     }
 
     pub(super) fn room(&mut self, room: Room) -> Operand {

@@ -1,8 +1,8 @@
 //! Operations that are one instruction of AVX-512, or nearly, where LLVM would not find that itself.
 
 use super::Simd;
-use crate::writer::{I32, Operand, Ty, Writer, as_bits, as_float};
 use rukh_ir::{Function, Kind, Op, Value};
+use rukh_llvm::writer::{I32, Operand, Ty, Writer, as_bits, as_float};
 
 /// The intrinsics' word for the rounding mode in force.
 const CURRENT_ROUNDING: u32 = 4;

@@ -6,9 +6,9 @@ mod emulation;
 mod preserving;
 mod simd;
 
-use crate::writer::{Operand, Writer, put};
 pub(crate) use avx512::special_instruction;
 use object::{RelocationFlags, elf};
+use rukh_llvm::writer::{Operand, Writer, put};
 pub use simd::Simd;
 
 /// The largest factor of a scale that an address can apply by itself.

@@ -7,13 +7,13 @@
 //! - It meets barriers with whole waves, so both waves of a pair are at the same one.
 //! - No loop without a barrier may be a wait, since a lane that spins keeps its pair's other lanes from running.
 
-use super::skips::{self, Skip};
-use crate::{End, Flow, Function, Input, Kind, Op, Value, waiting};
+use crate::skips::{self, Skip};
+use rukh_ir::{End, Flow, Function, Input, Kind, Op, Value, any_may_wait};
 use rustc_hash::FxHashMap;
 use std::ops::Range;
 
 /// How a kernel that is lanewise uses each of its values. One register may have held both kinds.
-pub(super) struct Roles {
+pub(crate) struct Roles {
     pub is_number: Vec<bool>,
     pub is_mask: Vec<bool>,
     /// A uniform value that is not the same in all waves of a workgroup.
@@ -28,7 +28,7 @@ enum Role {
 }
 
 /// `None` if the kernel may not be lanewise.
-pub(super) fn roles(function: &Function, flow: &Flow) -> Option<Roles> {
+pub(crate) fn roles(function: &Function, flow: &Flow) -> Option<Roles> {
     let live = flow.live_values(function);
     let effects = function.values().filter(|&value| live[value.index()] && function[value].kind.has_effect());
     let (marks, effects): (Vec<_>, Vec<_>) = effects.partition(|&value| function[value].kind == Kind::Active);
@@ -62,7 +62,7 @@ pub(super) fn roles(function: &Function, flow: &Flow) -> Option<Roles> {
             End::Leave(..) => return None,
         }
     }
-    if finishes > 1 || waiting::any_may_wait(function, flow, flow.back_edges_without_barrier(function)) {
+    if finishes > 1 || any_may_wait(function, flow, flow.back_edges_without_barrier(function)) {
         return None;
     }
     roles.mark(function, uses)?;

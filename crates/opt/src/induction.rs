@@ -8,10 +8,10 @@
 //!
 //! **Gives up on** a step that is merged with inactive lanes, and on steps other than sums and differences.
 
-use super::rebuild::{Rebuild, rebuild};
-use crate::{Flow, Function, Kind, Op, Term, Type, Value};
+use crate::rebuild::{Rebuild, rebuild};
+use rukh_ir::{Flow, Function, Kind, Op, Term, Type, Value};
 
-pub(super) fn split_phis(function: &Function) -> Option<Function> {
+pub(crate) fn split_phis(function: &Function) -> Option<Function> {
     let roots: Vec<Option<Value>> = function.values().map(|value| common_root(function, value)).collect();
     roots.iter().any(Option::is_some).then_some(())?;
     let flow = Flow::new(function);

@@ -7,8 +7,8 @@
 //!
 //! **Gives up on** indexed reads.
 
-use super::rebuild::rebuild;
-use crate::{Flow, Function, Kind};
+use crate::rebuild::rebuild;
+use rukh_ir::{Flow, Function, Kind};
 use std::collections::BTreeMap;
 
 /// For a single block. Markers stay, and at each the registers hold what the instructions before it left there.

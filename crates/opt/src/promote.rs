@@ -7,8 +7,8 @@
 //!
 //! **Gives up on** the registers that an index may reach: all from the lowest base of an indexed access on.
 
-use super::rebuild::{Rebuild, Terms, rebuild};
-use crate::{BlockId, End, Flow, Function, Kind, Reg, Term, Value};
+use crate::rebuild::{Rebuild, Terms, rebuild};
+use rukh_ir::{BlockId, End, Flow, Function, Kind, Reg, Term, Value};
 use std::collections::{BTreeMap, BTreeSet};
 
 type Registers<'b> = BTreeMap<Reg, Term<'b>>;

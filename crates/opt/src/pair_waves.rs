@@ -11,9 +11,9 @@
 //!
 //! **Gives up on** kernels that are not lanewise, long ones, and loops that would carry more than the registers hold.
 
-use super::lanewise::{self, Roles};
-use super::rebuild::Terms;
-use crate::{BlockId, Builder, End, Flow, Function, Header, Input, Kind, Op, Term, Type, Value};
+use crate::lanewise::{self, Roles};
+use crate::rebuild::Terms;
+use rukh_ir::{Builder, End, Flow, Function, Header, Input, Kind, Op, Term, Type, Value};
 
 /// Twice the vectors take twice as long to compile, and a long kernel has enough steps that do not wait for each other.
 const MOST_VALUES: usize = 1500;
@@ -22,14 +22,14 @@ const MOST_VALUES: usize = 1500;
 const MOST_SAVED_WORDS: u32 = 10;
 
 /// For a function that starts a kernel. `None` if that would change its results, or make it slower.
-pub(super) fn pair(single: &Function, register_words: u32) -> Option<Function> {
+pub(crate) fn pair(single: &Function, register_words: u32) -> Option<Function> {
     let header = single.header;
     let flow = Flow::new(single);
     let has_pairs = header.lanes == 32 && header.block_width().is_some() && header.max_waves.is_multiple_of(2);
     (has_pairs && is_worthwhile(single, &flow, register_words)).then_some(())?;
     let roles = lanewise::roles(single, &flow)?;
-    let builder = Builder::with_blocks(Header { lanes: 64, ..header }, single.blocks.clone(), Some(Flow::new(single)));
-    let count = single.insts.len();
+    let builder = Builder::on_blocks_of(single, Header { lanes: 64, ..header });
+    let count = single.values().len();
     let numbers = vec![None; count];
     let masks = vec![None; count];
     let elements = vec![Terms::new(); count];
@@ -73,7 +73,7 @@ impl<'b> Pairing<'_, 'b> {
                 copies[phi.index()].inspect(|&copy| builder.set_incoming(copy, &args()));
             }
         }
-        for block in (0..single.block_count() as u32).map(BlockId) {
+        for block in single.block_ids() {
             builder.switch_to(block);
             let end = match (single[block].end, self.roles.skips.iter().find(|skip| skip.block == block)) {
                 _ if !flow.is_reached(block) => End::Finish,

@@ -3,13 +3,13 @@
 use rustc_hash::FxHashMap;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
-pub(super) struct Formula(u32);
+pub(crate) struct Formula(u32);
 
-pub(super) const NEVER: Formula = Formula(0);
-pub(super) const ALWAYS: Formula = Formula(1);
+pub(crate) const NEVER: Formula = Formula(0);
+pub(crate) const ALWAYS: Formula = Formula(1);
 
 /// Lower variables lie nearer the root.
-pub(super) type Variable = u64;
+pub(crate) type Variable = u64;
 
 /// A variable, and the function where it is false and where it is true.
 type Node = (Variable, Formula, Formula);
@@ -17,7 +17,7 @@ type Node = (Variable, Formula, Formula);
 /// Diagrams can grow exponentially. This bounds the time and the memory that one analysis takes from the program.
 const MOST_STEPS: usize = 2_000_000;
 
-pub(super) struct Formulas {
+pub(crate) struct Formulas {
     nodes: Vec<Node>,
     handles: FxHashMap<Node, Formula>,
     choices: FxHashMap<[Formula; 3], Formula>,

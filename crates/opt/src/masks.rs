@@ -13,12 +13,12 @@
 //!
 //! Any formula may be replaced by a fresh variable, which claims nothing. That is done when it grows too large.
 
-use super::bdd::{ALWAYS, Formula, Formulas, NEVER, Variable};
-use crate::{BlockId, End, Flow, Function, Kind, Op, Type, Value};
+use crate::bdd::{ALWAYS, Formula, Formulas, NEVER, Variable};
+use rukh_ir::{BlockId, End, Flow, Function, Kind, Op, Type, Value};
 use rustc_hash::FxHashMap;
 
 /// Masks with larger formulas become variables of their own.
-pub(super) const LARGEST_FORMULA: usize = 200;
+pub(crate) const LARGEST_FORMULA: usize = 200;
 /// The same for the conditions on the way to a block.
 const LARGEST_PATH: usize = 24;
 /// Each round weakens at least one guess. After so many, nothing is guessed.
@@ -34,7 +34,7 @@ enum Guess {
     Nothing,
 }
 
-pub(super) struct Masks<'f> {
+pub(crate) struct Masks<'f> {
     function: &'f Function,
     flow: &'f Flow,
     pub formulas: Formulas,
@@ -50,7 +50,7 @@ pub(super) struct Masks<'f> {
 
 impl<'f> Masks<'f> {
     pub fn new(function: &'f Function, flow: &'f Flow) -> Self {
-        let count = function.insts.len();
+        let count = function.values().len();
         let earliest = flow.earliest_blocks(function);
         let phis = vec![Vec::new(); function.block_count()];
         let guesses = vec![Guess::Departed; count];
@@ -94,7 +94,7 @@ impl<'f> Masks<'f> {
 
     /// A block's edges take the variables below those of its values.
     pub fn variable(&self, value: Value) -> Variable {
-        self.first_variable(self.earliest[value.index()]) | 1 << 31 | Variable::from(value.0)
+        self.first_variable(self.earliest[value.index()]) | 1 << 31 | value.index() as Variable
     }
 
     /// A formula that says nothing of the value.
@@ -271,6 +271,6 @@ impl<'f> Masks<'f> {
 }
 
 /// Whether a value of this kind may have a formula that says something.
-pub(super) fn is_logic(kind: Kind) -> bool {
+pub(crate) fn is_logic(kind: Kind) -> bool {
     matches!(kind, Kind::Ballot | Kind::Phi { .. } | Kind::Op(Op::And | Op::Or | Op::Xor | Op::Select))
 }

@@ -8,11 +8,11 @@
 //!
 //! **Gives up on** sums of two varying parts, indices that may need more than 32 bits, and the rows of atomics.
 
-use super::patterns::{LARGEST_STRIDE, Patterns};
-use super::rebuild::rebuild;
-use crate::{Access, Action, Flow, Function, Kind, Op, Rows, Space, Term, Type};
+use crate::patterns::{LARGEST_STRIDE, Patterns};
+use crate::rebuild::rebuild;
+use rukh_ir::{Access, Action, Flow, Function, Kind, Op, Rows, Space, Term, Type};
 
-pub(super) fn analyze(function: &Function) -> Function {
+pub(crate) fn analyze(function: &Function) -> Function {
     let flow = Flow::new(function);
     let is_used_whole = whole_uses(function, &flow);
     rebuild(function, |rebuild| {
@@ -72,7 +72,7 @@ fn size_that_divides_stride(access: &Access) -> Option<u8> {
 /// For each access, whether anything uses one of its elements other than by its halves.
 fn whole_uses(function: &Function, flow: &Flow) -> Vec<bool> {
     let live = flow.live_values(function);
-    let mut is_used_whole = vec![false; function.insts.len()];
+    let mut is_used_whole = vec![false; function.values().len()];
     let users = function
         .values()
         .filter(|value| live[value.index()] && !matches!(function[*value].kind, Kind::Op(Op::Low | Op::High)));

@@ -16,12 +16,12 @@
 //!
 //! **Gives up on** loops of several blocks, and new values that take more than one operation.
 
-use super::bdd::Formula;
-use super::masks::Masks;
-use super::rebuild::rebuild;
-use crate::{Access, Action, Atomic, BlockId, End, Flow, Function, Kind, Op, Value};
+use crate::bdd::Formula;
+use crate::masks::Masks;
+use crate::rebuild::rebuild;
+use rukh_ir::{Access, Action, Atomic, BlockId, End, Flow, Function, Kind, Op, Value};
 
-pub(super) fn fuse(function: &Function) -> Option<Function> {
+pub(crate) fn fuse(function: &Function) -> Option<Function> {
     let flow = Flow::new(function);
     let live = flow.live_values(function);
     let live: Vec<_> = function.values().filter(|value| live[value.index()]).collect();

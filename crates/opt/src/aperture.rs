@@ -7,10 +7,10 @@
 //!
 //! **Gives up on** an address that is a sum, since a carry could leave the aperture.
 
-use super::rebuild::rebuild;
-use crate::{Access, Flow, Function, Kind, Op, Space, Value};
+use crate::rebuild::rebuild;
+use rukh_ir::{Access, Flow, Function, Kind, Op, Space, Value};
 
-pub(super) fn resolve(function: &Function) -> Option<Function> {
+pub(crate) fn resolve(function: &Function) -> Option<Function> {
     function.values().any(|value| goes_to_lds(function, value)).then_some(())?;
     Some(rebuild(function, |rebuild| {
         rebuild.run(&Flow::new(function), |rebuild, value| match function[value].kind {

@@ -1,9 +1,9 @@
 //! The passes by name, and the order in which they run.
 
-use super::rebuild::rebuild;
-use super::{addresses, aperture, demand, forward, fuse_atomic, fuse_division, induction};
-use super::{pair_phis, pair_waves, prefetch, promote, simplify};
-use crate::{Flow, Function, Kind, verify};
+use crate::rebuild::rebuild;
+use crate::{addresses, aperture, demand, forward, fuse_atomic, fuse_division, induction};
+use crate::{pair_phis, pair_waves, prefetch, promote, simplify};
+use rukh_ir::{Flow, Function, Kind, verify};
 
 /// The passes that expose work for each other run at most so often.
 const ROUNDS: usize = 6;
@@ -150,13 +150,13 @@ impl Pipeline<'_> {
     fn settle(&mut self, function: Function) -> Function {
         let mut function = self.apply(Pass::Simplify, function);
         for _ in 0..ROUNDS {
-            let before = function.insts.len();
+            let before = function.values().len();
             for pass in [Pass::Demand, Pass::PairPhis, Pass::Induction] {
                 if let Some(changed) = self.run(pass, &function) {
                     function = self.apply(Pass::Simplify, changed);
                 }
             }
-            if function.insts.len() == before {
+            if function.values().len() == before {
                 break;
             }
         }

@@ -6,14 +6,14 @@
 //! linear only if its operand does not wrap between the lanes. So each adds a uniform test to a *guard*, and the rows
 //! hold where the guard does. A stride of 0 holds without it.
 
-use super::rebuild::Terms;
-use crate::{Access, Action, Kind, Op, Rows, Space, Term, Type, Value};
+use crate::rebuild::Terms;
+use rukh_ir::{Access, Action, Kind, Op, Rows, Space, Term, Type, Value};
 use rustc_hash::FxHashMap;
 
 /// Shorter rows are better served by a gather.
 const SHORTEST_ROW: u32 = 4;
 /// Keeps a row's span, and all arithmetic on it, well inside 31 bits.
-pub(super) const LARGEST_STRIDE: i64 = 1 << 20;
+pub(crate) const LARGEST_STRIDE: i64 = 1 << 20;
 /// With a longer way from row to row, the last one could come round to near the first.
 const LARGEST_PITCH: u64 = 1 << 48;
 /// How many operations deep an address is followed.
@@ -21,7 +21,7 @@ const DEPTH: u32 = 24;
 
 /// What was found of each value, by the length of row and by lane.
 #[derive(Default)]
-pub(super) struct Patterns<'b> {
+pub(crate) struct Patterns<'b> {
     strides: FxHashMap<(Value, u32), Option<i64>>,
     lanes: FxHashMap<(Value, u32), Term<'b>>,
     pitches: FxHashMap<(Value, u32), Option<Term<'b>>>,

@@ -7,11 +7,11 @@
 //!
 //! **Gives up on** halves of which only one varies, and on a phi that is already half of another pair.
 
-use super::rebuild::rebuild;
-use crate::{Flow, Function, Kind, Op, Type, Value};
+use crate::rebuild::rebuild;
+use rukh_ir::{Flow, Function, Kind, Op, Type, Value};
 use rustc_hash::FxHashMap;
 
-pub(super) fn pair_phis(function: &Function) -> Option<Function> {
+pub(crate) fn pair_phis(function: &Function) -> Option<Function> {
     let flow = Flow::new(function);
     let pairs = find_pairs(function, &flow.live_values(function));
     if pairs.is_empty() {

@@ -1,7 +1,8 @@
-//! The optimiser. Each pass reads one function and builds a new one, so the builder's folding runs again on every
-//! value.
+//! The optimiser of the wave IR. Private to rukh.
 //!
-//! A pass's module says what it needs, why it is sound and what it gives up on. Its tests are in `filetests`.
+//! Each pass reads one function and builds a new one, so the builder's folding runs again on every value. A pass's module
+//! says what it needs, why it is sound and what it gives up on. Its tests are in `filetests`.
+#![forbid(unsafe_code)]
 
 mod addresses;
 mod aperture;

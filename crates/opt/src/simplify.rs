@@ -7,18 +7,18 @@
 //!
 //! **Gives up on** a cycle of phis that together have one value.
 
-use super::rebuild::rebuild;
-use crate::{BlockId, End, Flow, Function, Value};
+use crate::rebuild::rebuild;
+use rukh_ir::{Flow, Function, Value};
 
 /// Each round folds what the last has made constant. Long chains of that are rare, and harmless to leave.
 const ROUNDS: usize = 12;
 
-pub(super) fn simplify(mut function: Function) -> Function {
+pub(crate) fn simplify(mut function: Function) -> Function {
     for round in 0.. {
-        let pruned = prune_edges(&mut function);
+        let pruned = function.prune_edges();
         let flow = Flow::new(&function);
         let same_as = redundant_phis(&function, &flow);
-        let more_uniform = find_varying(&mut function);
+        let more_uniform = function.recompute_varying();
         let is_settled = !pruned && !more_uniform && function.values().all(|value| same_as[value.index()] == value);
         if round == ROUNDS || is_settled && round > 0 {
             break;
@@ -30,34 +30,6 @@ pub(super) fn simplify(mut function: Function) -> Function {
         });
     }
     function
-}
-
-fn prune_edges(function: &mut Function) -> bool {
-    for block in 0..function.blocks.len() {
-        if let End::Branch(condition, then, otherwise) = function.blocks[block].end
-            && let Some(holds) = function.constant(condition)
-        {
-            function.blocks[block].end = End::Goto(if holds != 0 { then } else { otherwise });
-        }
-    }
-    let flow = Flow::new(function);
-    let still_leads =
-        |from: BlockId, to| flow.is_reached(from) && function[from].end.successors().contains(&BlockId(to));
-    let kept = function
-        .blocks
-        .iter()
-        .zip(0..)
-        .map(|(block, id)| block.predecessors.iter().map(|&from| still_leads(from, id)).collect());
-    let kept: Vec<Vec<bool>> = kept.collect();
-    for phi in function.insts.iter_mut().filter(|inst| inst.kind.is_phi()) {
-        let mut kept = kept[phi.block.index()].iter();
-        phi.args.retain(|_| kept.next() == Some(&true));
-    }
-    for (block, kept) in function.blocks.iter_mut().zip(&kept) {
-        let mut kept = kept.iter();
-        block.predecessors.retain(|_| kept.next() == Some(&true));
-    }
-    kept.iter().flatten().any(|kept| !kept)
 }
 
 /// For each value, the one that it always equals.
@@ -82,22 +54,4 @@ fn redundant_phis(function: &Function, flow: &Flow) -> Vec<Value> {
             return function.values().map(|value| find(&same_as, value)).collect();
         }
     }
-}
-
-/// Marks as varying only what must be, and tells whether that is less than before.
-fn find_varying(function: &mut Function) -> bool {
-    let count = |function: &Function| function.insts.iter().filter(|inst| inst.varying).count();
-    let before = count(function);
-    function.insts.iter_mut().for_each(|inst| inst.varying = false);
-    let mut changed = true;
-    while std::mem::take(&mut changed) {
-        for value in function.values() {
-            let inst = &function[value];
-            if !inst.varying && inst.kind.varies(inst.args.iter().map(|&arg| function[arg].varying)) {
-                function.insts[value.index()].varying = true;
-                changed = true;
-            }
-        }
-    }
-    count(function) < before
 }

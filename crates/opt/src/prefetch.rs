@@ -10,8 +10,8 @@
 //!
 //! **Gives up on** addresses that depend on memory or on control flow, and on rows with long strides.
 
-use super::rebuild::{Terms, rebuild};
-use crate::{Flow, Function, Input, Kind, Loops, Op, Space, Term, Value};
+use crate::rebuild::{Terms, rebuild};
+use rukh_ir::{Flow, Function, Input, Kind, Loops, Op, Space, Term, Value};
 use rustc_hash::{FxHashMap, FxHashSet};
 
 /// How far ahead to look, in waves: far enough to hide the memory's latency.
@@ -25,7 +25,7 @@ const LINE: u64 = 64;
 const MOST_HINTS: usize = 24;
 const DEPTH: u32 = 24;
 
-pub(super) fn add_hints(function: &Function) -> Function {
+pub(crate) fn add_hints(function: &Function) -> Function {
     let flow = Flow::new(function);
     let loops = Loops::new(function, &flow);
     let follows_group = dependence(function, |value| function[value].kind == Kind::Input(Input::GroupId(0)));
@@ -69,7 +69,7 @@ fn takes_long_steps(function: &Function, phi: Value) -> bool {
 
 /// For each value, whether it is computed from a source, or its loop starts from one.
 fn dependence(function: &Function, is_source: impl Fn(Value) -> bool) -> Vec<bool> {
-    let mut depends = vec![false; function.insts.len()];
+    let mut depends = vec![false; function.values().len()];
     for value in function.values().filter(|&value| !matches!(function[value].kind, Kind::Access(_))) {
         depends[value.index()] = is_source(value) || function[value].args.iter().any(|arg| depends[arg.index()]);
     }

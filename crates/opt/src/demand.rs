@@ -13,16 +13,16 @@
 //! **Gives up on** large formulas, and on what one iteration of a loop knows of the next beyond its masks. In both
 //! cases the demand only grows. It leaves the function alone if the analysis runs out of steps.
 
-use super::bdd::{ALWAYS, Formula, NEVER};
-use super::masks::{LARGEST_FORMULA, Masks, is_logic};
-use super::rebuild::{Rebuild, Terms, rebuild};
-use crate::{Flow, Function, Kind, Op, Term, Type, Value};
+use crate::bdd::{ALWAYS, Formula, NEVER};
+use crate::masks::{LARGEST_FORMULA, Masks, is_logic};
+use crate::rebuild::{Rebuild, Terms, rebuild};
+use rukh_ir::{Flow, Function, Kind, Op, Term, Type, Value};
 use rustc_hash::FxHashMap;
 use std::collections::BTreeSet;
 
 const MOST_PHIS_FOLLOWED: usize = 8;
 
-pub(super) fn narrow(function: &Function) -> Option<Function> {
+pub(crate) fn narrow(function: &Function) -> Option<Function> {
     let flow = Flow::new(function);
     let mut demand = Demand::new(function, &flow, None);
     demand.propagate();
@@ -57,7 +57,7 @@ pub(super) fn narrow(function: &Function) -> Option<Function> {
     (!demand.masks.formulas.is_exhausted()).then_some(narrowed)
 }
 
-pub(super) struct Demand<'f> {
+pub(crate) struct Demand<'f> {
     function: &'f Function,
     flow: &'f Flow,
     pub masks: Masks<'f>,
@@ -70,7 +70,7 @@ pub(super) struct Demand<'f> {
 
 impl<'f> Demand<'f> {
     pub fn new(function: &'f Function, flow: &'f Flow, is_number: Option<&'f [bool]>) -> Self {
-        let mut lanes = vec![NEVER; function.insts.len()];
+        let mut lanes = vec![NEVER; function.values().len()];
         for condition in flow.order.iter().filter_map(|&block| function[block].end.operand()) {
             lanes[condition.index()] = ALWAYS;
         }

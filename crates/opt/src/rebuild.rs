@@ -1,11 +1,11 @@
 //! The frame of a pass: copies the live values of a function into a builder, while the pass replaces some.
 
-use crate::{Builder, End, Flow, Function, Kind, Term, Value};
+use rukh_ir::{Builder, End, Flow, Function, Kind, Term, Value};
 use smallvec::SmallVec;
 
-pub(super) type Terms<'b> = SmallVec<[Term<'b>; 4]>;
+pub(crate) type Terms<'b> = SmallVec<[Term<'b>; 4]>;
 
-pub(super) struct Rebuild<'f, 'b> {
+pub(crate) struct Rebuild<'f, 'b> {
     pub old: &'f Function,
     pub builder: &'b Builder,
     copies: Vec<Option<Term<'b>>>,
@@ -15,9 +15,9 @@ pub(super) struct Rebuild<'f, 'b> {
 }
 
 /// Builds a function with the blocks of `old`. `fill` must give every live value its copy, and set all ends.
-pub(super) fn rebuild(old: &Function, fill: impl for<'b> FnOnce(&mut Rebuild<'_, 'b>)) -> Function {
-    let builder = Builder::with_blocks(old.header, old.blocks.clone(), Some(Flow::new(old)));
-    let count = old.insts.len();
+pub(crate) fn rebuild(old: &Function, fill: impl for<'b> FnOnce(&mut Rebuild<'_, 'b>)) -> Function {
+    let builder = Builder::on_blocks_of(old, old.header);
+    let count = old.values().len();
     fill(&mut Rebuild {
         old,
         builder: &builder,
@@ -72,7 +72,7 @@ impl<'b> Rebuild<'_, 'b> {
                 end => end,
             };
         }
-        ends.into_iter().zip(0..).for_each(|(end, block)| self.builder.replace_end(crate::BlockId(block), end));
+        ends.into_iter().zip(self.old.block_ids()).for_each(|(end, block)| self.builder.replace_end(block, end));
     }
 
     /// The copy of a value. A pure one that has not had its turn is copied now.

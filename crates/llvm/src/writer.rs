@@ -1,20 +1,19 @@
 //! The spelling of LLVM's types, instructions and constants.
 
-use rukh_ir::Type;
 use std::collections::BTreeSet;
 use std::fmt::{self, Display, Formatter, Write};
 
 /// A scalar type, or a vector of it.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) struct Ty {
+pub struct Ty {
     pub element: &'static str,
     pub lanes: Option<u32>,
 }
 
-pub(crate) const BOOL: Ty = Ty::scalar("i1");
-pub(crate) const I32: Ty = Ty::scalar("i32");
-pub(crate) const I64: Ty = Ty::scalar("i64");
-pub(crate) const POINTER: Ty = Ty::scalar("ptr");
+pub const BOOL: Ty = Ty::scalar("i1");
+pub const I32: Ty = Ty::scalar("i32");
+pub const I64: Ty = Ty::scalar("i64");
+pub const POINTER: Ty = Ty::scalar("ptr");
 
 impl Ty {
     pub const fn scalar(element: &'static str) -> Self {
@@ -23,10 +22,6 @@ impl Ty {
 
     pub fn integer(bits: u32) -> Self {
         Self::scalar(["i1", "i2", "i4", "i8", "i16", "i32", "i64"][bits.ilog2() as usize])
-    }
-
-    pub fn of(ty: Type) -> Self {
-        Self::integer(ty.bits())
     }
 
     pub fn times(self, lanes: u32) -> Self {
@@ -68,7 +63,7 @@ impl Display for Ty {
 
 /// Prints with its type, as most instructions want their first operand.
 #[derive(Clone, Debug)]
-pub(crate) struct Operand {
+pub struct Operand {
     pub ty: Ty,
     pub name: String,
 }
@@ -90,7 +85,7 @@ impl Display for Operand {
     }
 }
 
-pub(crate) struct Writer {
+pub struct Writer {
     pub lanes: u32,
     pub body: String,
     /// Declarations and constants.
@@ -101,16 +96,18 @@ pub(crate) struct Writer {
 }
 
 /// Adds one line to a [`Writer`].
+#[macro_export]
 macro_rules! put {
     ($out:expr, $($format:tt)*) => { $out.line(&format!($($format)*)) };
 }
 
 /// Adds an instruction with a result of the given type.
+#[macro_export]
 macro_rules! assign {
     ($out:expr, $ty:expr, $($format:tt)*) => { $out.result($ty, &format!($($format)*)) };
 }
 
-pub(crate) use {assign, put};
+pub use crate::{assign, put};
 
 impl Writer {
     pub fn new(lanes: u32) -> Self {
@@ -321,11 +318,11 @@ impl Writer {
     }
 }
 
-pub(crate) fn as_float(out: &mut Writer, bits: &Operand) -> Operand {
+pub fn as_float(out: &mut Writer, bits: &Operand) -> Operand {
     out.convert("bitcast", bits, if bits.ty.element == "i64" { "double" } else { "float" })
 }
 
-pub(crate) fn as_bits(out: &mut Writer, value: &Operand) -> Operand {
+pub fn as_bits(out: &mut Writer, value: &Operand) -> Operand {
     match value.ty.element {
         "float" => out.convert("bitcast", value, "i32"),
         "double" => out.convert("bitcast", value, "i64"),

@@ -4,11 +4,11 @@
 //! Compiled code cannot tell, but assembly can: by a store that ignores the exec mask, or by a scalar that records the
 //! way taken, such as the count of a loop's iterations.
 
-use super::demand::Demand;
-use crate::{Action, BlockId, EmptyTest, End, Flow, Function, Kind, Loops, Op, Schedule, Value};
+use crate::demand::Demand;
+use rukh_ir::{Action, BlockId, EmptyTest, End, Flow, Function, Kind, Loops, Op, Schedule, Value};
 use rustc_hash::FxHashSet;
 
-pub(super) struct Skip {
+pub(crate) struct Skip {
     pub block: BlockId,
     pub test: EmptyTest,
     /// The active lanes at the branch. The test's mask is these, or these under a uniform condition.
@@ -80,7 +80,7 @@ fn is_all_or_none(function: &Function, mask: Value) -> bool {
 
 /// Whether an empty wave that does not skip changes no memory and no scalar. `is_number` marks the values that are
 /// used other than as masks.
-pub(super) fn are_invisible(function: &Function, skips: &[Skip], is_number: &[bool]) -> bool {
+pub(crate) fn are_invisible(function: &Function, skips: &[Skip], is_number: &[bool]) -> bool {
     let schedule = Schedule::new(function);
     let flow = &schedule.flow;
     // Compilers also test the exec mask where it cannot be empty, as a way to write a jump.

@@ -7,10 +7,10 @@
 //!
 //! **Gives up on** any other sequence, such as one with fewer refinements or with flushes between its steps.
 
-use super::rebuild::rebuild;
-use crate::{Flow, Function, Kind, Op, Term, Type};
+use crate::rebuild::rebuild;
+use rukh_ir::{Flow, Function, Kind, Op, Term, Type};
 
-pub(super) fn fuse(function: &Function) -> Function {
+pub(crate) fn fuse(function: &Function) -> Function {
     rebuild(function, |rebuild| {
         rebuild.run(&Flow::new(function), |rebuild, value| {
             let [quotient, divisor, dividend] =
