@@ -3,8 +3,8 @@
 //! Threads that have returned hold no barrier up, and much code relies on that. So threads that are missing at one
 //! count only once they turn up at another barrier, or at a write that those who waited make too.
 
+use crate::kernel::note::Step;
 use crate::moment::{Moment, by_space};
-use crate::note::Step;
 use rukh_exec::{Touch, WaveState};
 use rukh_ir::{Action, Space};
 use rukh_report::{Finding, Kind, Related};
@@ -92,7 +92,10 @@ impl Barriers {
         if wave.phase > self.meeting.0 {
             self.meeting = (wave.phase, visit.clone());
         }
-        (wave.is_waiting, wave.last_barrier, wave.absent, wave.last_write) = (true, visit, wave.lanes & !active, None);
+        wave.is_waiting = true;
+        wave.last_barrier = visit;
+        wave.absent = wave.lanes & !active;
+        wave.last_write = None;
     }
 
     #[inline]

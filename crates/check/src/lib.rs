@@ -1,19 +1,18 @@
 //! Finds the bugs that hardware hides, and explains them and faults. Private to rukh.
 //!
 //! The checks that follow each instruction are one [`Observer`](rukh_exec::Observer), in `checker`. They learn what an
-//! instruction reads and writes from its IR, once, in `note`. Where one cannot tell, it stays silent.
+//! instruction reads and writes from its IR, once, in `kernel`. Where one cannot tell, it stays silent.
 #![forbid(unsafe_code)]
 
 mod barrier;
 mod checker;
 pub mod explain;
+mod kernel;
 mod moment;
-mod note;
 mod race;
 mod registers;
-mod subject;
 mod uninit;
 mod wait;
 
 pub use checker::Launch;
-pub use subject::Subject;
+pub use kernel::subject::Subject;

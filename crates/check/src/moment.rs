@@ -1,8 +1,8 @@
 //! The instruction that a check is looking at, and how the check reports it.
 
 use crate::Subject;
-use crate::note::Note;
-use crate::subject::thread_id;
+use crate::kernel::note::Note;
+use crate::kernel::subject::thread_id;
 use rukh_exec::{Shared, Touch, WaveState, lanes_of, locate};
 use rukh_ir::Space;
 use rukh_report::{Finding, Kind, Site};
@@ -44,7 +44,8 @@ impl Moment<'_> {
     /// That of any thread of this workgroup.
     pub fn site_of(&self, pc: u32, calls: &[u32], thread: u32) -> Site {
         let inputs = &self.shared.inputs;
-        let (workgroup, thread) = (Some(inputs.group_id), Some(thread_id(thread, inputs.group_size)));
+        let workgroup = Some(inputs.group_id);
+        let thread = Some(thread_id(thread, inputs.group_size));
         Site { workgroup, thread, ..self.subject.site(pc, calls) }
     }
 
@@ -66,7 +67,8 @@ impl Moment<'_> {
 /// The memories that an access really goes to, each with its lanes.
 #[inline]
 pub(crate) fn by_space(touch: &Touch<'_>) -> impl Iterator<Item = (Space, u64)> {
-    let (space_of, mut rest) = (|lane: usize| locate(touch.access.space, touch.addresses[lane]).0, touch.mask);
+    let space_of = |lane: usize| locate(touch.access.space, touch.addresses[lane]).0;
+    let mut rest = touch.mask;
     std::iter::from_fn(move || {
         let space = space_of(lanes_of(rest).next()?);
         let lanes = match touch.access.space {

@@ -44,7 +44,8 @@ impl RegisterSet {
 
     #[inline]
     pub fn set(&mut self, register: Register, is_member: bool) {
-        let (word, bit) = (&mut self.0[usize::from(register.0) / 64 % 16], register.0 % 64);
+        let word = &mut self.0[usize::from(register.0) / 64 % 16];
+        let bit = register.0 % 64;
         *word = *word & !(1 << bit) | u64::from(is_member) << bit;
     }
 

@@ -3,68 +3,15 @@
 //! Hardware does not stall on such a register. It counts the accesses that are under way, and the code has to wait
 //! until a counter has fallen far enough.
 
+use crate::kernel::timing::{Queue, Timing};
 use crate::moment::Moment;
-use crate::registers::{Register, RegisterSet, Uses};
+use crate::registers::{Register, RegisterSet};
 use rukh_exec::{Touch, locate};
-use rukh_ir::{Access, Action, Space};
-use rukh_isa::{Field, Format, Generation, Instruction};
+use rukh_ir::Space;
+use rukh_isa::Generation;
 use rukh_report::{Finding, Kind, Related};
 
-/// Before gfx12, the last two are one counter.
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub(crate) enum Queue {
-    Vector,
-    Lds,
-    /// Its results come in any order, so only a count of 0 says that one has come.
-    Scalar,
-}
-
-#[derive(Clone, Copy, Default)]
-pub(crate) enum Timing {
-    #[default]
-    Immediate,
-    Issue {
-        /// Whether it counts in each queue. Its result comes by the first of those.
-        queues: [bool; 3],
-        /// Whether its registers have to wait as a whole.
-        fills: bool,
-    },
-    /// For each queue, how many accesses may still be under way afterwards.
-    Wait([u32; 3]),
-}
-
 const QUEUES: [Queue; 3] = [Queue::Vector, Queue::Lds, Queue::Scalar];
-const ANY: u32 = u32::MAX;
-
-impl Timing {
-    pub fn of(instruction: &Instruction, access: Option<Access>, uses: &Uses) -> Self {
-        let (name, generation) = (instruction.opcode.name, instruction.generation());
-        let count = instruction.field(Field::Immediate);
-        // From gfx10 on, an access without a result has a counter of its own.
-        let has_result = !uses.writes.is_empty() || access.is_none_or(|access| access.action == Action::Load);
-        let is_counted = has_result || generation < Generation::Gfx10;
-        // From gfx11 on, the other half of the register may be used meanwhile.
-        let issue = |queues| Self::Issue { queues, fills: generation < Generation::Gfx11 || !name.contains("d16") };
-        match (instruction.opcode.format, name) {
-            (_, "s_waitcnt") => {
-                let [(vector, _), _, (rest, _)] = instruction.wait_counts();
-                Self::Wait([vector, rest, rest])
-            }
-            (_, "s_waitcnt_vmcnt" | "s_wait_loadcnt") => Self::Wait([count & 63, ANY, ANY]),
-            (_, "s_waitcnt_lgkmcnt") => Self::Wait([ANY, count & 63, count & 63]),
-            (_, "s_wait_dscnt" | "s_wait_storecnt_dscnt") => Self::Wait([ANY, count & 63, ANY]),
-            (_, "s_wait_loadcnt_dscnt") => Self::Wait([count >> 8 & 63, count & 63, ANY]),
-            (_, "s_wait_kmcnt") => Self::Wait([ANY, ANY, count & 31]),
-            (_, "s_wait_idle") => Self::Wait([0; 3]),
-            (_, "s_waitcnt_vscnt" | "s_wait_storecnt") => Self::Wait([ANY; 3]),
-            (Format::Smem, _) | (_, "s_sendmsg_rtn_b32" | "s_sendmsg_rtn_b64") => issue([false, false, true]),
-            (Format::Ds, _) => issue([false, true, false]),
-            (Format::Flat, _) => issue([is_counted, true, false]),
-            (Format::Global | Format::Scratch | Format::Mubuf | Format::Mtbuf, _) => issue([is_counted, false, false]),
-            _ => Self::Immediate,
-        }
-    }
-}
 
 /// A register whose load may not have arrived.
 #[derive(Clone, Copy)]
@@ -95,7 +42,8 @@ impl Waits {
 
     #[inline]
     pub fn instruction(&mut self, now: &mut Moment<'_>) {
-        let (wave, uses) = (&mut self.0[now.wave.index as usize], &now.note.uses);
+        let wave = &mut self.0[now.wave.index as usize];
+        let uses = &now.note.uses;
         if !wave.pending.is_empty() && (wave.registers.has_any(&uses.reads) || wave.registers.has_any(&uses.writes)) {
             wave.look_for_misuse(now);
             wave.forget(&uses.writes, now);
@@ -159,7 +107,8 @@ impl Wave {
     #[cold]
     fn look_for_misuse(&self, now: &mut Moment<'_>) {
         // Loads into one register may follow each other.
-        let (uses, is_load) = (&now.note.uses, matches!(now.note.timing, Timing::Issue { .. }));
+        let uses = &now.note.uses;
+        let is_load = matches!(now.note.timing, Timing::Issue { .. });
         let misuse = self.pending.iter().find_map(|load| {
             let lanes = if load.register.is_vector() { load.lanes & now.active() } else { now.active().max(1) };
             let is_read = uses.reads.contains(&load.register);
@@ -168,7 +117,8 @@ impl Wave {
         });
         let Some((load, lanes, is_read)) = misuse else { return };
         now.report(Kind::MissingWait, now.pc, |now| {
-            let (kernel, count) = (now.subject.kernel(), Self::needed(&self.issued, load));
+            let kernel = now.subject.kernel();
+            let count = Self::needed(&self.issued, load);
             let wait = match (load.queue, kernel.machine.set.generation()) {
                 (Queue::Vector, Generation::Gfx12) => format!("s_wait_loadcnt {count}"),
                 (Queue::Lds, Generation::Gfx12) => format!("s_wait_dscnt {count}"),
@@ -176,8 +126,8 @@ impl Wave {
                 (Queue::Vector, _) => format!("s_waitcnt vmcnt({count})"),
                 (Queue::Lds | Queue::Scalar, _) => format!("s_waitcnt lgkmcnt({count})"),
             };
-            let (name, verb) =
-                (load.register.name(kernel.accumulators().start), if is_read { "read" } else { "written" });
+            let name = load.register.name(kernel.accumulators().start);
+            let verb = if is_read { "read" } else { "written" };
             Finding {
                 message: format!("{name} is {verb} before the wait for its load"),
                 site: now.site(lanes.trailing_zeros() as usize),

@@ -70,8 +70,8 @@ fn sibling(binaries: &[Vec<Target>], device: &Target) -> Option<Target> {
     let sibling = choice::better_sibling(binaries, device)?;
     let [major, minor, stepping] = sibling.version()?;
     rukh_report::note(&format!(
-        "the program has no code for {0}, so its {1} code runs, which uses the same instructions. A real {0} card needs \
-         {2}={major}.{minor}.{stepping}",
+        "the program has no code for {0}, so its {1} code runs, which uses the same instructions. \
+         A real {0} card needs {2}={major}.{minor}.{stepping}",
         device.processor,
         sibling.processor,
         choice::OVERRIDE

@@ -1,8 +1,8 @@
 //! Checks a launch, and lays out the data that its kernel reads.
 
 use crate::dispatch::{Dispatch, Grid};
-use crate::{Assertion, Kernel, MAX_THREADS, Platform, Work};
-use rukh_exec::Observer;
+use crate::hidden::Hidden;
+use crate::{Kernel, MAX_THREADS, Observe, Platform, Services, Work};
 use rukh_ir::Space;
 use rukh_lift::{Shape, launch_data};
 use rukh_object::Argument;
@@ -18,76 +18,6 @@ const DYNAMIC_STACK_BYTES: u32 = 16 << 10;
 
 /// Beyond this much private memory for a workgroup, a launch first makes sure that the host can give it.
 const MOST_UNCHECKED_BYTES: usize = 4 << 20;
-
-/// What the host does for a kernel while that runs: `printf`, `assert` and `malloc`.
-pub trait Services: Send + Sync {
-    /// Where the kernel finds one, or 0.
-    fn address(&self, service: Service) -> u64;
-    /// Runs whenever a workgroup pauses. Tells whether it answered a request, so that the workgroup can go on at once.
-    fn attend(&self) -> bool;
-    /// The first that a kernel of the device has said is false.
-    fn failed_assertion(&self) -> Option<Assertion> {
-        None
-    }
-}
-
-/// Follows a launch instruction by instruction.
-pub trait Observe: Send + Sync {
-    /// One for each workgroup that is alive at a time.
-    fn observer(&self) -> Box<dyn Observer>;
-}
-
-impl Observe for rukh_check::Launch {
-    fn observer(&self) -> Box<dyn Observer> {
-        self.checker()
-    }
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Service {
-    Calls,
-    Heap,
-    PrintBuffer,
-}
-
-/// An argument that the runtime supplies. A number is an axis.
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub(crate) enum Hidden {
-    BlockCount(usize),
-    GroupSize(usize),
-    Remainder(usize),
-    Dimensions,
-    DynamicLds,
-    LdsBase,
-    PrivateBase,
-    GridInfo,
-    Queue,
-    Service(Service),
-}
-
-impl Hidden {
-    /// `None` for one that is always 0.
-    pub fn of(argument: &Argument) -> Option<Self> {
-        let name = argument.hidden()?;
-        let along =
-            ["_x", "_y", "_z"].iter().enumerate().find_map(|(axis, suffix)| Some((name.strip_suffix(suffix)?, axis)));
-        Some(match along.unwrap_or((name, 0)) {
-            ("block_count", axis) => Self::BlockCount(axis),
-            ("group_size", axis) => Self::GroupSize(axis),
-            ("remainder", axis) => Self::Remainder(axis),
-            ("grid_dims", _) => Self::Dimensions,
-            ("dynamic_lds_size", _) => Self::DynamicLds,
-            ("shared_base", _) => Self::LdsBase,
-            ("private_base", _) => Self::PrivateBase,
-            ("multigrid_sync_arg", _) => Self::GridInfo,
-            ("queue_ptr", _) => Self::Queue,
-            ("hostcall_buffer", _) => Self::Service(Service::Calls),
-            ("heap_v1", _) => Self::Service(Service::Heap),
-            ("printf_buffer", _) => Self::Service(Service::PrintBuffer),
-            _ => return None,
-        })
-    }
-}
 
 /// A grid's place among those that can wait for each other.
 #[derive(Clone, Copy, Default)]
@@ -260,9 +190,12 @@ impl Launch {
             private_bytes,
             exact_bounds: checks.memory,
         };
-        let variant = kernel.variant(platform, shape, !observing.is_empty());
+        let is_observed = !observing.is_empty();
+        let engine = if is_observed { &platform.observed_engine } else { &platform.engine };
+        let variant = kernel.variant(&**engine, shape, is_observed);
         let mut dispatch = Dispatch::new(platform.space.clone(), kernel, variant, words, grid, lds_bytes);
-        (dispatch.services, dispatch.observing) = (services, observing);
+        dispatch.services = services;
+        dispatch.observing = observing;
         dispatch.inspect(checks, &platform.inspection);
         Work::dispatch(dispatch)
     }

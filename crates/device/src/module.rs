@@ -1,10 +1,10 @@
 //! A code object on a device, and its kernels.
 
-use crate::launch::Hidden;
+use crate::hidden::Hidden;
 use crate::linker::{KernelLinker, Listing};
-use crate::{Device, Platform, Service};
+use crate::{Device, Service};
 use parking_lot::Mutex;
-use rukh_exec::{CodeMap, CodeRange, Linker, Program};
+use rukh_exec::{CodeMap, CodeRange, Engine, Linker, Program};
 use rukh_ir::{Header, Source};
 use rukh_isa::{InstructionSet, Machine};
 use rukh_lift::{Lifter, Shape};
@@ -79,13 +79,13 @@ pub struct Module {
 
 impl Module {
     /// Loads the device's code from a bundle or a bare code object. No instruction is decoded yet.
-    pub fn load(platform: &Platform, device: &Arc<Device>, image: &[u8]) -> Result<Self, LoadError> {
-        Self::link(platform, device, image, |_| None)
+    pub fn load(space: &Arc<AddressSpace>, device: &Arc<Device>, image: &[u8]) -> Result<Self, LoadError> {
+        Self::link(space, device, image, |_| None)
     }
 
     /// Also gives the addresses of variables that the code uses and does not define.
     pub fn link(
-        platform: &Platform,
+        space: &Arc<AddressSpace>,
         device: &Arc<Device>,
         image: &[u8],
         external: impl Fn(&str) -> Option<u64>,
@@ -100,7 +100,8 @@ impl Module {
         let (at, set) = chosen.ok_or_else(|| LoadError::NoBinary { device: device.identity().target, held })?;
         let object = Arc::new(CodeObject::parse(&entries.swap_remove(at).bytes()?)?);
 
-        let (size, space) = (object.image_size.max(1), platform.space.clone());
+        let size = object.image_size.max(1);
+        let space = space.clone();
         let image = space
             .allocate(size, Kind::Image, device.index, 0, &device.code_memory)
             .map_err(|_| LoadError::OutOfMemory(size))?;
@@ -113,7 +114,8 @@ impl Module {
     }
 
     pub fn kernel(&self, name: &str) -> Result<Option<Arc<Kernel>>, LoadError> {
-        let (mut kernels, object) = (self.kernels.lock(), &self.loaded.object);
+        let mut kernels = self.kernels.lock();
+        let object = &self.loaded.object;
         let (None, Some(info)) = (kernels.get(name), object.kernel(name)) else {
             return Ok(kernels.get(name).cloned());
         };
@@ -244,9 +246,8 @@ impl Kernel {
         CodeMap::new(own, Some(self.linker.clone()))
     }
 
-    pub(crate) fn variant(&self, platform: &Platform, shape: Shape, is_observed: bool) -> Arc<Variant> {
+    pub(crate) fn variant(&self, engine: &dyn Engine, shape: Shape, is_observed: bool) -> Arc<Variant> {
         let mut variants = self.variants.lock();
-        let engine = if is_observed { &platform.observed_engine } else { &platform.engine };
         let find = |shape| variants.iter().find(|old| (old.shape, old.is_observed) == (shape, is_observed)).cloned();
         let shape = if variants.len() < MOST_SHAPES || find(shape).is_some() {
             shape

@@ -16,7 +16,8 @@ pub struct Occupancy {
 impl Occupancy {
     pub fn of(kernel: &Kernel, dynamic_lds: u64) -> Self {
         const SIMDS: u32 = 4;
-        let (model, lanes) = (kernel.device.identity().model, kernel.code.lanes());
+        let model = kernel.device.identity().model;
+        let lanes = kernel.code.lanes();
         let by_registers = model.waves_by_registers(lanes, kernel.info.vector_registers);
         let lds_bytes = dynamic_lds.saturating_add(kernel.lds_bytes().into());
         Self {

@@ -58,7 +58,8 @@ impl Platform {
 
         let sizes: Vec<u64> =
             presentations.iter().map(|(_, presentation)| presentation.likely_model().memory_gib).collect();
-        let (host, in_use) = (host_memory(), if shown.is_empty() { &sizes[..] } else { &sizes[..shown.len()] });
+        let host = host_memory();
+        let in_use = if shown.is_empty() { &sizes[..] } else { &sizes[..shown.len()] };
         // Together the devices take at most half of the host, in whole mebibytes.
         let per_gib = (host / 2 / in_use.iter().sum::<u64>().max(1)).min(1 << 30);
         let memory = |index: usize| settings.memory.unwrap_or((per_gib * sizes[index]) >> 20 << 20);

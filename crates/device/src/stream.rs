@@ -1,10 +1,8 @@
-//! Streams, points in them, and events.
+//! Streams, and points in them.
 
-use crate::{Device, Failure, Platform, Work};
-use parking_lot::Mutex;
+use crate::Device;
+use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
-use std::sync::{Arc, OnceLock};
-use std::time::Instant;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 enum Order {
@@ -90,29 +88,5 @@ impl Point {
 
     pub fn device(&self) -> &Device {
         &self.stream.device
-    }
-}
-
-/// Where it was last recorded, and when that was reached.
-#[derive(Default)]
-pub struct Event(Mutex<Option<(Point, Arc<OnceLock<Instant>>)>>);
-
-impl Event {
-    pub fn record(&self, platform: &Platform, stream: &Arc<Stream>) -> Result<(), Failure> {
-        let time = Arc::new(OnceLock::new());
-        let stamp = time.clone();
-        let point = platform.submit(stream, Work::instant(move || _ = stamp.set(Instant::now())))?;
-        *self.0.lock() = Some((point, time));
-        Ok(())
-    }
-
-    /// `None` if it was never recorded.
-    pub fn point(&self) -> Option<Point> {
-        self.0.lock().as_ref().map(|(point, _)| point.clone())
-    }
-
-    /// `None` until it is reached.
-    pub fn time(&self) -> Option<Instant> {
-        self.0.lock().as_ref().and_then(|(_, time)| time.get().copied())
     }
 }

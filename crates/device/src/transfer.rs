@@ -93,8 +93,11 @@ impl Transfer {
     fn run_part(&self, mut start: usize, end: usize) {
         let [width, height, _] = self.extent;
         while start < end {
-            let (x, y, z) = (start % width, start / width % height, start / width / height);
-            let (to, length) = (self.to.locate(x, y, z), (width - x).min(end - start));
+            let x = start % width;
+            let y = start / width % height;
+            let z = start / width / height;
+            let to = self.to.locate(x, y, z);
+            let length = (width - x).min(end - start);
             match &self.from {
                 Source::Block(from) => self.to.bytes.copy_from(to, &from.bytes, from.locate(x, y, z), length),
                 Source::Pattern(pattern) => self.to.bytes.fill(to, length, *pattern),

@@ -1,6 +1,5 @@
 //! What a profiler is told of each job.
 
-use crate::scheduler::Job;
 use crate::{Kernel, Stream};
 use std::time::Instant;
 
@@ -28,14 +27,4 @@ pub enum Subject<'j> {
     },
     /// The name of the call.
     Library(&'static str),
-}
-
-impl Job {
-    pub(crate) fn subject(&self) -> Subject<'_> {
-        match self {
-            Job::Dispatch(dispatch) => dispatch.subject(),
-            Job::Transfer(transfer) => transfer.subject(),
-            Job::Shared(work) => Subject::Library(work.name()),
-        }
-    }
 }

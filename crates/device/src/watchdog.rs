@@ -38,7 +38,8 @@ impl Watchdog {
 
     pub fn tell(&self, stall: &Stall<'_>) {
         let Some(mut told) = self.told.try_lock().filter(|told| stall.elapsed >= told.when + PROGRESS) else { return };
-        let (mut seen, before) = (stall.progress(), std::mem::replace(&mut told.when, stall.elapsed));
+        let mut seen = stall.progress();
+        let before = std::mem::replace(&mut told.when, stall.elapsed);
         told.progress = told.progress.take().or_else(Progress::new);
         told.progress.iter().for_each(|progress| progress.update(&seen));
         if self.limit.is_none() && before < SUSPICIOUS && stall.elapsed >= SUSPICIOUS {

@@ -74,8 +74,11 @@ impl Part {
 impl Program {
     pub fn read(name: &Path, rocm: Option<&Rocm>) -> Result<Self, String> {
         let mut program = Self { name: name.display().to_string(), ..Self::default() };
-        let (mut parts, mut wanted) = (BTreeMap::new(), Vec::new());
-        let (mut round, mut seen, mut of_rocm) = (rukh_scan::locate(name)?, BTreeSet::new(), false);
+        let mut parts = BTreeMap::new();
+        let mut wanted = Vec::new();
+        let mut round = rukh_scan::locate(name)?;
+        let mut seen = BTreeSet::new();
+        let mut of_rocm = false;
         let mut chosen = rukh_settings::paths("LD_LIBRARY_PATH");
         // Inside `rukh run`, that list starts with rukh's own libraries.
         chosen.retain(|it| !it.join("librukh.so").exists());

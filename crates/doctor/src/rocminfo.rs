@@ -127,7 +127,8 @@ struct Agent {
 }
 
 fn agents(text: &str) -> Vec<Agent> {
-    let (mut agents, mut agent) = (Vec::new(), Agent::default());
+    let mut agents = Vec::new();
+    let mut agent = Agent::default();
     for (label, value) in text.lines().flat_map(fields) {
         let is_isa = label == "Name" && ["amdgcn", "AMD:AMDGPU"].iter().any(|start| value.starts_with(start));
         let is_another = |isa: Target| {

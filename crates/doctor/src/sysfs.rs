@@ -152,7 +152,8 @@ fn add_pci_facts(card: &mut Card, device: &Path) {
     let window = || {
         let resources = text(&device.join("resource")).ok()?;
         let mut numbers = resources.split_whitespace().map(parse_number);
-        let (first, last) = (numbers.next()??, numbers.next()??);
+        let first = numbers.next()??;
+        let last = numbers.next()??;
         (last > first).then(|| (last - first).saturating_add(1))
     };
     card.bar_bytes = number(&device.join("mem_info_vis_vram_total")).or_else(window);
@@ -167,7 +168,8 @@ fn add_pci_facts(card: &mut Card, device: &Path) {
 fn others_on_the_bus(sys: &Path, known: &[Card]) -> Vec<Card> {
     let other = |device: PathBuf| {
         let is_gpu = number(&device.join("class")).is_some_and(|class| GPU_CLASSES.contains(&(class >> 16)));
-        let (address, id) = (device.file_name()?.to_str()?.to_owned(), number(&device.join("device"))? as u16);
+        let address = device.file_name()?.to_str()?.to_owned();
+        let id = number(&device.join("device"))? as u16;
         // The partitions of one card differ in the function's number.
         let slot = |address: &str| address.split('.').next().map(str::to_owned);
         let is_it = |card: &Card| {
@@ -188,7 +190,8 @@ fn others_on_the_bus(sys: &Path, known: &[Card]) -> Vec<Card> {
 /// Asks without opening the file, since that would wake the card.
 #[allow(unsafe_code, reason = "std has no way to ask")]
 fn access(dev: &Path, name: &str) -> Option<Obstacle> {
-    let (path, file) = (dev.join(name), format!("/dev/{name}"));
+    let path = dev.join(name);
+    let file = format!("/dev/{name}");
     let Ok(metadata) = path.metadata() else { return Some(Obstacle::Missing { file }) };
     let path = std::ffi::CString::new(path.as_os_str().as_bytes()).ok()?;
     // SAFETY: the call only reads the path.

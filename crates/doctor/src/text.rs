@@ -68,7 +68,8 @@ fn diagnosis(diagnosis: &Diagnosis, paint: Paint) -> String {
 
 fn verdict(report: &Report, paint: Paint) -> String {
     let count = |severity| report.diagnoses.iter().filter(|diagnosis| diagnosis.severity == severity).count();
-    let (errors, warnings) = (count(Severity::Error), count(Severity::Warning));
+    let errors = count(Severity::Error);
+    let warnings = count(Severity::Warning);
     let tally = format!("{} and {}", counted(errors, "error"), counted(warnings, "warning"));
     match report.program.as_ref().filter(|program| errors > 0 || !program.parts.is_empty()) {
         Some(program) if errors > 0 => {

@@ -19,10 +19,14 @@ type Opaque = usize;
 /// Calls a function that returns a status. The arguments' types are its signature.
 macro_rules! call {
     ($api:expr, $name:expr $(, $argument:expr => $ty:ty)*) => {{
-        let (api, name): (&Api, &str) = ($api, &$name);
+        let api: &Api = $api;
+        let name: &str = &$name;
         let library = if name.starts_with("hip") { &api.hip } else { &api.miopen };
         // SAFETY: the signature is the header's, and each pointer is to a live value of the size that the call uses.
-        let status = unsafe { library.get::<unsafe extern "C" fn($($ty),*) -> c_int>(name.as_bytes())?($($argument),*) };
+        let status = unsafe {
+            let function = library.get::<unsafe extern "C" fn($($ty),*) -> c_int>(name.as_bytes())?;
+            function($($argument),*)
+        };
         api.check(name, status)
     }};
 }
@@ -117,8 +121,15 @@ impl Api {
             Precision::Brain => 5,
         };
         let descriptor = self.create("miopenCreateTensorDescriptor")?;
-        call!(self, "miopenSetTensorDescriptorV2", descriptor => Opaque, ty => c_int, layout.lens.len() as c_int => c_int,
-            layout.lens.as_ptr() => *const usize, layout.strides.as_ptr() => *const usize)?;
+        call!(
+            self,
+            "miopenSetTensorDescriptorV2",
+            descriptor => Opaque,
+            ty => c_int,
+            layout.lens.len() as c_int => c_int,
+            layout.lens.as_ptr() => *const usize,
+            layout.strides.as_ptr() => *const usize
+        )?;
         Ok(descriptor)
     }
 }
@@ -147,40 +158,83 @@ impl Direction {
 
 impl<'a> Convolution<'a> {
     pub fn new(api: &'a Api, layer: &Layer, is_timed: bool) -> Result<Self> {
-        let (handle, descriptor) = (api.create("miopenCreate")?, api.create("miopenCreateConvolutionDescriptor")?);
+        let handle = api.create("miopenCreate")?;
+        let descriptor = api.create("miopenCreateConvolutionDescriptor")?;
         let [pads, strides, dilations, output_pads] =
             [&layer.pads, &layer.strides, &layer.dilations, &layer.output_pads].map(|list| ints(list));
         let count = pads.len() as c_int;
         call!(api, "miopenEnableProfiling", handle => Opaque, is_timed => bool)?;
-        call!(api, "miopenInitConvolutionNdDescriptor", descriptor => Opaque, count => c_int, pads.as_ptr() => *const c_int,
-            strides.as_ptr() => *const c_int, dilations.as_ptr() => *const c_int, layer.is_transposed.into() => c_int)?;
+        call!(
+            api,
+            "miopenInitConvolutionNdDescriptor",
+            descriptor => Opaque,
+            count => c_int,
+            pads.as_ptr() => *const c_int,
+            strides.as_ptr() => *const c_int,
+            dilations.as_ptr() => *const c_int,
+            layer.is_transposed.into() => c_int
+        )?;
         call!(api, "miopenSetConvolutionGroupCount", descriptor => Opaque, layer.groups as c_int => c_int)?;
-        call!(api, "miopenSetTransposeConvNdOutputPadding", descriptor => Opaque, count => c_int, output_pads.as_ptr() => *const c_int)?;
+        call!(
+            api,
+            "miopenSetTransposeConvNdOutputPadding",
+            descriptor => Opaque,
+            count => c_int,
+            output_pads.as_ptr() => *const c_int
+        )?;
         Ok(Self { api, handle, descriptor })
     }
 
     pub fn output_lens(&self, x: Opaque, w: Opaque) -> Result<Vec<usize>> {
-        let (mut count, mut lens) = (0, [0; 5]);
-        call!(self.api, "miopenGetConvolutionNdForwardOutputDim", self.descriptor => Opaque, x => Opaque, w => Opaque,
-            &mut count => *mut c_int, lens.as_mut_ptr() => *mut c_int)?;
+        let mut count = 0;
+        let mut lens = [0; 5];
+        call!(
+            self.api,
+            "miopenGetConvolutionNdForwardOutputDim",
+            self.descriptor => Opaque,
+            x => Opaque,
+            w => Opaque,
+            &mut count => *mut c_int,
+            lens.as_mut_ptr() => *mut c_int
+        )?;
         Ok(lens.iter().take(count as usize).map(|&len| len as usize).collect())
     }
 
     /// The solutions of immediate mode, the likely quickest first.
     pub fn solutions(&self, direction: Direction, tensors: [Tensor; 3]) -> Result<Vec<Solution>> {
-        let ([a, b, c], mut count, mut solutions) = (direction.asked(tensors), 0, vec![Solution::default(); 64]);
-        call!(self.api, format!("miopenConvolution{}GetSolution", direction.name()), self.handle => Opaque, a.descriptor => Opaque,
-            b.descriptor => Opaque, self.descriptor => Opaque, c.descriptor => Opaque, solutions.len() => usize,
-            &mut count => *mut usize, solutions.as_mut_ptr() => *mut Solution)?;
+        let [a, b, c] = direction.asked(tensors);
+        let mut count = 0;
+        let mut solutions = vec![Solution::default(); 64];
+        call!(
+            self.api,
+            format!("miopenConvolution{}GetSolution", direction.name()),
+            self.handle => Opaque,
+            a.descriptor => Opaque,
+            b.descriptor => Opaque,
+            self.descriptor => Opaque,
+            c.descriptor => Opaque,
+            solutions.len() => usize,
+            &mut count => *mut usize,
+            solutions.as_mut_ptr() => *mut Solution
+        )?;
         solutions.truncate(count);
         Ok(solutions)
     }
 
     /// An address and a size.
     pub fn workspace(&self, direction: Direction, tensors: [Tensor; 3]) -> Result<(Opaque, usize)> {
-        let ([a, b, c], mut size) = (direction.asked(tensors), 0);
-        call!(self.api, format!("miopenConvolution{}GetWorkSpaceSize", direction.name()), self.handle => Opaque, a.descriptor => Opaque,
-            b.descriptor => Opaque, self.descriptor => Opaque, c.descriptor => Opaque, &mut size => *mut usize)?;
+        let [a, b, c] = direction.asked(tensors);
+        let mut size = 0;
+        call!(
+            self.api,
+            format!("miopenConvolution{}GetWorkSpaceSize", direction.name()),
+            self.handle => Opaque,
+            a.descriptor => Opaque,
+            b.descriptor => Opaque,
+            self.descriptor => Opaque,
+            c.descriptor => Opaque,
+            &mut size => *mut usize
+        )?;
         Ok((self.api.allocate(size)?, size))
     }
 
@@ -192,11 +246,27 @@ impl<'a> Convolution<'a> {
         workspace: (Opaque, usize),
         is_exhaustive: bool,
     ) -> Result<c_int> {
-        let ([a, b, c], mut count, mut best) = (direction.tensors().map(|at| tensors[at]), 0, Performance::default());
-        call!(self.api, format!("miopenFindConvolution{}Algorithm", direction.name()), self.handle => Opaque, a.descriptor => Opaque,
-            a.address => Opaque, b.descriptor => Opaque, b.address => Opaque, self.descriptor => Opaque, c.descriptor => Opaque,
-            c.address => Opaque, 1 => c_int, &mut count => *mut c_int, &mut best => *mut Performance, workspace.0 => Opaque,
-            workspace.1 => usize, is_exhaustive => bool)?;
+        let [a, b, c] = direction.tensors().map(|at| tensors[at]);
+        let mut count = 0;
+        let mut best = Performance::default();
+        call!(
+            self.api,
+            format!("miopenFindConvolution{}Algorithm", direction.name()),
+            self.handle => Opaque,
+            a.descriptor => Opaque,
+            a.address => Opaque,
+            b.descriptor => Opaque,
+            b.address => Opaque,
+            self.descriptor => Opaque,
+            c.descriptor => Opaque,
+            c.address => Opaque,
+            1 => c_int,
+            &mut count => *mut c_int,
+            &mut best => *mut Performance,
+            workspace.0 => Opaque,
+            workspace.1 => usize,
+            is_exhaustive => bool
+        )?;
         ensure!(count == 1, "Find has no algorithm");
         Ok(best.algorithm)
     }
@@ -209,9 +279,23 @@ impl<'a> Convolution<'a> {
         algorithm: c_int,
     ) -> Result<()> {
         let [a, b, c] = direction.tensors().map(|at| tensors[at]);
-        call!(self.api, format!("miopenConvolution{}", direction.name()), self.handle => Opaque, ONE => *const f32, a.descriptor => Opaque,
-            a.address => Opaque, b.descriptor => Opaque, b.address => Opaque, self.descriptor => Opaque, algorithm => c_int,
-            ZERO => *const f32, c.descriptor => Opaque, c.address => Opaque, workspace.0 => Opaque, workspace.1 => usize)
+        call!(
+            self.api,
+            format!("miopenConvolution{}", direction.name()),
+            self.handle => Opaque,
+            ONE => *const f32,
+            a.descriptor => Opaque,
+            a.address => Opaque,
+            b.descriptor => Opaque,
+            b.address => Opaque,
+            self.descriptor => Opaque,
+            algorithm => c_int,
+            ZERO => *const f32,
+            c.descriptor => Opaque,
+            c.address => Opaque,
+            workspace.0 => Opaque,
+            workspace.1 => usize
+        )
     }
 
     pub fn run_immediately(
@@ -222,15 +306,36 @@ impl<'a> Convolution<'a> {
         id: u64,
     ) -> Result<()> {
         let [a, b, c] = direction.asked(tensors);
-        call!(self.api, format!("miopenConvolution{}Immediate", direction.name()), self.handle => Opaque, a.descriptor => Opaque,
-            a.address => Opaque, b.descriptor => Opaque, b.address => Opaque, self.descriptor => Opaque, c.descriptor => Opaque,
-            c.address => Opaque, workspace.0 => Opaque, workspace.1 => usize, id => u64)
+        call!(
+            self.api,
+            format!("miopenConvolution{}Immediate", direction.name()),
+            self.handle => Opaque,
+            a.descriptor => Opaque,
+            a.address => Opaque,
+            b.descriptor => Opaque,
+            b.address => Opaque,
+            self.descriptor => Opaque,
+            c.descriptor => Opaque,
+            c.address => Opaque,
+            workspace.0 => Opaque,
+            workspace.1 => usize,
+            id => u64
+        )
     }
 
     /// Adds the bias `from` to the output `to`, or sums the gradient `from` into the bias's.
     pub fn bias(&self, is_forward: bool, from: Tensor, to: Tensor) -> Result<()> {
-        call!(self.api, if is_forward { "miopenConvolutionForwardBias" } else { "miopenConvolutionBackwardBias" }, self.handle => Opaque,
-            ONE => *const f32, from.descriptor => Opaque, from.address => Opaque, ZERO => *const f32, to.descriptor => Opaque, to.address => Opaque)
+        call!(
+            self.api,
+            if is_forward { "miopenConvolutionForwardBias" } else { "miopenConvolutionBackwardBias" },
+            self.handle => Opaque,
+            ONE => *const f32,
+            from.descriptor => Opaque,
+            from.address => Opaque,
+            ZERO => *const f32,
+            to.descriptor => Opaque,
+            to.address => Opaque
+        )
     }
 
     /// Of the last call.

@@ -67,7 +67,8 @@ impl Layout {
             ("NDHWC", 5) => vec![0, 2, 3, 4, 1],
             _ => bail!("{name:?} is not a layout for {} spatial dimensions", lens.len() - 2),
         };
-        let (mut strides, mut size) = (vec![0; lens.len()], 1usize);
+        let mut strides = vec![0; lens.len()];
+        let mut size = 1usize;
         for axis in order.into_iter().rev() {
             strides[axis] = size;
             size = size
@@ -88,7 +89,8 @@ impl Layout {
 
     /// In the order of `lens`, whatever the layout.
     pub fn values(&self, bytes: &[u8]) -> Result<Vec<f32>> {
-        let (size, last) = (self.precision.size(), self.lens.len() - 1);
+        let size = self.precision.size();
+        let last = self.lens.len() - 1;
         let mut values = filled(0.0, self.count())?;
         for (row, values) in values.chunks_mut(self.lens[last]).enumerate() {
             let along = |(rest, start): (usize, usize), axis: usize| {
@@ -104,7 +106,8 @@ impl Layout {
 
     /// Values spread evenly over a range.
     pub fn random(&self, seed: u64, low: f32, high: f32) -> Result<Vec<u8>> {
-        let (mut random, mut bytes) = (fastrand::Rng::with_seed(seed), filled(0, self.size())?);
+        let mut random = fastrand::Rng::with_seed(seed);
+        let mut bytes = filled(0, self.size())?;
         bytes
             .chunks_exact_mut(self.precision.size())
             .for_each(|bytes| self.precision.encode(low + (high - low) * random.f32(), bytes));

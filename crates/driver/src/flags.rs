@@ -72,16 +72,16 @@ pub fn help() -> String {
 
 impl<'a> Flags<'a> {
     pub fn parse(words: &[&'a str]) -> Result<Self> {
-        let (mut values, mut words): (Vec<&str>, _) =
-            (FLAGS.iter().map(|flag| flag.2).collect(), words.iter().copied());
+        let mut values: Vec<&str> = FLAGS.iter().map(|flag| flag.2).collect();
+        let mut words = words.iter().copied();
         while let Some(word) = words.next() {
             let (flag, attached) = word.split_once('=').map_or((word, None), |(flag, value)| (flag, Some(value)));
             let is_it = |(long, short, ..): &(&str, char, &str, &str)| {
                 flag == format!("--{long}") || flag == format!("-{short}")
             };
             let Some(at) = FLAGS.iter().position(is_it) else { bail!("{flag:?} is not a flag; --help lists them") };
-            let ((long, _, default, _), value) =
-                (FLAGS[at], attached.or_else(|| words.next()).with_context(|| format!("{flag} needs a value"))?);
+            let (long, _, default, _) = FLAGS[at];
+            let value = attached.or_else(|| words.next()).with_context(|| format!("{flag} needs a value"))?;
             ensure!(value == default || !FIXED.contains(&long), "{flag} {value:?} is not supported");
             ensure!(
                 default.parse::<i32>().is_err() || value.parse::<i32>().is_ok(),

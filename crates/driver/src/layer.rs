@@ -49,15 +49,18 @@ impl Layer {
             "trans" => true,
             other => bail!("--mode is {other:?}, and must be conv or trans"),
         };
-        let (c, k) = (flags.at_least("in_channels", 1)?, flags.at_least("out_channels", 1)?);
+        let c = flags.at_least("in_channels", 1)?;
+        let k = flags.at_least("out_channels", 1)?;
         let groups = flags.at_least("group_count", 0)?.max(1);
         ensure!(
             c % groups == 0 && k % groups == 0,
             "--group_count {groups} does not divide both --in_channels {c} and --out_channels {k}"
         );
 
-        let (input, filter, strides, dilations) =
-            (list("in", 1)?, list("fil", 1)?, list("conv_stride", 1)?, list("dilation", 1)?);
+        let input = list("in", 1)?;
+        let filter = list("fil", 1)?;
+        let strides = list("conv_stride", 1)?;
+        let dilations = list("dilation", 1)?;
         let heeds_mode =
             !is_transposed && (dilations.iter().all(|&step| step == 1) || filter.iter().all(|&len| len == 1));
         let same = |axis: usize| filter[axis].saturating_sub((input[axis] - 1) % strides[axis] + 1) / 2;

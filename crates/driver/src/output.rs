@@ -45,7 +45,11 @@ pub fn general(value: f64) -> String {
 
 /// The two `stats:` lines. MIOpen's bytes for the gradients are odd, and are kept so that old and new logs compare.
 pub fn stats(layer: &Layer, direction: Direction, [x, w, y]: &[Layout; 3], milliseconds: f64) -> String {
-    let (n, c, k, filter, output) = (x.lens[0], x.lens[1], y.lens[1], &w.lens[2..], &y.lens[2..]);
+    let n = x.lens[0];
+    let c = x.lens[1];
+    let k = y.lens[1];
+    let filter = &w.lens[2..];
+    let output = &y.lens[2..];
     let operations = [2, n, c, k].iter().chain(filter).chain(output).map(|&len| len as u128).product::<u128>()
         / layer.groups as u128;
     let (name, columns, read, written) = match direction {

@@ -71,18 +71,21 @@ pub fn convolve(
         values.reverse();
         written = 2 - written;
     }
-    let (taps, stride) = (runs(layer, &lens[0][2..], &lens[2][2..]), layer.strides[layer.strides.len() - 1]);
+    let taps = runs(layer, &lens[0][2..], &lens[2][2..]);
+    let stride = layer.strides[layer.strides.len() - 1];
     let sizes = lens.map(|lens| lens[2..].iter().product::<usize>());
     let plane = |tensor: usize, outer: usize, inner: usize| {
         &values[tensor][(outer * lens[tensor][1] + inner) * sizes[tensor]..][..sizes[tensor]]
     };
-    let (inputs, outputs) = (lens[1][1], lens[1][0] / layer.groups);
+    let inputs = lens[1][1];
+    let outputs = lens[1][0] / layer.groups;
 
     by_planes(lens[written], |outer, inner, result| match written {
         2 => (0..inputs).for_each(|c| {
             let x = plane(0, outer, inner / outputs * inputs + c);
             for_each_run(plane(1, inner, c), &taps, |weight, run| {
-                let (sums, x) = (&mut result[run.output..][..run.len], &x[run.input..]);
+                let sums = &mut result[run.output..][..run.len];
+                let x = &x[run.input..];
                 // The first case is the second, written so that the compiler makes it quick.
                 match stride {
                     1 => sums.iter_mut().zip(x).for_each(|(sum, &x)| *sum += weight * f64::from(x)),
@@ -101,7 +104,8 @@ pub fn convolve(
             });
         }),
         _ => (0..lens[0][0]).for_each(|n| {
-            let (x, y) = (plane(0, n, outer / outputs * inputs + inner), plane(2, n, outer));
+            let x = plane(0, n, outer / outputs * inputs + inner);
+            let y = plane(2, n, outer);
             for (tap, run) in taps.iter().enumerate().flat_map(|(tap, runs)| runs.iter().map(move |run| (tap, run))) {
                 let pairs = x[run.input..].iter().step_by(stride).zip(&y[run.output..][..run.len]);
                 result[tap] += pairs.map(|(&x, &y)| f64::from(x) * f64::from(y)).sum::<f64>();
@@ -125,7 +129,8 @@ mod tests {
     #[test]
     fn a_small_case_in_each_direction() {
         let lens: [&[usize]; 3] = [&[1, 1, 3], &[1, 1, 2], &[1, 1, 2]];
-        let (x, w) = (lens[0].to_vec(), lens[1].to_vec());
+        let x = lens[0].to_vec();
+        let w = lens[1].to_vec();
         let layer = Layer {
             is_transposed: false,
             groups: 1,

@@ -24,14 +24,16 @@ struct Session<'a> {
 
 /// Tells whether all verified.
 pub fn run(api: &Api, flags: &Flags<'_>, precision: Precision) -> Result<bool> {
-    let (layer, wanted) = (Layer::new(flags)?, flags.at_least("forw", 0)?);
+    let layer = Layer::new(flags)?;
+    let wanted = flags.at_least("forw", 0)?;
     ensure!(wanted < 8, "--forw is {wanted}, and must be below 8");
     flags.at_least("iter", 1)?;
     let convolution = Convolution::new(api, &layer, flags.is_on("time"))?;
     let layout = |lens: &[usize], flag: &str| {
         Layout::new(precision, lens, flags.text(flag)).with_context(|| format!("--{flag}"))
     };
-    let (x, w) = (layout(&layer.x, "in_layout")?, layout(&layer.w, "fil_layout")?);
+    let x = layout(&layer.x, "in_layout")?;
+    let w = layout(&layer.w, "fil_layout")?;
     let y = layout(&convolution.output_lens(api.describe(&x)?, api.describe(&w)?)?, "out_layout")?;
     let bias = Layout::new(precision, &[&[1, y.lens[1]], &[1; 3][..layer.pads.len()]].concat(), "")?;
     let layouts = [x, w, y, bias];
@@ -40,7 +42,8 @@ pub fn run(api: &Api, flags: &Flags<'_>, precision: Precision) -> Result<bool> {
     };
     let tensors = [tensor(0)?, tensor(1)?, tensor(2)?, tensor(BIAS)?];
 
-    let (session, mut is_right) = (Session { api, flags, layer, convolution, layouts, tensors }, true);
+    let session = Session { api, flags, layer, convolution, layouts, tensors };
+    let mut is_right = true;
     for (bit, direction) in [(1, Direction::Forward), (2, Direction::Data), (4, Direction::Weights)] {
         if wanted == 0 || wanted & bit != 0 {
             is_right &= session.run(direction)?;
@@ -61,10 +64,8 @@ fn average(times: &[f64]) -> f64 {
 impl Session<'_> {
     /// Fills a tensor on the device, and returns its values if they are needed to verify.
     fn fill(&self, which: usize) -> Result<Vec<f32>> {
-        let ((flag, dump), layout) = (
-            [("in_data", "in"), ("weights", "wei"), ("dout_data", "dout"), ("in_bias", "bias")][which],
-            &self.layouts[which],
-        );
+        let (flag, dump) = [("in_data", "in"), ("weights", "wei"), ("dout_data", "dout"), ("in_bias", "bias")][which];
+        let layout = &self.layouts[which];
         let bytes = match self.flags.text(flag) {
             "" => {
                 // Long sums must stay within the range of a half.
@@ -118,13 +119,17 @@ impl Session<'_> {
     }
 
     fn run(&self, direction: Direction) -> Result<bool> {
-        let (Self { convolution, flags, .. }, [first, second, written]) = (self, direction.tensors());
-        let (mut values, [tensors @ .., bias]) = ([const { Vec::new() }; 3], self.tensors);
-        (values[first], values[second]) = (self.fill(first)?, self.fill(second)?);
-        let (workspace, solutions) =
-            (convolution.workspace(direction, tensors)?, convolution.solutions(direction, tensors)?);
+        let Self { convolution, flags, .. } = self;
+        let [first, second, written] = direction.tensors();
+        let mut values = [const { Vec::new() }; 3];
+        let [tensors @ .., bias] = self.tensors;
+        values[first] = self.fill(first)?;
+        values[second] = self.fill(second)?;
+        let workspace = convolution.workspace(direction, tensors)?;
+        let solutions = convolution.solutions(direction, tensors)?;
 
-        let (start, immediate) = (Instant::now(), self.chosen(direction, &solutions));
+        let start = Instant::now();
+        let immediate = self.chosen(direction, &solutions);
         let solution = immediate.map(Ok).unwrap_or_else(|| {
             let algorithm = convolution.find(direction, tensors, workspace, flags.is_on("search"))?;
             anyhow::Ok(
@@ -136,7 +141,8 @@ impl Session<'_> {
         })?;
         let choosing = start.elapsed().as_secs_f64() * 1e3;
         self.api.poison(tensors[written].address, self.layouts[written].size())?;
-        let (mut kernel, mut wall) = (Vec::new(), Vec::new());
+        let mut kernel = Vec::new();
+        let mut wall = Vec::new();
         for _ in 0..flags.at_least("iter", 1)? {
             let start = Instant::now();
             match immediate {
@@ -147,7 +153,8 @@ impl Session<'_> {
             kernel.push(convolution.milliseconds()?);
         }
         if flags.is_on("time") {
-            let (title, [layouts @ .., _]) = (direction.title(), &self.layouts);
+            let title = direction.title();
+            let [layouts @ .., _] = &self.layouts;
             if flags.is_on("wall") {
                 say(&format!(
                     "Wall-clock Time {title} Conv. Elapsed: {} ms, Auxiliary API calls: {} ms",
@@ -184,7 +191,8 @@ impl Session<'_> {
     }
 
     fn run_bias_gradient(&self) -> Result<bool> {
-        let (gradients, lens) = (self.fill(2)?, &self.layouts[2].lens);
+        let gradients = self.fill(2)?;
+        let lens = &self.layouts[2].lens;
         self.api.poison(self.tensors[BIAS].address, self.layouts[BIAS].size())?;
         self.convolution.bias(false, self.tensors[2], self.tensors[BIAS])?;
         self.say_time("Backward Bias Conv.")?;
@@ -211,7 +219,8 @@ impl Session<'_> {
         subject: &str,
         expected: impl FnOnce() -> Result<Vec<f64>>,
     ) -> Result<bool> {
-        let (layout, mut bytes) = (&self.layouts[which], filled(0, self.layouts[which].size())?);
+        let layout = &self.layouts[which];
+        let mut bytes = filled(0, self.layouts[which].size())?;
         self.api.download(self.tensors[which].address, &mut bytes)?;
         self.dump(dump, &bytes)?;
         if !self.flags.is_on("verify") {
@@ -219,7 +228,8 @@ impl Session<'_> {
         }
         let error = reference::error(&expected()?, &layout.values(&bytes)?);
         let tolerance = layout.precision.tolerance() * if which == 1 { 2.0 } else { 1.0 };
-        let (is_right, [error, tolerance]) = (error <= tolerance, [error, tolerance].map(general));
+        let is_right = error <= tolerance;
+        let [error, tolerance] = [error, tolerance].map(general);
         say(&match is_right {
             true => format!("{subject} Verifies OK on CPU reference ({error} < {tolerance})"),
             false => format!("{subject} FAILED: {error} > {tolerance}"),

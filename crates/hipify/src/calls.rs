@@ -1,8 +1,9 @@
 //! Calls whose arguments change too.
 //!
-//! HIP has the `_sync` functions of a warp only from 6.2 on, and there with masks of 64 bits. They become the plain ones,
-//! which every release has. Code that never names `warpSize` takes a warp to be 32 lanes, so there they work on each half
-//! of a wave of 64. A vote counts only the lanes of its mask. A shuffle needs none: it may not read a lane outside it.
+//! HIP has the `_sync` functions of a warp only from 6.2 on, and there with masks of 64 bits. They become the plain
+//! ones, which every release has. Code that never names `warpSize` takes a warp to be 32 lanes, so there they work on
+//! each half of a wave of 64. A vote counts only the lanes of its mask. A shuffle needs none: it may not read a lane
+//! outside it.
 
 use crate::convert::Pass;
 use crate::names;

@@ -7,8 +7,8 @@ use std::ops::Range;
 
 /// What nvcc knows without any header.
 const BUILT_IN: &str = "__global__ __device__ __host__ __shared__ __constant__ __managed__ __forceinline__ \
-    __launch_bounds__ __align__ threadIdx blockIdx blockDim gridDim dim3 float2 float3 float4 int2 int3 int4 uint2 uint3 \
-    uint4 uchar4 double2";
+    __launch_bounds__ __align__ threadIdx blockIdx blockDim gridDim dim3 float2 float3 float4 int2 int3 int4 uint2 \
+    uint3 uint4 uchar4 double2";
 /// From Pascal on there are atomics on doubles, and before Volta little that only NVIDIA's cards have.
 const ARCHITECTURE: &str = "(__HIP_DEVICE_COMPILE__ * 600)";
 /// Left undefined, CUDA's version would choose the code for the oldest one.
@@ -41,11 +41,13 @@ fn follows_warp_size(tokens: &[Token<'_>]) -> bool {
 
 pub fn convert(source: &[u8], options: &Options) -> Converted {
     let tokens = tokens::split(source);
-    let (partners, own) = (tokens::partners(&tokens), warnings::declared(&tokens));
+    let partners = tokens::partners(&tokens);
+    let own = warnings::declared(&tokens);
     let knows_warp_size = follows_warp_size(&tokens);
-    let (edits, result) = Default::default();
-    let mut pass = Pass { tokens, partners, options, knows_warp_size, edits, result };
-    let (built_in, mut hip_names): (BTreeSet<_>, _) = (BUILT_IN.split(' ').collect(), HashMap::new());
+    let mut pass =
+        Pass { tokens, partners, options, knows_warp_size, edits: HashMap::new(), result: Default::default() };
+    let built_in: BTreeSet<_> = BUILT_IN.split(' ').collect();
+    let mut hip_names = HashMap::new();
     let mut variables = BTreeSet::new();
     for at in 0..pass.tokens.len() {
         let Token { kind, .. } = pass.tokens[at];
@@ -92,7 +94,8 @@ impl<'s> Pass<'s> {
     }
 
     pub fn warn(&mut self, at: usize, message: String) {
-        let (line, warnings) = (self.tokens[at].line, &mut self.result.warnings);
+        let line = self.tokens[at].line;
+        let warnings = &mut self.result.warnings;
         if warnings.last().is_none_or(|last| (last.line, &last.message) != (line, &message)) {
             warnings.push(Warning { line, message });
         }
@@ -129,7 +132,8 @@ impl<'s> Pass<'s> {
 
     fn header(&mut self, at: usize) {
         let token = self.tokens[at];
-        let (name, written) = (str::from_utf8(token.inside()).unwrap_or_default(), token.name());
+        let name = str::from_utf8(token.inside()).unwrap_or_default();
+        let written = token.name();
         let hip = headers::hip_header(name);
         if let Some(hip) = &hip {
             self.replace(at, &written.replace(name, hip));
@@ -146,8 +150,8 @@ impl<'s> Pass<'s> {
 
     /// Words whose meaning depends on their neighbours.
     fn special(&mut self, at: usize) -> bool {
-        let (before, after) =
-            ([2, 1].map(|back| self.text(at.wrapping_sub(back))), [1, 2].map(|on| self.text(at + on)));
+        let before = [2, 1].map(|back| self.text(at.wrapping_sub(back)));
+        let after = [1, 2].map(|on| self.text(at + on));
         match (self.text(at), before, after) {
             ("__CUDA_ARCH__", [_, "defined" | "ifdef" | "ifndef"] | ["defined", "("], _) => {
                 self.rename(at, "__HIP_DEVICE_COMPILE__");
@@ -174,7 +178,8 @@ impl<'s> Pass<'s> {
     }
 
     fn finish(mut self, source: &[u8]) -> Converted {
-        let (text, mut done) = (&mut self.result.text, 0);
+        let text = &mut self.result.text;
+        let mut done = 0;
         let mut edits: Vec<_> = self.edits.into_iter().collect();
         edits.sort_unstable_by_key(|edit| edit.0);
         for (at, Edit { before, text: new, after }) in edits {

@@ -50,8 +50,8 @@ pub fn has_none(name: &str) -> bool {
 
 /// The library that a program must link if it includes this header of ROCm's.
 pub fn library_of(header: &str) -> Option<&'static str> {
-    const LIBRARIES: &str = "hipblas hipblaslt hipfft hiprand hipsparse hipsolver rccl rocblas rocfft rocrand rocsparse \
-                             rocsolver MIOpen";
+    const LIBRARIES: &str = "hipblas hipblaslt hipfft hiprand hipsparse hipsolver rccl rocblas rocfft rocrand \
+        rocsparse rocsolver MIOpen";
     let stem = header.rsplit('/').next()?.strip_suffix(".h")?;
     LIBRARIES.split(' ').find(|library| library.eq_ignore_ascii_case(stem)).or((stem == "roctx").then_some("roctx64"))
 }

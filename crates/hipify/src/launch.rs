@@ -37,7 +37,8 @@ impl Pass<'_> {
     }
 
     fn launch_as_call(&mut self, open: usize, close: usize) -> Option<()> {
-        let (first, end) = (self.start_of_kernel(open)?, *self.separators(close + 3)?.last()?);
+        let first = self.start_of_kernel(open)?;
+        let end = *self.separators(close + 3)?.last()?;
         let given = self.outermost(open + 3..close).filter(|&at| self.text(at) == ",").count() + 1;
         let is_template = self.text(open - 1) == ">";
         self.edit(first).before +=
@@ -55,7 +56,8 @@ impl Pass<'_> {
 
     /// The first token of the name that ends before `end`, with its scopes and its template's arguments.
     fn start_of_kernel(&self, end: usize) -> Option<usize> {
-        let (mut at, mut depth) = (end, 0);
+        let mut at = end;
+        let mut depth = 0;
         while end - at < MOST_TOKENS {
             at = at.checked_sub(1)?;
             match self.text(at) {

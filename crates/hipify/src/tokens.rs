@@ -51,7 +51,8 @@ fn splice(rest: &[u8]) -> Option<usize> {
     [&b"\\\n"[..], b"\\\r\n"].iter().find(|it| rest.starts_with(it)).map(|it| it.len())
 }
 
-/// Up to the end of the logical line, or with the first `closer` in it. A lone apostrophe, as in `#error`, ends there too.
+/// Up to the end of the logical line, or with the first `closer` in it. A lone apostrophe, as in `#error`, ends there
+/// too.
 fn within_line(rest: &[u8], closer: Option<u8>) -> usize {
     let mut at = 1;
     while let Some(&byte) = rest.get(at).filter(|&&byte| byte != b'\n') {
@@ -98,7 +99,9 @@ fn header(rest: &[u8], before: &[Token<'_>]) -> Option<usize> {
 
 pub fn split(source: &[u8]) -> Vec<Token<'_>> {
     let mut start = if source.starts_with(crate::BYTE_ORDER_MARK) { crate::BYTE_ORDER_MARK.len() } else { 0 };
-    let (mut tokens, mut line, mut is_first) = (Vec::new(), 1, true);
+    let mut tokens = Vec::new();
+    let mut line = 1;
+    let mut is_first = true;
     while start < source.len() {
         let rest = &source[start..];
         let token = |(kind, length)| (Some(kind), length);
@@ -123,7 +126,8 @@ pub fn split(source: &[u8]) -> Vec<Token<'_>> {
 
 /// For each opening bracket the one that closes it, and the reverse.
 pub fn partners(tokens: &[Token<'_>]) -> Vec<Option<usize>> {
-    let (mut partners, mut open) = (vec![None; tokens.len()], Vec::<usize>::new());
+    let mut partners = vec![None; tokens.len()];
+    let mut open = Vec::<usize>::new();
     for (at, token) in tokens.iter().enumerate() {
         let opener: &[u8] = match token.text {
             b"(" | b"[" | b"{" => {
@@ -136,7 +140,8 @@ pub fn partners(tokens: &[Token<'_>]) -> Vec<Option<usize>> {
             _ => continue,
         };
         if let Some(other) = open.pop_if(|other| tokens[*other].text == opener) {
-            (partners[at], partners[other]) = (Some(other), Some(at));
+            partners[at] = Some(other);
+            partners[other] = Some(at);
         }
     }
     partners

@@ -7,13 +7,13 @@ use std::collections::BTreeSet;
 
 /// A capital follows each of these in CUDA's names.
 const BEFORE_CAPITAL: &str = "cuda cublas cufft curand cudnn cupti cutensor nvrtc nvml nvtx nvjpeg";
-const STARTS: &str = "CU_ CUDA_ERROR_ CUBLAS_ CUFFT_ CURAND_ CUDNN_ NVRTC_ CUDART_ curand_ __nv_ __CUDACC_VER __pipeline_ \
-                      __cluster __cvta_";
+const STARTS: &str = "CU_ CUDA_ERROR_ CUBLAS_ CUFFT_ CURAND_ CUDNN_ NVRTC_ CUDART_ curand_ __nv_ __CUDACC_VER \
+    __pipeline_ __cluster __cvta_";
 const WORDS: &str = "nvcuda __nanosleep __dp4a __dp2a_lo __dp2a_hi __ldcg __ldca __ldcs __ldlu __ldcv __stcg \
                      __stcs __stwb __stwt __uni_sync __fns __isGlobal __isShared __isLocal __brkpt __prof_trigger";
 /// After one of these, a word is used and not declared.
-const KEYWORDS: &str = "return case else const struct enum new sizeof typedef static extern inline volatile constexpr do \
-                        using if ifdef ifndef elif defined throw typename __device__ __host__ __shared__";
+const KEYWORDS: &str = "return case else const struct enum new sizeof typedef static extern inline volatile constexpr \
+    do using if ifdef ifndef elif defined throw typename __device__ __host__ __shared__";
 
 fn among(list: &str, test: impl Fn(&str) -> bool) -> bool {
     list.split(' ').any(test)
@@ -28,7 +28,8 @@ pub(crate) fn declared<'s>(tokens: &[Token<'s>]) -> BTreeSet<&'s str> {
     let is_type = |token: &Token<'_>| token.kind == Kind::Word && !among(KEYWORDS, |word| word == token.name());
     let is_declared = |at: usize| {
         let stars = tokens[..at].iter().rev().take(3).take_while(|token| matches!(token.text, b"*" | b"&")).count();
-        let (before, after) = (tokens[..at - stars].last(), tokens.get(at + 1).map_or("", Token::name));
+        let before = tokens[..at - stars].last();
+        let after = tokens.get(at + 1).map_or("", Token::name);
         before.is_some_and(|before| match before.name() {
             "define" | "class" | "namespace" => true,
             "struct" | "enum" => after == "{",
@@ -47,7 +48,8 @@ pub(crate) fn declared<'s>(tokens: &[Token<'s>]) -> BTreeSet<&'s str> {
 /// For a word that has no name in HIP.
 pub(crate) fn of_word(tokens: &[Token<'_>], at: usize) -> Option<String> {
     let text = |at: usize| tokens.get(at).map_or("", Token::name);
-    let (name, before) = (text(at), [2, 1].map(|back| text(at.wrapping_sub(back))));
+    let name = text(at);
+    let before = [2, 1].map(|back| text(at.wrapping_sub(back)));
     if !name.starts_with(['c', 'C', 'n', 'N', '_', 'a']) || matches!(before, [_, "."] | ["-", ">"]) {
         return None;
     }

@@ -16,14 +16,16 @@ pub struct Function<'o> {
 pub fn functions(object: &CodeObject) -> Vec<Function<'_>> {
     let descriptors = object.kernels().filter_map(|kernel| Some((&*kernel.name, object.descriptor(kernel).ok()?)));
     let is_narrow: HashMap<_, _> = descriptors.map(|(name, descriptor)| (name, descriptor.wave32)).collect();
-    let (set, is_any_narrow) = (InstructionSet::of(&object.target.processor), is_narrow.values().any(|&it| it));
+    let set = InstructionSet::of(&object.target.processor);
+    let is_any_narrow = is_narrow.values().any(|&it| it);
     let mut symbols: Vec<_> = object.functions().collect();
     symbols.sort_by_key(|(name, symbol)| (symbol.address, *name));
     let function = |at: usize| {
         let (name, symbol) = symbols[at];
         // Hand-written kernels often state no size.
         let room = symbols.get(at + 1).map_or(u64::MAX, |(_, next)| next.address - symbol.address);
-        let (rest, size) = (object.code.from(symbol.address), if symbol.size > 0 { symbol.size } else { room });
+        let rest = object.code.from(symbol.address);
+        let size = if symbol.size > 0 { symbol.size } else { room };
         let machine = set.map(|set| Machine {
             set,
             wave64: set.usual_machine().wave64 || !is_narrow.get(name).unwrap_or(&is_any_narrow),
@@ -46,7 +48,8 @@ impl<'o> Function<'o> {
                 offset += 4;
             }
             let rest = Some(&self.bytes[offset..]).filter(|rest| !rest.is_empty())?;
-            let (address, decoded) = (self.address + offset as u64, decode(self.machine?, rest));
+            let address = self.address + offset as u64;
+            let decoded = decode(self.machine?, rest);
             let size = decoded.as_ref().map_or(4, |instruction| instruction.size).min(rest.len());
             offset += size;
             Some((address, &rest[..size], decoded))

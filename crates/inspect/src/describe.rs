@@ -79,7 +79,8 @@ impl Meanings {
         let at = self.0.iter().position(|known| known.0 == machine).unwrap_or_else(|| {
             let mut table = Vec::<Vec<bool>>::new();
             for (opcode, _) in survey(machine).into_iter().filter(|entry| entry.1 != Fidelity::Unsupported) {
-                let (format, number) = (opcode.format as usize, opcode.number as usize);
+                let format = opcode.format as usize;
+                let number = opcode.number as usize;
                 table.resize(table.len().max(format + 1), Vec::new());
                 let row = &mut table[format];
                 row.resize(row.len().max(number + 1), false);
@@ -99,7 +100,8 @@ impl Meanings {
     /// How many instructions a function has, and which of them rukh lacks.
     fn survey(&mut self, function: &Function<'_>) -> (usize, BTreeSet<String>) {
         let Some(is_meant) = function.machine().map(|machine| self.of(machine)) else { return Default::default() };
-        let (mut count, mut lacking) = (0, BTreeSet::new());
+        let mut count = 0;
+        let mut lacking = BTreeSet::new();
         for (_, _, decoded) in function.instructions() {
             count += 1;
             lacking.extend(match decoded {
@@ -114,7 +116,8 @@ impl Meanings {
 }
 
 pub fn all(selection: &Selection<'_>) -> Result<Description, String> {
-    let (mut code_objects, mut meanings) = (Vec::new(), Meanings::default());
+    let mut code_objects = Vec::new();
+    let mut meanings = Meanings::default();
     let needs = selection.each(|found| {
         code_objects.push(object(&found, selection, &mut meanings));
         Ok(())

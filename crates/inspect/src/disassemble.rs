@@ -7,7 +7,8 @@ use rukh_terminal::{Paint, Style, printable};
 use std::io::{self, Write};
 
 pub fn print(selection: &Selection<'_>) -> Result<(), String> {
-    let (paint, mut outcome) = (crate::paint(), Ok(()));
+    let paint = crate::paint();
+    let mut outcome = Ok(());
     let printed = rukh_terminal::print_with(|out| {
         let mut written = Ok(());
         outcome = selection

@@ -6,7 +6,8 @@ use std::path::Path;
 
 /// Gives the paths of the new files. Several of one name and target are numbered from the second on.
 pub fn write(selection: &Selection<'_>, directory: &Path) -> Result<Vec<String>, String> {
-    let (mut paths, mut counts) = (Vec::new(), HashMap::<String, usize>::new());
+    let mut paths = Vec::new();
+    let mut counts = HashMap::<String, usize>::new();
     selection.each(|found| {
         // The target's name comes from the file, and must not lead out of the directory.
         let target = found.target.to_string().replace(|c: char| !c.is_ascii_alphanumeric() && !"+-".contains(c), "_");

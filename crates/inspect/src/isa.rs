@@ -19,9 +19,11 @@ pub fn answer(Isa { target, list, json }: &Isa) -> Result<(), String> {
         })?],
     };
     let mut counts = Table::new(&["set", ">opcodes", ">exact", ">approximate", ">unsupported", "also for"]);
-    let (mut lines, mut values) = (String::new(), Vec::new());
+    let mut lines = String::new();
+    let mut values = Vec::new();
     for set in sets {
-        let (name, found) = (set.name(), survey(set.usual_machine()));
+        let name = set.name();
+        let found = survey(set.usual_machine());
         let of_kind = |kind| found.iter().filter(move |entry| entry.1 == kind).map(|entry| entry.0.mnemonic);
         let [exact, approximate, unsupported] = KINDS.map(|(kind, _)| of_kind(kind).count());
         let numbers = [found.len(), exact, approximate, unsupported].map(|count| count.to_string());

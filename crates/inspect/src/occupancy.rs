@@ -21,7 +21,8 @@ pub fn of(target: &Target, kernel: &KernelInfo, descriptor: &Descriptor) -> Opti
     // Generic code must fit the smallest register file that it may meet.
     let covered = MODELS.iter().filter(|model| target.runs_on(&Target::plain(model.processor)));
     let model = covered.min_by_key(|model| model.waves_by_registers(64, 1 << 7)).or_else(|| Model::find(set.name()))?;
-    let (lanes, most) = (if descriptor.wave32 { 32 } else { 64 }, model.waves_per_simd());
+    let lanes = if descriptor.wave32 { 32 } else { 64 };
+    let most = model.waves_per_simd();
 
     let by_scalars = match set.generation() {
         Generation::Gfx7 => 512 / kernel.scalar_registers.clamp(1, 512).next_multiple_of(8),

@@ -41,12 +41,17 @@ impl<'r> Selection<'r> {
 
     /// Gives the libraries that the files need. It is an error if nothing is selected.
     pub fn each(&self, mut visit: impl FnMut(Found<'_>) -> Result<(), String>) -> Result<BTreeSet<String>, String> {
-        let (mut held, mut needed, mut has_target, mut has_kernel) = (BTreeSet::new(), BTreeSet::new(), false, false);
+        let mut held = BTreeSet::new();
+        let mut needed = BTreeSet::new();
+        let mut has_target = false;
+        let mut has_kernel = false;
         rukh_scan::visit(&self.paths, &mut |file| {
             needed.extend(file.links().needed);
             for embedded in file.code()? {
                 for entry in embedded.entries.iter().flatten() {
-                    let (target, offset, is_compressed) = (&entry.target, embedded.offset, entry.is_compressed());
+                    let target = &entry.target;
+                    let offset = embedded.offset;
+                    let is_compressed = entry.is_compressed();
                     held.insert(target.to_string());
                     if self.device.as_ref().is_some_and(|device| !target.runs_on(device)) {
                         continue;
@@ -64,7 +69,8 @@ impl<'r> Selection<'r> {
             }
             Ok(())
         })?;
-        let (file, held) = (&self.request.file, Vec::from_iter(held).join(", "));
+        let file = &self.request.file;
+        let held = Vec::from_iter(held).join(", ");
         match (&self.device, &self.request.kernel) {
             _ if held.is_empty() => Err(format!("{file:?} holds no code for AMD GPUs")),
             (Some(device), _) if !has_target => Err(format!("{file:?} has no code for {device}, only for {held}")),

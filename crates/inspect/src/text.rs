@@ -93,7 +93,8 @@ fn resources(kernels: &[&Kernel]) -> Table {
 
 /// Once for each kernel, since they are the same on every target.
 fn arguments(description: &Description, paint: Paint) -> String {
-    let (mut seen, mut text) = (BTreeSet::new(), String::new());
+    let mut seen = BTreeSet::new();
+    let mut text = String::new();
     let describe = |Argument { name, kind, offset, size, .. }: &Argument| {
         let kind = match &**kind {
             "global_buffer" => "pointer",

@@ -30,7 +30,8 @@ pub fn object(functions: &[Function], flags: &Flags, helper: PathBuf) -> Result<
     let bundles = functions.iter().map(|function| tools.bundle(function, flags));
     let bundles = (!flags.is_for_cpu).then(|| bundles.collect::<Result<Vec<_>, _>>()).transpose()?;
 
-    let (triple, ir) = (host_triple(), &host::module(functions, flags, bundles.as_deref()));
+    let triple = host_triple();
+    let ir = &host::module(functions, flags, bundles.as_deref());
     let job = Job { triple: &triple, cpu: "generic", features: "", passes: PASSES, bitcode: None, ir };
     tools.compiler.run(&job).map_err(|reason| {
         let all: Vec<_> = functions.iter().map(Function::describe).collect();
@@ -75,7 +76,8 @@ impl Tools {
         let features = [("sramecc", target.sramecc), ("xnack", target.xnack)];
         let features = features.map(|(name, on)| on.map(|on| format!("{}{name}", if on { '+' } else { '-' })));
         let features = &features.into_iter().flatten().collect::<Vec<_>>().join(",");
-        let (cpu, bitcode) = (&target.processor, ocml.as_deref());
+        let cpu = &target.processor;
+        let bitcode = ocml.as_deref();
         let object = self.compiler.run(&Job { triple: GPU_TRIPLE, cpu, features, passes: PASSES, bitcode, ir })?;
         let code = self.link(&object)?;
 

@@ -1,7 +1,7 @@
 //! The functions that TensorFlow calls, as `tensorflow/core/kernels/mlir_generated/base_op.h` has them.
 //!
-//! A tensor is `{rank, descriptor*}`, and a descriptor `{base, aligned, offset, sizes..., strides...}`. Tensors are dense,
-//! so their strides are not read. The caller frees the result's descriptor, also after an error.
+//! A tensor is `{rank, descriptor*}`, and a descriptor `{base, aligned, offset, sizes..., strides...}`. Tensors are
+//! dense, so their strides are not read. The caller frees the result's descriptor, also after an error.
 
 use crate::flags::Flags;
 use crate::function::{Function, Type};
@@ -34,10 +34,13 @@ pub fn module(functions: &[Function], flags: &Flags, bundles: Option<&[Vec<u8>]>
 }
 
 fn entry(function: &Function, work: &str) -> String {
-    let (name, inputs, result) = (&function.name, function.inputs(), function.result_type());
+    let name = &function.name;
+    let inputs = function.inputs();
+    let result = function.result_type();
     let arguments: String = (0..function.argument_count()).map(|index| format!(", ptr %argument{index}")).collect();
     let describe = |(input, &(position, ty)): (usize, &(usize, Type))| {
-        let (bytes, candidate) = (ty.bytes(), if ty == result { position as i32 } else { -1 });
+        let bytes = ty.bytes();
+        let candidate = if ty == result { position as i32 } else { -1 };
         format!(
             "  %input{input}.at = getelementptr %Input, ptr %inputs, i64 {input}
   %input{input} = insertvalue %Input {{ptr null, i64 {bytes}, i32 {candidate}}}, ptr %argument{position}, 0
@@ -45,8 +48,10 @@ fn entry(function: &Function, work: &str) -> String {
 "
         )
     };
-    let (stores, count) = (inputs.iter().enumerate().map(describe).collect::<String>(), inputs.len());
-    let (words, bytes) = (kernel::input_at(count), result.bytes());
+    let stores = inputs.iter().enumerate().map(describe).collect::<String>();
+    let count = inputs.len();
+    let words = kernel::input_at(count);
+    let bytes = result.bytes();
     format!(
         "define void @_mlir_ciface_{name}(ptr %result, ptr %context{arguments}) uwtable {{
   %plan = alloca [{words} x i64]
@@ -67,7 +72,9 @@ done:
 }
 
 fn launch(module: &mut Module, function: &Function, flags: &Flags, bundle: &[u8]) -> String {
-    let (name, threads, tile) = (kernel::kernel_name(function), flags.threads, flags.threads * flags.unroll);
+    let name = kernel::kernel_name(function);
+    let threads = flags.threads;
+    let tile = flags.threads * flags.unroll;
     let constant = |label: &str, bytes: &[u8], alignment| {
         let text = bytes.iter().fold(String::new(), |mut text, byte| {
             let _ = write!(text, "\\{byte:02X}");

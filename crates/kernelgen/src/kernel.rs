@@ -43,9 +43,12 @@ impl Module {
     /// `@kernel`, which gives each workgroup tiles in turn, and each thread every `threads`th element of a tile.
     pub fn add_kernel(&mut self, function: &Function, flags: &Flags) {
         let Flags { threads, unroll, flushes, .. } = *flags;
-        let (plan, words) = (Plan { pointer: "ptr addrspace(4)" }, input_at(function.inputs().len()));
-        let (element, tile) = (self.add_element(function, Library::Ocml, plan), threads * unroll);
-        let (count, workgroups) = (plan.word("count", COUNT), plan.word("workgroups", WORKGROUPS));
+        let plan = Plan { pointer: "ptr addrspace(4)" };
+        let words = input_at(function.inputs().len());
+        let element = self.add_element(function, Library::Ocml, plan);
+        let tile = threads * unroll;
+        let count = plan.word("count", COUNT);
+        let workgroups = plan.word("workgroups", WORKGROUPS);
         let step = |at| {
             format!(
                 "step{at}:
@@ -60,7 +63,8 @@ work{at}:
                 next = at + 1
             )
         };
-        let (steps, name) = ((0..unroll).map(step).collect::<String>(), kernel_name(function));
+        let steps = (0..unroll).map(step).collect::<String>();
+        let name = kernel_name(function);
         let subnormals = if flushes { "preserve-sign,preserve-sign" } else { "ieee,ieee" };
         self.text += &format!(
             r#"define protected amdgpu_kernel void @{name}(ptr addrspace(4) byref([{words} x i64]) align 8 %plan) nounwind
@@ -94,7 +98,8 @@ done:
     /// `@kernel`, for a plan of at least one element.
     pub fn add_loop(&mut self, function: &Function) {
         let plan = Plan { pointer: "ptr" };
-        let (element, count) = (self.add_element(function, Library::Libm, plan), plan.word("count", COUNT));
+        let element = self.add_element(function, Library::Libm, plan);
+        let count = plan.word("count", COUNT);
         let name = kernel_name(function);
         self.text += &format!(
             "define internal void @{name}(ptr noalias %plan) nounwind {{
@@ -116,7 +121,8 @@ done:
 
     /// A function that computes the element at `%index`. Gives its name.
     fn add_element(&mut self, function: &Function, library: Library, plan: Plan) -> String {
-        let (code, inputs) = (Code::new(library), function.inputs().len());
+        let code = Code::new(library);
+        let inputs = function.inputs().len();
         let memory = if library == Library::Ocml { "ptr addrspace(1)" } else { "ptr" };
         let address = |name: &str, at, ty: Type, offset: &str| {
             code.line(plan.word(&format!("{name}.word"), at));
@@ -142,7 +148,8 @@ done:
         address("output", OUTPUT, function.result_type(), "%index");
         code.line(format_args!("store {}, {memory} %output", values[&function.result].pack(function.result_type())));
 
-        let ((body, declarations), name) = (code.finish(), format!("@element.{}", function.name));
+        let (body, declarations) = code.finish();
+        let name = format!("@element.{}", function.name);
         let head = format!("define internal void {name}({} %plan, i64 %index) alwaysinline nounwind", plan.pointer);
         self.text += &format!("{head} {{\n{}{body}  ret void\n}}\n", plan.offsets(inputs));
         self.declarations.extend(declarations);
@@ -182,7 +189,8 @@ impl Plan {
             each(&|n| format!("%part{n} = mul i64 %position, %stride{n}\n  %more{n} = add i64 %sum{n}, %part{n}"));
         let outer =
             each(&|n| format!("%last{n} = mul i64 %rest, %stride{n}\n  %offset{n} = add i64 %sum{n}, %last{n}"));
-        let (outermost, size) = (self.word("outermost", OUTERMOST), self.in_row("size", SIZES, "%dimension"));
+        let outermost = self.word("outermost", OUTERMOST);
+        let size = self.in_row("size", SIZES, "%dimension");
         format!(
             "entry:
   {outermost}

@@ -18,7 +18,8 @@ impl Located {
     /// With the line and the column, and the line itself.
     pub fn within(&self, name: &str, text: &str) -> String {
         let (before, after) = text.split_at(self.at);
-        let (line, head) = (before.matches('\n').count() + 1, before.rsplit('\n').next().unwrap_or_default());
+        let line = before.matches('\n').count() + 1;
+        let head = before.rsplit('\n').next().unwrap_or_default();
         let column = head.chars().count() + 1;
         let head = printable(head.chars().skip(column.saturating_sub(CONTEXT)));
         let tail = printable(after.lines().next().unwrap_or_default().chars().take(CONTEXT));

@@ -76,7 +76,8 @@ fn attributes<'a>(tokens: &mut Tokens<'a>) -> Result<Option<Attributes<'a>>> {
         if !name.text.starts_with(|c: char| c.is_ascii_alphabetic() || "_\"".contains(c)) {
             return Err(name.unexpected("an attribute's name"));
         }
-        let (has_value, value) = (tokens.take("="), tokens.clone());
+        let has_value = tokens.take("=");
+        let value = tokens.clone();
         if has_value {
             tokens.skip_item()?;
         }
@@ -111,7 +112,8 @@ fn tensor<'a>(tokens: &mut Tokens<'a>) -> Result<Tensor<'a>> {
         return Err(place.unexpected("a type such as tensor<*xf32>"));
     }
     tokens.expect("<")?;
-    let (is_scalar, mut name) = (!tokens.take("*"), tokens.next());
+    let is_scalar = !tokens.take("*");
+    let mut name = tokens.next();
     if !is_scalar {
         name = match name.text.strip_prefix('x') {
             Some("") => tokens.next(),
@@ -129,7 +131,8 @@ fn tensor<'a>(tokens: &mut Tokens<'a>) -> Result<Tensor<'a>> {
 /// One, with or without brackets.
 fn result_type<'a>(tokens: &mut Tokens<'a>) -> Result<Tensor<'a>> {
     tokens.expect("->")?;
-    let (is_bracketed, result) = (tokens.take("("), tensor(tokens)?);
+    let is_bracketed = tokens.take("(");
+    let result = tensor(tokens)?;
     if is_bracketed {
         attributes(tokens)?;
         if !tokens.take(")") {
@@ -240,7 +243,8 @@ impl<'a> Body<'a> {
         tokens.expect(":")?;
         let list = tokens.peek();
         tokens.expect("(")?;
-        let (stated, result) = (tokens.list(")", tensor)?, result_type(tokens)?);
+        let stated = tokens.list(")", tensor)?;
+        let result = result_type(tokens)?;
         location(tokens)?;
 
         if stated.len() != operands.len() {

@@ -92,12 +92,16 @@ impl Code {
         first: [Scalar<'a>; N],
         step: impl FnOnce([Scalar<'a>; N]) -> [Scalar<'a>; N],
     ) -> [Scalar<'a>; N] {
-        let (before, head, after) = (self.block.get(), self.name(), self.name());
+        let before = self.block.get();
+        let head = self.name();
+        let after = self.name();
         self.line(format_args!("br label %b{head}\nb{head}:"));
         self.block.set(head);
-        let (phis_at, round, state) =
-            (self.lines.borrow().len(), self.unset(Signed(32)), first.map(|it| self.unset(it.ty)));
-        let (next, next_round) = (step(state), round + 1.0);
+        let phis_at = self.lines.borrow().len();
+        let round = self.unset(Signed(32));
+        let state = first.map(|it| self.unset(it.ty));
+        let next = step(state);
+        let next_round = round + 1.0;
         let end = self.block.replace(after);
         self.line(format_args!("br {}, label %b{head}, label %b{after}\nb{after}:", next_round.lt(f64::from(rounds))));
         let carried = (0..N).map(|at| [state[at], first[at], next[at]]).chain([[round, round.like(0.0), next_round]]);
@@ -307,7 +311,9 @@ impl<'a> Scalar<'a> {
     /// Rounds an inexact double to the f32 whose last bit is set, so that a second rounding does no harm.
     fn to_odd_float(self) -> Self {
         let nearest = self.to(Float(32));
-        let (bits, back, size) = (nearest.pack(Float(32)), nearest.to(self.ty).abs(), self.abs());
+        let bits = nearest.pack(Float(32));
+        let back = nearest.to(self.ty).abs();
+        let size = self.abs();
         let towards_zero = bits - back.gt(size).to(bits.ty);
         (towards_zero | (back.gt(size) | back.lt(size)).to(bits.ty)).unpack(Float(32))
     }

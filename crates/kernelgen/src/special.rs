@@ -34,7 +34,8 @@ fn bernoulli() -> impl DoubleEndedIterator<Item = (f64, f64)> {
 
 /// NaN at the poles.
 pub fn digamma(x: Scalar) -> Scalar {
-    let (one, is_reflected) = (x.like(1.0), x.le(0.0));
+    let one = x.like(1.0);
+    let is_reflected = x.le(0.0);
     let start = x.or_where(is_reflected, one - x);
     let [sum, z] = x.code.repeat(TERMS, [x.like(0.0), start], |[sum, z]| [sum + one / z, z + 1.0]);
     let small = one / (z * z);
@@ -49,7 +50,8 @@ pub fn digamma(x: Scalar) -> Scalar {
 fn power_sum<'a>(x: Scalar<'a>, q: Scalar<'a>) -> Scalar<'a> {
     let [sum, z] = x.code.repeat(TERMS, [x.like(0.0), q], |[sum, z]| [sum + z.math("pow", &[-x]), z + 1.0]);
     // The integral's own power, since z^-x can underflow before it does.
-    let (integral, small) = (z.math("pow", &[-x + 1.0]), x.like(1.0) / (z * z));
+    let integral = z.math("pow", &[-x + 1.0]);
+    let small = x.like(1.0) / (z * z);
     let series = bernoulli().rev().fold(x.like(0.0), |series, (n, number)| {
         (series * (x + (n - 1.0)) * (x + n) + number) * small / (n * (n - 1.0))
     });
@@ -59,7 +61,8 @@ fn power_sum<'a>(x: Scalar<'a>, q: Scalar<'a>) -> Scalar<'a> {
 
 /// Hurwitz's. For a negative `q` it is defined only where `x` is whole.
 pub fn zeta<'a>(x: Scalar<'a>, q: Scalar<'a>) -> Scalar<'a> {
-    let (is_negative, fraction) = (q.le(0.0), q - q.floor());
+    let is_negative = q.le(0.0);
+    let fraction = q - q.floor();
     let positive_terms = power_sum(x, q.or_where(is_negative, fraction));
     // The terms from q up to 0, which may be very many, are the difference of two such sums.
     let others = power_sum(x, q.floor() + 1.0 - q) - power_sum(x, -q + 1.0);

@@ -17,7 +17,8 @@ impl Simd {
         if from.count() == 0 {
             return;
         }
-        let (mut from, mut to) = (*from, *to);
+        let mut from = *from;
+        let mut to = *to;
         for axis in 0..from.lens().len() {
             if from.strides()[axis] < 0 {
                 (from, to) = (from.reversed(axis), to.reversed(axis));
@@ -31,7 +32,8 @@ impl Simd {
 
         let copy_plane = plane_copier(from.ty, to.ty, inner.to == 1 && (inner.from == 1 || outer.from == 1));
         let sizes = (from.ty.size() as isize, to.ty.size() as isize);
-        let (mut plane, mut index) = (Plane { from: from.base, to: to.base, inner, outer }, [0; MAX_RANK]);
+        let mut plane = Plane { from: from.base, to: to.base, inner, outer };
+        let mut index = [0; MAX_RANK];
         'planes: loop {
             // SAFETY: the plane is a part of both views, whose types and strides chose the function.
             unsafe { copy_plane(self, plane) };
@@ -117,7 +119,8 @@ impl Blend {
     /// `results` has the lengths of `to` and these strides. It is spoilt.
     pub(crate) fn store<T: Real>(self, simd: Simd, results: &mut [T], strides: &[usize], to: &Tensor<'_>) {
         let results = &mut results[..Tensor::extent(to.lens(), strides).unwrap_or(0)];
-        let (alpha, beta) = (T::from_double(self.alpha), T::from_double(self.beta));
+        let alpha = T::from_double(self.alpha);
+        let beta = T::from_double(self.beta);
         if self.beta != 0.0 {
             let mut old = Scratch::<T>::zeroed(results.len());
             simd.copy(to, &Tensor::new(&mut old, to.lens(), strides));

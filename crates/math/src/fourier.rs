@@ -23,8 +23,8 @@ impl<T: Real> Fourier<T> {
         Self { kind, lines: lens.iter().enumerate().map(line).collect() }
     }
 
-    /// The tensors are `[batch, lens…, parts]`, with 1 part if real and 2 if complex. They may overlap only if `overlap`
-    /// says so, or if they are one view.
+    /// The tensors are `[batch, lens…, parts]`, with 1 part if real and 2 if complex. They may overlap only if
+    /// `overlap` says so, or if they are one view.
     pub fn run(&self, team: &Team, from: Tensor<'_>, to: Tensor<'_>, scale: f64, overlap: bool) {
         let last = self.lines.len();
         // A real result has no room for what comes before it.
@@ -43,10 +43,12 @@ impl<T: Real> Fourier<T> {
     fn along(&self, team: &Team, axis: usize, from: Tensor<'_>, to: Tensor<'_>, scale: f64) {
         let last = self.lines.len();
         let order: Vec<_> = (0..=last).filter(|&other| other != axis).chain([axis, last + 1]).collect();
-        let (from, to) = (from.permuted(&order), to.permuted(&order));
+        let from = from.permuted(&order);
+        let to = to.permuted(&order);
         let tiles = Tiles::new(&to.lens()[..last], (TILE_ELEMENTS / to.lens()[last]).max(LEAST_LINES));
         team.for_each(tiles.count(), |task| {
-            let (from, to) = (from.tile(0, &tiles.get(task)), to.tile(0, &tiles.get(task)));
+            let from = from.tile(0, &tiles.get(task));
+            let to = to.tile(0, &tiles.get(task));
             let mut results = Scratch::new(to.count());
             self.lines[axis - 1](&mut Scratch::of(team.simd, &from), &mut results);
             Blend { alpha: scale, beta: 0.0 }.store(team.simd, &mut results, &packed_strides(to.lens(), 1), &to);

@@ -34,8 +34,14 @@ impl<F: FnMut()> Drop for Finally<F> {
 
 impl Team {
     pub fn new(simd: Simd, threads: usize) -> Self {
-        let (round, rounds_begun, has_leader, is_finished) = Default::default();
-        Self { simd, threads, round, rounds_begun, has_leader, is_finished }
+        Self {
+            simd,
+            threads,
+            round: RwLock::new(None),
+            rounds_begun: AtomicUsize::new(0),
+            has_leader: AtomicBool::new(false),
+            is_finished: AtomicBool::new(false),
+        }
     }
 
     /// For an operation within a task.

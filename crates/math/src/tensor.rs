@@ -10,8 +10,10 @@ pub const MAX_RANK: usize = 8;
 
 /// Every index below its lengths names an element of its memory, and each method keeps that true.
 ///
-/// Like device memory, it is shared and can be written. Tasks write tiles that are apart, and nobody holds a reference
-/// into it.
+/// It is a shared view that can be written, so the compiler cannot rule out a data race. Whoever makes one must, which
+/// is why the only constructor outside this crate is [`Self::from_raw`]. The operations here do their part: the tasks
+/// of one write different indices, and nobody holds a reference into a view.
+
 #[derive(Clone, Copy, Debug)]
 pub struct Tensor<'a> {
     pub(crate) base: *mut u8,
@@ -40,24 +42,30 @@ impl<'a> Tensor<'a> {
     }
 
     /// # Safety
-    /// [`Self::extent`] elements from `base` must stay valid for `'a`. They need not be aligned.
+    /// For all of `'a`, and for every copy and part of the view:
+    /// - [`Self::extent`] elements from `base` must stay valid. They need not be aligned.
+    /// - Nothing else may use an element while an operation writes it, or write it while an operation reads it.
+    /// - An operation's output may not have one element at two indices. It may overlap an input only where the
+    ///   operation allows that.
     pub unsafe fn from_raw(base: *mut u8, ty: Type, lens: &[usize], strides: &[usize]) -> Self {
         assert_eq!(lens.len(), strides.len());
         let mut tensor = Self { base, ty, rank: lens.len(), lens: [1; _], strides: [0; _], memory: PhantomData };
         for (axis, (&len, &stride)) in lens.iter().zip(strides).enumerate() {
-            (tensor.lens[axis], tensor.strides[axis]) = (len, if len > 1 { stride as isize } else { 0 });
+            tensor.lens[axis] = len;
+            tensor.strides[axis] = if len > 1 { stride as isize } else { 0 };
         }
         tensor
     }
 
-    pub fn new<E: Element>(memory: &'a mut [E], lens: &[usize], strides: &[usize]) -> Self {
+    /// For an operation's own scratch memory, which it shares only among tasks that write different indices.
+    pub(crate) fn new<E: Element>(memory: &'a mut [E], lens: &[usize], strides: &[usize]) -> Self {
         assert!(Self::extent(lens, strides).is_some_and(|extent| extent <= memory.len()), "a view leaves its memory");
-        // SAFETY: that was just checked.
+        // SAFETY: the extent was just checked, and the borrow keeps all else from the memory.
         unsafe { Self::from_raw(memory.as_mut_ptr().cast(), E::TYPE, lens, strides) }
     }
 
     /// With no gaps, and its last axis innermost.
-    pub fn packed<E: Element>(memory: &'a mut [E], lens: &[usize]) -> Self {
+    pub(crate) fn packed<E: Element>(memory: &'a mut [E], lens: &[usize]) -> Self {
         Self::new(memory, lens, &packed_strides(lens, 1))
     }
 
@@ -116,7 +124,8 @@ impl<'a> Tensor<'a> {
     pub fn repeated(mut self, axis: usize, len: usize) -> Self {
         self.lens.copy_within(axis..self.rank, axis + 1);
         self.strides.copy_within(axis..self.rank, axis + 1);
-        (self.lens[axis], self.strides[axis]) = (len, 0);
+        self.lens[axis] = len;
+        self.strides[axis] = 0;
         self.rank += 1;
         self
     }
@@ -127,7 +136,8 @@ impl<'a> Tensor<'a> {
         for (axis, &len) in lens.iter().enumerate() {
             if self.lens[axis] != len {
                 assert_eq!(self.lens[axis], 1, "only an axis of length 1 can be repeated");
-                (self.lens[axis], self.strides[axis]) = (len, 0);
+                self.lens[axis] = len;
+                self.strides[axis] = 0;
             }
         }
         self
@@ -144,7 +154,8 @@ impl<'a> Tensor<'a> {
         assert!(order.len() == self.rank && (0..self.rank).all(|axis| order.contains(&axis)));
         let mut tensor = self;
         for (to, &from) in order.iter().enumerate() {
-            (tensor.lens[to], tensor.strides[to]) = (self.lens[from], self.strides[from]);
+            tensor.lens[to] = self.lens[from];
+            tensor.strides[to] = self.strides[from];
         }
         tensor
     }
@@ -159,7 +170,8 @@ impl<'a> Tensor<'a> {
 
     /// Makes one axis of this one and the next, if their strides allow it.
     pub fn merged(self, axis: usize) -> Option<Self> {
-        let (outer, inner) = (self.lens()[axis], self.lens()[axis + 1]);
+        let outer = self.lens()[axis];
+        let inner = self.lens()[axis + 1];
         if inner == 1 {
             return Some(self.at(axis + 1, 0));
         }

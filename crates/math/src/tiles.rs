@@ -15,7 +15,8 @@ pub(crate) struct Tiles {
 impl Tiles {
     /// Tiles of about equal size, with at most `most` points each, as long along the last axes as that allows.
     pub fn new(lens: &[usize], most: usize) -> Self {
-        let (mut size, mut room) = (Lens::from_slice(lens), most.max(1));
+        let mut size = Lens::from_slice(lens);
+        let mut room = most.max(1);
         for size in size.iter_mut().rev() {
             *size = even_part(*size, room, 1);
             room /= *size;
@@ -85,7 +86,8 @@ pub(crate) fn points(tile: &[Range<usize>]) -> impl Iterator<Item = Lens> {
     let first = (!tile.iter().any(Range::is_empty)).then(|| tile.iter().map(|range| range.start).collect());
     std::iter::successors(first, |point: &Lens| {
         let axis = (0..tile.len()).rfind(|&axis| point[axis] + 1 < tile[axis].end)?;
-        let (kept, reset) = (point[..axis].iter().copied(), tile[axis + 1..].iter().map(|range| range.start));
+        let kept = point[..axis].iter().copied();
+        let reset = tile[axis + 1..].iter().map(|range| range.start);
         Some(kept.chain([point[axis] + 1]).chain(reset).collect())
     })
 }

@@ -165,7 +165,8 @@ impl Allocation {
         within.contains(&address).then_some(within)
     }
 
-    /// A card's driver pins the memory that a program registers. rukh cannot, so the program may have unmapped it since.
+    /// A card's driver pins the memory that a program registers. rukh cannot, so the program may have unmapped it
+    /// since.
     pub fn host_allows(&self, intent: Intent) -> bool {
         self.record.kind != Kind::Registered || is_accessible(self.record.start, self.record.size, intent)
     }

@@ -80,7 +80,8 @@ impl Reservation {
         if size == 0 || !(start | size | offset).is_multiple_of(PAGE) || !is_within || !is_free() {
             return false;
         }
-        let (from, flags) = ((physical.origin + offset) as *mut _, libc::MREMAP_MAYMOVE | libc::MREMAP_FIXED);
+        let from = (physical.origin + offset) as *mut _;
+        let flags = libc::MREMAP_MAYMOVE | libc::MREMAP_FIXED;
         // SAFETY: an old size of 0 duplicates the mapping, over pages of this reservation that nothing uses.
         let is_mapped =
             unsafe { libc::mremap(from, 0, size as usize, flags, start as *mut libc::c_void) } != libc::MAP_FAILED;

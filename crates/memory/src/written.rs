@@ -27,7 +27,8 @@ impl Written {
         let end = range.end.min(64 * self.0.len() as u64);
         let numbers = if range.start < end { range.start / 64..end.div_ceil(64) } else { 0..0 };
         numbers.map(move |number| {
-            let (first, after) = (64 * number, 64 * number + 64);
+            let first = 64 * number;
+            let after = 64 * number + 64;
             let bits = u64::MAX << range.start.saturating_sub(first) & u64::MAX >> after.saturating_sub(end);
             (first, &self.0[number as usize], bits)
         })
@@ -78,7 +79,8 @@ mod tests {
     #[test]
     fn it_agrees_with_a_list_of_booleans() {
         const BYTES: u64 = 300;
-        let (mut random, written) = (fastrand::Rng::with_seed(1), Written::new(BYTES).expect("it is small"));
+        let mut random = fastrand::Rng::with_seed(1);
+        let written = Written::new(BYTES).expect("it is small");
         let mut model = [false; BYTES as usize];
         for _ in 0..2000 {
             let [changed, asked] = [0; 2].map(|_| {

@@ -30,7 +30,8 @@ impl<'a> Entry<'a> {
     /// The code object, and perhaps more after it. Of a compressed bundle, only this much is kept in memory.
     pub fn bytes(&self) -> Result<Cow<'a, [u8]>, Error> {
         let bytes = if self.is_compressed() {
-            let (mut reader, mut bytes) = (compressed::unpack(self.image)?, Vec::new());
+            let mut reader = compressed::unpack(self.image)?;
+            let mut bytes = Vec::new();
             io::copy(&mut reader.by_ref().take(self.offset), &mut io::sink())?;
             reader.take(self.size).read_to_end(&mut bytes)?;
             (bytes.len() as u64 == self.size).then_some(Cow::Owned(bytes))
@@ -57,7 +58,8 @@ fn bundle_entries<'a>(image: &'a [u8], list: &mut dyn Read) -> Result<Vec<Entry<
     let count = at_most(take_number(list)?, MOST_ENTRIES, "number of entries")?;
     let mut entries = Vec::new();
     for _ in 0..count {
-        let (offset, size) = (take_number(list)?, take_number(list)?);
+        let offset = take_number(list)?;
+        let size = take_number(list)?;
         let length = at_most(take_number(list)?, LONGEST_ID, "length of an entry's id")?;
         let id = String::from_utf8_lossy(&take(list, length, "an entry's id")?).into_owned();
         // The others are for the host, or are SPIR-V (`spirv64-amd-amdhsa--amdgcnspirv`), which is no machine code.

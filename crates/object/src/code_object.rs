@@ -106,17 +106,16 @@ impl CodeObject {
         }
         let file = trim(header, bytes)?;
         let code = Code { address: 0, bytes: Arc::default() };
-        let (print_formats, segments, symbols, kernels) = Default::default();
         let mut object = Self {
             target: target_of(file)?,
             code,
             image_size: 0,
-            print_formats,
+            print_formats: Vec::new(),
             file: file.to_vec(),
             lines: OnceLock::new(),
-            segments,
-            symbols,
-            kernels,
+            segments: Vec::new(),
+            symbols: HashMap::new(),
+            kernels: HashMap::new(),
         };
         for segment in header.program_headers(LE, file)? {
             if segment.p_type(LE) == elf::PT_LOAD {
@@ -136,7 +135,8 @@ impl CodeObject {
             for symbol in table.iter().filter(|symbol| symbol.is_definition(LE)) {
                 let name = String::from_utf8_lossy(table.symbol_name(LE, symbol)?).into_owned();
                 let is_global_data = symbol.st_type() == elf::STT_OBJECT && !symbol.is_local();
-                let (address, size) = (symbol.st_value(LE), symbol.st_size(LE));
+                let address = symbol.st_value(LE);
+                let size = symbol.st_size(LE);
                 let is_function = symbol.st_type() == elf::STT_FUNC;
                 object.symbols.insert(name, Symbol { address, size, is_global_data, is_function });
             }
@@ -145,7 +145,8 @@ impl CodeObject {
     }
 
     fn add_segment(&mut self, segment: &ProgramHeader64<LE>) -> Result<(), Error> {
-        let (address, (offset, size)) = (segment.p_vaddr(LE), segment.file_range(LE));
+        let address = segment.p_vaddr(LE);
+        let (offset, size) = segment.file_range(LE);
         let end = address.saturating_add(segment.p_memsz(LE).max(size));
         let range = offset as usize..(offset + size) as usize;
         if segment.p_flags(LE) & elf::PF_X != 0 {

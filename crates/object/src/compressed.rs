@@ -25,7 +25,8 @@ pub(crate) fn unpack(image: &[u8]) -> Result<Box<dyn Read + '_>, Error> {
         let bytes = rest.split_off(..size).ok_or(Error::Truncated("the header of a compressed bundle"))?;
         Ok::<_, Error>(bytes.iter().rev().fold(0, |number, &byte| number << 8 | u64::from(byte)))
     };
-    let (version, method) = (number(2)?, number(2)?);
+    let version = number(2)?;
+    let method = number(2)?;
     let (whole, unpacked) = match version {
         1 => (image.len() as u64, number(4)?),
         2 => (number(4)?, number(4)?),

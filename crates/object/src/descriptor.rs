@@ -41,7 +41,10 @@ impl Descriptor {
         use UserRegisters::*;
         let word = |at: usize| u32::from_le_bytes([0, 1, 2, 3].map(|byte| bytes[at + byte]));
         let bit = |word: u32, at: u32| word >> at & 1 != 0;
-        let (third, first, second, properties) = (word(44), word(48), word(52), word(56));
+        let third = word(44);
+        let first = word(48);
+        let second = word(52);
+        let properties = word(56);
         let users = [
             PrivateSegmentBuffer,
             DispatchPointer,

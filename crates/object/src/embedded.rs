@@ -19,10 +19,12 @@ pub fn embedded(file: &[u8]) -> Vec<Embedded<'_>> {
     let signatures = [bundle::SIGNATURE, compressed::SIGNATURE, CODE_OBJECT];
     let mut starts: Vec<_> = signatures.iter().flat_map(|signature| memmem::find_iter(file, signature)).collect();
     starts.sort_unstable();
-    let (mut found, mut end) = (Vec::new(), 0);
+    let mut found = Vec::new();
+    let mut end = 0;
     for offset in starts {
         if offset as u64 >= end {
-            let (image, is_bundle) = (&file[offset..], !file[offset..].starts_with(CODE_OBJECT));
+            let image = &file[offset..];
+            let is_bundle = !file[offset..].starts_with(CODE_OBJECT);
             let entries = if is_bundle { entries(image) } else { whole_object(image).and_then(entries) };
             let length = entries.iter().flatten().map(|entry| match entry.is_compressed() {
                 true => compressed::stated_length(image).unwrap_or(0),

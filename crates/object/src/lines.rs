@@ -48,7 +48,8 @@ impl Lines {
 
     pub fn frames(&self, address: u64) -> Option<Vec<Frame>> {
         let context = self.0.lock().ok()?;
-        let (mut found, mut frames) = (context.find_frames(address).skip_all_loads().ok()?, Vec::new());
+        let mut found = context.find_frames(address).skip_all_loads().ok()?;
+        let mut frames = Vec::new();
         while let Ok(Some(frame)) = found.next() {
             let function = frame.function.and_then(|function| Some(demangle(&function.raw_name().ok()?)));
             if let Some(addr2line::Location { file: Some(file), line: Some(line), column }) = frame.location {

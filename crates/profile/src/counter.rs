@@ -52,7 +52,8 @@ impl Observer for Counter {
     }
 
     fn access(&mut self, &Touch { access, mask, addresses, .. }: &Touch<'_>, _: &WaveState, _: &mut Shared) {
-        let (mut global, mut lds) = (Vec::new(), Vec::new());
+        let mut global = Vec::new();
+        let mut lds = Vec::new();
         for lane in (0..).zip(addresses.iter().copied()).filter(|(number, _)| mask >> number & 1 != 0) {
             match (access.space, (lane.1 >> 32) as u32) {
                 (Space::Private, _) | (Space::Flat, Space::PRIVATE_APERTURE) => {}

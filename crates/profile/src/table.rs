@@ -43,9 +43,10 @@ fn times(kernels: &[(&String, &Totals)]) -> Table {
 
 fn counters(totals: &Totals) -> Table {
     let titles = ">instructions,>VALU,>SALU,>VMEM,>SMEM,>LDS,>lane use,>uncoalesced,>bank conflicts,line";
-    let (mut table, mut whole) = (Table::new(&Vec::from_iter(titles.split(','))), Counts::default());
-    let (here, has_lines) =
-        (std::env::current_dir().unwrap_or_default(), totals.counts.keys().any(|it| !it.is_empty()));
+    let mut table = Table::new(&Vec::from_iter(titles.split(',')));
+    let mut whole = Counts::default();
+    let here = std::env::current_dir().unwrap_or_default();
+    let has_lines = totals.counts.keys().any(|it| !it.is_empty());
     for (file, lines) in &totals.counts {
         let file = Path::new(file).strip_prefix(&here).unwrap_or(Path::new(file));
         for (&line, &counts) in lines {

@@ -73,10 +73,12 @@ pub fn add(span: impl FnOnce() -> Span) {
 
 /// Times count from `origin`.
 pub(crate) fn export(spans: &Path, origin: SystemTime, trace: &Path) -> io::Result<()> {
-    let (mut out, mut separator) = (BufWriter::new(File::create(trace)?), "");
+    let mut out = BufWriter::new(File::create(trace)?);
+    let mut separator = "";
     write!(out, r#"{{"displayTimeUnit":"ns","traceEvents":["#)?;
     let mut put = |event: Value| write!(out, "{}\n{event}", std::mem::replace(&mut separator, ","));
-    let (mut processes, mut streams) = (HashSet::new(), HashMap::new());
+    let mut processes = HashSet::new();
+    let mut streams = HashMap::new();
     let microseconds = |time: Duration| time.as_nanos() as f64 / 1e3;
     for line in BufReader::new(File::open(spans)?).split(b'\n') {
         // A full disk leaves half of a line.

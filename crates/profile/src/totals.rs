@@ -1,4 +1,5 @@
-//! What the launches of each kernel add up to. A process has a file for each kernel, and writes it again after every launch.
+//! What the launches of each kernel add up to. A process has a file for each kernel, and writes it again after every
+//! launch.
 
 use crate::counts::Counts;
 use rukh_settings::variable;
@@ -57,7 +58,8 @@ pub fn add(name: &str, more: Totals) {
     /// By process too, since a forked child starts with its parent's.
     static ALL: Mutex<BTreeMap<(u32, String), (PathBuf, Totals)>> = Mutex::new(BTreeMap::new());
     let Some(directory) = &*DIRECTORY else { return };
-    let (mut all, process) = (ALL.lock().unwrap_or_else(PoisonError::into_inner), std::process::id());
+    let mut all = ALL.lock().unwrap_or_else(PoisonError::into_inner);
+    let process = std::process::id();
     let number = all.len();
     let (path, totals) = all.entry((process, name.to_owned())).or_insert_with(|| {
         // A process keeps its id when it starts another program.

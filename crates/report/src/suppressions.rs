@@ -13,7 +13,8 @@ pub struct Suppressions(Vec<(Option<Kind>, Pattern)>);
 
 impl Suppressions {
     pub fn read(path: &Path) -> Result<Self, String> {
-        let (mut bytes, name) = (Vec::new(), path.display());
+        let mut bytes = Vec::new();
+        let name = path.display();
         let read = std::fs::File::open(path).and_then(|file| file.take(LARGEST_FILE + 1).read_to_end(&mut bytes));
         if read.map_err(|error| format!("cannot read the suppressions {name}: {error}"))? as u64 > LARGEST_FILE {
             return Err(format!("the suppressions {name} are larger than {} MiB", LARGEST_FILE >> 20));

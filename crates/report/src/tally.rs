@@ -49,7 +49,8 @@ impl<'p> Tally<'p> {
 
     /// In the order in which they were met.
     pub fn findings(&self) -> io::Result<Vec<Finding>> {
-        let (mut findings, mut positions) = (Vec::new(), HashMap::new());
+        let mut findings = Vec::new();
+        let mut positions = HashMap::new();
         for line in BufReader::new(fs::File::open(self.0.join(FINDINGS))?).split(b'\n') {
             match serde_json::from_slice(&line?) {
                 Ok(Entry::First(id, finding)) => {

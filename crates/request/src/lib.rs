@@ -94,7 +94,13 @@ pub struct Inspect {
     #[cfg_attr(feature = "clap", arg(long, short, conflicts_with_all = ["json", "extract"]))]
     pub disassemble: bool,
     /// Writes each code object to a file in this directory [default: the current one]
-    #[cfg_attr(feature = "clap", arg(long, short = 'x', value_name = "DIR", num_args = 0..=1, default_missing_value = "."))]
+    #[cfg_attr(feature = "clap", arg(
+        long,
+        short = 'x',
+        value_name = "DIR",
+        num_args = 0..=1,
+        default_missing_value = "."
+    ))]
     pub extract: Option<PathBuf>,
     /// Prints JSON
     #[cfg_attr(feature = "clap", arg(long))]
@@ -106,7 +112,13 @@ pub struct Isa {
     /// A processor such as gfx1100, or a device model; all instruction sets if there is none
     pub target: Option<String>,
     /// Lists the opcodes of this kind instead of counting them
-    #[cfg_attr(feature = "clap", arg(long, value_name = "KIND", num_args = 0..=1, default_missing_value = "all", value_parser = ["all", "exact", "approximate", "unsupported"]))]
+    #[cfg_attr(feature = "clap", arg(
+        long,
+        value_name = "KIND",
+        num_args = 0..=1,
+        default_missing_value = "all",
+        value_parser = ["all", "exact", "approximate", "unsupported"]
+    ))]
     pub list: Option<String>,
     /// Prints JSON
     #[cfg_attr(feature = "clap", arg(long))]

@@ -11,10 +11,8 @@ use std::process::Command;
 use std::{env, fs};
 
 fn main() -> Result<()> {
-    let (out, crates) = (
-        PathBuf::from(env::var_os("OUT_DIR").context("no OUT_DIR")?),
-        Path::new(env!("CARGO_MANIFEST_DIR")).join(".."),
-    );
+    let out = PathBuf::from(env::var_os("OUT_DIR").context("no OUT_DIR")?);
+    let crates = Path::new(env!("CARGO_MANIFEST_DIR")).join("..");
     ensure!(env::var("CARGO_CFG_TARGET_OS")? == "linux", "rukh runs on Linux only");
     build_library(&crates, &out)?;
     build_audit(&crates, &out)?;
@@ -22,12 +20,14 @@ fn main() -> Result<()> {
 
     // Each with the name that `--system` knows it by. rukh's own have none.
     let mut files = ["librukh.so", "librukh-audit.so", "rukh-llvm-helper"].map(|path| ("", path.to_owned())).to_vec();
-    let (mut aliases, exports) = (Vec::new(), shims::exports(&out)?);
-    for library in table::LIBRARIES {
+    let mut aliases = Vec::new();
+    let exports = shims::exports(&out)?;
+    let with_symbols = |library| Ok((library, read_symbols(&crates, library)?));
+    let libraries = table::LIBRARIES.iter().map(with_symbols).collect::<Result<Vec<_>>>()?;
+    shims::require_listed(&libraries, &exports)?;
+    for (library, symbols) in libraries {
         let shared = if library.is_fallback { "fallback/" } else { "" };
         let path = library.only_for.map_or(shared.to_owned(), |program| format!("for-{program}/")) + library.soname;
-        let lists = library.symbols.iter().map(|list| crates.join("abi/symbols").join(list));
-        let symbols = lists.inspect(|list| watch(list)).map(fs::read_to_string).collect::<Result<String, _>>()?;
         shims::library(&out, &path, library, &symbols, &exports)?;
         files.push((library.name, path));
         aliases.extend(library.aliases.iter().map(|alias| (library.name, format!("{shared}{alias}"), library.soname)));
@@ -38,7 +38,8 @@ fn main() -> Result<()> {
         files.push((program.name, path));
     }
 
-    let (mut hasher, mut list) = (DefaultHasher::new(), String::new());
+    let mut hasher = DefaultHasher::new();
+    let mut list = String::new();
     for (name, path) in files {
         fs::read(out.join(&path))?.hash(&mut hasher);
         list += &format!("({name:?}, {path:?}, include_bytes!({:?})),", out.join(&path));
@@ -50,6 +51,11 @@ fn main() -> Result<()> {
         format!("const BUILD: &str = \"{:016x}\";\n", hasher.finish()),
     ];
     Ok(fs::write(out.join("files.rs"), source.concat())?)
+}
+
+fn read_symbols(crates: &Path, library: &table::Library) -> Result<String> {
+    let lists = library.symbols.iter().map(|list| crates.join("librukh/symbols").join(list));
+    Ok(lists.inspect(|list| watch(list)).map(fs::read_to_string).collect::<Result<_, _>>()?)
 }
 
 fn watch(path: &Path) {
@@ -68,11 +74,11 @@ fn run(command: &mut Command) -> Result<()> {
 /// By a cargo of its own, since a package cannot depend on a `cdylib`.
 fn build_library(crates: &Path, out: &Path) -> Result<()> {
     // The outer build holds the lock of its directory. One beside it serves all profiles.
-    let (directory, target) =
-        (out.ancestors().nth(4).context("OUT_DIR is too shallow")?.join("carried"), env::var("TARGET")?);
+    let directory = out.ancestors().nth(4).context("OUT_DIR is too shallow")?.join("carried");
+    let target = env::var("TARGET")?;
     let mut cargo = Command::new(env::var_os("CARGO").context("no CARGO")?);
-    cargo.args(["build", "--profile", "runtime", "--package", "rukh-abi", "--target", &target]);
-    cargo.arg("--manifest-path").arg(crates.join("abi/Cargo.toml")).arg("--target-dir").arg(&directory);
+    cargo.args(["build", "--profile", "runtime", "--package", "librukh", "--target", &target]);
+    cargo.arg("--manifest-path").arg(crates.join("librukh/Cargo.toml")).arg("--target-dir").arg(&directory);
     run(cargo
         .env("CARGO_BUILD_BUILD_DIR", &directory)
         .env_remove("RUSTC_WORKSPACE_WRAPPER")

@@ -25,7 +25,8 @@ fn jump(name: &str, target: &str, text: Option<&str>) -> Result<String> {
 
 /// `path` is relative to `out`, where `librukh.so` is, and at most one directory down.
 fn link(out: &Path, path: &str, assembly: &str, flags: &[&str]) -> Result<()> {
-    let (source, origin) = (format!("{path}.s"), if path.contains('/') { "$ORIGIN/.." } else { "$ORIGIN" });
+    let source = format!("{path}.s");
+    let origin = if path.contains('/') { "$ORIGIN/.." } else { "$ORIGIN" };
     write(&out.join(&source), &format!("{assembly}.section .note.GNU-stack, \"\", %progbits\n"))?;
     let mut cc = Command::new(env::var_os("RUSTC_LINKER").unwrap_or_else(|| "cc".into()));
     cc.current_dir(out).args(flags).args([&source, "-o", path, "-s", "-L.", "-lrukh"]);
@@ -43,18 +44,33 @@ pub fn exports(out: &Path) -> Result<HashSet<String>> {
     Ok(exports.iter().map(|export| String::from_utf8_lossy(export.name()).into_owned()).collect())
 }
 
-pub fn library(out: &Path, path: &str, library: &Library, symbols: &str, exports: &HashSet<String>) -> Result<()> {
-    let Library { soname, prefixes, last_version, .. } = *library;
-    let lines: Vec<_> =
-        symbols.lines().map(str::trim).filter(|line| !line.is_empty() && !line.starts_with('#')).collect();
-    let listed: HashSet<_> = lines.iter().copied().chain(["missing"]).collect();
-    let built = prefixes.iter().flat_map(|prefix| exports.iter().filter_map(move |name| name.strip_prefix(prefix)));
-    let unlisted: Vec<_> = built.filter(|name| !listed.contains(name)).collect();
-    ensure!(unlisted.is_empty(), "the list for {soname} lacks {unlisted:?}");
+/// The lines of a list of symbols, without its comments.
+fn entries(symbols: &str) -> impl Iterator<Item = &str> {
+    symbols.lines().map(str::trim).filter(|line| !line.is_empty() && !line.starts_with('#'))
+}
 
-    let missing = format!("{}missing", prefixes.last().context("a library has no prefix")?);
-    let (mut assembly, mut script, mut version) = (String::new(), String::new(), None);
-    for line in lines {
+/// Fails if a face has a function that no program could reach. Each library comes with its list of symbols.
+pub fn require_listed(libraries: &[(&Library, String)], exports: &HashSet<String>) -> Result<()> {
+    let mut listed = HashSet::new();
+    for (library, symbols) in libraries {
+        for name in entries(symbols).map(|line| line.trim_start_matches('-')).chain([library.missing]) {
+            listed.extend(library.prefixes.iter().map(|prefix| format!("{prefix}{name}")));
+        }
+    }
+    let prefixes: Vec<_> = libraries.iter().flat_map(|(library, _)| library.prefixes).collect();
+    let is_of_a_face = |name: &&String| prefixes.iter().any(|&prefix| name.starts_with(prefix));
+    let unlisted: Vec<_> = exports.difference(&listed).filter(is_of_a_face).collect();
+    ensure!(unlisted.is_empty(), "no list of symbols has {unlisted:?}");
+    Ok(())
+}
+
+pub fn library(out: &Path, path: &str, library: &Library, symbols: &str, exports: &HashSet<String>) -> Result<()> {
+    let Library { soname, prefixes, missing, last_version, .. } = *library;
+    let missing = format!("{}{missing}", prefixes.last().context("a library has no prefix")?);
+    let mut assembly = String::new();
+    let mut script = String::new();
+    let mut version = None;
+    for line in entries(symbols).filter(|line| !line.starts_with('-')) {
         if let Some(next) = line.strip_suffix(':') {
             if version.is_some() && version == last_version {
                 break;

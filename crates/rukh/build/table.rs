@@ -6,10 +6,12 @@ pub struct Library {
     pub soname: &'static str,
     /// Other names of the same file.
     pub aliases: &'static [&'static str],
-    /// A function goes to the first export of `librukh.so` that is its name after one of these. If there is none, it
-    /// goes to `missing` after the last, with its name as the argument.
+    /// A function goes to the first export of `librukh.so` that is its name after one of these.
     pub prefixes: &'static [&'static str],
-    /// Files in `crates/abi/symbols`, with a name on each line. A line `VERSION:` starts a symbol version.
+    /// A function that has no export goes to this one, after the last prefix, with its name as the argument.
+    pub missing: &'static str,
+    /// Files in the `symbols` folder of `librukh`, with a name on each line. A line `VERSION:` starts a symbol version.
+    /// A name after `-` is a function that programs get only from a table, so the shim does not export it.
     pub symbols: &'static [&'static str],
     /// The list ends with this version.
     pub last_version: Option<&'static str>,
@@ -31,6 +33,7 @@ const LIBRARY: Library = Library {
     soname: "",
     aliases: &[],
     prefixes: &[],
+    missing: "missing",
     symbols: &[],
     last_version: None,
     only_for: None,
@@ -50,7 +53,7 @@ const HSA: Library = Library {
     ..LIBRARY
 };
 
-/// Its `symbols` and `prefixes` go by its name.
+/// Its `symbols` go by its name. So do its `prefixes`, unless it is `in` a crate that serves several libraries.
 macro_rules! library {
     ($name:literal, $soname:literal, $($alias:literal),*) => {
         Library {
@@ -60,6 +63,13 @@ macro_rules! library {
             prefixes: &[concat!("rukh_", $name, "_")],
             symbols: &[concat!($name, ".txt")],
             ..LIBRARY
+        }
+    };
+    ($name:literal in $face:literal, $soname:literal, $($alias:literal),*) => {
+        Library {
+            prefixes: &[concat!("rukh_", $face, "_")],
+            missing: concat!($name, "_missing"),
+            ..library!($name, $soname, $($alias),*)
         }
     };
 }
@@ -99,19 +109,19 @@ pub const LIBRARIES: &[Library] = &[
         name: "rocblas",
         soname: "librocblas.so.4",
         aliases: &["librocblas.so", "librocblas.so.0", "librocblas.so.3"],
-        prefixes: &["rukh_rocblas_"],
+        prefixes: &["rukh_blas_"],
         symbols: &["rocblas.txt"],
         ..LIBRARY
     },
-    library!("hipsolver", "libhipsolver.so.0", "libhipsolver.so"),
-    library!("rocsolver", "librocsolver.so.0", "librocsolver.so"),
+    library!("hipsolver" in "solver", "libhipsolver.so.0", "libhipsolver.so"),
+    library!("rocsolver" in "solver", "librocsolver.so.0", "librocsolver.so"),
     library!("hipfft", "libhipfft.so.0", "libhipfft.so"),
     // In ROCm 3, hipFFT's functions were in rocFFT.
     fallback(library!("hipfft", "librocfft.so",)),
-    fallback(library!("hipblaslt", "libhipblaslt.so.0", "libhipblaslt.so")),
-    fallback(library!("hipsparse", "libhipsparse.so.0", "libhipsparse.so", "libhipsparse.so.1")),
-    fallback(library!("rocrand", "librocrand.so.1", "librocrand.so")),
-    fallback(library!("roctracer", "libroctracer64.so.4", "libroctracer64.so")),
+    fallback(library!("hipblaslt" in "absent", "libhipblaslt.so.0", "libhipblaslt.so")),
+    fallback(library!("hipsparse" in "absent", "libhipsparse.so.0", "libhipsparse.so", "libhipsparse.so.1")),
+    fallback(library!("rocrand" in "absent", "librocrand.so.1", "librocrand.so")),
+    fallback(library!("roctracer" in "absent", "libroctracer64.so.4", "libroctracer64.so")),
 ];
 
 pub const PROGRAMS: &[Program] = &[

@@ -42,14 +42,16 @@ pub fn run(action: Action) -> Result<ExitCode> {
             print(format!("{place}\n\n{}", table.render("", Paint::of(&std::io::stdout()))))
         }
         Action::Clear => {
-            let (mut count, mut bytes) = (0, 0);
+            let mut count = 0;
+            let mut bytes = 0;
             for (_, suffix, _) in KINDS {
                 for (_, length, path) in entries(suffix)? {
                     // Another process may be trimming it.
                     let removed =
                         std::fs::remove_file(&path).or_else(|it| if it.kind() == NotFound { Ok(()) } else { Err(it) });
                     removed.with_context(|| format!("cannot remove {path:?}"))?;
-                    (count, bytes) = (count + 1, bytes + length);
+                    count = count + 1;
+                    bytes = bytes + length;
                 }
             }
             print(format!("removed {} ({}) from {place}\n", counted(count, "file"), size(bytes)))

@@ -16,10 +16,20 @@ pub struct Flags {
     #[arg(long, env = variable::CHECK, value_name = "CHECK,...", value_parser = checked(str::parse::<Checks>))]
     check: Option<String>,
     /// Checks only the kernels with these names, in which * is any text [default: all]
-    #[arg(long, env = variable::CHECK_KERNELS, value_name = "NAME,...", value_parser = checked(rukh_settings::parse_kernels))]
+    #[arg(
+        long,
+        env = variable::CHECK_KERNELS,
+        value_name = "NAME,...",
+        value_parser = checked(rukh_settings::parse_kernels)
+    )]
     check_kernels: Option<String>,
     /// Leaves out the findings that this file lists, one `KIND: PATTERN` a line
-    #[arg(long, env = variable::SUPPRESSIONS, value_name = "FILE", value_parser = checked(|path| Suppressions::read(Path::new(path))))]
+    #[arg(
+        long,
+        env = variable::SUPPRESSIONS,
+        value_name = "FILE",
+        value_parser = checked(|path| Suppressions::read(Path::new(path)))
+    )]
     suppressions: Option<String>,
     /// Stops a kernel that has run for so long, and says where its waves are
     #[arg(long, env = variable::TIMEOUT, value_name = "SECONDS", value_parser = checked(rukh_settings::parse_timeout))]

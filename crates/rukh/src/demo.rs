@@ -33,7 +33,10 @@ pub fn start(mut options: Options, recording: &recording::Flags) -> Result<ExitC
 macro_rules! hip {
     ($library:expr, $name:ident($($argument:expr => $ty:ty),*)) => {{
         // SAFETY: the types are those of HIP's header, and each pointer is good for the call.
-        let status = unsafe { $library.get::<unsafe extern "C" fn($($ty),*) -> c_int>(stringify!($name).as_bytes())?($($argument),*) };
+        let status = unsafe {
+            let function = $library.get::<unsafe extern "C" fn($($ty),*) -> c_int>(stringify!($name).as_bytes())?;
+            function($($argument),*)
+        };
         ensure!(status == 0, "{} failed with error {status}", stringify!($name));
     }};
 }
@@ -41,19 +44,37 @@ macro_rules! hip {
 pub fn client() -> Result<ExitCode> {
     // SAFETY: the library is rukh's own.
     let library = unsafe { Library::new("libamdhip64.so.5") }.context("cannot load HIP")?;
-    let (mut module, mut kernel, mut image, mut name) = (null_mut(), null_mut(), null_mut(), [0u8; 256]);
-    let (mut width, mut steps) = (WIDTH as u32, vec![0u32; WIDTH * HEIGHT]);
+    let mut module = null_mut();
+    let mut kernel = null_mut();
+    let mut image = null_mut();
+    let mut name = [0u8; 256];
+    let mut width = WIDTH as u32;
+    let mut steps = vec![0u32; WIDTH * HEIGHT];
     hip!(library, hipModuleLoadData(&mut module => &mut Pointer, CODE.as_ptr() => *const u8));
     hip!(library, hipDeviceGetName(name.as_mut_ptr() => *mut u8, 256 => c_int, 0 => c_int));
-    hip!(library, hipModuleGetFunction(&mut kernel => &mut Pointer, module => Pointer, c"mandelbrot".as_ptr() => *const c_char));
+    hip!(library, hipModuleGetFunction(
+        &mut kernel => &mut Pointer,
+        module => Pointer,
+        c"mandelbrot".as_ptr() => *const c_char
+    ));
     hip!(library, hipMalloc(&mut image => &mut Pointer, size_of_val(&steps[..]) => usize));
 
     let mut arguments: [Pointer; 2] = [(&raw mut image).cast(), (&raw mut width).cast()];
     let mut run = || -> Result<Duration> {
-        let (start, [x, y]) = (Instant::now(), BLOCK);
+        let start = Instant::now();
+        let [x, y] = BLOCK;
         hip!(library, hipModuleLaunchKernel(
-            kernel => Pointer, WIDTH as u32 / x => u32, HEIGHT as u32 / y => u32, 1 => u32, x => u32, y => u32, 1 => u32,
-            0 => u32, null_mut() => Pointer, arguments.as_mut_ptr() => *mut Pointer, null_mut() => Pointer
+            kernel => Pointer,
+            WIDTH as u32 / x => u32,
+            HEIGHT as u32 / y => u32,
+            1 => u32,
+            x => u32,
+            y => u32,
+            1 => u32,
+            0 => u32,
+            null_mut() => Pointer,
+            arguments.as_mut_ptr() => *mut Pointer,
+            null_mut() => Pointer
         ));
         hip!(library, hipDeviceSynchronize());
         Ok(start.elapsed())
@@ -72,7 +93,11 @@ pub fn client() -> Result<ExitCode> {
         _ => "interpreter".to_owned(),
     };
     let report = format!(
-        "{}\ndevice   {}\nengine   {engine}\nchecked  all {} pixels equal the host's\ntime     {best:.1?} a launch ({first:.1?} for the first); the host's plain loop took {on_host:.1?}\n",
+        "{}\n\
+         device   {}\n\
+         engine   {engine}\n\
+         checked  all {} pixels equal the host's\n\
+         time     {best:.1?} a launch ({first:.1?} for the first); the host's plain loop took {on_host:.1?}\n",
         picture(&steps),
         CStr::from_bytes_until_nul(&name)?.to_string_lossy(),
         steps.len(),
@@ -82,10 +107,16 @@ pub fn client() -> Result<ExitCode> {
 
 fn steps_on_host(column: usize, row: usize) -> u32 {
     let scale = 3.0 / WIDTH as f32;
-    let (real, imaginary) = (column as f32 * scale - 2.125, row as f32 * scale - 1.0);
-    let (mut x, mut y, mut steps) = (0f32, 0f32, 0);
+    let real = column as f32 * scale - 2.125;
+    let imaginary = row as f32 * scale - 1.0;
+    let mut x = 0f32;
+    let mut y = 0f32;
+    let mut steps = 0;
     while steps < MOST_STEPS && x * x + y * y < 4.0 {
-        (x, y, steps) = (x * x - y * y + real, 2.0 * x * y + imaginary, steps + 1);
+        let next_x = x * x - y * y + real;
+        y = 2.0 * x * y + imaginary;
+        x = next_x;
+        steps += 1;
     }
     steps
 }

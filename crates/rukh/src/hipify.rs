@@ -77,7 +77,9 @@ pub fn run(flags: &Flags) -> Result<ExitCode> {
     if flags.version {
         return print(concat!("rukh ", env!("CARGO_PKG_VERSION"), "\n"));
     }
-    let (mut replaced, mut warnings, mut has_failed) = (BTreeMap::new(), 0, false);
+    let mut replaced = BTreeMap::new();
+    let mut warnings = 0;
+    let mut has_failed = false;
     let mut fail = |error: anyhow::Error| {
         complain(&format!("{error:#}"));
         has_failed = true;
@@ -106,7 +108,8 @@ impl Flags {
 
     fn sources(&self) -> Result<Vec<PathBuf>> {
         let excluded: Vec<_> = self.exclude_files.iter().chain(&self.exclude_dirs).flat_map(fs::canonicalize).collect();
-        let (mut waiting, mut files) = (Vec::from_iter(self.files.iter().rev().cloned()), Vec::new());
+        let mut waiting = Vec::from_iter(self.files.iter().rev().cloned());
+        let mut files = Vec::new();
         while let Some(path) = waiting.pop() {
             if path.canonicalize().is_ok_and(|real| excluded.iter().any(|it| real.starts_with(it))) {
                 continue;

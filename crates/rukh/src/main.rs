@@ -58,7 +58,12 @@ enum Command {
   rukh run -I include main.cu kernels.cu -- input.txt")]
     Run {
         /// The program, or its .cu, .hip and .cpp files, and then its arguments
-        #[arg(required = true, trailing_var_arg = true, value_name = "PROGRAM", value_hint = ValueHint::CommandWithArguments)]
+        #[arg(
+            required = true,
+            trailing_var_arg = true,
+            value_name = "PROGRAM",
+            value_hint = ValueHint::CommandWithArguments
+        )]
         program: Vec<OsString>,
         #[command(flatten)]
         options: Options,

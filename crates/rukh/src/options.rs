@@ -44,10 +44,20 @@ pub struct Options {
     #[arg(long, env = variable::THREADS, value_name = "N", value_parser = checked(rukh_settings::parse_threads))]
     threads: Option<String>,
     /// `auto` interprets at once and compiles what is hot, `interp` never compiles, `jit` compiles first [default: auto]
-    #[arg(long, env = variable::ENGINE, value_name = "auto|interp|jit", value_parser = checked(str::parse::<EngineChoice>))]
+    #[arg(
+        long,
+        env = variable::ENGINE,
+        value_name = "auto|interp|jit",
+        value_parser = checked(str::parse::<EngineChoice>)
+    )]
     pub engine: Option<String>,
     /// The widest vectors that compiled kernels and the libraries use; 256 keeps to AVX2 [default: the CPU's]
-    #[arg(long, env = variable::VECTOR_BITS, value_name = "256|512", value_parser = checked(rukh_settings::parse_vector_bits))]
+    #[arg(
+        long,
+        env = variable::VECTOR_BITS,
+        value_name = "256|512",
+        value_parser = checked(rukh_settings::parse_vector_bits)
+    )]
     vector_bits: Option<String>,
     /// Leaves these libraries and programs as AMD's, such as amdhip64
     #[arg(long, env = variable::SYSTEM, value_name = "LIB,...", value_parser = checked(carried::parse_names))]
@@ -59,7 +69,13 @@ pub struct Options {
     #[arg(long, env = variable::REPORT, value_name = "FILE")]
     report: Option<OsString>,
     /// The exit status if there was a finding; 0 keeps the program's
-    #[arg(long, env = variable::ERROR_EXITCODE, value_name = "N", default_value_t = FINDINGS_STATUS, value_parser = parse_status)]
+    #[arg(
+        long,
+        env = variable::ERROR_EXITCODE,
+        value_name = "N",
+        default_value_t = FINDINGS_STATUS,
+        value_parser = parse_status
+    )]
     pub error_exitcode: u8,
     #[command(flatten)]
     checking: checking::Flags,
@@ -131,7 +147,8 @@ impl Options {
 
 /// A variable that lists paths, with `first` at its head, and without the others that lie under `replaced`.
 pub fn put_first(name: &'static str, first: &Path, replaced: &Path) -> (&'static str, OsString) {
-    let (mut list, old) = (first.as_os_str().to_owned(), env::var_os(name).unwrap_or_default());
+    let mut list = first.as_os_str().to_owned();
+    let old = env::var_os(name).unwrap_or_default();
     for other in env::split_paths(&old).filter(|other| !other.starts_with(replaced) && !old.is_empty()) {
         list.extend([":".as_ref(), other.as_os_str()]);
     }

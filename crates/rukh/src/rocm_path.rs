@@ -1,7 +1,8 @@
 //! The `ROCM_PATH` of a run. TensorFlow compiles with the device libraries and the linker below it, and tinygrad loads
 //! HIP from it.
 //!
-//! Other tools look there too, `hipcc` among them, so it mirrors the user's installation by links and adds what that lacks.
+//! Other tools look there too, `hipcc` among them, so it mirrors the user's installation by links and adds what that
+//! lacks.
 
 use crate::carried::short_hash;
 use anyhow::{Context, Result};

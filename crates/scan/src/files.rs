@@ -91,7 +91,8 @@ fn visit_members(path: &Path, bytes: &[u8], visitor: Visitor<'_>) -> Result<(), 
         let mut member = archive.by_index(index).map_err(|error| damaged(&error))?;
         let name = member.name().trim_start_matches('/').to_owned();
         let Some(start) = start(&mut member).filter(|_| !name.split('/').any(|part| part == HEADERS)) else { continue };
-        let (size, mut bytes) = (member.size(), start.to_vec());
+        let size = member.size();
+        let mut bytes = start.to_vec();
         if size > LARGEST_MEMBER || bytes.try_reserve_exact(size as usize).is_err() {
             return Err(damaged(&format!("{name} has {size} bytes; the limit is 8 GiB, or the memory that is free")));
         }

@@ -33,8 +33,10 @@ impl File<'_> {
     }
 
     fn read_links(&self) -> Option<Links> {
-        let (file, bytes) = (ElfFile64::<Endianness>::parse(self.bytes).ok()?, self.bytes);
-        let (endian, sections) = (file.endian(), file.elf_section_table());
+        let file = ElfFile64::<Endianness>::parse(self.bytes).ok()?;
+        let bytes = self.bytes;
+        let endian = file.endian();
+        let sections = file.elf_section_table();
         let (entries, strings) = sections.dynamic(endian, bytes).ok()??;
         let strings = sections.strings(endian, bytes, strings).ok()?;
         let text = |bytes| String::from_utf8_lossy(bytes).into_owned();

@@ -19,10 +19,21 @@ pub struct Model {
 }
 
 macro_rules! models {
-    ($($id:literal $processor:literal $card:literal $units:literal $clock:literal $memory_clock:literal $bus:literal $memory:literal $l2:literal $integrated:literal)*) => {
+    ($(
+        $id:literal $processor:literal $card:literal $units:literal $clock:literal
+        $memory_clock:literal $bus:literal $memory:literal $l2:literal $integrated:literal
+    )*) => {
         &[$(Model {
-            id: $id, processor: $processor, card: $card, compute_units: $units, clock_mhz: $clock,
-            memory_clock_mhz: $memory_clock, bus_bits: $bus, memory_gib: $memory, l2_kib: $l2, is_integrated: $integrated,
+            id: $id,
+            processor: $processor,
+            card: $card,
+            compute_units: $units,
+            clock_mhz: $clock,
+            memory_clock_mhz: $memory_clock,
+            bus_bits: $bus,
+            memory_gib: $memory,
+            l2_kib: $l2,
+            is_integrated: $integrated,
         },)*]
     };
 }

@@ -13,8 +13,10 @@ struct Mutation<'a> {
 
 /// It need not be valid. `wildness` is the chance, in eighths, that a field gets a value other than its most usual.
 pub fn random_encoding(rng: &mut Rng, machine: Machine, opcode: &Opcode, wildness: u32) -> Vec<u8> {
-    let (layout, generation) = (example::layout(machine, opcode), machine.set.generation());
-    let (mut size, mut mutation) = (layout.size(), Mutation { rng, opcode, generation, wildness });
+    let layout = example::layout(machine, opcode);
+    let generation = machine.set.generation();
+    let mut size = layout.size();
+    let mut mutation = Mutation { rng, opcode, generation, wildness };
     let since = if size == 4 { Generation::Gfx8 } else { Generation::Gfx11 };
     let is_extensible = opcode.format.is_vector_alu() && opcode.format != Format::Vopd && generation >= since;
     let is_extended = is_extensible && !opcode.operands.is_empty() && wildness > 0 && mutation.rng.bool();
@@ -28,7 +30,8 @@ pub fn random_encoding(rng: &mut Rng, machine: Machine, opcode: &Opcode, wildnes
             0..=2 if generation < Generation::Gfx11 => (marker::SDWA, [encoding::SDWA_SOURCES, result].concat()),
             _ => (marker::DPP, [encoding::DPP, if size == 4 { encoding::DPP_SIGNS } else { &[] }].concat()),
         };
-        let (word, last) = (mutation.apply(64 << 32, &fields, false), 8 * size - 32);
+        let word = mutation.apply(64 << 32, &fields, false);
+        let last = 8 * size - 32;
         encoding = encoding & !(0x1ff << last) | (word | u128::from(code)) << last;
         size += 4;
     }
@@ -38,9 +41,11 @@ pub fn random_encoding(rng: &mut Rng, machine: Machine, opcode: &Opcode, wildnes
 
 impl Mutation<'_> {
     fn apply(&mut self, mut encoding: u128, fields: &[Bits], takes_literal: bool) -> u128 {
-        let (rng, opcode) = (&mut *self.rng, self.opcode);
+        let rng = &mut *self.rng;
+        let opcode = self.opcode;
         for bits in fields.iter().filter(|bits| bits.field != Field::Op) {
-            let (wild, shape) = (rng.u32(..8) < self.wildness, opcode.shape(bits.field));
+            let wild = rng.u32(..8) < self.wildness;
+            let shape = opcode.shape(bits.field);
             let value = match (bits.field, shape) {
                 (Field::DppControl, _) if bits.width == 9 => rng.u32(0xe0..0x170),
                 (Field::DstSel | Field::Src0Sel, _) => rng.u32(..7),

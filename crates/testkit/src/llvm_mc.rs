@@ -52,7 +52,8 @@ impl LlvmMc {
         let mut command = self.command();
         command.arg(mode).env("LLVM_DISABLE_SYMBOLIZATION", "1").stderr(Stdio::null());
         let output = run_tool(&mut command, questions.concat().as_bytes());
-        let (mut answers, mut first) = (Vec::new(), None);
+        let mut answers = Vec::new();
+        let mut first = None;
         for line in String::from_utf8_lossy(&output.stdout).lines().map(str::trim) {
             if line.starts_with(SEPARATOR.0) {
                 // LLVM prints an invalid operand as a comment.

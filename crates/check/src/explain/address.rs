@@ -45,12 +45,14 @@ pub(super) fn allocation(Neighbour { record, history, is_freed }: &Neighbour) ->
     };
     let (made, freed) = history.as_ref().map_or((None, None), |history| (Some(&history.made), history.freed.as_ref()));
     let [allocated_at, freed_at] = [made, freed].map(|trace| trace.map(host::stack).unwrap_or_default());
-    let (address, size) = (format!("{:#x}", record.start), record.size);
+    let address = format!("{:#x}", record.start);
+    let size = record.size;
     Allocation { address, size, kind: kind.to_owned(), freed: *is_freed, allocated_at, freed_at }
 }
 
 pub(super) fn add_allocation(finding: &mut Finding, address: u64, neighbour: &Neighbour) {
-    let (record, allocation) = (neighbour.record, allocation(neighbour));
+    let record = neighbour.record;
+    let allocation = allocation(neighbour);
     let bytes = |count: u64| counted(count as usize, "byte");
     let position = match address.checked_sub(record.start) {
         None => format!("{} before", bytes(record.start - address)),

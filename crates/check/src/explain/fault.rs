@@ -2,7 +2,7 @@
 
 use super::address::{add_allocation, memory_name, verb};
 use crate::Subject;
-use crate::subject::thread_id;
+use crate::kernel::subject::thread_id;
 use rukh_exec::{Cause, Fault, Shared, Workgroup};
 use rukh_ir::{Action, Space, Trap};
 use rukh_isa::DecodeError;
@@ -22,7 +22,8 @@ pub struct Assertion {
 }
 
 pub fn fault(subject: &Subject, group: &Workgroup, fault: &Fault, assertion: Option<Assertion>) {
-    let (shared, calls) = (&group.shared, group.waves.get(fault.wave as usize).map_or(&[][..], |wave| &wave.calls));
+    let shared = &group.shared;
+    let calls = group.waves.get(fault.wave as usize).map_or(&[][..], |wave| &wave.calls);
     let mut finding = match (fault.cause, subject.kernel().decode(fault.pc.into())) {
         (Cause::Outside { space: Space::Global | Space::Flat, action, address, bytes }, _) => {
             unreachable_memory(subject, shared, action, address, bytes)
@@ -49,7 +50,9 @@ pub fn fault(subject: &Subject, group: &Workgroup, fault: &Fault, assertion: Opt
     if let Some(Assertion { file, line, condition }) = assertion.filter(|_| finding.kind == Kind::Trap) {
         finding.message = format!("the assertion `{condition}` failed");
         if finding.site.line != Some(line) || finding.site.file.as_ref().is_none_or(|own| !own.ends_with(&file)) {
-            (finding.site.file, finding.site.line, finding.site.column) = (Some(file), Some(line), None);
+            finding.site.file = Some(file);
+            finding.site.line = Some(line);
+            finding.site.column = None;
             finding.site.disassembly.clear();
         }
     }
@@ -58,7 +61,9 @@ pub fn fault(subject: &Subject, group: &Workgroup, fault: &Fault, assertion: Opt
 
 /// In LDS or private memory.
 fn past_the_end(shared: &Shared, space: Space, access: (Action, u64, u64), may_be_stack: bool) -> Finding {
-    let (action, offset, bytes) = (access.0, access.1 as i32, access.2);
+    let action = access.0;
+    let offset = access.1 as i32;
+    let bytes = access.2;
     let (size, owner) = if space == Space::Lds {
         (shared.inputs.lds_bytes, "workgroup")
     } else {
@@ -78,16 +83,19 @@ fn past_the_end(shared: &Shared, space: Space, access: (Action, u64, u64), may_b
 }
 
 fn unreachable_memory(subject: &Subject, shared: &Shared, action: Action, address: u64, bytes: u64) -> Finding {
-    let (space, mut finding) = (shared.view.space(), Finding::new(Kind::OutOfBounds, ""));
+    let space = shared.view.space();
+    let mut finding = Finding::new(Kind::OutOfBounds, "");
     let mut reason = if address < NEAR_NULL { "through a null pointer" } else { "which the device cannot reach" };
     if let Some(neighbour) = space.nearest(address).filter(|_| address >= NEAR_NULL) {
         let record = neighbour.record;
         let holder = space.find(address);
         add_allocation(&mut finding, address, &neighbour);
         if neighbour.is_freed {
-            (finding.kind, reason) = (Kind::UseAfterFree, "which has been freed");
+            finding.kind = Kind::UseAfterFree;
+            reason = "which has been freed";
         } else if holder.as_ref().is_some_and(|holder| !holder.host_allows(Intent::Read)) {
-            (finding.kind, reason) = (Kind::UseAfterFree, "which the program has freed since it registered it");
+            finding.kind = Kind::UseAfterFree;
+            reason = "which the program has freed since it registered it";
             finding.help = Some("call hipHostUnregister before freeing registered memory".to_owned());
         } else if action != Action::Load && holder.is_some_and(|holder| is_read_only(&holder, subject, address, bytes))
         {

@@ -1,7 +1,7 @@
 //! Says where the waves of a kernel are that does not end.
 
 use crate::Subject;
-use crate::subject::thread_id;
+use crate::kernel::subject::thread_id;
 use rukh_exec::{Program, Stop, WaveState, Workgroup};
 use rukh_isa::Instruction;
 use rukh_lift::{branch_target, falls_through};
@@ -56,7 +56,8 @@ impl Stall<'_> {
         match wave.blocked {
             Some(Stop::Barrier) => pc.checked_sub(4),
             Some(_) => None,
-            // The first instructions of a loop often carry the line before it. Its accesses and branches have their own.
+            // The first instructions of a loop often carry the line before it. Its accesses and branches have their
+            // own.
             None => {
                 let is_telling = |(at, instruction): &(u64, Instruction)| {
                     let format = instruction.opcode.format;

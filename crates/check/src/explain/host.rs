@@ -1,7 +1,7 @@
 //! Findings that the host's code is to blame for, and the lines of that code.
 
 use super::address::{add_allocation, allocation};
-use crate::subject::source_frame;
+use crate::kernel::subject::source_frame;
 use parking_lot::Mutex;
 use rukh_memory::{AddressSpace, Kind as Memory, Neighbour, Trace};
 use rukh_object::HostFile;
@@ -14,7 +14,8 @@ use std::sync::Arc;
 /// The file that a code address was mapped from, and the offset there. The loader would know too, but it has a lock.
 fn mapping(maps: &str, address: u64) -> Option<(&str, u64)> {
     maps.lines().find_map(|line| {
-        let (number, mut fields) = (|text| u64::from_str_radix(text, 16).ok(), line.splitn(6, ' '));
+        let number = |text| u64::from_str_radix(text, 16).ok();
+        let mut fields = line.splitn(6, ' ');
         let (start, end) = fields.next()?.split_once('-')?;
         let within = address.checked_sub(number(start)?).filter(|_| Some(address) < number(end))?;
         let offset = number(fields.nth(1)?)?;
@@ -52,7 +53,8 @@ pub(super) fn stack(trace: &Trace) -> Vec<Frame> {
 fn report_call(kind: Kind, message: String, address: u64, neighbour: &Neighbour) {
     let trace = Trace::here();
     rukh_report::count(format!("{kind:?} {trace:?}"), 1, || {
-        let (site, hexadecimal) = (Site::of_stack(stack(&trace)), Some(format!("{address:#x}")));
+        let site = Site::of_stack(stack(&trace));
+        let hexadecimal = Some(format!("{address:#x}"));
         let mut finding = Finding { site, address: hexadecimal, ..Finding::new(kind, message) };
         add_allocation(&mut finding, address, neighbour);
         finding
@@ -96,7 +98,8 @@ pub fn leaks(space: &AddressSpace) {
     leaks.sort_by_key(|(_, all)| all[0].record.serial);
     for (trace, all) in leaks {
         rukh_report::count(format!("leak {trace:?}"), all.len() as u64, || {
-            let (first, bytes) = (allocation(&all[0]), all.iter().map(|leak| leak.record.size as usize).sum());
+            let first = allocation(&all[0]);
+            let bytes = all.iter().map(|leak| leak.record.size as usize).sum();
             let amount = format!("{} of {} memory", counted(bytes, "byte"), first.kind);
             Finding {
                 site: Site::of_stack(first.allocated_at.clone()),

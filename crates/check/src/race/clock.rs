@@ -57,7 +57,9 @@ impl Clock {
     pub fn start(&mut self, group: u64, waves: usize) {
         self.group = group;
         self.take_block();
-        (self.first, self.horizon, self.opened) = (self.next, 1, (0, 0));
+        self.first = self.next;
+        self.horizon = 1;
+        self.opened = (0, 0);
         self.waves.clear();
         self.waves.resize(waves, Wave { time: 0, horizon: self.first });
     }

@@ -4,8 +4,8 @@ use super::Common;
 use super::judge::Conflict;
 use super::shadow::Plane;
 use crate::explain::{locate_address, memory_name, verb};
+use crate::kernel::subject::thread_id;
 use crate::moment::Moment;
-use crate::subject::thread_id;
 use rukh_exec::Touch;
 use rukh_ir::Space;
 use rukh_report::{Finding, Kind, Related, Site};
@@ -33,7 +33,8 @@ pub(super) fn report(conflict: &Conflict, touch: &Touch<'_>, common: &Common, no
             true => ("wave", "put __syncthreads() between the two, or make both atomic"),
             false => ("workgroup", "make both atomic, or put them in different launches"),
         };
-        let (own, memory) = (verb(touch.access.action, touch.access.bytes()), memory_name(space));
+        let own = verb(touch.access.action, touch.access.bytes());
+        let memory = memory_name(space);
         let mut finding = Finding {
             message: format!("{own} of {memory} races with {article} {other} by another {who}"),
             site: now.site(now.lane(piece.lane)),

@@ -1,8 +1,8 @@
 //! Holds one access against the record of each word that it touches, and adds it there.
 
-use super::Role;
 use super::clock::{News, Past};
 use super::shadow::{Plane, Shadow, Signal, Stamp, Word};
+use crate::kernel::role::Role;
 use crate::moment::{Moment, address_bits};
 use rukh_exec::{Touch, lanes_of};
 use rukh_ir::{Action, Atomic, Op, Space};
@@ -82,20 +82,25 @@ impl<'a, 'm> Judge<'a, 'm> {
 
     #[inline(always)]
     fn each_piece(&mut self, shadow: &mut Shadow, mut visit: impl FnMut(&mut Self, Word<'_>, Piece)) {
-        let (length, bits, is_lds) = (self.touch.access.bytes(), address_bits(self.space), self.space == Space::Lds);
-        let (mut last, is_load) = (None, self.touch.access.action == Action::Load);
+        let length = self.touch.access.bytes();
+        let bits = address_bits(self.space);
+        let is_lds = self.space == Space::Lds;
+        let mut last = None;
+        let is_load = self.touch.access.action == Action::Load;
         for lane in lanes_of(self.lanes) {
             let start = self.touch.addresses[lane] & bits;
             if last.replace(start) == Some(start) && is_load {
                 continue;
             }
-            let (mut word, mut left) = (start / 4, (u64::MAX >> (64 - length.min(64))) as u128);
+            let mut word = start / 4;
+            let mut left = (u64::MAX >> (64 - length.min(64))) as u128;
             left <<= start % 4;
             while left != 0 {
                 if let Some(record) = shadow.word(is_lds, word) {
                     visit(self, record, Piece { lane, address: 4 * word, bytes: left as u8 & 15 });
                 }
-                (word, left) = (word + 1, left >> 4);
+                word += 1;
+                left >>= 4;
             }
         }
     }
@@ -230,10 +235,13 @@ impl<'a, 'm> Judge<'a, 'm> {
 
     /// Whether the lane leaves the element in which the piece starts as it is.
     fn changes_nothing(&mut self, piece: Piece) -> bool {
-        let (access, start) = (self.touch.access, self.touch.addresses[piece.lane] & address_bits(self.space));
-        let (size, operand) = (u64::from(access.size), |number| (self.touch.operand)(number, piece.lane));
+        let access = self.touch.access;
+        let start = self.touch.addresses[piece.lane] & address_bits(self.space);
+        let size = u64::from(access.size);
+        let operand = |number| (self.touch.operand)(number, piece.lane);
         let element = piece.address.saturating_sub(start) / size;
-        let (address, shared) = (start + element * size, &mut *self.now.shared);
+        let address = start + element * size;
+        let shared = &mut *self.now.shared;
         let old = match self.space {
             Space::Lds => shared
                 .lds

@@ -3,15 +3,13 @@
 mod clock;
 mod finding;
 mod judge;
-mod role;
 mod shadow;
-mod spelling;
 
+use crate::kernel::role::Role;
+use crate::kernel::timing::Timing;
 use crate::moment::{Moment, by_space};
-use crate::wait::Timing;
 use clock::{Clock, Timeline};
 use judge::Judge;
-pub(crate) use role::Role;
 use rukh_exec::{Shared, Touch, lanes_of};
 use rukh_ir::{Action, Space};
 use shadow::{Global, Shadow, Stamp};
@@ -40,13 +38,15 @@ impl Common {
     }
 
     fn number(&self, id: [u32; 3]) -> u64 {
-        let ([x, y, z], [width, height, _]) = (id.map(u64::from), self.groups());
+        let [x, y, z] = id.map(u64::from);
+        let [width, height, _] = self.groups();
         (z * height + y) * width + x
     }
 
     /// The id and the size of the workgroup that had this time.
     fn owner(&self, time: u64) -> Option<([u32; 3], [u32; 3])> {
-        let (number, [width, height, _]) = (self.timeline.owner(time)?, self.groups());
+        let number = self.timeline.owner(time)?;
+        let [width, height, _] = self.groups();
         let id = [number % width, number / width % height, number / width / height].map(|id| id as u32);
         Some((id, [0, 1, 2].map(|axis| self.block[axis].min(self.threads[axis] - id[axis] * self.block[axis]))))
     }
@@ -63,7 +63,8 @@ pub(crate) struct Races {
 
 impl Races {
     pub fn new(common: Arc<Common>) -> Self {
-        let (clock, shadow) = (Clock::new(common.timeline.clone()), Shadow::new(common.global.clone()));
+        let clock = Clock::new(common.timeline.clone());
+        let shadow = Shadow::new(common.global.clone());
         Self { common, clock, shadow, last_reads: Default::default(), is_full: false }
     }
 
@@ -113,7 +114,7 @@ impl Races {
                 last_reads.pop_front();
             }
             last_reads.push_back((source, touch.addresses[lanes.trailing_zeros() as usize]));
-        } else if role::is_conditional(touch.access.action) {
+        } else if crate::kernel::role::is_conditional(touch.access.action) {
             let is_target = |address| lanes_of(lanes).any(|lane| touch.addresses[lane] == address);
             let opening = last_reads.drain(..).rfind(|&(_, address)| is_target(address));
             let read = opening.and_then(|(read, _)| now.subject.notes().source(read));
@@ -127,11 +128,13 @@ impl Races {
     }
 
     fn follow(&mut self, touch: &Touch<'_>, part: (Space, u64), role: Role, source: usize, now: &mut Moment<'_>) {
-        let (wave, is_lds) = (now.wave.index as usize, part.0 == Space::Lds);
+        let wave = now.wave.index as usize;
+        let is_lds = part.0 == Space::Lds;
         let Some(stamp) = self.stamp(source, wave) else { return };
         let mut judge = Judge::new(touch, part, stamp, self.clock.view(wave, is_lds), now);
         judge.examine(role, &mut self.shadow);
-        let (news, conflict) = (judge.news, judge.conflict);
+        let news = judge.news;
+        let conflict = judge.conflict;
         self.clock.learn(wave, news);
         // An atomic passes on what it has just learnt.
         if let (Role::Update { .. } | Role::Publish, Some(stamp)) = (role, self.stamp(source, wave)) {

@@ -155,8 +155,14 @@ pub(super) struct Shadow {
 
 impl Shadow {
     pub fn new(global: Arc<Global>) -> Self {
-        let (lds, known, held) = Default::default();
-        Self { global, lds, known, held, last: (u64::MAX, 0), locked: 0 }
+        Self {
+            global,
+            lds: Default::default(),
+            known: Default::default(),
+            held: Default::default(),
+            last: (u64::MAX, 0),
+            locked: 0,
+        }
     }
 
     /// The stamps that the last workgroup left in LDS may stay, since their times are past.
@@ -168,7 +174,8 @@ impl Shadow {
     /// By the address divided by 4. `None` past the end of LDS.
     #[inline(always)]
     pub fn word(&mut self, is_lds: bool, word: u64) -> Option<Word<'_>> {
-        let (number, at) = (word / WORDS as u64, word as usize % WORDS);
+        let number = word / WORDS as u64;
+        let at = word as usize % WORDS;
         if is_lds {
             return Some(Word { page: self.lds.get(number as usize)?, at });
         }

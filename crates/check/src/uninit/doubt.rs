@@ -69,7 +69,9 @@ pub(super) fn apply(op: Op, ty: Type, operands @ [a, b, c]: [Cell; 3]) -> Cell {
 }
 
 fn doubt(op: Op, ty: Type, [a, b, c]: [Cell; 3]) -> Doubt {
-    let (x, y, any) = (a.doubt.bits, b.doubt.bits, a.doubt.or(b.doubt).or(c.doubt));
+    let x = a.doubt.bits;
+    let y = b.doubt.bits;
+    let any = a.doubt.or(b.doubt).or(c.doubt);
     let all = op.signature(ty).1.all_ones();
     let bitwise = |bits: u64, is_computed: bool| Doubt { bits, is_computed: is_computed || any.is_computed, ..any };
     match op {
@@ -88,7 +90,8 @@ fn doubt(op: Op, ty: Type, [a, b, c]: [Cell; 3]) -> Doubt {
         Op::Eq => any.deciding(((a.bits ^ b.bits) & !any.bits == 0).into()),
         Op::LtU | Op::LtS => {
             let bias = if op == Op::LtS { ty.sign_bit() } else { 0 };
-            let ([a_least, a_most], [b_least, b_most]) = (a.range(bias), b.range(bias));
+            let [a_least, a_most] = a.range(bias);
+            let [b_least, b_most] = b.range(bias);
             any.deciding(((a_most < b_least) != (a_least < b_most)).into())
         }
         Op::F16ToF32 => any.moved(x & 0xffff).deciding(all),

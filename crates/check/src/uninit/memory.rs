@@ -103,7 +103,8 @@ impl Memory {
 
     pub fn write(&mut self, place: Place, doubt: Doubt, shared: &mut Shared) {
         for at in 0..u64::from(place.size) {
-            let (address, byte) = (place.address.wrapping_add(at), doubt.moved(doubt.bits >> (8 * at) & 0xff));
+            let address = place.address.wrapping_add(at);
+            let byte = doubt.moved(doubt.bits >> (8 * at) & 0xff);
             match (place.space, byte.is_any()) {
                 (Space::Private, true) => drop(self.in_private.insert((place.thread, address), byte)),
                 (Space::Private, false) => drop(self.in_private.remove(&(place.thread, address))),
@@ -125,7 +126,8 @@ impl Memory {
 fn runs(touch: &Touch<'_>, space: Space, lanes: u64) -> impl Iterator<Item = Range<u64>> {
     let mut starts = lanes_of(lanes).map(move |lane| touch.addresses[lane] & address_bits(space)).peekable();
     std::iter::from_fn(move || {
-        let (start, bytes) = (starts.next()?, touch.access.bytes());
+        let start = starts.next()?;
+        let bytes = touch.access.bytes();
         let mut end = start.saturating_add(bytes);
         while let Some(next) = starts.next_if(|next| (start..=end).contains(next)) {
             end = end.max(next.saturating_add(bytes));

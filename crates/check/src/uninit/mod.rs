@@ -46,7 +46,8 @@ impl Doubts {
 
     #[inline]
     pub fn instruction(&mut self, now: &mut Moment<'_>) {
-        let (wave, uses) = (&self.waves[now.wave.index as usize], &now.note.uses);
+        let wave = &self.waves[now.wave.index as usize];
+        let uses = &now.note.uses;
         self.is_traced = false;
         if !wave.doubts.is_empty()
             && (uses.is_indexed || wave.doubted.has_any(&uses.reads) || wave.doubted.has_any(&uses.writes))
@@ -79,11 +80,11 @@ impl Doubts {
             self.calls.len() - 1
         });
         let meaning = &now.subject.kept_meaning(now.pc, now.wave.scalar(Reg::Mode) as u32);
-        let (wave, memory) = (&mut self.waves[now.wave.index as usize], &mut self.memory);
-        let (values, elements, misuse) = Default::default();
-        if let Some(misuse) =
-            (Trace { meaning, wave, memory, now, calls: calls as u32, values, elements, misuse }).run()
-        {
+        let wave = &mut self.waves[now.wave.index as usize];
+        let memory = &mut self.memory;
+        let calls = calls as u32;
+        let trace = Trace { meaning, wave, memory, now, calls, values: Vec::new(), elements: Vec::new(), misuse: None };
+        if let Some(misuse) = trace.run() {
             now.report(Kind::Uninitialized, misuse.doubt.origin.pc, |now| self.explain(&misuse, now));
         }
     }

@@ -68,7 +68,8 @@ impl Trace<'_, '_> {
     }
 
     fn step(&mut self, value: Value) -> Cells {
-        let (inst, lanes) = (&self.meaning[value], self.lanes());
+        let inst = &self.meaning[value];
+        let lanes = self.lanes();
         let each = |cell: &dyn Fn(usize) -> Cell| (0..if inst.varying { lanes } else { 1 }).map(cell).collect();
         match (inst.kind, &inst.args[..]) {
             (Kind::Const(bits), _) => vec![Cell::sure(bits)],
@@ -138,7 +139,8 @@ impl Trace<'_, '_> {
     }
 
     fn read(&self, reg: Reg) -> Cells {
-        let (wave, header) = (self.now.wave, &self.meaning.header);
+        let wave = self.now.wave;
+        let header = &self.meaning.header;
         let doubts = Register::of(reg).and_then(|register| self.wave.doubts.get(&register));
         let cell = |(lane, bits)| Cell { bits, doubt: doubts.map_or(Doubt::default(), |all| all[lane % all.len()]) };
         if !matches!(reg, Reg::Vector(_)) {
@@ -159,12 +161,15 @@ impl Trace<'_, '_> {
     }
 
     fn access(&mut self, access: &Access, args: &[Value]) -> Vec<Cells> {
-        let (args, count) = (access.split(args), usize::from(access.count));
-        let (mask, base) = (self.cell(args.mask, 0), self.cell(args.base, 0));
+        let args = access.split(args);
+        let count = usize::from(access.count);
+        let mask = self.cell(args.mask, 0);
+        let base = self.cell(args.base, 0);
         self.decide(mask.doubt, Outcome::Address, None);
         let mut results = vec![vec![Cell::default(); self.lanes()]; count];
         for lane in lanes_of(mask.bits) {
-            let (index, blamed) = (self.cell(args.index, lane), self.now.lane(lane));
+            let index = self.cell(args.index, lane);
+            let blamed = self.now.lane(lane);
             self.decide(base.doubt.or(index.doubt), Outcome::Address, Some(blamed));
             let (space, start) =
                 locate(access.space, access.address(base.bits, index.bits, self.meaning[args.index].ty));
@@ -216,7 +221,8 @@ impl Trace<'_, '_> {
 
     /// A row of `A` or a column of `B` puts just its own results in doubt. Two products of marks show which those are.
     fn product(&self, product: Product, args: &[Value]) -> Vec<Cells> {
-        let (lanes, depth) = (self.lanes(), usize::from(product.depth));
+        let lanes = self.lanes();
+        let depth = usize::from(product.depth);
         let doubts = || args.iter().flat_map(|&arg| (0..lanes).map(move |lane| self.cell(arg, lane).doubt));
         let [by_a, by_b] = [1, 0].map(|full| {
             let marks = doubts().enumerate().map(|(at, doubt)| u32::from(doubt.is_any() || at / lanes / depth == full));

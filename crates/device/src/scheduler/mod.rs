@@ -12,7 +12,7 @@ use std::collections::VecDeque;
 use std::sync::atomic::{AtomicU64, AtomicUsize, Ordering};
 use std::sync::{Arc, Mutex, MutexGuard, OnceLock, PoisonError};
 use std::time::Instant;
-use waiting::Bell;
+use waiting::ConditionVariable;
 pub use waiting::spin_until;
 
 type Callback = Box<dyn FnOnce(Result<(), Failure>) + Send>;
@@ -105,7 +105,7 @@ struct State {
     /// The one that has waited longest for a worker comes first.
     jobs: VecDeque<Running>,
     callbacks: VecDeque<(Callback, Arc<Stream>)>,
-    threads: threads::Census,
+    threads: threads::ThreadCounts,
     /// How many times a worker has chosen a job.
     choices: u64,
     /// The buffers of the last launch that ran on a thread of the program.
@@ -118,11 +118,11 @@ type Locked<'s> = MutexGuard<'s, State>;
 pub(crate) struct Scheduler {
     state: Mutex<State>,
     /// Counts the times that work has appeared.
-    news: AtomicU64,
+    work_arrivals: AtomicU64,
     job_count: AtomicUsize,
-    work_appeared: Bell,
-    callback_appeared: Bell,
-    progressed: Bell,
+    work_appeared: ConditionVariable,
+    callback_appeared: ConditionVariable,
+    progressed: ConditionVariable,
     pub most_workers: usize,
     hooks: Threads,
     /// In a forked child, the one that took its place.
@@ -132,17 +132,16 @@ pub(crate) struct Scheduler {
 impl Scheduler {
     /// Threads start when there is work for them.
     pub fn new(most_workers: usize, hooks: Threads) -> Arc<Self> {
-        let (state, news, job_count, work_appeared, callback_appeared, progressed, successor) = Default::default();
         Arc::new(Self {
-            state,
-            news,
-            job_count,
-            work_appeared,
-            callback_appeared,
-            progressed,
+            state: Mutex::default(),
+            work_arrivals: AtomicU64::new(0),
+            job_count: AtomicUsize::new(0),
+            work_appeared: ConditionVariable::default(),
+            callback_appeared: ConditionVariable::default(),
+            progressed: ConditionVariable::default(),
             most_workers,
             hooks,
-            successor,
+            successor: OnceLock::new(),
         })
     }
 

@@ -3,7 +3,7 @@
 use super::waiting::{IN_CALLBACK_OF, spin_until};
 use super::{Job, Locked, Queue, Running, Scheduler, State};
 use crate::dispatch::{Dispatch, Worker};
-use crate::{Device, Done, Failure, Point, Stream};
+use crate::{Device, Done, Failure, Point, Stream, Subject};
 use rukh_report::Finding;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::Arc;
@@ -17,7 +17,7 @@ const STACK_BYTES: usize = 16 << 20;
 const FAIR_CHOICE: u64 = 8;
 
 #[derive(Default)]
-pub(super) struct Census {
+pub(super) struct ThreadCounts {
     workers: usize,
     /// A worker is awake and about to look for work, so no other needs waking. At most one spins.
     has_lookout: bool,
@@ -26,6 +26,14 @@ pub(super) struct Census {
 }
 
 impl Job {
+    fn subject(&self) -> Subject<'_> {
+        match self {
+            Job::Dispatch(dispatch) => dispatch.subject(),
+            Job::Transfer(transfer) => transfer.subject(),
+            Job::Shared(work) => Subject::Library(work.name()),
+        }
+    }
+
     fn has_work(&self) -> bool {
         match self {
             Job::Dispatch(dispatch) => dispatch.has_work(),
@@ -74,7 +82,7 @@ impl Scheduler {
 
     /// Sees to it that one more worker looks at the jobs.
     pub(super) fn call_worker(self: &Arc<Self>, state: &mut State) {
-        self.news.fetch_add(1, Relaxed);
+        self.work_arrivals.fetch_add(1, Relaxed);
         if state.threads.has_lookout || self.work_appeared.wake_one() || state.threads.workers == self.most_workers {
             return;
         }
@@ -100,7 +108,8 @@ impl Scheduler {
             };
             running.workers += 1;
             running.start = running.start.or_else(|| self.start_watch());
-            let (job, stream) = (running.job.clone(), running.stream.clone());
+            let job = running.job.clone();
+            let stream = running.stream.clone();
             state.jobs.push_back(running);
             if job.is_worth_sharing() || state.jobs.iter().any(|running| running.workers == 0) {
                 self.call_worker(&mut state);
@@ -141,7 +150,8 @@ impl Scheduler {
     ) -> Point {
         state.queues.push(Queue { stream: stream.clone(), commands: Default::default(), is_running: true });
         stream.submitted.fetch_add(1, Relaxed);
-        let (end, mut spare) = (Point::end_of(stream), state.spare.take());
+        let end = Point::end_of(stream);
+        let mut spare = state.spare.take();
         drop(state);
         let start = self.start_watch();
         (self.hooks.borrow)(&mut || {
@@ -171,14 +181,14 @@ impl Scheduler {
 
     /// Returns when there may be work.
     fn rest<'s>(&'s self, mut state: Locked<'s>) -> Locked<'s> {
-        let seen = self.news.load(Relaxed);
+        let seen = self.work_arrivals.load(Relaxed);
         if !std::mem::replace(&mut state.threads.has_lookout, true) {
             drop(state);
-            spin_until(|| self.news.load(Relaxed) != seen);
+            spin_until(|| self.work_arrivals.load(Relaxed) != seen);
             state = self.lock();
             state.threads.has_lookout = false;
         }
-        if self.news.load(Relaxed) == seen { self.work_appeared.sleep(state, None) } else { state }
+        if self.work_arrivals.load(Relaxed) == seen { self.work_appeared.sleep(state, None) } else { state }
     }
 
     /// A callback may block, so each that is ready gets a thread.

@@ -22,14 +22,14 @@ thread_local! {
 
 /// A condition variable that makes no system call while no one sleeps. It is used only under the scheduler's lock.
 #[derive(Default)]
-pub(super) struct Bell {
+pub(super) struct ConditionVariable {
     variable: Condvar,
     sleepers: AtomicUsize,
     /// Those of the sleepers that have been woken and do not have the lock yet.
     woken: AtomicUsize,
 }
 
-impl Bell {
+impl ConditionVariable {
     pub fn sleep<'s>(&self, state: Locked<'s>, most: Option<Duration>) -> Locked<'s> {
         self.sleepers.fetch_add(1, Relaxed);
         let state = match most {
@@ -74,7 +74,8 @@ impl Scheduler {
         if spin_until(|| point.is_reached()) {
             return Ok(());
         }
-        let (mut state, own) = (self.lock(), IN_CALLBACK_OF.get());
+        let mut state = self.lock();
+        let own = IN_CALLBACK_OF.get();
         // To a callback, its stream has come as far as the callback itself.
         if point.stream.id == own && point.count == point.stream.completed.load(Relaxed) + 1 {
             return Ok(());
@@ -98,11 +99,13 @@ impl Scheduler {
             return;
         }
         let halfway = Point { stream: end.stream.clone(), count: end.count - DEEPEST_QUEUE / 2 };
-        let (mut seen, mut since) = (completed(), Instant::now());
+        let mut seen = completed();
+        let mut since = Instant::now();
         while !halfway.is_reached() && since.elapsed() < PATIENCE[usize::from(!state.jobs.is_empty())] {
             state = self.sleep_until(state, &halfway, Some(PATIENCE[0]));
             if completed() != seen {
-                (seen, since) = (completed(), Instant::now());
+                seen = completed();
+                since = Instant::now();
             }
         }
     }

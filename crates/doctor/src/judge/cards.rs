@@ -9,7 +9,8 @@ pub const VISIBLE: &str = "HIP_VISIBLE_DEVICES";
 pub fn of_machine(hardware: &Hardware, has_program: bool) -> Vec<Diagnosis> {
     let mut found: Vec<_> = hardware.obstacles.iter().map(obstacle).collect();
     if hardware.cards.is_empty() && found.is_empty() {
-        let (severity, message) = (if has_program { Error } else { Note }, "found no AMD GPU".to_owned());
+        let severity = if has_program { Error } else { Note };
+        let message = "found no AMD GPU".to_owned();
         let remedy = "`rukh run PROGRAM` needs none; --rocminfo, --sysfs and --gpu ask about another machine's";
         found.push(Diagnosis::new(severity, "no-gpu", message, remedy));
     }
@@ -56,7 +57,8 @@ pub fn indices<'c>(cards: impl Iterator<Item = &'c Card>) -> String {
 fn apu_beside_card(hardware: &Hardware) -> Option<Diagnosis> {
     let apu = hardware.visible().find(|card| card.integrated)?;
     let discrete = hardware.visible().filter(|card| !card.integrated);
-    let (others, keep) = (list(discrete.clone().map(Card::title)), indices(discrete));
+    let others = list(discrete.clone().map(Card::title));
+    let keep = indices(discrete);
     let risk = match apu.index {
         Some(0) => "programs use device 0 unless told otherwise, and that is the APU",
         _ => "programs that use every device will meet the APU too",

@@ -65,7 +65,8 @@ fn by_processor(mut diagnosis: Diagnosis, card: &Card, hardware: &Hardware, prog
         diagnosis.remedy = format!("set {VISIBLE}={served} to use only the cards that it has code for, or {rebuild}");
         diagnosis = diagnosis.setting(VISIBLE, served);
     } else if let Some(sibling) = sibling {
-        let (value, name) = (overrides::value(&sibling), &sibling.processor);
+        let value = overrides::value(&sibling);
+        let name = &sibling.processor;
         diagnosis.remedy = format!("set {OVERRIDE}={value}");
         diagnosis = diagnosis
             .note(format!("{name} code is safe on {}: it has the same instructions and registers", chip.processor));

@@ -47,7 +47,8 @@ pub fn lacking(program: &Program, rocm: Option<&Rocm>, hardware: &Hardware) -> V
             format!("install ROCm {needed}.{step}, {instead}"),
         ));
     }
-    // The libraries of a ROCm that is only supposed are not known, and this machine's need not be those beside the card.
+    // The libraries of a ROCm that is only supposed are not known, and this machine's need not be those beside the
+    // card.
     if rocm.path.is_some() && !program.missing.is_empty() {
         let severity = if hardware.is_local { Severity::Error } else { Severity::Note };
         let message = format!("{name} needs {}, which this machine's ROCm lacks", list(&program.missing));

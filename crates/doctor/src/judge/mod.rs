@@ -37,8 +37,15 @@ pub struct Diagnosis {
 
 impl Diagnosis {
     fn new(severity: Severity, kind: &'static str, message: String, remedy: impl Into<String>) -> Self {
-        let (notes, environment) = Default::default();
-        Self { severity, kind, message, card: None, notes, remedy: remedy.into(), environment }
+        Self {
+            severity,
+            kind,
+            message,
+            card: None,
+            notes: Vec::new(),
+            remedy: remedy.into(),
+            environment: Default::default(),
+        }
     }
 
     fn note(mut self, note: impl Into<String>) -> Self {

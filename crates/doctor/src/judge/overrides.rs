@@ -45,7 +45,8 @@ pub fn hazard(code: &Target, card: &Target) -> &'static str {
 }
 
 pub fn in_use(card: &Card) -> Option<Diagnosis> {
-    let (chip, shown) = (card.target.as_ref()?, card.presented_as.as_ref()?);
+    let chip = card.target.as_ref()?;
+    let shown = card.presented_as.as_ref()?;
     let message = format!("{OVERRIDE} presents {} as {}, which is not safe", card.title(), shown.processor);
     let remedy =
         format!("unset it, or hide this card with HIP_VISIBLE_DEVICES, and use code built for {}", chip.processor);

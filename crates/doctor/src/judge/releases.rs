@@ -30,7 +30,8 @@ const DROPPED: &[(&str, Loss, HipVersion, &str)] = &[
 pub fn dropped(card: &Card, rocm: &Rocm, program: Option<&Program>) -> Option<Diagnosis> {
     // A program that brings its own HIP does not use the installed one.
     let brings_hip = program.is_some_and(|program| program.own.iter().any(|name| name.starts_with(HIP)));
-    let (release, processor) = (rocm.release().filter(|_| !brings_hip)?, card.processor());
+    let release = rocm.release().filter(|_| !brings_hip)?;
+    let processor = card.processor();
     let &(_, loss, (major, minor), last) =
         DROPPED.iter().find(|row| processor.starts_with(row.0) && release >= row.2)?;
     let (severity, effect, remedy) = match loss {

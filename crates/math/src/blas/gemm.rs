@@ -39,8 +39,9 @@ impl Gemm {
     /// A batch of products of one shape, with sums in `T`.
     pub fn run<'a, T: Real>(mut self, team: &Team, count: usize, batch: &(dyn Fn(usize) -> Matrices<'a> + Sync)) {
         let Some(c) = (count > 0).then(|| batch(0).c).filter(|c| c.count() > 0) else { return };
-        let (simd, parts, mut lens) =
-            (team.simd, c.lens().get(2).copied().unwrap_or(1), [count, c.lens()[0], c.lens()[1]]);
+        let simd = team.simd;
+        let parts = c.lens().get(2).copied().unwrap_or(1);
+        let mut lens = [count, c.lens()[0], c.lens()[1]];
         // Vectors should go the way that `c` lies, unless that leaves them half empty.
         let is_wide = |axis: usize| c.lens()[axis] * parts >= 2 * simd.lanes::<T>();
         let is_turned = if is_wide(0) && is_wide(1) { c.strides()[0] < c.strides()[1] } else { lens[1] > lens[2] };
@@ -67,7 +68,9 @@ impl Gemm {
             let task = tasks.get(task);
             let Matrices { a, b, c } = batch(task[0].start);
             let (a, b, c) = if is_turned { (b.swapped(0, 1), a.swapped(0, 1), c.swapped(0, 1)) } else { (a, b, c) };
-            let (a, b, c) = (a.narrowed(0, task[1].clone()), b.narrowed(1, task[2].clone()), c.tile(0, &task[1..]));
+            let a = a.narrowed(0, task[1].clone());
+            let b = b.narrowed(1, task[2].clone());
+            let c = c.tile(0, &task[1..]);
             let with_parts = |tensor: Tensor<'a>| if parts == 1 { tensor.repeated(2, 1) } else { tensor };
             self.tile::<T>(simd, with_parts(a), with_parts(b), with_parts(c));
         });
@@ -75,20 +78,26 @@ impl Gemm {
 
     /// Here real matrices have the third axis too.
     fn tile<T: Real>(&self, simd: Simd, a: Tensor<'_>, b: Tensor<'_>, c: Tensor<'_>) {
-        let (height, size) = (c.lens()[0], c.lens()[2]);
+        let height = c.lens()[0];
+        let size = c.lens()[2];
         let depth = if self.alpha == Complex64::ZERO { 0 } else { a.lens()[1] };
-        let (panels, panel_size) = (panel::cut::<T>(simd, 0..c.lens()[1] * size), height * simd.panel::<T>());
+        let panels = panel::cut::<T>(simd, 0..c.lens()[1] * size);
+        let panel_size = height * simd.panel::<T>();
         let mut sums = if depth == 0 { Scratch::zeroed } else { Scratch::<T>::new }(panels.len() * panel_size);
         let numbers = |panel: &Panel| panel.columns.start / size..panel.columns.end / size;
 
         let at_once = even_part(depth, DEPTH_BYTES / size_of::<T>() / size, simd.lanes::<T>());
-        let (pitch, mut right) = (pitch::<T>(at_once * size), Scratch::new(at_once * size * simd.panel::<T>()));
-        let (mut left, rows) = (Scratch::new(height * pitch), &offsets(0, &[height], &[pitch]));
+        let pitch = pitch::<T>(at_once * size);
+        let mut right = Scratch::new(at_once * size * simd.panel::<T>());
+        let mut left = Scratch::new(height * pitch);
+        let rows = &offsets(0, &[height], &[pitch]);
         for terms in parts(0..depth, at_once) {
-            let (from, steps) = (a.narrowed(1, terms.clone()), &offsets(0, &[terms.len() * size], &[1]));
+            let from = a.narrowed(1, terms.clone());
+            let steps = &offsets(0, &[terms.len() * size], &[1]);
             simd.copy(&from, &Tensor::new(&mut left, from.lens(), &[pitch, size, 1]));
             for (panel @ &Panel { width, .. }, c) in panels.iter().zip(sums.chunks_mut(panel_size)) {
-                let (from, b) = (b.tile(0, &[terms.clone(), numbers(panel)]), &mut right[..steps.len() * width]);
+                let from = b.tile(0, &[terms.clone(), numbers(panel)]);
+                let b = &mut right[..steps.len() * width];
                 panel.clear_gaps(b);
                 simd.copy(&from, &Tensor::new(b, from.lens(), &[size * width, size, 1]));
                 if size == 2 {

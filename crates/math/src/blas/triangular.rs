@@ -25,7 +25,8 @@ impl<'a> Triangular<'a> {
         let columns = b.lens()[1].div_ceil(team.threads.div_ceil(batch.len())).max(16);
         let tasks = Tiles::of_size(&[batch.len(), b.lens()[1]], &[1, columns]);
         team.for_each(tasks.count(), |task| {
-            let (task, team) = (tasks.get(task), &team.alone());
+            let task = tasks.get(task);
+            let team = &team.alone();
             let (system, b) = batch[task[0].start];
             let b = b.narrowed(1, task[1].clone());
             if alpha == Complex64::ZERO {
@@ -48,7 +49,8 @@ impl<'a> Triangular<'a> {
         let middle = (size / 2).next_multiple_of(SMALL / 2);
         let (first, second) = if self.is_lower { (0..middle, middle..size) } else { (middle..size, 0..middle) };
         let half = |range: &std::ops::Range<usize>| Self { a: self.a.tile(0, &[range.clone(), range.clone()]), ..self };
-        let (solved, rest) = (b.narrowed(0, first.clone()), b.narrowed(0, second.clone()));
+        let solved = b.narrowed(0, first.clone());
+        let rest = b.narrowed(0, second.clone());
         half(&first).solve::<T>(team, alpha, solved);
         let matrices = Matrices { a: self.a.tile(0, &[second.clone(), first]), b: solved, c: rest };
         Gemm { alpha: -Complex64::ONE, beta: alpha, conjugates: [self.is_conjugated, false] }.run::<T>(
@@ -61,10 +63,12 @@ impl<'a> Triangular<'a> {
 
     fn substitute<F: Field>(self, team: &Team, alpha: Complex64, b: Tensor<'_>) {
         let (a, b) = if self.is_lower { (self.a, b) } else { (self.a.reversed(0).reversed(1), b.reversed(0)) };
-        let (size, a) = (b.lens()[0], F::load(team.simd, &a));
+        let size = b.lens()[0];
+        let a = F::load(team.simd, &a);
         let entry = |row: usize, column: usize| conjugate_if(self.is_conjugated, a[row * size + column]);
         for columns in crate::tiles::parts(0..b.lens()[1], 256) {
-            let (width, b) = (columns.len(), b.narrowed(1, columns));
+            let width = columns.len();
+            let b = b.narrowed(1, columns);
             let mut x = F::load(team.simd, &b);
             for row in 0..size {
                 let (solved, rest) = x.split_at_mut(row * width);

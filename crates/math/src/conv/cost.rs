@@ -17,7 +17,9 @@ fn count(lens: &[usize]) -> f64 {
 impl Shape {
     /// In cycles of one core. `None` if the algorithm cannot do it.
     pub fn cost(&self, simd: Simd, direction: Direction, algorithm: Algorithm) -> Option<f64> {
-        let (lanes, (inputs, outputs), groups) = (simd.lanes::<f32>(), self.channels(), self.groups() as f64);
+        let lanes = simd.lanes::<f32>();
+        let (inputs, outputs) = self.channels();
+        let groups = self.groups() as f64;
         let [x, w, y, pixels] = [&self.x[..], &self.w, &self.y, &self.pixels()].map(count);
         let vectors = |channels: usize| channels.div_ceil(lanes) as f64;
         // A single vector leaves the multipliers waiting for loads.

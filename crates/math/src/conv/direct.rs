@@ -42,15 +42,21 @@ fn strip_length(simd: Simd, window: &Window, pixels: &Tile) -> usize {
 }
 
 pub(super) fn forward(team: &Team, convolution: &Convolution<'_>, blend: Blend) {
-    let (Convolution { x, w, y, .. }, shape, simd) = (*convolution, convolution.shape(), team.simd);
-    let ((inputs, outputs), tiles) = (shape.channels(), tiles(&shape));
+    let Convolution { x, w, y, .. } = *convolution;
+    let shape = convolution.shape();
+    let simd = team.simd;
+    let (inputs, outputs) = shape.channels();
+    let tiles = tiles(&shape);
     let is_padded = shape.is_padded();
     let size = blocks(convolution, &tiles, 4096).size;
     let tasks = Tiles::of_size(&[tiles.count(), shape.groups(), outputs], &[1, size[0], size[2]]);
     team.for_each(tasks.count(), |task| {
         let task = tasks.get(task);
-        let (pixels, groups, rows) = (tiles.get(task[0].start), &task[1], task[2].len());
-        let (written, mut results) = (channels(groups, outputs, &task[2]), None);
+        let pixels = tiles.get(task[0].start);
+        let groups = &task[1];
+        let rows = task[2].len();
+        let written = channels(groups, outputs, &task[2]);
+        let mut results = None;
         for read in parts(0..inputs, size[1]) {
             let window = Window::load(simd, &shape, x, &pixels, channels(groups, inputs, &read), Layout::Strips);
             let weights = Scratch::of(simd, &w.tile(0, &[written.clone(), read.clone()]));
@@ -58,7 +64,8 @@ pub(super) fn forward(team: &Team, convolution: &Convolution<'_>, blend: Blend) 
                 let part = convolution.for_channels(written, 0..inputs).for_pixels(&pixels);
                 return unpadded::forward(team, part, Algorithm::Direct, blend);
             }
-            let (steps, length) = (&window.terms(read.len()), strip_length(simd, &window, &pixels));
+            let steps = &window.terms(read.len());
+            let length = strip_length(simd, &window, &pixels);
             let pitch = pitch::<f32>(length);
             let (sums, _) = results
                 .get_or_insert_with(|| (Scratch::new(written.len() * pitch), with_channels(&window.pixel, pitch)));
@@ -78,15 +85,22 @@ pub(super) fn forward(team: &Team, convolution: &Convolution<'_>, blend: Blend) 
 }
 
 pub(super) fn weights(team: &Team, convolution: &Convolution<'_>, blend: Blend) {
-    let (Convolution { x, w, y, .. }, shape, simd) = (*convolution, convolution.shape(), team.simd);
-    let ((inputs, outputs), tiles, lanes) = (shape.channels(), tiles(&shape), simd.lanes::<f32>());
+    let Convolution { x, w, y, .. } = *convolution;
+    let shape = convolution.shape();
+    let simd = team.simd;
+    let (inputs, outputs) = shape.channels();
+    let tiles = tiles(&shape);
+    let lanes = simd.lanes::<f32>();
     let blocks = blocks(convolution, &tiles, 512);
     let add = |block, tile, sums: &mut [f32]| {
-        let (block, pixels) = (blocks.get(block), tiles.get(tile));
+        let block = blocks.get(block);
+        let pixels = tiles.get(tile);
         let window = Window::load(simd, &shape, x, &pixels, channels(&block[0], inputs, &block[1]), Layout::Strips);
-        let (steps, rows, length) =
-            (&window.terms(block[1].len()), block[2].len(), strip_length(simd, &window, &pixels));
-        let (from, pitch) = (part(y, &pixels, channels(&block[0], outputs, &block[2])), pitch::<f32>(length));
+        let steps = &window.terms(block[1].len());
+        let rows = block[2].len();
+        let length = strip_length(simd, &window, &pixels);
+        let from = part(y, &pixels, channels(&block[0], outputs, &block[2]));
+        let pitch = pitch::<f32>(length);
         let mut gradients = Scratch::zeroed(from.lens()[1] * pitch);
         simd.copy(&from, &Tensor::new(&mut gradients, from.lens(), &with_channels(&window.pixel, pitch)));
         for (group, gradients) in gradients.chunks(rows * pitch).enumerate() {

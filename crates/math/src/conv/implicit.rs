@@ -29,7 +29,8 @@ pub(super) fn plan(
 ) -> (Tiles, usize) {
     const FEWEST_ROWS: usize = 48;
     let panel = team.simd.panel::<f32>();
-    let (mut tiles, mut columns) = (Tiles::new(pixels, rows), even_part(channels, COLUMNS, panel));
+    let mut tiles = Tiles::new(pixels, rows);
+    let mut columns = even_part(channels, COLUMNS, panel);
     while groups * tiles.count() * channels.div_ceil(columns) < team.enough_tasks() {
         if columns > panel && columns * reuse >= tiles.volume() {
             columns = even_part(channels, columns / 2, panel);
@@ -48,8 +49,11 @@ pub(super) fn of_group(group: usize, per_group: usize, range: &Range<usize>) -> 
 }
 
 pub(super) fn forward(team: &Team, convolution: &Convolution<'_>, blend: Blend) {
-    let (Convolution { x, w, y, .. }, shape, simd) = (*convolution, convolution.shape(), team.simd);
-    let ((inputs, outputs), taps) = (shape.channels(), shape.taps());
+    let Convolution { x, w, y, .. } = *convolution;
+    let shape = convolution.shape();
+    let simd = team.simd;
+    let (inputs, outputs) = shape.channels();
+    let taps = shape.taps();
     let (tiles, columns) = plan(team, shape.groups(), &shape.pixels(), ROWS, outputs, taps);
     let depth = (WINDOW / window::sizes(&shape, &tiles.size, Layout::Any).0).min(512 / taps);
     let depth = even_part(inputs, depth, if depth >= 32 { 16 } else { 1 }).min(inputs);
@@ -58,14 +62,17 @@ pub(super) fn forward(team: &Team, convolution: &Convolution<'_>, blend: Blend) 
     let tasks = Tiles::of_size(&[shape.groups(), tiles.count(), outputs], &[1, 1, columns]);
     team.for_each(tasks.count(), |task| {
         let task = tasks.get(task);
-        let (group, pixels) = (task[0].start, tiles.get(task[1].start));
+        let group = task[0].start;
+        let pixels = tiles.get(task[1].start);
         let panels = panel::cut::<f32>(simd, of_group(group, outputs, &task[2]));
         let size = tiles.volume() * simd.panel::<f32>();
-        let (mut sums, mut weights) =
-            (Scratch::new(panels.len() * size), Scratch::new(depth * taps * simd.panel::<f32>()));
+        let mut sums = Scratch::new(panels.len() * size);
+        let mut weights = Scratch::new(depth * taps * simd.panel::<f32>());
         for channels in parts(0..inputs, depth) {
             let window = Window::load(simd, &shape, x, &pixels, of_group(group, inputs, &channels), Layout::Any);
-            let (a, rows, steps) = (&window.values, &window.outputs(&pixels), &window.terms(channels.len()));
+            let a = &window.values;
+            let rows = &window.outputs(&pixels);
+            let steps = &window.terms(channels.len());
             for (panel @ &Panel { width, .. }, c) in panels.iter().zip(sums.chunks_mut(size)) {
                 panel.pack(simd, w.narrowed(1, channels.clone()), 0, &mut weights);
                 if is_padded && !simd.all_finite(&weights[..steps.len() * width]) {
@@ -86,11 +93,15 @@ pub(super) fn forward(team: &Team, convolution: &Convolution<'_>, blend: Blend) 
 /// The same product, with the two tables changing places.
 pub(super) fn weights(team: &Team, convolution: &Convolution<'_>, blend: Blend) {
     const PIXELS: usize = 256;
-    let (Convolution { x, w, y, .. }, shape, simd) = (*convolution, convolution.shape(), team.simd);
-    let ((inputs, outputs), taps) = (shape.channels(), shape.taps());
+    let Convolution { x, w, y, .. } = *convolution;
+    let shape = convolution.shape();
+    let simd = team.simd;
+    let (inputs, outputs) = shape.channels();
+    let taps = shape.taps();
     let tiles = Tiles::new(&shape.pixels(), PIXELS);
     let depth = (WINDOW / window::sizes(&shape, &tiles.size, Layout::Any).0).min(ROWS / taps);
-    let (depth, columns) = (even_part(inputs, depth, 1), even_part(outputs, COLUMNS, simd.panel::<f32>()));
+    let depth = even_part(inputs, depth, 1);
+    let columns = even_part(outputs, COLUMNS, simd.panel::<f32>());
 
     let blocks = Tiles::of_size(&[shape.groups(), inputs, outputs], &[1, depth, columns]);
     let size = depth * taps * simd.panel::<f32>();
@@ -99,9 +110,12 @@ pub(super) fn weights(team: &Team, convolution: &Convolution<'_>, blend: Blend) 
         (block[0].start, block[1].clone(), panel::cut::<f32>(simd, of_group(block[0].start, outputs, &block[2])))
     };
     let add = |block, tile, sums: &mut [f32]| {
-        let ((group, channels, panels), pixels) = (block_of(block), tiles.get(tile));
+        let (group, channels, panels) = block_of(block);
+        let pixels = tiles.get(tile);
         let window = Window::load(simd, &shape, x, &pixels, of_group(group, inputs, &channels), Layout::Any);
-        let (a, rows, steps) = (&window.values, &window.terms(channels.len()), &window.outputs(&pixels));
+        let a = &window.values;
+        let rows = &window.terms(channels.len());
+        let steps = &window.outputs(&pixels);
         let mut gradients = Scratch::new(steps.len() * simd.panel::<f32>());
         for (panel @ &Panel { width, .. }, c) in panels.iter().zip(sums.chunks_mut(size)) {
             panel.pack(simd, part(y, &pixels, 0..shape.y[1]), 1, &mut gradients);

@@ -33,7 +33,8 @@ impl Axis {
 
     /// Taps that are `.0` apart read the same inputs, for outputs that are `.1` apart.
     fn period(self) -> (usize, usize) {
-        let (mut divisor, mut rest) = (self.stride, self.dilation);
+        let mut divisor = self.stride;
+        let mut rest = self.dilation;
         while rest != 0 {
             (divisor, rest) = (rest, divisor % rest);
         }

@@ -17,7 +17,8 @@ struct Phase {
 
 impl Shape {
     fn phase(&self, along: usize, first: usize) -> Phase {
-        let (axis, taps) = (self.axes[along], self.filter()[along]);
+        let axis = self.axes[along];
+        let taps = self.filter()[along];
         let (period, dilation) = axis.period();
         let distance = |tap: usize| axis.input(0, tap) - first as isize;
         let last_tap = (0..taps).rev().take(period).find(|&tap| distance(tap) % axis.stride as isize == 0);
@@ -39,7 +40,8 @@ impl Shape {
     /// A forward convolution like the largest phase, and how many phases have any taps.
     pub(super) fn typical_phase(&self) -> (Self, usize) {
         let (inputs, outputs) = self.channels();
-        let (mut phase, mut count) = (Self { x: self.y, w: self.w, y: self.x, axes: self.axes }, 1);
+        let mut phase = Self { x: self.y, w: self.w, y: self.x, axes: self.axes };
+        let mut count = 1;
         (phase.w[0], phase.w[1]) = (inputs * self.groups(), outputs);
         for (along, axis) in self.axes.iter().enumerate() {
             let (period, dilation) = axis.period();
@@ -55,12 +57,14 @@ impl Shape {
 
 pub(super) fn data(team: &Team, convolution: &Convolution<'_>, algorithm: Algorithm, blend: Blend) {
     let shape = convolution.shape();
-    let (groups, (inputs, outputs)) = (shape.groups(), shape.channels());
+    let groups = shape.groups();
+    let (inputs, outputs) = shape.channels();
     // Groups of `[c, k, …]`. One view can seldom say that for them all, so they are copied, a bounded number at once.
     let turned = convolution.w.split(0, groups).swapped(1, 2);
     let at_once = ((1 << 20) / (inputs * outputs * shape.taps())).max(1);
     for groups in crate::tiles::parts(0..groups, at_once) {
-        let (turned, mut copy) = (turned.narrowed(0, groups.clone()), None);
+        let turned = turned.narrowed(0, groups.clone());
+        let mut copy = None;
         let w = turned.merged(0).unwrap_or_else(|| {
             let lens = [groups.len() * inputs, outputs, shape.w[2], shape.w[3], shape.w[4]];
             Tensor::packed(copy.insert(Scratch::<f32>::of(team.simd, &turned)), &lens)

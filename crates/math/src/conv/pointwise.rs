@@ -19,11 +19,13 @@ pub(super) fn forward<'a>(team: &Team, convolution: &Convolution<'a>, blend: Ble
         return implicit::forward(team, convolution, blend);
     };
     // `[channels, n, pixels]`, with the images as one if they follow each other.
-    let (x, y) = (x.swapped(0, 1), y.swapped(0, 1));
+    let x = x.swapped(0, 1);
+    let y = y.swapped(0, 1);
     let (x, y) = x.merged(1).zip(y.merged(1)).map_or((x, y), |(x, y)| (x.repeated(1, 1), y.repeated(1, 1)));
     let [x, w, y] = [x, w.at(2, 0), y].map(|tensor| tensor.split(0, groups));
     let matrices = |index: usize| {
-        let (group, image) = (index % groups, index / groups);
+        let group = index % groups;
+        let image = index / groups;
         Matrices { a: w.at(0, group), b: x.at(0, group).at(1, image), c: y.at(0, group).at(1, image) }
     };
     Gemm::real(blend.alpha, blend.beta).run::<f32>(team, groups * x.lens()[2], &matrices);

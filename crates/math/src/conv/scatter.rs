@@ -16,8 +16,11 @@ const GRADIENTS: usize = 64 << 10;
 const TAPS_AT_ONCE: usize = 16;
 
 pub(super) fn data(team: &Team, convolution: &Convolution<'_>, blend: Blend) {
-    let (Convolution { x, w, y, axes }, shape, simd) = (*convolution, convolution.shape(), team.simd);
-    let ((inputs, outputs), filter) = (shape.channels(), shape.filter());
+    let Convolution { x, w, y, axes } = *convolution;
+    let shape = convolution.shape();
+    let simd = team.simd;
+    let (inputs, outputs) = shape.channels();
+    let filter = shape.filter();
     let sparseness = axes.iter().fold(1, |product: usize, axis| product.saturating_mul(axis.stride)).min(COLUMNS);
     let rows = (ROWS * sparseness).min(ROWS * COLUMNS / inputs.clamp(simd.panel::<f32>(), COLUMNS));
     let (tiles, columns) =
@@ -27,8 +30,9 @@ pub(super) fn data(team: &Team, convolution: &Convolution<'_>, blend: Blend) {
     let tasks = Tiles::of_size(&[shape.groups(), tiles.count(), inputs], &[1, 1, columns]);
     team.for_each(tasks.count(), |task| {
         let task = tasks.get(task);
-        let (group, pixels, panels) =
-            (task[0].start, tiles.get(task[1].start), panel::cut::<f32>(simd, task[2].clone()));
+        let group = task[0].start;
+        let pixels = tiles.get(task[1].start);
+        let panels = panel::cut::<f32>(simd, task[2].clone());
         let size = tiles.volume() * simd.panel::<f32>();
         let mut sums = Scratch::<f32>::zeroed(panels.len() * size);
 
@@ -38,12 +42,14 @@ pub(super) fn data(team: &Team, convolution: &Convolution<'_>, blend: Blend) {
         };
         let all_readers = (0..3).map(|axis| readers(axis, filter[axis] - 1).start..readers(axis, 0).end);
         let sources: Tile = [pixels[0].clone()].into_iter().chain(all_readers).collect();
-        let (source_strides, pixel_strides) =
-            (packed_strides(&lens_of(&sources), 1), packed_strides(&lens_of(&pixels), 1));
+        let source_strides = packed_strides(&lens_of(&sources), 1);
+        let pixel_strides = packed_strides(&lens_of(&pixels), 1);
         // For a tap: where its readers are among the sources, and what they read among the pixels.
         let tables = |tap: &[usize], width: usize| {
-            let (mut lens, mut steps, mut row, mut target) =
-                ([pixels[0].len(); 4], [pixel_strides[0] * width; 4], 0, 0);
+            let mut lens = [pixels[0].len(); 4];
+            let mut steps = [pixel_strides[0] * width; 4];
+            let mut row = 0;
+            let mut target = 0;
             for (axis, &tap) in tap.iter().enumerate() {
                 let readers = Some(readers(axis, tap)).filter(|readers| !readers.is_empty())?;
                 (lens[1 + axis], steps[1 + axis]) =
@@ -58,7 +64,8 @@ pub(super) fn data(team: &Team, convolution: &Convolution<'_>, blend: Blend) {
         let plane = pitch::<f32>(lens_of(&sources).iter().product());
         let depth = even_part(outputs, (GRADIENTS / plane).min(128), 1);
         let tap_size = pitch::<f32>(depth * simd.panel::<f32>());
-        let (mut gradients, mut weights) = (Scratch::new(depth * plane), Scratch::new(tap_tiles.volume() * tap_size));
+        let mut gradients = Scratch::new(depth * plane);
+        let mut weights = Scratch::new(tap_tiles.volume() * tap_size);
         for channels in
             parts(of_group(group, outputs, &(0..outputs)), depth).filter(|_| !sources.iter().any(Range::is_empty))
         {

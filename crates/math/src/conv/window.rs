@@ -85,13 +85,15 @@ impl Window {
     ) -> Self {
         let spans = spans(shape, &lens_of(pixels), layout);
         let lens = [pixels[0].len(), spans[0].len, spans[1].len, spans[2].len];
-        let (count, plane) = (channels.len(), lens.iter().product::<usize>());
+        let count = channels.len();
+        let plane = lens.iter().product::<usize>();
         let (channel, innermost, piece_size) = match layout {
             Layout::ChannelsLast => (1, pitch::<f32>(count), plane * pitch::<f32>(count)),
             Layout::Any if x.is_innermost(1) => (1, count + count / 256 * 16, plane * (count + count / 256 * 16)),
             _ => (pitch::<f32>(plane), 1, count * pitch::<f32>(plane)),
         };
-        let (strides, pieces) = (packed_strides(&lens, innermost), spans.map(|span| span.pieces));
+        let strides = packed_strides(&lens, innermost);
+        let pieces = spans.map(|span| span.pieces);
         let piece_strides = packed_strides(&pieces, piece_size);
         let first = |axis: usize, piece: usize| shape.axes[axis].input(pixels[1 + axis].start, piece);
         let present =
@@ -99,15 +101,18 @@ impl Window {
 
         let mut values = Scratch::new(pieces.iter().product::<usize>() * piece_size + simd.lanes::<f32>());
         let is_padded = |axis: usize| (0..pieces[axis]).any(|piece| present(axis, piece).len() < spans[axis].len);
-        let reads_gaps = layout == Layout::Strips || layout == Layout::ChannelsLast && count % simd.lanes::<f32>() != 0;
+        let reads_gaps =
+            layout == Layout::Strips || layout == Layout::ChannelsLast && !count.is_multiple_of(simd.lanes::<f32>());
         if reads_gaps || (0..3).any(is_padded) {
             values.fill(0.0);
         }
         let x = x.narrowed(0, pixels[0].clone()).narrowed(1, channels);
         for piece in points(&pieces.map(|count| 0..count)) {
-            let (mut from, mut start) = (x, 0);
+            let mut from = x;
+            let mut start = 0;
             for (axis, piece) in piece.into_iter().enumerate() {
-                let (present, step) = (present(axis, piece), spans[axis].step);
+                let present = present(axis, piece);
+                let step = spans[axis].step;
                 let input = first(axis, piece) + (present.start * step) as isize;
                 from = from.stepped(2 + axis, input as usize, step as isize, present.len());
                 start += piece * piece_strides[axis] + present.start * strides[1 + axis];
@@ -117,7 +122,8 @@ impl Window {
             }
         }
 
-        let (mut taps, mut pixel) = (vec![0], [strides[0]; 4]);
+        let mut taps = vec![0];
+        let mut pixel = [strides[0]; 4];
         for (axis, span) in spans.iter().enumerate() {
             let along =
                 |tap| tap % span.pieces * piece_strides[axis] + tap / span.pieces * span.shift * strides[1 + axis];

@@ -99,7 +99,8 @@ impl Terms {
 
 fn transform_weights(simd: Simd, w: Tensor<'_>, panel: &Panel) -> Terms {
     const AT_ONCE: usize = 16;
-    let (mut terms, mut taps) = (Terms::new(w.lens()[1], panel.width), Scratch::new(AT_ONCE * 9 * panel.width));
+    let mut terms = Terms::new(w.lens()[1], panel.width);
+    let mut taps = Scratch::new(AT_ONCE * 9 * panel.width);
     for channels in parts(0..w.lens()[1], AT_ONCE) {
         panel.pack(simd, w.narrowed(1, channels.clone()), 0, &mut taps);
         for (channel, values) in channels.zip(taps.chunks(9 * panel.width)) {
@@ -116,8 +117,11 @@ fn transform_weights(simd: Simd, w: Tensor<'_>, panel: &Panel) -> Terms {
 
 pub(super) fn forward(team: &Team, convolution: &Convolution<'_>, blend: Blend) {
     const SQUARES: usize = 32;
-    let (Convolution { x, w, y, .. }, shape, simd) = (*convolution, convolution.shape(), team.simd);
-    let ((inputs, outputs), tiles) = (shape.channels(), Tiles::new(&shape.squares(), SQUARES));
+    let Convolution { x, w, y, .. } = *convolution;
+    let shape = convolution.shape();
+    let simd = team.simd;
+    let (inputs, outputs) = shape.channels();
+    let tiles = Tiles::new(&shape.squares(), SQUARES);
     let room = WEIGHTS / (TERMS * inputs);
     let size =
         [(room / outputs.next_multiple_of(simd.lanes::<f32>())).max(1), even_part(outputs, room, simd.panel::<f32>())];
@@ -133,7 +137,8 @@ pub(super) fn forward(team: &Team, convolution: &Convolution<'_>, blend: Blend) 
             let task = tasks.get(task);
             let squares = Squares::new(&shape, tiles.get(task[1].start));
             let terms = squares.inputs(simd, &shape, x, of_group(pass[0].start + task[0].start, inputs, &(0..inputs)));
-            let (rows, steps) = (&offsets(0, &[squares.count], &[terms.width]), &offsets(0, &[inputs], &[1]));
+            let rows = &offsets(0, &[squares.count], &[terms.width]);
+            let steps = &offsets(0, &[inputs], &[1]);
             for index in of_group(task[0].start, per_group, &task[2]) {
                 let Panel { ref columns, width } = panels[index];
                 let mut sums = Terms::new(squares.count, width);
@@ -162,10 +167,13 @@ pub(super) fn forward(team: &Team, convolution: &Convolution<'_>, blend: Blend) 
 pub(super) fn weights(team: &Team, convolution: &Convolution<'_>, blend: Blend) {
     const SQUARES: usize = 64;
     const CHANNELS: usize = 128;
-    let (Convolution { x, w, y, .. }, shape, simd) = (*convolution, convolution.shape(), team.simd);
-    let ((inputs, outputs), tiles) = (shape.channels(), Tiles::new(&shape.squares(), SQUARES));
-    let (depth, columns) =
-        (even_part(inputs, CHANNELS, 16).min(inputs), even_part(outputs, CHANNELS, simd.panel::<f32>()));
+    let Convolution { x, w, y, .. } = *convolution;
+    let shape = convolution.shape();
+    let simd = team.simd;
+    let (inputs, outputs) = shape.channels();
+    let tiles = Tiles::new(&shape.squares(), SQUARES);
+    let depth = even_part(inputs, CHANNELS, 16).min(inputs);
+    let columns = even_part(outputs, CHANNELS, simd.panel::<f32>());
     let blocks = Tiles::of_size(&[shape.groups(), inputs, outputs], &[1, depth, columns]);
     let term_size = pitch::<f32>(depth * simd.panel::<f32>());
     let block_of = |block: usize| {
@@ -174,12 +182,14 @@ pub(super) fn weights(team: &Team, convolution: &Convolution<'_>, blend: Blend) 
     };
 
     let add = |block, tile, sums: &mut [f32]| {
-        let ((group, channels, panels), squares) = (block_of(block), Squares::new(&shape, tiles.get(tile)));
+        let (group, channels, panels) = block_of(block);
+        let squares = Squares::new(&shape, tiles.get(tile));
         let terms = squares.inputs(simd, &shape, x, of_group(group, inputs, &channels));
-        let (rows, steps) = (&offsets(0, &[channels.len()], &[1]), &offsets(0, &[squares.count], &[terms.width]));
+        let rows = &offsets(0, &[channels.len()], &[1]);
+        let steps = &offsets(0, &[squares.count], &[terms.width]);
         for (&Panel { ref columns, width }, sums) in panels.iter().zip(sums.chunks_mut(TERMS * term_size)) {
-            let (from, pixel) =
-                (part(y, &squares.pixels, columns.clone()), packed_strides(&lens_of(&squares.covered), width));
+            let from = part(y, &squares.pixels, columns.clone());
+            let pixel = packed_strides(&lens_of(&squares.covered), width);
             let mut gradients = Scratch::new(squares.count * SIDE * SIDE * width);
             if from.count() < gradients.len() {
                 gradients.fill(0.0);

@@ -12,7 +12,8 @@ impl<F: Field> Dense<F> {
             let best = sizes.max_by(|a, b| a.1.total_cmp(&b.1)).filter(|_| pivots).map_or(at, |best| best.0);
             self.columns_mut().for_each(|column| column.swap(at, best));
             let (own, rest) = self.split(at);
-            let (pivot, below) = (own[at], &mut own[at + 1..]);
+            let pivot = own[at];
+            let below = &mut own[at + 1..];
             if !pivot.is_zero() {
                 below.iter_mut().for_each(|value| *value = value.over(pivot));
                 for column in rest {

@@ -15,12 +15,14 @@ impl<F: Field> Dense<F> {
         let count = self.rows.min(self.columns);
         let step = |at: usize| {
             let (own, rest) = self.split(at);
-            let (first, size) = (own[at], norm(&own[at + 1..]));
+            let first = own[at];
+            let size = norm(&own[at + 1..]);
             if size == 0.0 && first.im() == 0.0 {
                 return F::zero();
             }
             own[at] = real(-first.abs().hypot(size).copysign(first.re()));
-            let (scale, divisor) = ((own[at] - first).over(own[at]), first - own[at]);
+            let scale = (own[at] - first).over(own[at]);
+            let divisor = first - own[at];
             own[at + 1..].iter_mut().for_each(|value| *value = value.over(divisor));
             rest.for_each(|column| reflect(&own[at + 1..], scale.conj(), &mut column[at..]));
             scale

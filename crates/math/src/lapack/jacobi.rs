@@ -30,17 +30,22 @@ impl<F: Field> Dense<F> {
 
     /// Tells whether any pair had to be rotated.
     fn sweep(&mut self, rotations: &mut Self) -> bool {
-        let (tolerance, mut has_rotated) = (f64::EPSILON * (self.rows as f64).sqrt(), false);
+        let tolerance = f64::EPSILON * (self.rows as f64).sqrt();
+        let mut has_rotated = false;
         for at in 0..self.columns {
-            let ((x, others), (v, other_rotations)) = (self.split(at), rotations.split(at));
+            let (x, others) = self.split(at);
+            let (v, other_rotations) = rotations.split(at);
             for (y, w) in others.zip(other_rotations) {
-                let (xx, yy, xy) = (dot(x, x).re(), dot(y, y).re(), dot(x, y));
+                let xx = dot(x, x).re();
+                let yy = dot(y, y).re();
+                let xy = dot(x, y);
                 // A column that is only the others' rounding errors would never come to rest.
                 if xy.abs() > tolerance * (xx * yy).sqrt() && xx.min(yy) > f64::EPSILON.powi(4) {
                     let cotangent = (yy - xx) / (2.0 * xy.abs());
                     let tangent = cotangent.signum() / (cotangent.abs() + cotangent.hypot(1.0));
                     let cosine = 1.0 / tangent.hypot(1.0);
-                    let (cosine, sine) = (real::<F>(cosine), xy * real(cosine * tangent / xy.abs()));
+                    let sine = xy * real(cosine * tangent / xy.abs());
+                    let cosine = real::<F>(cosine);
                     for (a, b) in x.iter_mut().zip(y).chain(v.iter_mut().zip(w)) {
                         (*a, *b) = (cosine * *a - sine.conj() * *b, sine * *a + cosine * *b);
                     }
@@ -59,8 +64,8 @@ impl<F: Field> Dense<F> {
         }
         let (right, values) = self.orthogonalise()?;
         // Dividing the columns by their norms would leave no vector for a value of 0.
-        let (scales, mut left) =
-            (self.factor_qr(), Self::identity(self.rows, if is_full { self.rows } else { self.columns }));
+        let scales = self.factor_qr();
+        let mut left = Self::identity(self.rows, if is_full { self.rows } else { self.columns });
         (0..self.columns).for_each(|at| left[(at, at)] = real(self[(at, at)].re().signum()));
         self.apply_q(&scales, false, &mut left);
         Some(Singular { values, left, right })

@@ -35,7 +35,8 @@ fn statistics(team: &Team, x: Tensor<'_>, lens: &[usize]) -> (Values, Values) {
     let first = x.tile(0, &lens.iter().map(|&len| 0..len).collect::<Vec<_>>());
     let totals =
         sums(team, [x, first], lens, |[x, first]| [1, 2].map(|power| (f64::from(x) - f64::from(first)).powi(power)));
-    let (count, first) = ((x.count() / totals.len()) as f64, Values::load(team, &first));
+    let count = (x.count() / totals.len()) as f64;
+    let first = Values::load(team, &first);
     let variance = |at: usize| totals[at][1] / count - (totals[at][0] / count).powi(2);
     let mean = Values::new(totals.len(), |at| first.at(at) + totals[at][0] / count);
     (mean, Values::new(totals.len(), |at| if variance(at) < 0.0 { 0.0 } else { variance(at) }))
@@ -82,7 +83,8 @@ impl Forward<'_> {
     }
 
     fn normalise(&self, team: &Team, mut mean: Values, inverse: &Values) {
-        let (lens, scale) = (self.scale.lens(), Values::load(team, &self.scale));
+        let lens = self.scale.lens();
+        let scale = Values::load(team, &self.scale);
         let mut factor = Values::new(scale.0.len(), |at| scale.at(at) * inverse.at(at));
         let inputs = [self.x, mean.tensor(lens), factor.tensor(lens), self.bias];
         map(team, inputs, self.y, self.blend, |[x, mean, factor, bias]: [f32; 4]| (x - mean) * factor + bias);
@@ -106,7 +108,8 @@ pub struct Backward<'a> {
 
 impl Backward<'_> {
     pub fn run(&self, team: &Team) {
-        let (lens, scale) = (self.scale.lens(), Values::load(team, &self.scale));
+        let lens = self.scale.lens();
+        let scale = Values::load(team, &self.scale);
         let (mut mean, inverse) = match self.saved {
             Some([mean, inverse]) => (Values::load(team, &mean), Values::load(team, &inverse)),
             None => {
@@ -116,7 +119,8 @@ impl Backward<'_> {
         };
         let inputs = [self.x, self.dy, mean.tensor(lens)];
         let totals = sums(team, inputs, lens, |[x, dy, mean]| [dy.into(), f64::from(dy) * f64::from(x - mean)]);
-        let (parameters, count) = (totals.len(), (self.x.count() / totals.len()) as f64);
+        let parameters = totals.len();
+        let count = (self.x.count() / totals.len()) as f64;
 
         let mut average = Values::new(parameters, |at| totals[at][0] / count);
         let mut slope = Values::new(parameters, |at| totals[at][1] * inverse.at(at).powi(2) / count);

@@ -46,7 +46,8 @@ impl Ctc {
     pub fn run(self, team: &Team, sequences: &[Labelled], [scores, losses, gradients]: [Tensor<'_>; 3]) {
         let classes = scores.lens()[2];
         team.for_each(sequences.len(), |index| {
-            let (Labelled { labels, steps }, gradients) = (&sequences[index], gradients.at(1, index));
+            let Labelled { labels, steps } = &sequences[index];
+            let gradients = gradients.at(1, index);
             let mut logs = Scratch::<f64>::of(team.simd, &scores.at(1, index).narrowed(0, 0..*steps));
             for row in logs.chunks_mut(classes).filter(|_| self.applies_softmax) {
                 let total = log_sum(row);
@@ -54,8 +55,8 @@ impl Ctc {
             }
             let path: Vec<_> = labels.iter().flat_map(|&label| [self.blank, label]).chain([self.blank]).collect();
             let reversed: Vec<_> = path.iter().rev().copied().collect();
-            let (ahead, behind) =
-                (arrivals(&path, logs.chunks(classes)), arrivals(&reversed, logs.chunks(classes).rev()));
+            let ahead = arrivals(&path, logs.chunks(classes));
+            let behind = arrivals(&reversed, logs.chunks(classes).rev());
             let whole = ahead.last().map_or(0.0, |last| log_sum(&last[path.len().saturating_sub(2)..]));
 
             let mut slopes = Scratch::<f64>::zeroed(gradients.count());

@@ -89,13 +89,18 @@ impl Pooling {
     /// `indices` has the lengths of `y`. The first of equal maxima counts, a NaN beats all, and a window of nothing but
     /// padding gives 0.
     pub fn forward(&self, team: &Team, x: Tensor<'_>, y: Tensor<'_>, indices: Option<Tensor<'_>>, blend: Blend) {
-        let (from, to) = (&x.lens()[2..], &y.lens()[2..]);
+        let from = &x.lens()[2..];
+        let to = &y.lens()[2..];
         Self::for_each_tile(team, [x, y], indices, |[x, y], indices, planes| {
-            let (inputs, mut sums) = (Scratch::<f32>::of(team.simd, &x), Scratch::<f64>::new(planes));
-            let (mut results, mut chosen) = (Scratch::<f32>::zeroed(y.count()), Scratch::<u32>::zeroed(y.count()));
+            let inputs = Scratch::<f32>::of(team.simd, &x);
+            let mut sums = Scratch::<f64>::new(planes);
+            let mut results = Scratch::<f32>::zeroed(y.count());
+            let mut chosen = Scratch::<u32>::zeroed(y.count());
             self.for_each_patch(from, to, |output, patch| {
-                let (results, chosen) = (&mut results[output * planes..][..planes], &mut chosen[output * planes..]);
-                let (values, mut is_first) = (|input: usize| &inputs[input * planes..][..planes], true);
+                let results = &mut results[output * planes..][..planes];
+                let chosen = &mut chosen[output * planes..];
+                let values = |input: usize| &inputs[input * planes..][..planes];
+                let mut is_first = true;
                 if self.mode == PoolingMode::Max {
                     return self.for_each_input(from, patch, |input, index| {
                         keep_greater(results, chosen, values(input), index, std::mem::take(&mut is_first));
@@ -119,14 +124,17 @@ impl Pooling {
 
     /// A maximum needs its `indices`.
     pub fn backward(&self, team: &Team, dy: Tensor<'_>, indices: Option<Tensor<'_>>, dx: Tensor<'_>, blend: Blend) {
-        let (from, to) = (&dx.lens()[2..], &dy.lens()[2..]);
+        let from = &dx.lens()[2..];
+        let to = &dy.lens()[2..];
         let indices = indices.filter(|_| self.mode == PoolingMode::Max);
         Self::for_each_tile(team, [dx, dy], indices, |[dx, dy], indices, planes| {
-            let (gradients, mut results) = (Scratch::<f32>::of(team.simd, &dy), Scratch::<f32>::zeroed(dx.count()));
+            let gradients = Scratch::<f32>::of(team.simd, &dy);
+            let mut results = Scratch::<f32>::zeroed(dx.count());
             let wide = indices.map(|indices| Scratch::<f64>::of(team.simd, &indices));
             let chosen: Option<Vec<u32>> = wide.map(|wide| wide.iter().map(|&index| index as u32).collect());
             self.for_each_patch(from, to, |output, patch| {
-                let (gradients, divisor) = (&gradients[output * planes..][..planes], self.divisor(patch));
+                let gradients = &gradients[output * planes..][..planes];
+                let divisor = self.divisor(patch);
                 self.for_each_input(from, patch, |input, index| {
                     let pairs = results[input * planes..].iter_mut().zip(gradients);
                     match &chosen {

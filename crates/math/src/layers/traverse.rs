@@ -50,7 +50,8 @@ pub(super) fn by_rows<T: Real, const N: usize>(
     let tiles = Tiles::new(&to.lens()[..outer], TILE / row.max(1));
     team.for_each(tiles.count(), |tile| {
         let tile = tiles.get(tile);
-        let (to, inputs) = (to.tile(0, &tile), inputs.map(|input| Scratch::of(team.simd, &input.tile(0, &tile))));
+        let to = to.tile(0, &tile);
+        let inputs = inputs.map(|input| Scratch::of(team.simd, &input.tile(0, &tile)));
         let mut results = Scratch::new(to.count());
         function(inputs.each_ref().map(|input| &**input), &mut results);
         blend.store(team.simd, &mut results, &packed_strides(to.lens(), 1), &to);

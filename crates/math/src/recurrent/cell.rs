@@ -58,7 +58,8 @@ impl Cell {
     pub(super) fn backward(self, [gates, before, kept]: [&[f32]; 3], [dh, dc, d_input, d_own]: [&mut [f32]; 4]) {
         let n = dh.len();
         for j in 0..n {
-            let (gate, d) = (|index: usize| gates[index * n + j], std::mem::take(&mut dh[j]));
+            let gate = |index: usize| gates[index * n + j];
+            let d = std::mem::take(&mut dh[j]);
             let slope = |index: usize| gate(index) * (1.0 - gate(index));
             let tanh_slope = |value: f32| 1.0 - value * value;
             let gradients: &[f32] = match self {

@@ -66,9 +66,12 @@ impl Recurrence {
     }
 
     fn saved<'a>(&self, reserve: Tensor<'a>) -> Saved<'a> {
-        let (narrow, wide, mut rest) = (self.network.directions * self.network.hidden, self.network.rows(), reserve);
+        let narrow = self.network.directions * self.network.hidden;
+        let wide = self.network.rows();
+        let mut rest = reserve;
         let [output, before, kept, gates, d_input, d_own] = [narrow, narrow, narrow, wide, wide, wide].map(|size| {
-            let (count, all) = (rest.count().min(size * self.rows()), rest);
+            let count = rest.count().min(size * self.rows());
+            let all = rest;
             rest = all.narrowed(0, count..all.count());
             all.narrowed(0, 0..count).split(0, self.rows())
         });
@@ -91,7 +94,8 @@ impl Recurrence {
         let own_count = self.rows() * (3 * network.directions * network.hidden + network.rows());
         let mut own = Scratch::<f32>::new(if reserve.is_some() { 0 } else { own_count });
         let own_lens = [own.len()];
-        let (own, mut input) = (Tensor::packed(&mut own, &own_lens), x);
+        let own = Tensor::packed(&mut own, &own_lens);
+        let mut input = x;
         for layer in 0..network.layers {
             let saved = reserve.map_or_else(|| self.saved(own), |reserve| self.saved_in(reserve, layer));
             if network.columns(layer, Side::Input) == 0 {
@@ -114,7 +118,8 @@ impl Recurrence {
         states: [States<'_>; 2],
         reserve: Tensor<'_>,
     ) {
-        let (network, mut between) = (&self.network, Scratch::<f32>::of(team.simd, &dy));
+        let network = &self.network;
+        let mut between = Scratch::<f32>::of(team.simd, &dy);
         let between = Tensor::packed(&mut between, dy.lens());
         for layer in (0..network.layers).rev() {
             let saved = self.saved_in(reserve, layer);
@@ -135,7 +140,8 @@ impl Recurrence {
 
     /// It needs what [`Self::backward_data`] left in the reserve.
     pub fn backward_weights(&self, team: &Team, x: Tensor<'_>, gradients: Tensor<'_>, reserve: Tensor<'_>) {
-        let (network, mut input) = (&self.network, x);
+        let network = &self.network;
+        let mut input = x;
         for layer in 0..network.layers {
             let saved = self.saved_in(reserve, layer);
             multiply(team, saved.d_input.swapped(0, 1), input, network.matrix(gradients, layer, Side::Input), 0.0);
@@ -163,7 +169,8 @@ impl Recurrence {
     }
 
     fn for_each_task(&self, team: &Team, layer: usize, work: impl Fn(&Team, &Task) + Sync) {
-        let (directions, batch) = (self.network.directions, self.batches[0]);
+        let directions = self.network.directions;
+        let batch = self.batches[0];
         let size = batch.div_ceil(team.threads.div_ceil(directions)).max(LEAST_SEQUENCES);
         team.share_out(directions * batch.div_ceil(size), |team, index| {
             let first = index / directions * size;
@@ -173,7 +180,8 @@ impl Recurrence {
 
     /// The task's rows at each step, in the order of its direction. They are always its first sequences.
     fn steps(&self, task: &Task) -> Vec<Range<usize>> {
-        let (Range { start, end }, mut first) = (task.sequences.clone(), 0);
+        let Range { start, end } = task.sequences.clone();
+        let mut first = 0;
         let rows = self.batches.iter().take_while(|&&batch| batch > start).map(|&batch| {
             first += batch;
             first - batch + start..first - batch + end.min(batch)
@@ -209,8 +217,10 @@ impl Recurrence {
     }
 
     fn advance(&self, team: &Team, task: &Task, weights: Tensor<'_>, saved: Saved<'_>, states: [States<'_>; 2]) {
-        let (network, simd) = (&self.network, team.simd);
-        let (n, wide) = (network.hidden, network.rows() / network.directions);
+        let network = &self.network;
+        let simd = team.simd;
+        let n = network.hidden;
+        let wide = network.rows() / network.directions;
         let matrix = self.one_way(network.matrix(weights, task.layer, Side::State), 0, task.direction).swapped(0, 1);
         // Turned once here, and not at each step.
         let mut turned = Scratch::<f32>::of(simd, &matrix);
@@ -223,10 +233,12 @@ impl Recurrence {
         });
         self.with_states(team, task, states, |h, c| {
             for rows in self.steps(task) {
-                let (count, here) = (rows.len(), |all| self.one_way(all, 1, task.direction).narrowed(0, rows.clone()));
+                let count = rows.len();
+                let here = |all| self.one_way(all, 1, task.direction).narrowed(0, rows.clone());
                 let store = |values: &mut [f32], all| simd.copy(&Tensor::packed(values, here(all).lens()), &here(all));
                 let mut gates = Scratch::<f32>::of(simd, &here(saved.gates));
-                let (mut own, mut kept) = (Scratch::new(count * wide), Scratch::new(count * n));
+                let mut own = Scratch::new(count * wide);
+                let mut kept = Scratch::new(count * n);
                 store(h, saved.before);
                 multiply(team, Tensor::packed(h, &[count, n]), matrix, Tensor::packed(&mut own, &[count, wide]), 0.0);
                 for (row, (gates, own)) in gates.chunks_mut(wide).zip(own.chunks_mut(wide)).enumerate() {
@@ -250,18 +262,22 @@ impl Recurrence {
         saved: Saved<'_>,
         states: [States<'_>; 2],
     ) {
-        let (network, simd) = (&self.network, team.simd);
-        let (n, wide) = (network.hidden, network.rows() / network.directions);
+        let network = &self.network;
+        let simd = team.simd;
+        let n = network.hidden;
+        let wide = network.rows() / network.directions;
         let matrix = self.one_way(network.matrix(weights, task.layer, Side::State), 0, task.direction);
         self.with_states(team, task, states, |dh, dc| {
             for rows in self.steps(task).into_iter().rev() {
-                let (count, here) = (rows.len(), |all| self.one_way(all, 1, task.direction).narrowed(0, rows.clone()));
+                let count = rows.len();
+                let here = |all| self.one_way(all, 1, task.direction).narrowed(0, rows.clone());
                 let [dy, gates, before, kept] =
                     [dy, saved.gates, saved.before, saved.kept].map(|all| Scratch::<f32>::of(simd, &here(all)));
                 dh.iter_mut().zip(dy.iter()).for_each(|(sum, term)| *sum += term);
                 let [mut d_input, mut d_own] = [(); 2].map(|()| Scratch::new(count * wide));
                 for (row, (d_input, d_own)) in d_input.chunks_mut(wide).zip(d_own.chunks_mut(wide)).enumerate() {
-                    let (own, gates) = (row * n..(row + 1) * n, &gates[row * wide..][..wide]);
+                    let own = row * n..(row + 1) * n;
+                    let gates = &gates[row * wide..][..wide];
                     let gradients = [&mut dh[own.clone()], &mut dc[own.clone()], d_input, d_own];
                     network.cell.backward([gates, &before[own.clone()], &kept[own]], gradients);
                 }

@@ -59,11 +59,15 @@ impl<From: Converts<To>, To> Kernel for Move<From, To> {
     #[inline(always)]
     unsafe fn run<I: Isa>(self) {
         let Plane { from, to, inner, outer } = self.0;
-        let (from, to, lanes) = (from.cast::<From>(), to.cast::<To>(), From::Through::<I>::LANES);
+        let from = from.cast::<From>();
+        let to = to.cast::<To>();
+        let lanes = From::Through::<I>::LANES;
         if inner.from == 1 {
-            let (whole, rest) = (inner.len / lanes, inner.len % lanes);
+            let whole = inner.len / lanes;
+            let rest = inner.len % lanes;
             for row in 0..outer.len as isize {
-                let (from, to) = (from.offset(row * outer.from), to.offset(row * outer.to));
+                let from = from.offset(row * outer.from);
+                let to = to.offset(row * outer.to);
                 for vector in 0..whole {
                     From::Through::<I>::read(from.add(vector * lanes), lanes).write(to.add(vector * lanes), lanes);
                 }

@@ -39,7 +39,8 @@ impl<T: Real> Product<'_, T> {
         assert!(self.b.len() >= steps.len() * width && self.targets.is_none_or(|targets| targets.len() == rows.len()));
         let depth = even_part(steps.len(), DEPTH, 1);
         for (part, steps) in steps.chunks(depth).enumerate() {
-            let (b, accumulate) = (&self.b[part * depth * width..], self.accumulate || part > 0);
+            let b = &self.b[part * depth * width..];
+            let accumulate = self.accumulate || part > 0;
             // SAFETY: the sizes were checked above, and the kernel checks the tables.
             unsafe { simd.run(Product { steps, b, c: &mut *self.c, accumulate, ..self }) };
         }
@@ -85,7 +86,8 @@ impl<T: Real> Product<'_, T> {
         for row in 0..ROWS {
             rows[row] = rows[row].add(*self.rows.get_unchecked(first + row.min(count - 1)));
         }
-        let (mut sums, mut b) = ([[V::splat(T::zero()); VECTORS]; ROWS], self.b.as_ptr());
+        let mut sums = [[V::splat(T::zero()); VECTORS]; ROWS];
+        let mut b = self.b.as_ptr();
         for &step in self.steps {
             let mut columns = sums[0];
             for vector in 0..VECTORS {

@@ -7,7 +7,8 @@ const POINTS: [f64; 5] = [0.0, 0.625, -0.625, 1.5, -1.5];
 
 /// The coefficients of `Π (x − point)` over all points but one.
 const fn vanishing(but: usize) -> [f64; 6] {
-    let (mut polynomial, mut point) = ([1.0, 0.0, 0.0, 0.0, 0.0, 0.0], 0);
+    let mut polynomial = [1.0, 0.0, 0.0, 0.0, 0.0, 0.0];
+    let mut point = 0;
     while point < POINTS.len() {
         let mut power = if point == but { 0 } else { 6 };
         while power > 0 {
@@ -21,9 +22,12 @@ const fn vanishing(but: usize) -> [f64; 6] {
 
 /// Evaluates a polynomial of `N` coefficients at each point, and may divide by what [`vanishing`] is there.
 const fn evaluation<const N: usize>(is_scaled: bool) -> [[f32; N]; 6] {
-    let (mut matrix, mut point) = ([[0.0; N]; 6], 0);
+    let mut matrix = [[0.0; N]; 6];
+    let mut point = 0;
     while point < POINTS.len() {
-        let (mut value, mut other, mut power) = (1.0, 0, 0);
+        let mut value = 1.0;
+        let mut other = 0;
+        let mut power = 0;
         while is_scaled && other < POINTS.len() {
             value /= if other == point { 1.0 } else { POINTS[point] - POINTS[other] };
             other += 1;
@@ -39,7 +43,8 @@ const fn evaluation<const N: usize>(is_scaled: bool) -> [[f32; N]; 6] {
 }
 
 const fn transposed<const N: usize>(matrix: [[f32; N]; 6]) -> [[f32; 6]; N] {
-    let (mut result, mut at) = ([[0.0; 6]; N], 0);
+    let mut result = [[0.0; 6]; N];
+    let mut at = 0;
     while at < 6 * N {
         result[at % N][at / N] = matrix[at / N][at % N];
         at += 1;
@@ -48,7 +53,8 @@ const fn transposed<const N: usize>(matrix: [[f32; N]; 6]) -> [[f32; 6]; N] {
 }
 
 const INTERPOLATION: [[f32; 6]; 6] = {
-    let (mut matrix, mut at) = ([[0.0; 6]; 6], 0);
+    let mut matrix = [[0.0; 6]; 6];
+    let mut at = 0;
     while at < 36 {
         matrix[at / 6][at % 6] = vanishing(at / 6)[at % 6] as f32;
         at += 1;
@@ -148,7 +154,8 @@ unsafe fn times<V: Vector<f32>, const FROM: usize, const TO: usize>(
     for row in 0..TO {
         let mut is_first = true;
         for column in 0..FROM {
-            let (factor, value) = (matrix[row][column], values[column]);
+            let factor = matrix[row][column];
+            let value = values[column];
             if factor != 0.0 {
                 sums[row] =
                     if is_first { value.mul(V::splat(factor)) } else { value.mul_add(V::splat(factor), sums[row]) };

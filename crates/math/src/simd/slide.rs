@@ -27,14 +27,16 @@ impl Strips<'_> {
         self.check(simd, outputs);
         assert!(weights.len() >= self.rows * self.steps.len());
         for (part, steps) in self.steps.chunks(DEPTH).enumerate() {
-            let (strips, weights) = (Strips { steps, ..self }, (weights[part * DEPTH..].as_ptr(), self.steps.len()));
+            let strips = Strips { steps, ..self };
+            let weights = (weights[part * DEPTH..].as_ptr(), self.steps.len());
             let accumulate = accumulate || part > 0;
             // SAFETY: all was checked above.
             unsafe { simd.run(Slide { strips, weights, outputs: outputs.as_mut_ptr(), accumulate }) };
         }
     }
 
-    /// Adds `Σₚ outputs[i][p] × image[steps[k] + p]` to `sums[i][k]`, which is a vector whose lanes are yet to be summed.
+    /// Adds `Σₚ outputs[i][p] × image[steps[k] + p]` to `sums[i][k]`, which is a vector whose lanes are yet to be
+    /// summed.
     pub fn correlate(self, simd: Simd, outputs: &[f32], sums: &mut [f32]) {
         self.check(simd, outputs);
         assert!(sums.len() >= self.rows * self.steps.len() * simd.lanes::<f32>());
@@ -86,7 +88,8 @@ impl Slide<'_> {
 
     #[inline(always)]
     unsafe fn tile<V: Vector<f32>, const ROWS: usize, const VECTORS: usize>(&self, first: usize, at: usize) {
-        let (image, mut weights) = (self.strips.image.as_ptr().add(at), self.weights.0.add(first * self.weights.1));
+        let image = self.strips.image.as_ptr().add(at);
+        let mut weights = self.weights.0.add(first * self.weights.1);
         let mut sums = [[V::splat(0.0); VECTORS]; ROWS];
         for &step in self.strips.steps {
             let mut pixels = sums[0];

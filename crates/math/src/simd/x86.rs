@@ -39,12 +39,14 @@ pub(super) unsafe fn with_avx512(kernel: impl Kernel) {
 
 vector!(__m256: [f32; 8], _mm256_set1_ps, _mm256_add_ps, _mm256_mul_ps,
 |a, b, c| mul_add: _mm256_fmadd_ps(a, b, c), zip: {
-    let (low, high) = (_mm256_unpacklo_ps(a, b), _mm256_unpackhi_ps(a, b));
+    let low = _mm256_unpacklo_ps(a, b);
+    let high = _mm256_unpackhi_ps(a, b);
     [_mm256_permute2f128_ps::<0x20>(low, high), _mm256_permute2f128_ps::<0x31>(low, high)]
 });
 vector!(__m256d: [f64; 4], _mm256_set1_pd, _mm256_add_pd, _mm256_mul_pd,
 |a, b, c| mul_add: _mm256_fmadd_pd(a, b, c), zip: {
-    let (low, high) = (_mm256_unpacklo_pd(a, b), _mm256_unpackhi_pd(a, b));
+    let low = _mm256_unpacklo_pd(a, b);
+    let high = _mm256_unpackhi_pd(a, b);
     [_mm256_permute2f128_pd::<0x20>(low, high), _mm256_permute2f128_pd::<0x31>(low, high)]
 });
 vector!(__m512: [f32; 16], _mm512_set1_ps, _mm512_add_ps, _mm512_mul_ps,

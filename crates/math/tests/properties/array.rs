@@ -32,6 +32,19 @@ pub struct Array {
     memory: Memory,
 }
 
+#[allow(unsafe_code, reason = "a view can be made in no other way")]
+fn view<'a, E: Element>(memory: &'a mut [E], lens: &[usize], strides: &[usize]) -> Tensor<'a> {
+    assert!(Tensor::extent(lens, strides).is_some_and(|extent| extent <= memory.len()));
+    // SAFETY: the extent was just checked. A test runs one operation at a time, on outputs that do not overlap.
+    unsafe { Tensor::from_raw(memory.as_mut_ptr().cast(), E::TYPE, lens, strides) }
+}
+
+/// With no gaps, and its last axis innermost.
+pub fn packed<'a, E: Element>(memory: &'a mut [E], lens: &[usize]) -> Tensor<'a> {
+    let strides: Vec<usize> = (0..lens.len()).map(|axis| lens[axis + 1..].iter().product()).collect();
+    view(memory, lens, &strides)
+}
+
 /// Each index of a box, with the last axis innermost.
 pub fn indices(lens: &[usize]) -> impl Iterator<Item = Vec<usize>> + use<> {
     let lens = lens.to_vec();
@@ -51,13 +64,15 @@ pub fn flat(lens: &[usize], index: &[usize]) -> usize {
 impl Array {
     /// Packed, with its second axis last, or in any order and with gaps.
     pub fn random(random: &mut Rng, ty: Type, lens: &[usize]) -> Self {
-        let (mut order, kind): (Vec<usize>, _) = ((0..lens.len()).collect(), random.u8(..4));
+        let mut order: Vec<usize> = (0..lens.len()).collect();
+        let kind = random.u8(..4);
         match kind {
             0 if lens.len() > 1 => order[1..].rotate_left(1),
             1 => random.shuffle(&mut order),
             _ => {}
         }
-        let (mut strides, mut size) = (vec![0; lens.len()], if kind == 1 { random.usize(1..3) } else { 1 });
+        let mut strides = vec![0; lens.len()];
+        let mut size = if kind == 1 { random.usize(1..3) } else { 1 };
         for axis in order.into_iter().rev() {
             strides[axis] = size;
             size = size * lens[axis].max(1) + if kind == 1 { random.usize(..3) } else { 0 };
@@ -91,7 +106,7 @@ impl Array {
     }
 
     pub fn tensor(&mut self) -> Tensor<'_> {
-        each!(&mut self.memory, values => Tensor::new(values, &self.lens, &self.strides))
+        each!(&mut self.memory, values => view(values, &self.lens, &self.strides))
     }
 
     /// By MIOpenDriver's measure and tolerances, times `slack`. Also no one value may be far off, nor a gap written.

@@ -1,8 +1,8 @@
-use crate::array::{Array, up_to};
+use crate::array::{Array, packed, up_to};
 use crate::for_seeds;
 use fastrand::Rng;
+use rukh_math::Type;
 use rukh_math::blas::{Complex64, Gemm, Matrices, Triangular, conjugate_if, vector};
-use rukh_math::{Tensor, Type};
 
 fn random_array(random: &mut Rng, ty: Type, lens: &[usize], is_complex: bool) -> Array {
     Array::random(random, ty, &[lens, &[2][..is_complex.into()]].concat())
@@ -26,7 +26,8 @@ fn factor(random: &mut Rng, is_complex: bool) -> Complex64 {
 fn products() {
     for_seeds(400, |random, team| {
         let ty = [Type::F16, Type::Bf16, Type::F32, Type::F32, Type::F64, Type::F64][random.usize(..6)];
-        let (is_complex, count) = (ty.size() >= 4 && random.bool(), up_to(random, 3));
+        let is_complex = ty.size() >= 4 && random.bool();
+        let count = up_to(random, 3);
         let sizes = std::iter::repeat_with(|| [0; 3].map(|_| up_to(random, 1200) - usize::from(random.u8(..30) == 0)));
         let [m, n, k] = sizes.into_iter().find(|[m, n, k]| (m + 1) * (n + 1) * (k + 8) * count < 6_000_000).unwrap();
         let gemm = Gemm {
@@ -38,7 +39,9 @@ fn products() {
             [[count, m, k], [count, k, n], [count, m, n]].map(|lens| random_array(random, ty, &lens, is_complex));
         let [a, b, mut c] = arrays.each_ref().map(|array| numbers(array, is_complex));
         for (at, c) in c.iter_mut().enumerate() {
-            let (which, row, column) = (at / n / m, at / n % m, at % n);
+            let which = at / n / m;
+            let row = at / n % m;
+            let column = at % n;
             let term = |step| {
                 conjugate_if(gemm.conjugates[0], a[(which * m + row) * k + step])
                     * conjugate_if(gemm.conjugates[1], b[(which * k + step) * n + column])
@@ -66,16 +69,20 @@ fn products() {
 #[test]
 fn triangular_systems() {
     for_seeds(150, |random, team| {
-        let (ty, m, n) = ([Type::F32, Type::F64][random.usize(..2)], up_to(random, 150), up_to(random, 300));
+        let ty = [Type::F32, Type::F64][random.usize(..2)];
+        let m = up_to(random, 150);
+        let n = up_to(random, 300);
         let [is_complex, is_lower, is_unit, is_conjugated] = [0; 4].map(|_| random.bool());
-        let (alpha, size) = (factor(random, is_complex), 1 + usize::from(is_complex));
+        let alpha = factor(random, is_complex);
+        let size = 1 + usize::from(is_complex);
         let [mut a, mut b] = [[m, m], [m, n]].map(|lens| random_array(random, ty, &lens, is_complex));
         a.fill(|at| match (at / size / m, at / size % m) {
             (row, column) if row == column && !is_unit => 1.0 + random.f64(),
             (row, column) if row != column && (row > column) == is_lower => (random.f64() - 0.5) / m as f64,
             _ => f64::NAN,
         });
-        let (entries, mut x) = (numbers(&a, is_complex), numbers(&b, is_complex));
+        let entries = numbers(&a, is_complex);
+        let mut x = numbers(&b, is_complex);
         let rows: Vec<usize> = if is_lower { (0..m).collect() } else { (0..m).rev().collect() };
         for (column, (done, &row)) in (0..n).flat_map(|column| rows.iter().enumerate().map(move |row| (column, row))) {
             let entry = |at: usize| conjugate_if(is_conjugated, entries[row * m + at]);
@@ -100,9 +107,9 @@ fn a_norm_neither_overflows_nor_vanishes() {
         for scale in [2f64.powi(1000), 2f64.powi(-1070), 0.0] {
             let mut values = vec![0.0; 10_000];
             (values[0], values[9999]) = (3.0 * scale, -4.0 * scale);
-            assert_eq!(vector::norm::<f64>(team, Tensor::packed(&mut values, &[10_000])), 5.0 * scale);
+            assert_eq!(vector::norm::<f64>(team, packed(&mut values, &[10_000])), 5.0 * scale);
         }
-        assert_eq!(vector::norm::<f64>(team, Tensor::packed(&mut [1.0, f64::INFINITY], &[2])), f64::INFINITY);
-        assert!(vector::norm::<f64>(team, Tensor::packed(&mut [1.0, f64::NAN], &[2])).is_nan());
+        assert_eq!(vector::norm::<f64>(team, packed(&mut [1.0, f64::INFINITY], &[2])), f64::INFINITY);
+        assert!(vector::norm::<f64>(team, packed(&mut [1.0, f64::NAN], &[2])).is_nan());
     });
 }

@@ -20,8 +20,8 @@ fn reference(shape: &Shape, [x, w, y]: &[Vec<f64>; 3]) -> [Vec<f64>; 3] {
             for (n, k) in (0..shape.x[0]).flat_map(|n| (0..shape.w[0]).map(move |k| (n, k))) {
                 for c in 0..shape.w[1] {
                     let x_at = (n * shape.x[1] + k / outputs_of_group * shape.w[1] + c) * x_plane + input_at;
-                    let (w_at, y_at) =
-                        ((k * shape.w[1] + c) * w_plane + tap_at, (n * shape.w[0] + k) * y_plane + output_at);
+                    let w_at = (k * shape.w[1] + c) * w_plane + tap_at;
+                    let y_at = (n * shape.w[0] + k) * y_plane + output_at;
                     results[0][x_at] += w[w_at] * y[y_at];
                     results[1][w_at] += x[x_at] * y[y_at];
                     results[2][y_at] += x[x_at] * w[w_at];
@@ -34,7 +34,9 @@ fn reference(shape: &Shape, [x, w, y]: &[Vec<f64>; 3]) -> [Vec<f64>; 3] {
 
 /// `sizes` are the input, the filter and the axis, along depth, height and width.
 fn shape_of(n: usize, groups: usize, c: usize, k: usize, sizes: [(usize, usize, Axis); 3]) -> Option<Shape> {
-    let (mut x, mut w, mut y) = ([n, groups * c, 0, 0, 0], [groups * k, c, 0, 0, 0], [n, groups * k, 0, 0, 0]);
+    let mut x = [n, groups * c, 0, 0, 0];
+    let mut w = [groups * k, c, 0, 0, 0];
+    let mut y = [n, groups * k, 0, 0, 0];
     for (along, (input, filter, axis)) in sizes.into_iter().enumerate() {
         let output = (input + 2 * axis.pad as usize).checked_sub((filter - 1) * axis.dilation + 1)? / axis.stride + 1;
         (x[2 + along], w[2 + along], y[2 + along]) = (input, filter, output);
@@ -50,7 +52,9 @@ fn random_shape(
 ) -> Shape {
     loop {
         let groups = if random.bool() { 1 } else { up_to(random, 40) };
-        let (n, c, k) = (up_to(random, 9), up_to(random, most_channels), up_to(random, most_channels));
+        let n = up_to(random, 9);
+        let c = up_to(random, most_channels);
+        let k = up_to(random, most_channels);
         let shape = shape_of(n, groups, c, k, [0, 1, 2].map(|along| size(random, along)));
         let work = |shape: &Shape| shape.w.iter().chain(&shape.y[2..]).product::<usize>() * n;
         let count = |lens: &[usize]| lens.iter().product::<usize>();

@@ -1,12 +1,12 @@
 //! Each layer's definition is written once here, and its gradients are held against differences of that.
 
-use crate::array::{Array, any_type, flat, indices, up_to};
+use crate::array::{Array, any_type, flat, indices, packed, up_to};
 use crate::for_seeds;
 use fastrand::Rng;
 use half::{bf16, f16};
 use rukh_math::conv::Axis;
 use rukh_math::layers::{Activation, LocalResponse, Pooling, PoolingMode, Softmax, batch_norm, sum_to};
-use rukh_math::{Blend, Element, Simd, Tensor, Type};
+use rukh_math::{Blend, Element, Simd, Type};
 
 const REPLACE: Blend = Blend::REPLACE;
 
@@ -106,14 +106,17 @@ fn batch_normalisation() {
                 |(at, x): (usize, &f64)| (x - means[at]) / (variances[at] + EPSILON).sqrt() * scales[at] + biases[at];
             indices(&lens).map(|index| flat(&kept, &index)).zip(x).map(each).collect::<Vec<_>>()
         };
-        let (inputs, gradients) = (x.values(), dy.values());
+        let inputs = x.values();
+        let gradients = dy.values();
         let [scale, bias, running_mean, running_variance, mean, inverse, scale_gradient, bias_gradient] =
             parameters.each_mut().map(Array::tensor);
         let forward =
             batch_norm::Forward { x: x.tensor(), y: y.tensor(), scale, bias, epsilon: EPSILON, blend: REPLACE };
         forward.train(team, Some([running_mean, running_variance]), 0.25, Some([mean, inverse]));
-        let (x, saved) = (forward.x, random.bool().then_some([mean, inverse]));
-        let (data_blend, parameter_blend) = (REPLACE, REPLACE);
+        let x = forward.x;
+        let saved = random.bool().then_some([mean, inverse]);
+        let data_blend = REPLACE;
+        let parameter_blend = REPLACE;
         batch_norm::Backward {
             x,
             dy: dy.tensor(),
@@ -128,14 +131,15 @@ fn batch_normalisation() {
         }
         .run(team);
 
-        let ((means, variances), count) = (statistics(&inputs), (inputs.len() / scales.len()) as f64);
+        let (means, variances) = statistics(&inputs);
+        let count = (inputs.len() / scales.len()) as f64;
         let [mut mean, mut variance] =
             [&means, &variances].map(|values| values.iter().map(|&value| value as f32).collect::<Vec<_>>());
         let mut inferred = Array::random(random, Type::F32, &lens);
         batch_norm::Forward { y: inferred.tensor(), ..forward }.infer(
             team,
-            Tensor::packed(&mut mean, &kept),
-            Tensor::packed(&mut variance, &kept),
+            packed(&mut mean, &kept),
+            packed(&mut variance, &kept),
         );
 
         [y, inferred].iter().for_each(|y| y.assert_close(&function(&inputs, &scales, &biases), 1.0, &lens));
@@ -166,7 +170,8 @@ fn pooling() {
         let axes =
             window.map(|size| Axis { stride: up_to(random, 3), dilation: 1, pad: random.usize(..size) as isize });
         let pooling = Pooling { mode, window, axes, indexes_image: random.bool() };
-        let (mut from, mut to) = ([up_to(random, 2), up_to(random, 3), 0, 0, 0], [0; 5]);
+        let mut from = [up_to(random, 2), up_to(random, 3), 0, 0, 0];
+        let mut to = [0; 5];
         to[..2].copy_from_slice(&from[..2]);
         for along in 0..3 {
             from[2 + along] = window[along] + random.usize(..2 + along / 2);
@@ -194,7 +199,7 @@ fn pooling() {
         };
         let [mut x, mut y, mut dy, mut dx] = [from, to, to, from].map(|lens| Array::random(random, Type::F32, &lens));
         let mut chosen = vec![0u16; to.iter().product()];
-        let chosen = Some(Tensor::packed(&mut chosen, &to));
+        let chosen = Some(packed(&mut chosen, &to));
         pooling.forward(team, x.tensor(), y.tensor(), chosen, REPLACE);
         y.assert_close(&function(&x.values()), 1.0, &pooling);
         pooling.backward(team, dy.tensor(), chosen, dx.tensor(), REPLACE);
@@ -236,7 +241,8 @@ fn local_response() {
 #[test]
 fn sums_and_broadcasts() {
     for_seeds(30, |random, team| {
-        let (ty, lens) = (any_type(random), [4, 40, 30, 50].map(|most| random.usize(1..=most)));
+        let ty = any_type(random);
+        let lens = [4, 40, 30, 50].map(|most| random.usize(1..=most));
         let kept = lens.map(|len| if random.bool() { len } else { 1 });
         let [mut x, mut sums, mut y] = [lens, kept, lens].map(|lens| Array::random(random, ty, &lens));
         sum_to(team, x.tensor(), sums.tensor(), REPLACE);
@@ -246,7 +252,9 @@ fn sums_and_broadcasts() {
             &(lens, kept),
         );
 
-        let (inputs, totals, old) = (x.values(), sums.values(), y.values());
+        let inputs = x.values();
+        let totals = sums.values();
+        let old = y.values();
         rukh_math::layers::map(
             team,
             [x.tensor(), sums.tensor()],
@@ -269,9 +277,11 @@ fn halves_round_as_the_half_crate_does() {
             |high: u32| [0, 0xfff, 0x1000, 0x3000, 0x7fff, 0x8000, 0x8001].map(|low| f32::from_bits(high << 16 | low));
         let mut values: Vec<f32> = (0..1 << 16).flat_map(around).skip(1).collect();
         for simd in Simd::available() {
-            let (lens, mut rounded, mut widened) = ([values.len()], vec![E::default(); values.len()], values.clone());
-            simd.copy(&Tensor::packed(&mut values, &lens), &Tensor::packed(&mut rounded, &lens));
-            simd.copy(&Tensor::packed(&mut rounded, &lens), &Tensor::packed(&mut widened, &lens));
+            let lens = [values.len()];
+            let mut rounded = vec![E::default(); values.len()];
+            let mut widened = values.clone();
+            simd.copy(&packed(&mut values, &lens), &packed(&mut rounded, &lens));
+            simd.copy(&packed(&mut rounded, &lens), &packed(&mut widened, &lens));
             for (&value, &widened) in values.iter().zip(&widened) {
                 let expected = round(value).to_double() as f32;
                 assert!(

@@ -60,10 +60,12 @@ fn included(path: &Path, text: &[u8], directories: &[PathBuf]) -> Vec<PathBuf> {
 
 /// The sources, and every header that they reach.
 pub fn closure(sources: &[PathBuf], directories: &[PathBuf]) -> Result<Vec<Source>> {
-    let (mut files, mut seen, mut waiting) =
-        (Vec::new(), HashSet::new(), Vec::from_iter(sources.iter().rev().cloned()));
+    let mut files = Vec::new();
+    let mut seen = HashSet::new();
+    let mut waiting = Vec::from_iter(sources.iter().rev().cloned());
     while let Some(shown) = waiting.pop() {
-        let (path, is_named) = (without_dots(&shown)?, sources.contains(&shown));
+        let path = without_dots(&shown)?;
+        let is_named = sources.contains(&shown);
         if seen.insert(path.clone()) {
             // The compiler will say what is wrong with a header, if it needs it.
             let text = read(&shown).or_else(|error| if is_named { Err(error) } else { Ok(Vec::new()) })?;

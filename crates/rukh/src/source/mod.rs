@@ -1,7 +1,7 @@
 //! `rukh run app.cu`: builds a program from source, once.
 //!
-//! The compiler sees the converted text under the original names, through clang's overlay of the file system. So includes
-//! are found as they were, and messages and findings name the user's own files and lines.
+//! The compiler sees the converted text under the original names, through clang's overlay of the file system. So
+//! includes are found as they were, and messages and findings name the user's own files and lines.
 
 pub mod compiler;
 pub mod includes;
@@ -59,7 +59,8 @@ fn has_suffix(path: &Path, suffixes: &[&str]) -> bool {
 }
 
 fn is_source(argument: &OsString) -> bool {
-    let (path, mut start) = (Path::new(argument), [0; 2]);
+    let path = Path::new(argument);
+    let mut start = [0; 2];
     let mut is_program = || {
         File::open(path).and_then(|mut file| file.read_exact(&mut start)).is_ok() && [b"\x7fE", b"#!"].contains(&&start)
     };
@@ -181,7 +182,8 @@ fn overlay(files: &[Source], scratch: &Path, arguments: &mut Vec<OsString>) -> R
         let pieces: Vec<_> = path.as_os_str().as_bytes().split(|&byte| byte == b'\'').collect();
         [b"'", &pieces.join(&b"''"[..])[..], b"'"].concat()
     };
-    let (mut list, mut texts) = (b"{'version': 0, 'use-external-names': false, 'roots': [\n".to_vec(), Vec::new());
+    let mut list = b"{'version': 0, 'use-external-names': false, 'roots': [\n".to_vec();
+    let mut texts = Vec::new();
     for (number, file) in files.iter().enumerate() {
         let Converted { text, warnings, .. } = convert(&file.text, &options);
         // A shared header names much that a program never uses, and the compiler refuses what it does use.

@@ -1,0 +1,22 @@
+//! Why a call is refused, or a collective fails.
+
+pub type Result<T = ()> = std::result::Result<T, Error>;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Error {
+    /// A device has stopped, or the runtime refused a call.
+    Device,
+    InvalidArgument,
+    /// The calls do not fit together.
+    InvalidUsage,
+}
+
+pub(crate) fn require(holds: bool) -> Result {
+    if holds { Ok(()) } else { Err(Error::InvalidArgument) }
+}
+
+/// For what the error alone would not explain.
+pub(crate) fn misuse(message: &str) -> Error {
+    rukh_report::error(message);
+    Error::InvalidUsage
+}

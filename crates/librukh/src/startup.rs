@@ -1,0 +1,66 @@
+//! Makes the platform when it is first needed. This is the one place that picks engines.
+
+use rukh_device::{Config, Platform, Threads};
+use rukh_exec::Engine;
+use rukh_ffi::gate;
+use rukh_interp::{Interpreter, ObservedInterpreter};
+use rukh_jit::{Jit, Policy, Simd};
+use rukh_runtime::code::binary;
+use rukh_runtime::host;
+use rukh_runtime::process::{self, SPACE};
+use rukh_settings::{EngineChoice, Settings};
+
+/// The loader runs it before the constructors of the program, and of each library that needs this one.
+#[used]
+#[unsafe(link_section = ".init_array")]
+static CONSTRUCTOR: extern "C" fn() = {
+    extern "C" fn on_load() {
+        process::install(start);
+        gate::install();
+    }
+    on_load
+};
+
+/// The loader runs it after the destructors of the program, and of each library that needs this one.
+#[used]
+#[unsafe(link_section = ".fini_array")]
+static DESTRUCTOR: extern "C" fn() = {
+    extern "C" fn at_exit() {
+        if let Some(platform) = process::started() {
+            let _ = gate::pass("__exit", || platform.inspection.conclude(&SPACE));
+        }
+    }
+    at_exit
+};
+
+fn start() -> Result<Platform, String> {
+    let settings = Settings::from_environment()?;
+    host::own_directory().inspect(|directory| rukh_settings::mark_used(directory));
+    crate::tensorflow::name_missing_tools();
+    let engine = engine(settings.engine, Simd::of_host(settings.vector_bits))?;
+    let watch = rukh_profile::is_wanted().then_some(rukh_profile::watch as _);
+    let threads = Threads { prepare: host::prepare_thread, borrow: host::borrow_thread, watch };
+    Platform::new(Config {
+        settings,
+        engine,
+        observed_engine: Box::new(ObservedInterpreter),
+        prepare_launch: rukh_profile::count,
+        space: SPACE.clone(),
+        binaries: binary::targets,
+        threads,
+    })
+}
+
+fn engine(choice: EngineChoice, simd: Result<Simd, &'static str>) -> Result<Box<dyn Engine>, String> {
+    let policy = match choice {
+        EngineChoice::Interp => return Ok(Box::new(Interpreter)),
+        EngineChoice::Auto => Policy::WhenHot,
+        EngineChoice::Jit => {
+            simd?;
+            rukh_llvm::Llvm::find().map_err(|error| format!("the JIT was asked for, but {error}"))?;
+            Policy::Always
+        }
+    };
+    let helper = host::own_directory().unwrap_or_default().join(rukh_llvm::HELPER_NAME);
+    Ok(Box::new(Jit::new(Box::new(Interpreter), policy, simd, helper, rukh_settings::cache_directory())))
+}

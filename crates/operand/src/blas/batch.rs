@@ -1,0 +1,185 @@
+//! Batches of matrices and vectors.
+//!
+//! A call checks what its own arguments say. What lies in device memory, such as a list of pointers, is read when the
+//! work runs: earlier work in the stream may write it, and it may differ at each launch of a graph.
+
+use super::call::Call;
+use super::element::ElementType;
+use super::enumerations::Operation;
+use super::factor::Factor;
+use crate::{Operand, Status, ensure};
+use rukh_device::Device;
+use rukh_math::blas::Complex64;
+use rukh_math::{Tensor, Type};
+use rukh_memory::Bytes;
+use rukh_runtime::Address;
+use std::ffi::c_int;
+use std::sync::Arc;
+
+const POINTER_BYTES: usize = size_of::<u64>();
+
+/// How a batch's members are found.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Spacing {
+    /// So many elements apart.
+    Stride(i64),
+    /// By a list of pointers in device memory.
+    List,
+}
+
+/// The lengths and the strides, in elements, of each member. A negative stride starts at the far end.
+pub struct MemberShape {
+    name: &'static str,
+    lens: Vec<usize>,
+    strides: Vec<i64>,
+}
+
+impl MemberShape {
+    pub fn vector(name: &'static str, len: usize, increment: c_int) -> Self {
+        Self { name, lens: vec![len], strides: vec![increment.into()] }
+    }
+
+    /// `lens` are those after the operation.
+    pub fn matrix(name: &'static str, lens: [usize; 2], leading: c_int, operation: Operation) -> Status<Self> {
+        let rows = lens[usize::from(operation.transposes)];
+        ensure!(
+            i64::from(leading) >= rows as i64,
+            Size,
+            "ld{} is {leading}, and {name} has {rows} rows",
+            name.to_lowercase()
+        );
+        Ok(Self {
+            name,
+            lens: lens.into(),
+            strides: if operation.transposes { vec![leading.into(), 1] } else { vec![1, leading.into()] },
+        })
+    }
+}
+
+enum Source {
+    /// All members in one operand.
+    Strided(Operand),
+    /// A pointer to each member.
+    Listed(Bytes),
+    /// The pointer is null, which is right only if the batch's factor turns out to be 0.
+    Null,
+}
+
+/// A batch as a call describes it.
+pub struct Batch {
+    device: Arc<Device>,
+    name: &'static str,
+    ty: Type,
+    /// The first axis is along the batch. Complex numbers have a last one, for their parts.
+    lens: Vec<usize>,
+    strides: Vec<usize>,
+    /// The axes that run backwards in memory.
+    reversed: Vec<usize>,
+    source: Source,
+    /// While this is 0 the batch is not read.
+    factor: Option<Factor>,
+}
+
+/// A batch as one run of the work finds it.
+pub struct Members<'b> {
+    batch: &'b Batch,
+    /// One for each member, or one for all.
+    operands: Vec<Operand>,
+}
+
+impl Batch {
+    /// With a null pointer.
+    fn new(call: &Call, shape: MemberShape, element: ElementType, stride: i64) -> Self {
+        let signed = [&[stride], &shape.strides[..]].concat();
+        let reversed = (0..signed.len()).filter(|&axis| signed[axis] < 0).collect();
+        let in_parts = |stride: &i64| (stride.unsigned_abs() as usize).saturating_mul(element.parts());
+        let mut strides: Vec<usize> = signed.iter().map(in_parts).collect();
+        let mut lens = [&[call.count], &shape.lens[..]].concat();
+        if element.is_complex {
+            lens.push(2);
+            strides.push(1);
+        }
+        let device = call.queue.device().clone();
+        Self { device, name: shape.name, ty: element.ty, lens, strides, reversed, source: Source::Null, factor: None }
+    }
+
+    /// `count` members from `address` on.
+    fn operand(&self, name: &str, address: Address, count: usize) -> Status<Operand> {
+        let lens = [&[count], &self.lens[1..]].concat();
+        Operand::new(&self.device, name, address, self.ty, &lens, &self.strides)
+    }
+
+    fn listed_member(&self, list: &Bytes, index: usize) -> Status<Operand> {
+        let mut pointer = [0; POINTER_BYTES];
+        list.read(POINTER_BYTES * index, &mut pointer);
+        self.operand(&format!("{}[{index}]", self.name), Address(u64::from_ne_bytes(pointer)), 1)
+    }
+
+    /// It reads device memory, so only the work may call it.
+    pub fn members(&self) -> Status<Members<'_>> {
+        let count = self.lens[0];
+        let is_unread = self.factor.as_ref().is_some_and(|factor| factor.get() == Complex64::ZERO);
+        let operands = match &self.source {
+            _ if is_unread => vec![Operand::placeholder(self.ty, &self.lens)],
+            Source::Strided(all) => vec![all.clone()],
+            Source::Listed(list) => (0..count).map(|index| self.listed_member(list, index)).collect::<Status<_>>()?,
+            Source::Null => vec![self.operand(self.name, Address::NULL, count)?],
+        };
+        Ok(Members { batch: self, operands })
+    }
+}
+
+impl Members<'_> {
+    /// Those of each batch. If one is refused, the work has written nothing yet.
+    pub fn of_all<const N: usize>(batches: &[Batch; N]) -> Status<[Members<'_>; N]> {
+        let all: Vec<_> = batches.iter().map(Batch::members).collect::<Status<_>>()?;
+        let mut all = all.into_iter();
+        Ok(std::array::from_fn(|_| all.next().expect("there is one for each batch")))
+    }
+
+    pub fn at(&self, index: usize) -> Tensor<'_> {
+        let forwards = |tensor| self.batch.reversed.iter().copied().fold(tensor, Tensor::reversed);
+        match &self.operands[..] {
+            [all] => forwards(all.tensor()).at(0, index),
+            each => forwards(each[index].tensor()).at(0, 0),
+        }
+    }
+}
+
+impl Spacing {
+    fn stride(self) -> i64 {
+        if let Self::Stride(stride) = self { stride } else { 0 }
+    }
+}
+
+impl Call {
+    pub fn batch(&self, shape: MemberShape, element: ElementType, address: Address, spacing: Spacing) -> Status<Batch> {
+        let batch = Batch::new(self, shape, element, spacing.stride());
+        let source = if spacing == Spacing::List && !batch.lens.contains(&0) {
+            Source::Listed(self.queue.memory(batch.name, address, POINTER_BYTES * self.count)?)
+        } else {
+            // Unlike a vector's, this pointer is to the first member, which a negative stride makes the highest.
+            let to_last = (self.count.saturating_sub(1) * element.parts() * element.ty.size()) as i64;
+            let lowest = Address(address.0.wrapping_add_signed(spacing.stride().min(0).wrapping_mul(to_last)));
+            Source::Strided(batch.operand(batch.name, lowest, self.count)?)
+        };
+        Ok(Batch { source, ..batch })
+    }
+
+    /// An input that is multiplied by `factor`. If that is 0, the input may be missing.
+    pub fn scaled_batch(
+        &self,
+        factor: &Factor,
+        shape: MemberShape,
+        element: ElementType,
+        address: Address,
+        spacing: Spacing,
+    ) -> Status<Batch> {
+        let may_be_unread = factor.is_zero() || address.is_null() && matches!(factor, Factor::Stored(..));
+        let batch = match may_be_unread {
+            true => Batch::new(self, shape, element, spacing.stride()),
+            false => self.batch(shape, element, address, spacing)?,
+        };
+        Ok(Batch { factor: Some(factor.clone()), ..batch })
+    }
+}
