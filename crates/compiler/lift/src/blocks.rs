@@ -1,0 +1,143 @@
+//! Walks the code from an entry, and joins its instructions into blocks.
+
+use crate::control::{self, Next};
+use crate::mode::Mode;
+use crate::operands::Context;
+use crate::reach::Reach;
+use crate::{Kernel, Lifter, memory, prologue, scalar, vector};
+use rukh_ir::{BlockId, Builder, End, Entry, Exit, Extent, Function, Kind, Place, Reg, Source, Trap, Type};
+use rukh_isa::Format;
+use rustc_hash::{FxHashMap, FxHashSet};
+
+pub(crate) fn lift(lifter: &Lifter, entry: Entry, extent: Extent) -> Function {
+    let b = Builder::new(lifter.header());
+    let kernel = &lifter.kernel;
+    let start = match entry {
+        Entry::At(place) => place,
+        Entry::Launch => Place { pc: kernel.descriptor.entry, mode: kernel.descriptor.mode },
+    };
+    if extent == (Extent::Block { full_wave: true }) {
+        b.write(Reg::Exec, b.all_lanes());
+    }
+    if entry == Entry::Launch {
+        prologue::emit(&b, lifter);
+    }
+    if extent == Extent::Region {
+        region(&b, kernel, start)
+    } else {
+        leave(&b, straight_run(&b, kernel, start, &FxHashSet::default()))
+    }
+    b.finish()
+}
+
+/// One instruction, as a block of its own.
+pub(crate) fn lift_one(lifter: &Lifter, mut place: Place, full_wave: bool) -> Function {
+    let b = Builder::new(lifter.header());
+    if full_wave {
+        b.write(Reg::Exec, b.all_lanes());
+    }
+    let next = one_instruction(&b, &lifter.kernel, &mut place);
+    leave(&b, (next, place));
+    b.finish()
+}
+
+fn leave<'b>(b: &'b Builder, (next, after): (Next<'b>, Place)) {
+    let at = |pc| b.constant(Type::I64, pc);
+    b.end(match next {
+        Next::On => End::Leave(Exit::Branch, at(after.pc).value()),
+        Next::Branch(condition, target) => End::Leave(Exit::Branch, condition.select(at(target), after.pc).value()),
+        Next::LikelyMode(..) => End::Leave(Exit::Jump, at(after.pc).value()),
+        Next::Barrier => End::Leave(Exit::Barrier, at(after.pc).value()),
+        Next::End(end) => end,
+    });
+}
+
+fn region(b: &Builder, kernel: &Kernel, start: Place) {
+    let reach = Reach::new(kernel, start.pc);
+    let mut blocks = Blocks { b, known: FxHashMap::default(), pending: Vec::new() };
+    b.end(End::Goto(blocks.at(start)));
+    while let Some((block, place)) = blocks.pending.pop() {
+        b.switch_to(block);
+        if !reach.part.contains(&place.pc) {
+            b.end(End::Leave(Exit::Jump, b.constant(Type::I64, place.pc).value()));
+            continue;
+        }
+        let (next, after) = straight_run(b, kernel, place, &reach.block_starts);
+        if matches!(next, Next::Branch(..) | Next::Barrier) {
+            b.effect(Kind::Active, &[b.read(Reg::Exec)]);
+        }
+        let end = match next {
+            Next::Branch(condition, pc) if pc != after.pc => match condition.constant() {
+                Some(taken) => End::Goto(blocks.at(if taken != 0 { Place { pc, ..after } } else { after })),
+                None => End::Branch(condition.value(), blocks.at(Place { pc, ..after }), blocks.at(after)),
+            },
+            Next::On | Next::Branch(..) => End::Goto(blocks.at(after)),
+            // Once registers are values, the test is nearly always of a constant, and goes.
+            Next::LikelyMode(holds, Mode(mode)) => {
+                let otherwise = b.add_block(after.pc);
+                b.end(End::Branch(holds.value(), blocks.at(Place { mode, ..after }), otherwise));
+                b.switch_to(otherwise);
+                End::Leave(Exit::Jump, b.constant(Type::I64, after.pc).value())
+            }
+            Next::Barrier => {
+                let resumed = b.add_block(after.pc);
+                b.end(End::Barrier(resumed));
+                blocks.pending.push((resumed, after));
+                continue;
+            }
+            Next::End(end) => end,
+        };
+        b.end(end);
+    }
+}
+
+struct Blocks<'b> {
+    b: &'b Builder,
+    known: FxHashMap<Place, BlockId>,
+    pending: Vec<(BlockId, Place)>,
+}
+
+impl Blocks<'_> {
+    fn at(&mut self, place: Place) -> BlockId {
+        *self.known.entry(place).or_insert_with(|| {
+            let block = self.b.add_block(place.pc);
+            self.pending.push((block, place));
+            block
+        })
+    }
+}
+
+/// Lifts up to a change of control or one of `stops`, and gives the place after the last instruction.
+fn straight_run<'b>(b: &'b Builder, kernel: &Kernel, mut place: Place, stops: &FxHashSet<u64>) -> (Next<'b>, Place) {
+    loop {
+        match one_instruction(b, kernel, &mut place) {
+            Next::On if !stops.contains(&place.pc) => {}
+            next => return (next, place),
+        }
+    }
+}
+
+fn one_instruction<'b>(b: &'b Builder, kernel: &Kernel, place: &mut Place) -> Next<'b> {
+    let is_under_way = !place.pc.is_multiple_of(4);
+    place.pc &= !3;
+    let pc = u32::try_from(place.pc).unwrap_or(u32::MAX);
+    let unsupported = Next::End(End::Trap(Trap::Unsupported, pc));
+    let Ok(instruction) = kernel.decode(place.pc) else { return unsupported };
+    b.effect(Kind::Marker(pc), &[]);
+    let cx = Context::new(b, kernel, &instruction, pc, Mode(place.mode));
+    let next = meaning(&cx, is_under_way);
+    *place = Place { pc: place.pc + instruction.size as u64, mode: cx.mode().0 };
+    next.unwrap_or(unsupported)
+}
+
+/// `None` if the instruction has none.
+pub(crate) fn meaning<'b>(cx: &Context<'_, 'b>, is_under_way: bool) -> Option<Next<'b>> {
+    let on = |done: Option<()>| done.map(|()| Next::On);
+    let next = match cx.instruction.opcode.format {
+        format if format.is_scalar_alu() => control::lift(cx).or_else(|| on(scalar::lift(cx))),
+        format if format.is_vector_alu() => on(vector::lift(cx)),
+        Format::Ds if cx.name.starts_with("gws") => memory::wave_sync::lift(cx, is_under_way),
+        _ => on(memory::lift(cx)),
+    };
+    next.filter(|_| !cx.is_refused())
+}

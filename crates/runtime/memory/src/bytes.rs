@@ -1,0 +1,124 @@
+//! Ranges that a copy or a fill works on.
+
+use crate::{Allocation, Intent, MemoryKind, Written, is_accessible};
+use std::sync::Arc;
+
+#[derive(Clone)]
+enum Owner {
+    Allocation(Arc<Allocation>),
+    Snapshot(#[allow(dead_code, reason = "it keeps the bytes alive")] Arc<[u8]>),
+    Program,
+}
+
+/// A range of memory that stays valid while this is held.
+#[derive(Clone)]
+pub struct Bytes {
+    start: u64,
+    length: usize,
+    owner: Owner,
+}
+
+impl Bytes {
+    /// `None` unless the whole range lies within the allocation.
+    pub fn within(allocation: Arc<Allocation>, start: u64, length: usize) -> Option<Self> {
+        let fits = start >= allocation.record.start && start.checked_add(length as u64)? <= allocation.record.end();
+        fits.then_some(Self { start, length, owner: Owner::Allocation(allocation) })
+    }
+
+    /// # Safety
+    /// The program's memory must stay valid, for what is done with it, until this and its clones are dropped.
+    pub unsafe fn of_program(start: u64, length: usize) -> Self {
+        Self { start, length, owner: Owner::Program }
+    }
+
+    pub fn length(&self) -> usize {
+        self.length
+    }
+
+    pub fn overlaps(&self, other: &Self) -> bool {
+        self.start < other.start + other.length as u64 && other.start < self.start + self.length as u64
+    }
+
+    /// `None` for memory that no device knows.
+    pub fn allocation(&self) -> Option<&Allocation> {
+        if let Owner::Allocation(allocation) = &self.owner { Some(allocation) } else { None }
+    }
+
+    /// False for registered memory that the program has unmapped since.
+    pub fn is_still_mapped(&self, intent: Intent) -> bool {
+        let is_registered =
+            self.allocation().is_some_and(|allocation| allocation.record.kind == MemoryKind::Registered);
+        !is_registered || is_accessible(self.start, self.length as u64, intent)
+    }
+
+    /// False if the host, or every device, may only read some of it.
+    pub fn is_writable(&self) -> bool {
+        let range = self.start..self.start + self.length as u64;
+        match self.allocation().filter(|allocation| allocation.record.kind != MemoryKind::Registered) {
+            Some(allocation) => allocation.writable_around(self.start, range.clone(), u64::MAX) == Some(range),
+            None => is_accessible(self.start, self.length as u64, Intent::Write),
+        }
+    }
+
+    /// A copy of the bytes as they are now, to be read later.
+    pub fn snapshot(&self) -> Self {
+        // SAFETY: the owner keeps the range valid.
+        let copy: Arc<[u8]> = unsafe { std::slice::from_raw_parts(self.start as *const u8, self.length) }.into();
+        Self { start: copy.as_ptr() as u64, length: self.length, owner: Owner::Snapshot(copy) }
+    }
+
+    fn pointer(&self, offset: usize, length: usize) -> *mut u8 {
+        assert!(offset <= self.length && length <= self.length - offset, "a transfer leaves its range");
+        (self.start + offset as u64) as *mut u8
+    }
+
+    fn pointer_to_write(&self, offset: usize, length: usize) -> *mut u8 {
+        assert!(!matches!(self.owner, Owner::Snapshot(_)), "a snapshot is only read");
+        self.pointer(offset, length)
+    }
+
+    /// The record of written bytes that covers it, and where its byte `offset` lies there.
+    fn written(&self, offset: usize) -> Option<(&Written, u64)> {
+        let allocation = self.allocation()?;
+        Some((allocation.written()?, self.start - allocation.record.start + offset as u64))
+    }
+
+    fn note_written(&self, offset: usize, length: usize) {
+        self.written(offset).inspect(|&(written, start)| written.set(start..start + length as u64, true));
+    }
+
+    pub fn read(&self, offset: usize, bytes: &mut [u8]) {
+        // SAFETY: the range was checked, and the owner keeps it valid.
+        unsafe { self.pointer(offset, bytes.len()).copy_to(bytes.as_mut_ptr(), bytes.len()) };
+    }
+
+    pub fn write(&self, offset: usize, bytes: &[u8]) {
+        self.note_written(offset, bytes.len());
+        // SAFETY: the range was checked, and the owner keeps it valid.
+        unsafe { self.pointer_to_write(offset, bytes.len()).copy_from(bytes.as_ptr(), bytes.len()) };
+    }
+
+    /// The two ranges may overlap. A copy of a byte that was never written does not count as written either.
+    pub fn copy_from(&self, offset: usize, source: &Self, source_offset: usize, length: usize) {
+        if let (Some((to, start)), Some((from, first))) = (self.written(offset), source.written(source_offset)) {
+            let gaps = from.gaps(first..first + length as u64);
+            self.note_written(offset, length);
+            gaps.into_iter().for_each(|gap| to.set(gap.start - first + start..gap.end - first + start, false));
+        } else {
+            self.note_written(offset, length);
+        }
+        // SAFETY: both ranges were checked, and their owners keep them valid.
+        unsafe { self.pointer_to_write(offset, length).copy_from(source.pointer(source_offset, length), length) };
+    }
+
+    /// Repeats the four bytes of `pattern`.
+    pub fn fill(&self, offset: usize, length: usize, pattern: [u8; 4]) {
+        self.note_written(offset, length);
+        if pattern == [pattern[0]; 4] {
+            // SAFETY: the range was checked, and the owner keeps it valid.
+            return unsafe { self.pointer_to_write(offset, length).write_bytes(pattern[0], length) };
+        }
+        let block: [u8; 4096] = std::array::from_fn(|at| pattern[at % 4]);
+        (0..length).step_by(block.len()).for_each(|at| self.write(offset + at, &block[..block.len().min(length - at)]));
+    }
+}

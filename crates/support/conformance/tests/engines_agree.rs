@@ -1,0 +1,147 @@
+//! Holds the two engines against each other, bit for bit, on random encodings and operands of every ALU opcode.
+
+use fastrand::Rng;
+use half::f16;
+use libtest_mimic::{Arguments, Failed, Trial};
+use rukh_conformance::{Snippet, State, USUAL_MODE, engines, random_word, serve_if_helper};
+use rukh_exec::Engine;
+use rukh_ir::{BlockId, End, Reg, Schedule, verify};
+use rukh_isa::{Extension, Field, Instruction, Machine, Operand, decode, opcodes};
+use rukh_testkit::encodings::random_encoding;
+
+const STATES_PER_ENCODING: usize = 6;
+const FLUSHING_MODE: u32 = 0x100;
+const FIRST_ACCUMULATOR: u16 = 256;
+
+fn random_state(rng: &mut Rng, snippet: &Snippet, instruction: &Instruction, mode: u32) -> State {
+    let mut state = snippet.initial_state();
+    // Part of a NaN could not be told from a wrong result.
+    let cuts_floats = instruction.extension == Some(Extension::Sdwa) && is_float(instruction);
+    let allowed = if cuts_floats { 0x3b3b_3b3b } else { u32::MAX };
+    state.registers.iter_mut().for_each(|word| *word = random_word(rng) & allowed);
+    let is_full = rng.bool();
+    state.words(Reg::Exec).fill_with(|| if is_full { u32::MAX } else { rng.u32(..) });
+    state.words(Reg::Scalar(Operand::M0))[0] = rng.u32(..300);
+    state.words(Reg::Scc)[0] = rng.u32(..2);
+    state.words(Reg::Mode)[0] = mode;
+    state
+}
+
+fn is_float(instruction: &Instruction) -> bool {
+    ["f16", "f32", "f64"].iter().any(|format| instruction.opcode.name.contains(format))
+}
+
+/// NaNs made by arithmetic count as equal.
+fn unify_nans(state: &mut State, instruction: &Instruction) {
+    instruction.partner.iter().for_each(|partner| unify_nans(state, partner));
+    let (first, count) = match instruction.operand(Field::Dst).filter(|_| is_float(instruction)) {
+        Some(Operand::Vector { first, count }) => (first, count),
+        Some(Operand::Accumulator { first, count }) => (FIRST_ACCUMULATOR + first, count),
+        _ => return,
+    };
+    let name = instruction.opcode.name;
+    for lane in 0..state.lanes as usize {
+        let mut words: Vec<_> =
+            (first..first + u16::from(count)).map(|number| state.words(Reg::Vector(number))[lane]).collect();
+        for pair in words.chunks_exact_mut(2).filter(|_| name.contains("f64")) {
+            if f64::from_bits(u64::from(pair[1]) << 32 | u64::from(pair[0])).is_nan() {
+                pair.fill(u32::MAX);
+            }
+        }
+        for (number, word) in (first..).zip(words) {
+            let half = |shift: u32| {
+                if name.contains("f16") && f16::from_bits((word >> shift) as u16).is_nan() {
+                    0xffff << shift
+                } else {
+                    0
+                }
+            };
+            let single = if name.contains("f32") && f32::from_bits(word).is_nan() { u32::MAX } else { 0 };
+            state.words(Reg::Vector(number))[lane] = word | half(0) | half(16) | single;
+        }
+    }
+}
+
+/// Whether the instruction has a meaning, goes on to the next, and gives the same result each time.
+fn is_comparable(snippet: &Snippet, instruction: &Instruction, mode: u32) -> bool {
+    let function = snippet.lift(mode);
+    let is_straight = Schedule::new(&function)
+        .flow
+        .order
+        .iter()
+        .all(|&block: &BlockId| matches!(function[block].end, End::Goto(_) | End::Leave(..)));
+    let writes_exit = [Field::Dst, Field::Sdst]
+        .into_iter()
+        .any(|field| matches!(instruction.operand(field), Some(Operand::Scalar { first: 99..=101, .. })));
+    is_straight
+        && !writes_exit
+        && !["pc_b64", "call", "etreg", "gpr_idx", "s_movrel", "barrier", "sendmsg", "subvector"]
+            .iter()
+            .any(|part| instruction.opcode.name.contains(part))
+}
+
+fn compare(machine: Machine, seed: u64, engines: &[(&str, Box<dyn Engine>); 2]) -> Result<(), Failed> {
+    let mut rng = Rng::with_seed(seed);
+    let mut compared = 0;
+    let mut differences = Vec::new();
+    for opcode in
+        opcodes(machine).into_iter().filter(|opcode| opcode.format.is_scalar_alu() || opcode.format.is_vector_alu())
+    {
+        let mode = [FLUSHING_MODE, USUAL_MODE | rng.u32(..16), USUAL_MODE, USUAL_MODE, USUAL_MODE][rng.usize(..5)];
+        let usable = [2, 2, 1, 1, 0].into_iter().find_map(|wildness| {
+            let bytes = random_encoding(&mut rng, machine, opcode, wildness);
+            let instruction = decode(machine, &bytes).ok()?;
+            let snippet = Snippet::new(machine, &bytes[..instruction.size]);
+            is_comparable(&snippet, &instruction, mode).then_some((snippet, instruction))
+        });
+        let Some((snippet, instruction)) = usable else { continue };
+        let programs = engines.each_ref().map(|(_, engine)| snippet.load(&**engine));
+        compared += 1;
+        differences.extend((0..STATES_PER_ENCODING).find_map(|_| {
+            let start = random_state(&mut rng, &snippet, &instruction, mode);
+            let mut ends = programs.each_ref().map(|program| snippet.run(&**program, start.clone()));
+            ends.iter_mut().for_each(|end| unify_nans(end, &instruction));
+            // A narrow wave has no use for the word after its exec mask.
+            let unused = rukh_exec::register_offset(Reg::Exec, 32) + 1;
+            let [a, b] = &ends;
+            let at = (0..a.registers.len())
+                .find(|&at| a.registers[at] != b.registers[at] && (machine.wave64 || at != unused))?;
+            Some(format!(
+                "{instruction} in mode {mode:#x}: word {at} is {:#x} interpreted, {:#x} compiled",
+                a.registers[at], b.registers[at]
+            ))
+        }));
+    }
+    assert!(compared > 600, "only {compared} opcodes were compared");
+    if differences.is_empty() { Ok(()) } else { Err(differences.join("\n").into()) }
+}
+
+/// Neither engine may be given IR that breaks the rules, whatever the fields of an instruction hold.
+fn wild_encodings_lift_soundly() -> Result<(), Failed> {
+    let mut rng = Rng::with_seed(3);
+    let mut broken = Vec::new();
+    for machine in Machine::all() {
+        for opcode in opcodes(machine) {
+            let bytes = random_encoding(&mut rng, machine, opcode, 4);
+            let Ok(instruction) = decode(machine, &bytes) else { continue };
+            let lifted = Snippet::new(machine, &bytes[..instruction.size]).lift(rng.u32(..));
+            broken.extend(
+                verify(&rukh_opt::promote(&lifted)).err().map(|rule| format!("{machine}: {instruction}: {rule}")),
+            );
+        }
+    }
+    if broken.is_empty() { Ok(()) } else { Err(broken.join("\n").into()) }
+}
+
+fn main() {
+    serve_if_helper();
+    let trials = (0..).zip(Machine::all()).map(|(seed, machine)| {
+        let is_quick = ["gfx803", "gfx950", "gfx1200"].contains(&&*machine.to_string());
+        Trial::test(machine.to_string(), move || {
+            compare(machine, seed, &engines(if seed % 2 == 0 { 256 } else { 512 }))
+        })
+        .with_ignored_flag(!is_quick)
+    });
+    let trials = trials.chain([Trial::test("wild encodings lift soundly", wild_encodings_lift_soundly)]);
+    libtest_mimic::run(&Arguments::from_args(), trials.collect()).exit()
+}
