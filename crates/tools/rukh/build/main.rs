@@ -1,6 +1,7 @@
 //! Builds the files that `rukh` carries inside itself, since `cargo install` copies only executables.
 #![allow(clippy::print_stdout, reason = "a build script talks to cargo on its standard output")]
 
+mod list;
 mod shims;
 mod table;
 

@@ -10,9 +10,11 @@ pub struct Library {
     pub prefixes: &'static [&'static str],
     /// A function that has no export goes to this one, after the last prefix, with its name as the argument.
     pub missing: &'static str,
-    /// Files in the `symbols` folder of `librukh`, with a name on each line. A line `VERSION:` starts a symbol version.
-    /// A name after `-` is a function that programs get only from a table, so the shim does not export it.
+    /// Files in the `symbols` folder of `librukh`. `list.rs` describes them.
     pub symbols: &'static [&'static str],
+    /// The sonames that AMD's library brings in, and whose functions clients therefore call without linking them. For a
+    /// soname that spans several releases of HIP, that is plain `libamdhip64.so`.
+    pub needs: &'static [&'static str],
     /// The list ends with this version.
     pub last_version: Option<&'static str>,
     /// Only a program of this name gets it, in place of the row that has none.
@@ -35,6 +37,7 @@ const LIBRARY: Library = Library {
     prefixes: &[],
     missing: "missing",
     symbols: &[],
+    needs: &[],
     last_version: None,
     only_for: None,
     is_fallback: false,
