@@ -26,13 +26,20 @@ impl Simd {
             }
         }
         let mut axes = merged_axes(&from, &to);
+        let values = take_pairs(&mut axes, [from.ty, to.ty]);
         let inner = if axes.is_empty() { POINT } else { axes.remove(0) };
         // Two axes that are each contiguous on one side make a transposition.
         let second = axes.iter().position(|axis| inner.to == 1 && inner.from != 1 && axis.from == 1).unwrap_or(0);
         let outer = if axes.is_empty() { POINT } else { axes.remove(second) };
 
-        let copy_plane = plane_copier(from.ty, to.ty, inner.to == 1 && (inner.from == 1 || outer.from == 1));
-        let sizes = (from.ty.size() as isize, to.ty.size() as isize);
+        let has_vectors = inner.to == 1 && (inner.from == 1 || outer.from == 1);
+        let copy_plane = match (values, from.ty) {
+            (1, _) => plane_copier(from.ty, to.ty, has_vectors),
+            (_, Type::F32) if has_vectors => Simd::copy_vectors::<f64, f64>,
+            (_, Type::F32) => copy_bits::<u64>,
+            _ => copy_bits::<u128>,
+        };
+        let sizes = (values * from.ty.size() as isize, values * to.ty.size() as isize);
         let mut plane = Plane { from: from.base, to: to.base, inner, outer };
         let mut index = [0; MAX_RANK];
         'planes: loop {
@@ -64,6 +71,33 @@ fn merged_axes(from: &Tensor<'_>, to: &Tensor<'_>) -> SmallVec<[Axis; MAX_RANK]>
         continues
     });
     axes
+}
+
+/// Lets the two parts of each complex number move as one element, if they are neighbours and keep their type.
+/// It gives the number of values in an element.
+fn take_pairs(axes: &mut SmallVec<[Axis; MAX_RANK]>, types: [Type; 2]) -> isize {
+    let is_pair = matches!(axes.first(), Some(Axis { len: 2, from: 1, to: 1 }));
+    let is_real = types == [Type::F32; 2] || types == [Type::F64; 2];
+    if !is_pair || !is_real || axes[1..].iter().any(|axis| (axis.from | axis.to) & 1 != 0) {
+        return 1;
+    }
+    axes.remove(0);
+    axes.iter_mut().for_each(|axis| *axis = Axis { len: axis.len, from: axis.from / 2, to: axis.to / 2 });
+    2
+}
+
+/// # Safety
+/// The plane must be valid for elements of this size.
+unsafe fn copy_bits<Bits: Copy>(_: Simd, Plane { from, to, inner, outer }: Plane) {
+    for row in 0..outer.len as isize {
+        for at in 0..inner.len as isize {
+            // SAFETY: both elements are in the plane.
+            unsafe {
+                let bits = from.cast::<Bits>().offset(row * outer.from + at * inner.from).read_unaligned();
+                to.cast::<Bits>().offset(row * outer.to + at * inner.to).write_unaligned(bits);
+            }
+        }
+    }
 }
 
 fn plane_copier(from: Type, to: Type, has_vectors: bool) -> unsafe fn(Simd, Plane) {

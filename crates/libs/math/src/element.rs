@@ -15,13 +15,19 @@ pub enum Type {
     U16,
     U32,
     U64,
+    /// The 8-bit floats, by their bits of exponent and of fraction.
+    E4m3,
+    E5m2,
+    E4m3Fnuz,
+    E5m2Fnuz,
 }
 
 /// Evaluates `$body` with `$name` as the Rust type of a [`Type`].
 macro_rules! with_element {
     ($ty:expr, $name:ident => $body:expr) => {
         with_element!(@each $ty, $name, $body, F16 half::f16, Bf16 half::bf16, F32 f32, F64 f64, I8 i8, I32 i32, U8 u8,
-            U16 u16, U32 u32, U64 u64)
+            U16 u16, U32 u32, U64 u64, E4m3 $crate::float8::Float8<3, false>, E5m2 $crate::float8::Float8<2, false>,
+            E4m3Fnuz $crate::float8::Float8<3, true>, E5m2Fnuz $crate::float8::Float8<2, true>)
     };
     (@each $ty:expr, $name:ident, $body:expr, $($variant:ident $rust:ty),*) => {
         match $ty { $($crate::Type::$variant => { type $name = $rust; $body })* }

@@ -10,6 +10,7 @@ pub mod blas;
 pub mod conv;
 mod copy;
 mod element;
+mod float8;
 pub mod fourier;
 pub mod lapack;
 pub mod layers;

@@ -187,6 +187,11 @@ impl<'a> Tensor<'a> {
         self.lens[axis] > 1 && self.strides[axis] == 1
     }
 
+    /// As [`Self::is_innermost`], and also if the axis has no two elements.
+    pub(crate) fn is_dense_along(&self, axis: usize) -> bool {
+        self.lens[axis] <= 1 || self.strides[axis] == 1
+    }
+
     /// Its axes, from the widest stride to the narrowest.
     pub fn memory_order(&self) -> Vec<usize> {
         let mut order: Vec<usize> = (0..self.rank).collect();

@@ -5,7 +5,9 @@
 #![allow(unsafe_code, unsafe_op_in_unsafe_fn, reason = "intrinsics on raw pointers, under the traits' contracts")]
 #![allow(clippy::needless_range_loop, reason = "counted loops over register tiles are what the compiler unrolls")]
 
+mod block;
 mod finite;
+mod matrix_vector;
 mod moves;
 #[cfg(target_arch = "aarch64")]
 mod neon;
@@ -13,15 +15,19 @@ mod portable;
 mod product;
 mod sandwich;
 mod slide;
+mod substitute;
 #[cfg(target_arch = "x86_64")]
 mod x86;
 
 use crate::Real;
+pub(crate) use block::{Block, Right, TILE_ROWS, Triangle};
 use half::{bf16, f16};
+pub(crate) use matrix_vector::Summed;
 pub(crate) use moves::{Axis, Plane};
 pub(crate) use product::Product;
 pub(crate) use sandwich::{Grid, Transform};
 pub(crate) use slide::Strips;
+pub(crate) use substitute::Substitute;
 
 /// Moves between a vector and memory that holds `E`.
 ///
@@ -202,6 +208,17 @@ macro_rules! lanes {
 use lanes;
 #[cfg(any(target_arch = "x86_64", target_arch = "aarch64"))]
 use vector;
+
+/// Asks for the line at any address, which need not be valid.
+#[inline(always)]
+fn prefetch<E>(address: *const E) {
+    #[cfg(target_arch = "x86_64")]
+    // SAFETY: every x86-64 CPU has the instruction, and it never faults.
+    unsafe {
+        std::arch::x86_64::_mm_prefetch::<{ std::arch::x86_64::_MM_HINT_T0 }>(address.cast());
+    }
+    let _ = address;
+}
 
 /// For an instruction set that has no masked load of `E`. The rest of the vector is 0.
 #[inline(always)]

@@ -3,6 +3,7 @@
 mod array;
 mod blas;
 mod convolution;
+mod gemm;
 mod layers;
 
 use rukh_math::{Simd, Team};

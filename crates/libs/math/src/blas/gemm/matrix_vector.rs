@@ -1,0 +1,86 @@
+//! A product with one column or one row, whose time goes into reading the matrix.
+
+use super::{Batch, Gemm, Matrices, real_rows};
+use crate::blas::Complex64;
+use crate::scratch::Scratch;
+use crate::simd::Summed;
+use crate::tiles::{Tiles, even_part};
+use crate::{Real, Simd, Team};
+
+/// The most results of a task, so that its sums stay in the first cache.
+const MOST_BYTES: usize = 16 << 10;
+
+impl Gemm {
+    /// Computes the batch, if it has such a shape, and a type and a layout that the inner loops take.
+    pub(super) fn try_matrix_vector<T: Real>(
+        self,
+        team: &Team,
+        first: Matrices<'_>,
+        count: usize,
+        batch: Batch<'_, '_>,
+    ) -> bool {
+        let is_transposed = first.c.lens()[1] != 1;
+        let Matrices { a, c, .. } = first.transposed_if(is_transposed);
+        let has_terms = self.alpha != Complex64::ZERO && a.lens()[1] > 0;
+        if c.lens()[1] != 1 || !has_terms || !Simd::has_matrix_vector::<T>(a.ty) {
+            return false;
+        }
+        let summed = match (real_rows(a), real_rows(a.swapped(0, 1))) {
+            (Some(_), None) => Summed::Columns,
+            (Some(_), Some(_)) if a.lens()[1] > 1 => Summed::Columns,
+            (_, Some(_)) => Summed::Rows,
+            (None, None) => return false,
+        };
+
+        let height = c.lens()[0];
+        let most = MOST_BYTES / size_of::<T>() / first.parts().pow(2);
+        let parts_of_each = team.threads.div_ceil(count).max(height.div_ceil(most));
+        let parts_of_each = if count == 1 { parts_of_each.next_multiple_of(team.threads) } else { parts_of_each };
+        let tasks = Tiles::of_size(&[count, height], &[1, even_part(height, height.div_ceil(parts_of_each) + 15, 16)]);
+        let gemm = self.transposed_if(is_transposed);
+        team.for_each(tasks.count(), |task| {
+            let task = tasks.get(task);
+            let Matrices { a, b, c } = batch(task[0].start).with_parts().transposed_if(is_transposed);
+            let a = a.narrowed(0, task[1].clone());
+            let c = c.narrowed(0, task[1].clone());
+            gemm.matrix_vector::<T>(team.simd, summed, Matrices { a, b, c });
+        });
+        true
+    }
+
+    fn matrix_vector<T: Real>(&self, simd: Simd, summed: Summed, Matrices { a, b, c }: Matrices<'_>) {
+        let matrix = if summed == Summed::Columns { a } else { a.swapped(0, 1) };
+        let matrix = real_rows(matrix).expect("all members of a batch lie alike");
+        let x = Scratch::<T>::of(simd, &b);
+        let mut sums = Scratch::<T>::zeroed(c.count());
+        if c.lens()[2] == 1 {
+            simd.matrix_vector(summed, matrix, 1, &x, &mut sums);
+            return self.store(simd, &mut sums, &c);
+        }
+
+        // A complex product is two real ones with the same matrix.
+        let [a_sign, x_sign] = self.signs::<T>();
+        let x = x.as_chunks::<2>().0.iter().map(|&[real, imaginary]| [real, x_sign * imaginary]);
+        let results = sums.as_chunks_mut::<2>().0;
+        if summed == Summed::Columns {
+            let for_real_parts = x.clone().flat_map(|[real, imaginary]| [real, -a_sign * imaginary]);
+            let for_imaginary_parts = x.flat_map(|[real, imaginary]| [imaginary, a_sign * real]);
+            let vectors: Vec<T> = for_real_parts.chain(for_imaginary_parts).collect();
+            let mut dots = Scratch::<T>::new(c.count());
+            simd.matrix_vector(summed, matrix, 2, &vectors, &mut dots);
+            let (real, imaginary) = dots.split_at(results.len());
+            for ((result, &real), &imaginary) in results.iter_mut().zip(real).zip(imaginary) {
+                *result = [real, imaginary];
+            }
+        } else {
+            let vectors: Vec<T> = x.clone().map(|[real, _]| real).chain(x.map(|[_, imaginary]| imaginary)).collect();
+            let mut products = Scratch::<T>::zeroed(2 * c.count());
+            simd.matrix_vector(summed, matrix, 2, &vectors, &mut products);
+            let (by_real, by_imaginary) = products.as_chunks::<2>().0.split_at(results.len());
+            for ((result, by_real), by_imaginary) in results.iter_mut().zip(by_real).zip(by_imaginary) {
+                *result = [by_real[0] - a_sign * by_imaginary[1], a_sign * by_real[1] + by_imaginary[0]];
+            }
+        }
+        self.store(simd, &mut sums, &c);
+    }
+}
