@@ -25,10 +25,10 @@ def restart_in(name: str, *packages: str) -> None:
 def compare(peer_name: str, rows: Iterable[tuple[str, Timer, Timer]], rounds: int) -> None:
     """Each row is a label, the peer and rukh. They take turns, and the best time of each counts."""
     ratios = {}
-    print(f"{'ms':<20}{peer_name:>10}{'rukh':>10}{'ratio':>10}")
+    print(f"{'ms':<28}{peer_name:>10}{'rukh':>10}{'ratio':>10}")
     for label, time_peer, time_rukh in rows:
         peer, ours = map(min, zip(*((time_peer(), time_rukh()) for _ in range(rounds)), strict=True))
         ratios[label] = peer / ours
-        print(f"{label:<20}{peer:>10.2f}{ours:>10.2f}{peer / ours:>10.2f}", flush=True)
+        print(f"{label:<28}{peer:>10.4g}{ours:>10.4g}{peer / ours:>10.2f}", flush=True)
     worst = min(ratios, key=ratios.__getitem__)
     print(f"worst {worst} {ratios[worst]:.2f} geomean {math.prod(ratios.values()) ** (1 / len(ratios)):.2f}")
