@@ -4,6 +4,7 @@
 //! of its functions inside [`export!`].
 #![allow(unsafe_code, reason = "it takes raw pointers from C")]
 
+pub mod cxx;
 mod enumeration;
 mod export;
 pub mod gate;
