@@ -32,6 +32,7 @@ fn find(name: In<c_char>, function: &Out<usize>, version: c_int, flags: u64, sta
 
 export!(
     #[by_version]
+    #[per_thread]
     fn hipGetProcAddress(
         name: In<c_char>,
         function: Out<usize>,

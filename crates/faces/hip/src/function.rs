@@ -87,6 +87,20 @@ export!(
         name_of(module::function(function))
     }
 
+    fn hipKernelGetName(name: Out<*const c_char>, kernel: Handle) -> Status {
+        require(!name.is_null() && kernel != Handle::NULL)?;
+        Ok(name.set(name_of(Ok(module::function(kernel)?)).0)?)
+    }
+
+    fn hipKernelGetParamInfo(kernel: Handle, index: usize, offset: Out<usize>, size: Out<usize>) -> Status {
+        require(!offset.is_null() && kernel != Handle::NULL)?;
+        let kernel = module::function(kernel)?;
+        let mut arguments = kernel.info.arguments.iter().filter(|argument| argument.hidden().is_none());
+        let bytes = arguments.nth(index).ok_or(Error::InvalidValue)?.range();
+        size.offer(bytes.len());
+        Ok(offset.set(bytes.start)?)
+    }
+
     fn hipKernelNameRefByPtr(stub: Address, stream: Handle) -> Value<*const c_char> {
         name_of(stream::find(stream).and_then(|stream| code::kernel(stub, &stream.device)))
     }

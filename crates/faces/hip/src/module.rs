@@ -46,7 +46,19 @@ export!(
 
     #[alias(hipLibraryGetKernelCount)]
     fn hipModuleGetFunctionCount(count: Out<u32>, module: Handle) -> Status {
-        Ok(count.set(module::find(module)?.kernel_count() as u32)?)
+        Ok(count.set(module::find(module)?.kernel_names().count() as u32)?)
+    }
+
+    fn hipLibraryEnumerateKernels(kernels: Out<Handle>, room: u32, library: Handle) -> Status {
+        require(!kernels.is_null() && library != Handle::NULL)?;
+        let library = module::find(library)?;
+        let found = library.kernel_names().take(room as usize).map(|name| library.function(name));
+        Ok(kernels.set_all(found.filter_map(Result::transpose).collect::<Result<Vec<_>, _>>()?)?)
+    }
+
+    fn hipKernelGetLibrary(library: Out<Handle>, kernel: Handle) -> Status {
+        require(!library.is_null() && kernel != Handle::NULL)?;
+        Ok(library.set(module::of_function(kernel).ok_or(Error::InvalidHandle)?)?)
     }
 
     fn hipGetFuncBySymbol(function: Out<Handle>, stub: Address) -> Status {

@@ -70,6 +70,19 @@ export!(
         active_blocks(&blocks, &*module::function(function)?, threads, lds, flags)
     }
 
+    /// If no amount lets so many blocks fit, it is for as many as do.
+    fn hipOccupancyAvailableDynamicSMemPerBlock(
+        bytes: Out<u64>,
+        stub: Address,
+        blocks: c_int,
+        threads: c_int,
+    ) -> Status {
+        require(!bytes.is_null() && blocks > 0 && threads > 0)?;
+        let kernel = registered(stub)?;
+        let blocks = Occupancy::of(&kernel, 0).workgroups(threads as u32).clamp(1, blocks as u32);
+        Ok(bytes.set((kernel.most_lds_bytes / blocks).saturating_sub(kernel.lds_bytes()).into())?)
+    }
+
     fn hipOccupancyMaxPotentialBlockSize(
         grid: Out<c_int>,
         block: Out<c_int>,

@@ -2,12 +2,14 @@
 
 use crate::access::{Access, AccessFlags, Location, device_at};
 use crate::error::{Error, Face, Status, require};
+use rukh_device::Device;
 use rukh_ffi::{In, Out, enumeration, export};
 use rukh_runtime::graph::Restricted;
 use rukh_runtime::memory::pool;
 use rukh_runtime::process::platform;
 use rukh_runtime::{Address, Handle, queueing, release, stream};
 use std::ffi::c_int;
+use std::sync::Arc;
 
 /// Of `hipMemAllocationType`.
 pub const PINNED: c_int = 1;
@@ -55,6 +57,12 @@ fn allocate(pointer: &Out<Address>, size: u64, pool: Option<Handle>, stream: Han
     Ok(pointer.set(queueing::allocate(size, pool, &stream::find(stream)?)?)?)
 }
 
+/// The device whose pool serves such allocations. Pools hold no managed memory, and none of the host's.
+fn owner(location: In<Location>, kind: c_int) -> Result<&'static Arc<Device>, Error> {
+    require(kind == PINNED)?;
+    location.get()?.device().map_err(|_| Error::InvalidValue)
+}
+
 export!(
     fn hipMallocAsync(pointer: Out<Address>, size: u64, stream: Handle) -> Status {
         allocate(&pointer, size, None, stream)
@@ -84,6 +92,15 @@ export!(
     fn hipDeviceSetMemPool(device: c_int, pool: Handle) -> Status {
         Restricted::SinceVersion7.check()?;
         Ok(pool::make_current(device_at(device)?, pool)?)
+    }
+
+    fn hipMemGetMemPool(pool: Out<Handle>, location: In<Location>, kind: c_int) -> Status {
+        Ok(pool.set(pool::of_device(owner(location, kind)?).current)?)
+    }
+
+    fn hipMemSetMemPool(location: In<Location>, kind: c_int, pool: Handle) -> Status {
+        Restricted::SinceVersion7.check()?;
+        Ok(pool::make_current(owner(location, kind)?, pool)?)
     }
 
     fn hipMemPoolCreate(pool: Out<Handle>, properties: In<PoolProperties>) -> Status {

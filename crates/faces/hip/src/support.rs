@@ -28,6 +28,13 @@ export!(
         Ok(())
     }
 
+    /// They steer the log of AMD's runtime. rukh's is `--log api`.
+    #[alias(hipExtDisableLogging)]
+    #[alias(hipExtSetLoggingParams)]
+    fn hipExtEnableLogging() -> Status {
+        Ok(())
+    }
+
     /// A program that declares a texture or a surface calls this as it loads, whether or not it uses it.
     #[alias(__hipRegisterSurface)]
     fn __hipRegisterTexture() -> Status {

@@ -2,6 +2,7 @@
 //!
 //! Each function converts its C arguments, and calls [`rukh_collectives`].
 
+mod buffers;
 mod collectives;
 mod communicator;
 mod status;

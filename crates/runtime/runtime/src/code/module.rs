@@ -52,8 +52,8 @@ impl LoadedModule {
         Ok(kernel.map(|kernel| *self.functions.lock().entry(name.to_owned()).or_insert_with(|| FUNCTIONS.add(kernel))))
     }
 
-    pub fn kernel_count(&self) -> usize {
-        self.module.object().kernels().count()
+    pub fn kernel_names(&self) -> impl Iterator<Item = &str> {
+        self.module.object().kernels().map(|kernel| &*kernel.name)
     }
 }
 
@@ -73,6 +73,12 @@ pub fn load(image: &[u8]) -> Result<Handle> {
 
 pub fn find(handle: Handle) -> Result<Arc<LoadedModule>> {
     MODULES.get(handle).ok_or(Error::InvalidHandle)
+}
+
+/// The one that a function was taken from.
+pub fn of_function(function: Handle) -> Option<Handle> {
+    let has_it = |loaded: Arc<LoadedModule>| loaded.functions.lock().values().any(|&own| own == function);
+    MODULES.handles().into_iter().find(|&module| MODULES.get(module).is_some_and(has_it))
 }
 
 /// As in AMD's runtime, freeing its managed variables waits for the work that may use them.

@@ -3,6 +3,7 @@
 #include <dlfcn.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <string.h>
 #include <unistd.h>
 #define HIP(name, ...) ((int (*)())dlsym(library, #name))(__VA_ARGS__)
 #define EXPECT(truth) if (!(truth)) printf("line %d: not true: %s\n", __LINE__, #truth), exit(1)
@@ -104,6 +105,32 @@ static void staged_copies(void) {
   EXPECT(seen[0] == 1 && (release < 701 || seen[1] == 2));
 }
 
+// The functions that came with 7.2. The sizes are those of module_kernel.hip, and of a card with 64 KiB of LDS.
+static void kernels_and_pools(void* module) {
+  void *kernels[2] = {0}, *owner, *pool, *current, *entry;
+  const char* name;
+  size_t offset, size;
+  OK(HIP(hipLibraryEnumerateKernels, kernels, 2, module));
+  OK(HIP(hipKernelGetLibrary, &owner, kernels[0]));
+  OK(HIP(hipKernelGetName, &name, kernels[0]));
+  EXPECT(kernels[0] == function && !kernels[1] && owner == module && !strcmp(name, "scale"));
+  OK(HIP(hipKernelGetParamInfo, function, 2l, &offset, &size));
+  EXPECT(offset == 16 && size == 8 && HIP(hipKernelGetParamInfo, function, 3l, &offset, &size) == INVALID_VALUE);
+  OK(HIP(hipOccupancyAvailableDynamicSMemPerBlock, &size, function, 4, 64));
+  EXPECT(size == 16 << 10);
+
+  enum { PINNED = 1, DEVICE = 1 };
+  int location[] = {DEVICE, 0}, properties[22] = {PINNED, 0, DEVICE, 0};
+  OK(HIP(hipMemPoolCreate, &pool, properties));
+  OK(HIP(hipMemSetMemPool, location, PINNED, pool));
+  OK(HIP(hipDeviceGetMemPool, &current, 0));
+  OK(HIP(hipMemGetMemPool, &owner, location, PINNED));
+  EXPECT(current == pool && owner == pool && HIP(hipMemGetMemPool, &owner, location, 0) == INVALID_VALUE);
+
+  OK(HIP(hipGetProcAddress_spt, "hipMemcpy", &entry, 700, 0l, NULL));
+  EXPECT(entry == dlsym(library, "hipMemcpy_spt"));
+}
+
 static void hold_up(void* unused) { usleep(50000); }
 static void say_done(void* unused) { puts("queued work is done"); }
 
@@ -133,5 +160,6 @@ int main(int count, char** arguments) {
     EXPECT(HIP(hipSetDevice, 99) == INVALID_DEVICE && HIP(hipGetDevice, &device) == 0);
     EXPECT(HIP(hipExtGetLastError) == 0 && HIP(hipGetLastError) == INVALID_DEVICE);
   }
+  if (release >= 701) kernels_and_pools(module);
   if (release >= 602) leave_with_work_queued();
 }
