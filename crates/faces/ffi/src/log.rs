@@ -40,6 +40,16 @@ pub fn name_kernel(name: &str) {
 /// For the function that a shim sends all missing ones to. It says that the one of this name is not supported.
 pub fn note_unsupported(name: &str) {
     rukh_report::note(&format!("{name} is not supported"));
+    rename_call(name);
+}
+
+/// The same, with what the user can do about it.
+pub fn note_unsupported_with(name: &str, remedy: &str) {
+    rukh_report::note(&format!("{name} is not supported: {remedy}"));
+    rename_call(name);
+}
+
+fn rename_call(name: &str) {
     if *IS_SHOWN {
         let _ = REAL_NAME.try_with(|real| real.set(Some(name.to_owned())));
     }

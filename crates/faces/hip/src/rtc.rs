@@ -19,10 +19,15 @@ fn find_provider() -> Option<Library> {
     let major = release::major();
     let names = [format!("libhiprtc.so.{major}"), "libhiprtc.so".to_owned(), version::soname(major)];
     // The program may have linked it itself, from anywhere.
-    let known = Library::open(Path::new(&names[0]), true);
+    let known = Library::open(Path::new(&names[0]), true).filter(|&library| !is_shim(library));
     known.or_else(|| {
         names.iter().find_map(|name| directories().into_iter().find_map(|directory| open(&directory.join(name))))
     })
+}
+
+/// Where the loader finds no hiprtc, it gets a shim that leads back here.
+fn is_shim(library: Library) -> bool {
+    library.symbol("rukh_hip_hiprtcVersion").is_some()
 }
 
 fn directories() -> Vec<PathBuf> {
@@ -52,7 +57,7 @@ fn forward(name: &str, arguments: [usize; 8]) -> usize {
         let lack = if provider.is_some() {
             "and the one here lacks it"
         } else {
-            "and none was found; install one or set ROCM_PATH"
+            &format!("and none was found; set ROCM_PATH, or {}", rukh_settings::how_to_install("hiprtc"))
         };
         rukh_report::error(&format!("{name} needs ROCm's own hiprtc, {lack}"));
         let text = if arguments[0] as c_int == 0 { c"HIPRTC_SUCCESS" } else { c"hiprtc is not installed" };

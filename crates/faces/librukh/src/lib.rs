@@ -28,6 +28,13 @@ extern "C" fn rukh_llvm_helper_main() -> c_int {
     rukh_llvm::serve().is_err().into()
 }
 
+/// The `main` of the program that the audit library asks. Its first argument counts, since it tells the directory.
+#[unsafe(no_mangle)]
+extern "C" fn rukh_chooser_main() -> c_int {
+    let _ = std::panic::catch_unwind(|| rukh_chooser::main(&Vec::from_iter(std::env::args_os())));
+    0
+}
+
 /// The `main` of `MIOpenDriver`.
 #[unsafe(no_mangle)]
 extern "C" fn rukh_miopendriver_main(count: c_int, arguments: In<In<c_char>>) -> c_int {

@@ -48,7 +48,15 @@ pub struct NotSupported;
 impl NotSupported {
     /// Says that the function of this name is not supported.
     pub fn note(name: In<c_char>) -> Self {
-        log::note_unsupported(&name.text().unwrap_or_default());
+        let name = name.text().unwrap_or_default();
+        let libraries = ["hipblaslt", "hipblas", "rocblas", "hipsolver", "rocsolver", "hipfft", "miopen"];
+        match libraries.into_iter().find(|library| name.to_lowercase().contains(library)) {
+            Some(library) => {
+                let remedy = format!("`rukh run --system {library}` runs AMD's library, where that is installed");
+                log::note_unsupported_with(&name, &remedy);
+            }
+            None => log::note_unsupported(&name),
+        }
         Self
     }
 }

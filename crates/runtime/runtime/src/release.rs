@@ -2,6 +2,7 @@
 //! both.
 
 use crate::host;
+use rukh_settings::soname::Soname;
 use rukh_settings::{HipVersion, parse_hip_version, variable};
 use std::cell::Cell;
 use std::sync::{LazyLock, OnceLock};
@@ -38,13 +39,13 @@ pub(crate) fn note_client(address: u64) {
 /// Of the soname that the call came by. Where that is not known, it is that of the first one that was loaded.
 pub fn major() -> u32 {
     static FIRST_LOADED: OnceLock<u32> = OnceLock::new();
-    let major_of = |name: &String| match name.strip_prefix("libamdhip64.so.") {
-        Some(major) => major.parse().ok(),
-        None => name.starts_with("libhip_hcc.so").then_some(3),
+    let major_of = |name: &String| match Soname::of(name.as_bytes())? {
+        Soname { stem: b"amdhip64", suffix } => str::from_utf8(suffix).ok()?.strip_prefix(".so.")?.parse().ok(),
+        other => (other.stem == b"hip_hcc").then_some(3),
     };
     let choose = || {
         let loaded = host::loaded_names().iter().find_map(major_of);
-        loaded.or(CHOSEN.map(|(major, _)| major)).unwrap_or(PLAIN_MAJOR)
+        loaded.or_else(|| Some(CHOSEN.or_else(built_with)?.0)).unwrap_or(PLAIN_MAJOR)
     };
     CALLED_MAJOR.get().unwrap_or_else(|| host::settle(&FIRST_LOADED, choose))
 }

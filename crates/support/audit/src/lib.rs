@@ -1,28 +1,57 @@
 //! An `LD_AUDIT` library that makes the dynamic loader take rukh's libraries in place of AMD's. Private to rukh.
 //!
-//! `LD_LIBRARY_PATH` is not enough: a program's `DT_RPATH` comes before it, and `dlopen` may name a whole path. This
-//! library replaces whatever has a namesake in its own directory, or in `for-PROGRAM` below that, and supplies from
-//! `fallback` what the loader cannot find. It enters every process under `rukh run`, so it is built without even libc
-//! (see `crates/tools/rukh/build`).
+//! `LD_LIBRARY_PATH` is not enough: a program's `DT_RPATH` comes before it, `dlopen` may name a whole path, and a wheel
+//! renames the copies that it bundles. This library goes by what lies in its own directory:
+//!
+//! | there | effect |
+//! |---|---|
+//! | `SONAME` | replaces every library that stands for this soname |
+//! | `for-PROGRAM/SONAME` | the same, in a program of that name |
+//! | `optional/SONAME` | the chooser is asked first whether the process needs AMD's |
+//! | `fallback/SONAME` | is supplied if the loader finds none |
+//!
+//! It enters every process under `rukh run`, so it is built without even libc (see `crates/tools/rukh/build`).
 #![cfg_attr(panic = "abort", no_std)]
 #![allow(unsafe_code, reason = "the loader calls it with C strings")]
 
+mod chooser;
+mod path;
+#[path = "../../settings/src/soname.rs"]
+mod soname;
+mod system;
+
 use core::ffi::{c_char, c_int, c_uint};
-use core::sync::atomic::{AtomicPtr, AtomicU8, AtomicUsize, Ordering::Relaxed};
+use core::sync::atomic::{AtomicBool, AtomicPtr, Ordering::Relaxed};
+use path::Path;
+use soname::{Soname, file_name, starts_with};
+use system::bytes;
 
 const OWN_NAME: &[u8] = b"librukh-audit.so";
-const PATH_BYTES: usize = 4096;
+const RUNTIME_NAME: &[u8] = b"librukh.so";
 /// The name as the program asked for it, before any search.
 const ORIGINAL_NAME: c_uint = 1;
 /// A path in one of the system's directories. The loader comes to those last, after its cache has failed too.
 const LAST_RESORT: c_uint = 0x40;
 
-/// This library's directory with a `/`, and after it the rest of the last path that was tried. The loader holds a lock
-/// while it asks, and copies the answer.
-static PATH: [AtomicU8; PATH_BYTES] = [const { AtomicU8::new(0) }; PATH_BYTES];
-/// 0 if the directory is not known.
-static DIRECTORY_BYTES: AtomicUsize = AtomicUsize::new(0);
+// The loader holds a lock while it asks, and copies each answer. So one search's state can be static.
+
+/// Starts with this library's directory.
+static OWN: Path = Path::new();
+/// The file of AMD's that the chooser has named.
+static AMDS: Path = Path::new();
 static PROGRAM: AtomicPtr<c_char> = AtomicPtr::new(c"".as_ptr().cast_mut());
+static LIBRARY_PATH: AtomicPtr<c_char> = AtomicPtr::new(c"".as_ptr().cast_mut());
+/// The chooser has been asked about the library that the loader is searching for.
+static HAS_ASKED: AtomicBool = AtomicBool::new(false);
+/// A shim was given to the loader in the middle of a search, so it has a wrong `$ORIGIN`.
+static HAS_MISPLACED_SHIM: AtomicBool = AtomicBool::new(false);
+
+/// The start of the loader's `link_map`.
+#[repr(C)]
+struct LoadedObject {
+    base: usize,
+    path: *const c_char,
+}
 
 #[cfg(panic = "abort")]
 #[panic_handler]
@@ -32,78 +61,35 @@ fn never(_: &core::panic::PanicInfo<'_>) -> ! {
     }
 }
 
-/// # Safety
-/// `text` must be a C string that outlives the result.
-unsafe fn bytes<'a>(text: *const c_char) -> &'a [u8] {
-    let mut length = 0;
-    // SAFETY: the string ends with a 0. A volatile read keeps the loop from becoming a call of `strlen`.
-    unsafe {
-        while text.add(length).read_volatile() != 0 {
-            length += 1;
-        }
-        core::slice::from_raw_parts(text.cast(), length)
-    }
-}
-
 /// Comparing slices would call `memcmp`.
 fn is_same(a: &[u8], b: &[u8]) -> bool {
-    a.len() == b.len() && a.iter().zip(b).all(|(a, b)| a == b)
-}
-
-fn file_name(path: &[u8]) -> &[u8] {
-    path.rsplit(|&byte| byte == b'/').next().unwrap_or(path)
-}
-
-/// Whether the file in `PATH` exists.
-fn path_exists() -> bool {
-    const CURRENT_DIRECTORY: isize = -100;
-    let (path, result): (_, isize);
-    path = PATH.as_ptr();
-    // SAFETY: the call is `faccessat`, which only reads the path.
-    unsafe {
-        #[cfg(target_arch = "x86_64")]
-        core::arch::asm!("syscall", inlateout("rax") 269isize => result, in("rdi") CURRENT_DIRECTORY, in("rsi") path,
-            in("rdx") 0, lateout("rcx") _, lateout("r11") _, options(nostack));
-        #[cfg(target_arch = "aarch64")]
-        core::arch::asm!("svc 0", in("x8") 48, inlateout("x0") CURRENT_DIRECTORY => result, in("x1") path, in("x2") 0,
-            options(nostack));
-    }
-    result == 0
-}
-
-/// Puts the parts after the directory in `PATH`, and tells whether that names a file.
-fn try_path(parts: &[&[u8]]) -> bool {
-    let mut room = PATH.iter().skip(DIRECTORY_BYTES.load(Relaxed));
-    let mut bytes = parts.iter().copied().flatten().chain(&[0]);
-    bytes.all(|&byte| room.next().map(|to| to.store(byte, Relaxed)).is_some()) && path_exists()
+    a.len() == b.len() && starts_with(a, b)
 }
 
 #[used]
 #[unsafe(link_section = ".init_array")]
-static CONSTRUCTOR: unsafe extern "C" fn(c_int, *const *const c_char, *const *const c_char) = find_own_directory;
+static CONSTRUCTOR: unsafe extern "C" fn(c_int, *const *const c_char, *const *const c_char) = read_environment;
 
 /// The replacements lie beside this library, whose path is in `LD_AUDIT`.
-unsafe extern "C" fn find_own_directory(
-    count: c_int,
-    arguments: *const *const c_char,
-    environment: *const *const c_char,
-) {
+unsafe extern "C" fn read_environment(count: c_int, arguments: *const *const c_char, variables: *const *const c_char) {
     if count > 0 {
         // SAFETY: glibc passes constructors the program's arguments.
         PROGRAM.store(unsafe { *arguments }.cast_mut(), Relaxed);
     }
     // SAFETY: glibc passes constructors the environment: C strings up to a null pointer.
     let entries = (0..)
-        .map(|at| unsafe { *environment.add(at) })
+        .map(|at| unsafe { *variables.add(at) })
         .take_while(|entry| !entry.is_null())
         .map(|entry| unsafe { bytes(entry) });
-    let lists = entries.filter_map(|entry| entry.split_at_checked(9).filter(|(name, _)| is_same(name, b"LD_AUDIT=")));
-    let mut libraries = lists.flat_map(|(_, list)| list.split(|&byte| byte == b':'));
-    let Some(own) = libraries.find(|path| is_same(file_name(path), OWN_NAME) && path.len() < PATH_BYTES) else {
-        return;
-    };
-    PATH.iter().zip(own).for_each(|(to, &byte)| to.store(byte, Relaxed));
-    DIRECTORY_BYTES.store(own.len().saturating_sub(OWN_NAME.len()), Relaxed);
+    let value = |name: &[u8]| entries.clone().find(|entry| starts_with(entry, name))?.get(name.len()..);
+    if let Some(list) = value(b"LD_LIBRARY_PATH=") {
+        LIBRARY_PATH.store(list.as_ptr().cast_mut().cast(), Relaxed);
+    }
+    let mut libraries = value(b"LD_AUDIT=").unwrap_or_default().split(|&byte| byte == b':');
+    let own = libraries.find(|path| is_same(file_name(path), OWN_NAME));
+    if let Some(directory) = own.and_then(|path| path.get(..path.len().saturating_sub(OWN_NAME.len()))) {
+        OWN.set_directory(directory);
+    }
 }
 
 #[unsafe(no_mangle)]
@@ -111,17 +97,74 @@ extern "C" fn la_version(_: c_uint) -> c_uint {
     1
 }
 
+/// The loader's search for one library.
+struct Search<'a> {
+    /// The name that was asked for, or the path that the loader is about to try.
+    name: &'a [u8],
+    soname: Soname<'a>,
+    /// The path of the library that asked, or nothing for the program.
+    asker: *const c_char,
+}
+
+impl Search<'_> {
+    /// Leaves the path in [`OWN`].
+    fn is_in(&self, folder: [&[u8]; 3]) -> bool {
+        let [first, second, third] = folder;
+        OWN.try_file(&[first, second, third, b"lib", self.soname.stem, self.soname.suffix])
+    }
+
+    fn has_replacement(&self) -> bool {
+        // SAFETY: the program's arguments last as long as it does.
+        let program = file_name(unsafe { bytes(PROGRAM.load(Relaxed)) });
+        self.is_in([b"for-", program, b"/"]) || self.is_in([b""; 3])
+    }
+
+    /// Tells whether the chooser named a file of AMD's. It is asked once in a search.
+    fn ask_chooser(&self) -> bool {
+        !HAS_ASKED.swap(true, Relaxed) && chooser::ask(self.name, self.asker)
+    }
+
+    /// Whether the loader would know the shim by this name, even if it has loaded it already. It does not record the
+    /// name that was first asked for then, and aborts when a client's symbol versions refer to that.
+    fn can_be_replaced_at_once(&self) -> bool {
+        let Soname { stem, suffix } = self.soname;
+        let is_soname = suffix.len() > ".so".len() && self.name.len() == "lib".len() + stem.len() + suffix.len();
+        is_soname || file_name(self.name).len() < self.name.len()
+    }
+
+    fn begin(&self) -> Option<&'static Path> {
+        HAS_ASKED.store(false, Relaxed);
+        if self.is_in([b"optional/", b"", b""]) && self.ask_chooser() {
+            return Some(&AMDS);
+        }
+        (self.can_be_replaced_at_once() && self.has_replacement()).then_some(&OWN)
+    }
+
+    fn go_on(&self, stage: c_uint) -> Option<&'static Path> {
+        if self.has_replacement() || stage == LAST_RESORT && self.is_in([b"fallback/", b"", b""]) {
+            HAS_MISPLACED_SHIM.store(true, Relaxed);
+            return Some(&OWN);
+        }
+        if stage == LAST_RESORT {
+            // It tells the user if the search is about to fail.
+            Self { name: file_name(self.name), ..*self }.ask_chooser();
+        }
+        None
+    }
+}
+
 #[unsafe(no_mangle)]
-unsafe extern "C" fn la_objsearch(name: *const c_char, _: *mut usize, stage: c_uint) -> *const c_char {
-    // SAFETY: the loader passes a C string, and the program's arguments last as long as it does.
-    let (asked, program) = unsafe { (file_name(bytes(name)), file_name(bytes(PROGRAM.load(Relaxed)))) };
-    // A shim finds `librukh.so` itself, and may be of another build than this library.
-    let starts_with = |prefix: &[u8]| asked.get(..prefix.len()).is_some_and(|start| is_same(start, prefix));
-    let is_candidate = DIRECTORY_BYTES.load(Relaxed) > 0 && starts_with(b"lib") && !starts_with(b"librukh");
-    let is_replaced = || match stage {
-        ORIGINAL_NAME => try_path(&[b"for-", program, b"/", asked]) || try_path(&[asked]),
-        LAST_RESORT => try_path(&[b"fallback/", asked]),
-        _ => false,
-    };
-    if is_candidate && is_replaced() { PATH.as_ptr().cast() } else { name }
+unsafe extern "C" fn la_objsearch(asked: *const c_char, cookie: *mut usize, stage: c_uint) -> *const c_char {
+    // SAFETY: the loader passes a C string.
+    let name = unsafe { bytes(asked) };
+    // Any other shim finds `librukh.so` itself, and may be of another build than this library.
+    if is_same(name, RUNTIME_NAME) && HAS_MISPLACED_SHIM.load(Relaxed) && OWN.try_file(&[RUNTIME_NAME]) {
+        return OWN.as_ptr();
+    }
+    let Some(soname) = Soname::of(name).filter(|soname| soname.is_of_rocm()) else { return asked };
+    // SAFETY: no `la_objopen` has changed the cookie, so it is the address of the asker's `link_map`.
+    let asker = unsafe { (*(*cookie as *const LoadedObject)).path };
+    let search = Search { name, soname, asker };
+    let replacement = if stage == ORIGINAL_NAME { search.begin() } else { search.go_on(stage) };
+    replacement.map_or(asked, Path::as_ptr)
 }

@@ -5,12 +5,15 @@
 
 mod checks;
 mod models;
+mod packages;
 mod pattern;
 mod places;
 pub mod request;
+pub mod soname;
 
 pub use checks::{Checks, parse_kernels, parse_seed, parse_timeout};
 pub use models::{MODELS, Model};
+pub use packages::how_to_install;
 pub use pattern::Pattern;
 pub use places::{
     LIBRARY_NAME, cache_directory, children, library_directories, mark_used, path, paths, user_directory,

@@ -18,9 +18,11 @@ fn main() -> Result<()> {
     build_library(&crates, &out)?;
     build_audit(&crates, &out)?;
     shims::executable(&out, "rukh-llvm-helper", "rukh_llvm_helper_main")?;
+    shims::executable(&out, "rukh-chooser", "rukh_chooser_main")?;
 
     // Each with the name that `--system` knows it by. rukh's own have none.
-    let mut files = ["librukh.so", "librukh-audit.so", "rukh-llvm-helper"].map(|path| ("", path.to_owned())).to_vec();
+    let own = ["librukh.so", "librukh-audit.so", "rukh-llvm-helper", "rukh-chooser"];
+    let mut files = own.map(|path| ("", path.to_owned())).to_vec();
     let mut aliases = Vec::new();
     let exports = shims::exports(&out)?;
     let with_symbols = |library| Ok((library, read_symbols(&crates, library)?));
@@ -31,7 +33,14 @@ fn main() -> Result<()> {
         let path = library.only_for.map_or(shared.to_owned(), |program| format!("for-{program}/")) + library.soname;
         shims::library(&out, &path, library, &symbols, &exports)?;
         files.push((library.name, path));
-        aliases.extend(library.aliases.iter().map(|alias| (library.name, format!("{shared}{alias}"), library.soname)));
+        for alias in library.aliases {
+            aliases.push((library.name, format!("{shared}{alias}"), library.soname.to_owned()));
+        }
+        if !library.is_fallback && !library.is_exclusive {
+            for name in library.aliases.iter().chain([&library.soname]) {
+                aliases.push((library.name, format!("optional/{name}"), format!("../{name}")));
+            }
+        }
     }
     for program in table::PROGRAMS {
         let path = format!("bin/{}", program.name);
@@ -97,7 +106,8 @@ fn build_library(crates: &Path, out: &Path) -> Result<()> {
 /// By rustc itself, since one package of a workspace cannot choose how it panics.
 fn build_audit(crates: &Path, out: &Path) -> Result<()> {
     let source = crates.join("support/audit/src/lib.rs");
-    watch(&source);
+    watch(&crates.join("support/audit/src"));
+    watch(&crates.join("support/settings/src/soname.rs"));
     let mut rustc = Command::new(env::var_os("RUSTC").context("no RUSTC")?);
     rustc.args(["--edition=2024", "--crate-type=cdylib", "--crate-name=rukh_audit", "--target", &env::var("TARGET")?]);
     rustc.args([

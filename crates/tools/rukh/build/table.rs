@@ -21,6 +21,8 @@ pub struct Library {
     pub only_for: Option<&'static str>,
     /// It is loaded only where the loader finds no library of that name.
     pub is_fallback: bool,
+    /// It belongs to the devices, so AMD's runs only with `--system`, and not whenever a process needs it.
+    pub is_exclusive: bool,
 }
 
 /// An executable on the `PATH` of `rukh run`.
@@ -41,10 +43,11 @@ const LIBRARY: Library = Library {
     last_version: None,
     only_for: None,
     is_fallback: false,
+    is_exclusive: false,
 };
 
 const fn hip(soname: &'static str, prefixes: &'static [&'static str], last_version: Option<&'static str>) -> Library {
-    Library { name: "amdhip64", soname, prefixes, symbols: &["hip.txt"], last_version, ..LIBRARY }
+    Library { name: "amdhip64", soname, prefixes, symbols: &["hip.txt"], last_version, is_exclusive: true, ..LIBRARY }
 }
 
 const HSA: Library = Library {
@@ -53,6 +56,7 @@ const HSA: Library = Library {
     aliases: &["libhsa-runtime64.so"],
     prefixes: &["rukh_hsa_"],
     symbols: &["hsa.txt"],
+    is_exclusive: true,
     ..LIBRARY
 };
 
@@ -81,6 +85,13 @@ const fn fallback(library: Library) -> Library {
     Library { is_fallback: true, ..library }
 }
 
+/// A library that programs only get to link. Its calls go to `missing`, in the crate `absent`.
+macro_rules! absent {
+    ($name:literal, $missing:literal, $soname:literal $(, $alias:literal)*) => {
+        Library { missing: $missing, is_fallback: true, ..library!($name in "absent", $soname, $($alias),*) }
+    };
+}
+
 pub const LIBRARIES: &[Library] = &[
     Library {
         aliases: &["libhip_hcc.so", "libhip_hcc.so.3"],
@@ -99,7 +110,7 @@ pub const LIBRARIES: &[Library] = &[
         only_for: Some("rocminfo"),
         ..HSA
     },
-    library!("rccl", "librccl.so.1", "librccl.so"),
+    Library { needs: &["libamdhip64.so"], is_exclusive: true, ..library!("rccl", "librccl.so.1", "librccl.so") },
     Library {
         name: "MIOpen",
         soname: "libMIOpen.so.1",
@@ -120,11 +131,61 @@ pub const LIBRARIES: &[Library] = &[
     library!("rocsolver" in "solver", "librocsolver.so.0", "librocsolver.so"),
     library!("hipfft", "libhipfft.so.0", "libhipfft.so"),
     // In ROCm 3, hipFFT's functions were in rocFFT.
-    fallback(library!("hipfft", "librocfft.so",)),
+    Library {
+        prefixes: &["rukh_hipfft_", "rukh_absent_"],
+        symbols: &["hipfft.txt", "rocfft.txt"],
+        ..absent!("rocfft", "rocfft_missing", "librocfft.so")
+    },
     fallback(library!("hipblaslt" in "absent", "libhipblaslt.so.0", "libhipblaslt.so")),
-    fallback(library!("hipsparse" in "absent", "libhipsparse.so.0", "libhipsparse.so", "libhipsparse.so.1")),
-    fallback(library!("rocrand" in "absent", "librocrand.so.1", "librocrand.so")),
-    fallback(library!("roctracer" in "absent", "libroctracer64.so.4", "libroctracer64.so")),
+    absent!("rocfft", "rocfft_missing", "librocfft.so.0"),
+    absent!("hiprand", "hiprand_missing", "libhiprand.so.1", "libhiprand.so"),
+    absent!("rocrand", "rocrand_missing", "librocrand.so.1", "librocrand.so"),
+    absent!(
+        "hipsparse",
+        "hipsparse_missing",
+        "libhipsparse.so.0",
+        "libhipsparse.so",
+        "libhipsparse.so.1",
+        "libhipsparse.so.4"
+    ),
+    absent!("rocsparse", "rocsparse_missing", "librocsparse.so.0", "librocsparse.so", "librocsparse.so.1"),
+    absent!("hipsparselt", "hipsparselt_missing", "libhipsparselt.so.0", "libhipsparselt.so"),
+    absent!("roctracer", "roctracer_missing", "libroctracer64.so.4", "libroctracer64.so", "libroctracer64.so.1"),
+    absent!("roctx", "roctx_missing", "libroctx64.so.4", "libroctx64.so", "libroctx64.so.1"),
+    absent!("rocprofiler1", "rocprofiler1_missing", "librocprofiler64.so.1", "librocprofiler64.so"),
+    absent!(
+        "rocprofiler2",
+        "rocprofiler2_missing",
+        "librocprofiler64.so.2",
+        "librocprofiler64v2.so",
+        "librocprofiler64v2.so.2"
+    ),
+    absent!(
+        "rocprofiler-sdk",
+        "rocprofiler_sdk_missing",
+        "librocprofiler-sdk.so.1",
+        "librocprofiler-sdk.so",
+        "librocprofiler-sdk.so.0"
+    ),
+    absent!(
+        "rocprofiler-sdk-roctx",
+        "sdk_roctx_missing",
+        "librocprofiler-sdk-roctx.so.1",
+        "librocprofiler-sdk-roctx.so",
+        "librocprofiler-sdk-roctx.so.0"
+    ),
+    absent!(
+        "rocprofiler-register",
+        "rocprofiler_register_missing",
+        "librocprofiler-register.so.0",
+        "librocprofiler-register.so"
+    ),
+    absent!("rocm-core", "rocm_core_missing", "librocm-core.so.1", "librocm-core.so"),
+    // Its functions look for ROCm's in more places than the loader does.
+    fallback(Library {
+        prefixes: &["rukh_hip_"],
+        ..library!("hiprtc", "libhiprtc.so.7", "libhiprtc.so", "libhiprtc.so.5", "libhiprtc.so.6")
+    }),
 ];
 
 pub const PROGRAMS: &[Program] = &[

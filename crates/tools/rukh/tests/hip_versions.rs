@@ -4,14 +4,8 @@ mod support;
 
 use rukh_testkit::check_tool;
 use std::collections::BTreeSet;
-use std::path::PathBuf;
 use std::process::Command;
-use support::{build, finish, rukh, source};
-
-fn libraries() -> PathBuf {
-    let output = finish(rukh().args(["run", "sh", "-c", "echo $LD_LIBRARY_PATH"])).output;
-    output.trim().split(':').next().expect("a directory").into()
-}
+use support::{build, finish, libraries, rukh, source};
 
 fn client_of(major: u32) -> String {
     let scratch = env!("CARGO_TARGET_TMPDIR");
@@ -87,11 +81,12 @@ fn exports(library: &str) -> BTreeSet<String> {
     let mut list = Command::new("llvm-nm-22");
     let names = check_tool(list.args(["-D", "--defined-only", "-j"]).arg(libraries().join(library)), b"");
     let names = String::from_utf8_lossy(&names);
-    // What has no version is a version's own name. C++ names are second names of listed functions.
+    // What has no version is a version's own name. C++ names are second names of listed functions, and
+    // the one for debuggers is data.
     names
         .lines()
         .filter_map(|line| line.split_once('@'))
-        .filter(|(name, version)| *name != &version[1..] && !name.starts_with("_Z"))
+        .filter(|(name, version)| *name != &version[1..] && !name.starts_with("_Z") && !name.starts_with("_amdgpu"))
         .map(|(name, _)| name.to_owned())
         .collect()
 }
@@ -104,7 +99,7 @@ fn the_manual_gives_the_state_of_every_function() {
     let is_built =
         |name: &str| ["rukh_hip_", "rukh_hsa_"].iter().any(|prefix| built.contains(&*format!("{prefix}{name}")));
     let mut exported = &exports("libamdhip64.so.7") | &exports("libhsa-runtime64.so.1");
-    for row in manual.lines().filter(|line| line.contains("| `")) {
+    for row in manual.lines().skip_while(|line| *line != "## HIP").filter(|line| line.contains("| `")) {
         let [_, _, state, names, _] = row.split('|').map(str::trim).collect::<Vec<_>>()[..] else { panic!("{row}") };
         for pattern in names.split('`').skip(1).step_by(2) {
             let fits =

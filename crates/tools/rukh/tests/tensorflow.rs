@@ -4,7 +4,6 @@
 mod support;
 
 use rukh_testkit::client;
-use std::ffi::OsStr;
 use std::fs;
 use support::{Ran, finish, rukh, source};
 
@@ -115,20 +114,4 @@ fn the_rocm_path_mirrors_the_users_and_adds_only_what_that_lacks() {
     let wanted = "share/notes\nllvm/bin/ld.lld\nlib/libother.so\namdgcn/bitcode/ocml.bc\nlib/libamdhip64.so\n";
     assert_eq!((ran.status, &*ran.output), (0, wanted), "{ran:?}");
     assert_eq!(own.path().join("lib").read_dir().unwrap().count(), 1);
-}
-
-#[test]
-fn a_library_that_is_only_linked_says_so_unless_the_user_has_amds() {
-    let call = |directory: &OsStr| {
-        let script = "import ctypes; print(ctypes.CDLL('libhipsparse.so.0').hipsparseCreate(None))";
-        finish(rukh().env("LD_LIBRARY_PATH", directory).arg("run").arg(client("tf2.9")).args(["-c", script]))
-    };
-    let ran = call("".as_ref());
-    assert!(ran.output == "10\n" && ran.errors.contains("hipsparseCreate is not supported"), "{ran:?}");
-
-    let own = tempfile::tempdir().unwrap();
-    let mut cc = std::process::Command::new("cc");
-    cc.args(["-shared", "-xc", "-", "-o"]).arg(own.path().join("libhipsparse.so.0"));
-    rukh_testkit::check_tool(&mut cc, b"int hipsparseCreate(void *handle) { return 42; }");
-    assert_eq!(call(own.path().as_os_str()).output, "42\n");
 }

@@ -79,7 +79,7 @@ fn start(file: &mut impl Read) -> Option<[u8; 4]> {
 }
 
 #[allow(unsafe_code, reason = "libraries of several GiB are mapped, not read")]
-fn map(path: &Path) -> std::io::Result<memmap2::Mmap> {
+pub fn map(path: &Path) -> std::io::Result<memmap2::Mmap> {
     // SAFETY: the bytes are only read, by parsers that trust none of them.
     unsafe { memmap2::Mmap::map(&fs::File::open(path)?) }
 }

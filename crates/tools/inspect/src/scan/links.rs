@@ -3,6 +3,7 @@
 use super::File;
 use object::read::elf::{Dyn, ElfFile64};
 use object::{Endianness, Object, ObjectSection, elf};
+use rukh_settings::soname::Soname;
 use std::path::{Path, PathBuf};
 
 #[derive(Default)]
@@ -11,15 +12,15 @@ pub struct Links {
     pub needed: Vec<String>,
     /// Its `DT_RPATH` and `DT_RUNPATH`.
     pub directories: Vec<PathBuf>,
+    /// They are a `DT_RUNPATH`, which the loader searches after `LD_LIBRARY_PATH`, and not before.
+    pub has_runpath: bool,
     /// The symbol versions that it needs, such as `hip_4.2`.
     pub versions: Vec<String>,
 }
 
 /// Whether a soname is that of one of ROCm's libraries.
 pub fn is_of_rocm(soname: &str) -> bool {
-    let name = soname.strip_prefix("lib").unwrap_or_default();
-    ["amdhip", "amd_comgr", "hip", "roc", "hsa-", "rccl", "MIOpen"].iter().any(|start| name.starts_with(start))
-        && !name.starts_with("rocks")
+    Soname::of(soname.as_bytes()).is_some_and(Soname::is_of_rocm)
 }
 
 pub(crate) fn section_offset(bytes: &[u8], name: &str) -> Option<usize> {
@@ -59,6 +60,7 @@ impl File<'_> {
             }
         }
         let needed = tagged(elf::DT_NEEDED).collect();
-        Some(Links { soname: tagged(elf::DT_SONAME).next(), needed, directories, versions })
+        let has_runpath = tagged(elf::DT_RUNPATH).next().is_some();
+        Some(Links { soname: tagged(elf::DT_SONAME).next(), needed, directories, has_runpath, versions })
     }
 }

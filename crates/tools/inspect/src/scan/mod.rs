@@ -6,6 +6,6 @@ mod files;
 mod links;
 mod locate;
 
-pub use files::{File, visit};
+pub use files::{File, map, visit};
 pub use links::{Links, is_of_rocm};
 pub use locate::locate;

@@ -71,7 +71,41 @@ pub fn build(path: &Path, gpu: &str, flags: &[&str]) -> PathBuf {
 
 /// With none of the user's settings, and a cache of the tests' own.
 pub fn rukh() -> Command {
-    let mut command = Command::new("timeout");
+    isolated(Command::new("timeout"))
+}
+
+fn enter_root(release: &str, packages: &str) -> Command {
+    let mut command = Command::new(source("../../../../scripts/rocm-root"));
+    command.args([release, "--with", packages]);
+    command
+}
+
+/// Where the root `rocm6` or `rocm7` lies, once it has these packages. They have commas between them.
+pub fn root_with(release: &str, packages: &str) -> PathBuf {
+    check_tool(enter_root(release, packages).arg("true"), b"");
+    rukh_settings::user_directory("XDG_CACHE_HOME", ".cache").unwrap().with_file_name("rukh-roots").join(release)
+}
+
+/// [`rukh`] inside such a root.
+pub fn in_root(release: &str, packages: &str) -> Command {
+    root_with(release, packages);
+    let mut command = enter_root(release, packages);
+    command.arg("timeout");
+    let mut command = isolated(command);
+    // The script finds the roots by that variable.
+    command.env("XDG_CACHE_HOME", std::env::var_os("XDG_CACHE_HOME").unwrap_or_default());
+    command.env("RUKH_CACHE_DIR", scratch().join("cache/rukh"));
+    command
+}
+
+/// The directory of rukh's libraries.
+pub fn libraries() -> PathBuf {
+    let output = finish(rukh().args(["run", "printenv", "LD_LIBRARY_PATH"])).output;
+    output.trim().split(':').next().unwrap().into()
+}
+
+/// `command` ends with `timeout`.
+fn isolated(mut command: Command) -> Command {
     command.args(["--foreground", MOST_SECONDS, env!("CARGO_BIN_EXE_rukh")]);
     for (name, _) in std::env::vars_os() {
         let text = name.to_string_lossy();
