@@ -49,7 +49,8 @@ pub fn note_unsupported_with(name: &str, remedy: &str) {
     rename_call(name);
 }
 
-fn rename_call(name: &str) {
+/// Gives the call under way its real name in the log.
+pub fn rename_call(name: &str) {
     if *IS_SHOWN {
         let _ = REAL_NAME.try_with(|real| real.set(Some(name.to_owned())));
     }

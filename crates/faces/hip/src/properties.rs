@@ -57,7 +57,7 @@ impl Facts {
             threads_per_multiprocessor: model.threads_per_multiprocessor().into(),
             blocks_per_multiprocessor: (model.threads_per_multiprocessor() / model.wave_size()).into(),
             l2_bytes: u64::from(model.l2_kib) * 1024,
-            pci_bus: device.pci_bus().into(),
+            pci_bus: device.slot.pci_bus().into(),
             is_integrated: model.is_integrated.into(),
         }
     }
@@ -98,7 +98,7 @@ fn first_layout(device: &Device, version: HipVersion) -> Vec<u8> {
     let target = device.identity().target;
     let mut layout = StructWriter::default();
     let since = |first: HipVersion, values: &'static [u64]| if version >= first { values } else { &[] };
-    layout.text(&device.name(), 256).sizes(&[facts.memory, facts.lds_bytes]);
+    layout.text(&device.card().name(), 256).sizes(&[facts.memory, facts.lds_bytes]);
     layout.ints(&[REGISTERS, facts.wave_size]).ints(&[THREADS; 4]).ints(&[MOST_INT; 3]);
     layout.ints(&[facts.clock_khz, facts.memory_clock_khz, facts.bus_bits]).sizes(&[facts.constant_memory]);
     layout.ints(&[facts.major, facts.minor, facts.multiprocessors, facts.l2_bytes, facts.threads_per_multiprocessor]);
@@ -124,7 +124,11 @@ fn second_layout(device: &Device) -> Vec<u8> {
     let facts = Facts::of(device);
     let mut layout = StructWriter::default();
     // After the UUID come Windows' id and mask.
-    layout.text(&device.name(), 256).text(&device.uuid(), 16).ints(&[0; 3]).sizes(&[facts.memory, facts.lds_bytes]);
+    layout
+        .text(&device.card().name(), 256)
+        .text(&device.slot.uuid(), 16)
+        .ints(&[0; 3])
+        .sizes(&[facts.memory, facts.lds_bytes]);
     layout.ints(&[REGISTERS, facts.wave_size]).sizes(&[MOST_INT]).ints(&[THREADS; 4]).ints(&[MOST_INT; 3]);
     layout.ints(&[facts.clock_khz]).sizes(&[facts.constant_memory]).ints(&[facts.major, facts.minor]);
     // Copies that overlap kernels, a timeout, mapping the host's memory, and the compute mode.
@@ -195,7 +199,7 @@ export!(
 
     fn hipDeviceGetName(text: Out<c_char>, room: c_int, device: c_int) -> Status {
         require(room > 0)?;
-        Ok(text.set_text(&device_at(device)?.name(), room as usize)?)
+        Ok(text.set_text(&device_at(device)?.card().name(), room as usize)?)
     }
 
     fn hipDeviceTotalMem(bytes: Out<u64>, device: c_int) -> Status {
@@ -209,11 +213,11 @@ export!(
     }
 
     fn hipDeviceGetUuid(uuid: Out<u8>, device: c_int) -> Status {
-        Ok(uuid.set_all(device_at(device)?.uuid().bytes())?)
+        Ok(uuid.set_all(device_at(device)?.slot.uuid().bytes())?)
     }
 
     fn hipDeviceGetPCIBusId(text: Out<c_char>, room: c_int, device: c_int) -> Status {
-        let address = format!("0000:{:02x}:00.0", device_at(device)?.pci_bus());
+        let address = device_at(device)?.slot.pci_address();
         require(room > 0)?;
         text.set_text(&address, room as usize)?;
         require(room as usize > address.len())
@@ -225,7 +229,7 @@ export!(
         let parts = address.split('.').next().unwrap_or_default().split(':');
         let numbers: Option<Vec<u32>> = parts.map(|part| u32::from_str_radix(part.trim(), 16).ok()).collect();
         let (Some(&[0, bus, 0]) | Some(&[bus, 0])) = numbers.as_deref() else { return Err(Error::InvalidValue) };
-        let found = platform()?.devices.iter().position(|device| device.pci_bus() == bus);
+        let found = platform()?.devices.iter().position(|device| device.slot.pci_bus() == bus);
         Ok(device.set(found.ok_or(Error::InvalidValue)? as c_int)?)
     }
 );

@@ -84,20 +84,15 @@ fn device_word(attribute: u32, device: &Device) -> u32 {
         14 => queue::MOST_PACKETS,
         0xa002 | 0xa014 => model.compute_units,
         0xa003 => model.clock_mhz,
-        0xa006 => device.pci_bus() << 8,
+        0xa006 => device.slot.pci_location(),
         0xa007 => model.bus_bits,
         0xa008 => model.memory_clock_mhz,
         0xa00a => model.threads_per_multiprocessor() / model.wave_size() / if is_paired { 2 } else { 1 },
-        0xa00b => {
-            if is_paired {
-                2
-            } else {
-                4
-            }
-        }
+        0xa000 => model.pci_id.into(),
+        0xa00b => model.simds_per_compute_unit(),
         // Shader engines, arrays in each, copy engines and dies.
         0xa00c | 0xa00d | 0xa10a | 0xa111 => 1,
-        0xa112 => device.pci_bus(),
+        0xa112 => device.slot.gpu_id(),
         _ => 0,
     }
 }
@@ -107,12 +102,12 @@ fn describe(agent: Agent, attribute: u32, value: Answer) -> Status {
     let processors = || std::thread::available_parallelism().map_or(1, |count| count.get() as u32);
     match (attribute, device) {
         (0, Some(device)) => answer_text(value, &device.identity().target.processor, 64),
-        (0xa009, Some(device)) => answer_text(value, &device.name(), 64),
+        (0xa009, Some(device)) => answer_text(value, &device.card().name(), 64),
         (0 | 0xa009, None) => answer_text(value, &host_name(), 64),
         (1, _) => answer_text(value, device.map_or("CPU", |_| "AMD"), 64),
         (0xa011, _) => answer_text(
             value,
-            &device.map_or("CPU-XX".to_owned(), |device| format!("GPU-{}", device.uuid())),
+            &device.map_or("CPU-XX".to_owned(), |device| format!("GPU-{}", device.slot.uuid())),
             device.map_or(7, |_| 21),
         ),
         // The large machine model, and the full profile for the host alone.
@@ -121,7 +116,8 @@ fn describe(agent: Agent, attribute: u32, value: Answer) -> Status {
         (23, _) => answer(value, 1u32 << ROUND_TO_NEAREST),
         (7, _) => answer(value, [device.map_or(0, |_| MAX_THREADS as u16); 3]),
         (9, _) => answer(value, [device.map_or(0, |_| u32::MAX); 3]),
-        (16 | 0xa004, _) => answer(value, agent.node() as u32),
+        (16, _) => answer(value, agent.node() as u32),
+        (0xa004, _) => answer(value, device.map_or(0, |device| device.slot.node())),
         (18, _) => answer(value, [device.map_or([0; 2], |device| cache_sizes(device)), [0; 2]]),
         (19, _) => answer(value, device.map(|device| Isa::of(device.identity().target)).unwrap_or_default()),
         (20, _) => answer(value, extension::supported()),

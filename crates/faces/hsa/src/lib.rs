@@ -13,7 +13,6 @@ mod loader;
 mod memory;
 mod pool;
 mod queue;
-mod rocminfo;
 mod session;
 mod signal;
 mod status;

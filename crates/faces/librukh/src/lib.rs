@@ -20,6 +20,7 @@ use rukh_hipfft as _;
 use rukh_hsa as _;
 use rukh_miopen as _;
 use rukh_rccl as _;
+use rukh_smi as _;
 use rukh_solver as _;
 
 /// The `main` of LLVM's helper process, whose executable is a shim too.

@@ -67,6 +67,7 @@ impl Queue {
     /// `cycles` is a rough guess at what one core would need. A graph may run `body` any number of times.
     pub fn run(&self, cycles: f64, body: impl Fn(&Team) + Send + Sync + 'static) -> Status {
         let threads = self.platform.threads().min((cycles / WORTH_SHARING) as usize + 1);
+        rukh_report::note_work();
         let name = current_function();
         let body = Arc::new(body);
         let work = move || Work::shared(Operation { name, team: Team::new(*SIMD, threads), body: body.clone() });

@@ -2,12 +2,11 @@
 
 use rukh_isa::InstructionSet;
 use rukh_object::Target;
-use rukh_settings::{MODELS, Model};
+use rukh_settings::{DEFAULT_PROCESSOR, MODELS, Model};
 use std::cmp::Reverse;
 
 /// Where a program has code for several, these come first: more clients accept them than any other.
 const PREFERRED: [&str; 3] = ["gfx90a", "gfx906", "gfx900"];
-const WITHOUT_CODE: &str = "gfx1030";
 pub const OVERRIDE: &str = "HSA_OVERRIDE_GFX_VERSION";
 
 /// How many of the binaries have code for a device.
@@ -29,20 +28,38 @@ pub(crate) fn default_model(binaries: &[Vec<Target>]) -> &'static Model {
     let merit = |model: &&Model| {
         let target = Target::plain(model.processor);
         let covered = coverage(binaries, &target);
-        let candidates = if covered > 0 { &PREFERRED[..] } else { &[WITHOUT_CODE] };
+        let candidates = if covered > 0 { &PREFERRED[..] } else { &[DEFAULT_PROCESSOR] };
         let preference = candidates.iter().rev().position(|&name| name == model.processor);
         Reverse((covered, preference, target.version().map(|[major, minor, _]| (major, minor)), model.compute_units))
     };
     MODELS.iter().min_by_key(merit).unwrap_or(&MODELS[0])
 }
 
-/// Keeps the devices that a list of indices names, in its order. As in ROCm, the list ends at its first bad entry.
-pub fn visible<T: Clone>(devices: Vec<T>, list: Option<&str>) -> Vec<T> {
+/// The processor that the variables present a node of the kernel driver's topology as.
+pub fn overridden(node: u32) -> Result<Option<Target>, String> {
+    let own = rukh_settings::read(&format!("{OVERRIDE}_{node}"), Target::parse_version)?;
+    own.map_or_else(|| rukh_settings::read(OVERRIDE, Target::parse_version), |own| Ok(Some(own)))
+}
+
+/// An empty one hides all devices.
+pub fn list_for_hip() -> Option<String> {
+    ["HIP_VISIBLE_DEVICES", "CUDA_VISIBLE_DEVICES"].into_iter().find_map(|name| std::env::var(name).ok())
+}
+
+/// Keeps the devices that a list names, in its order. An entry is an index, or `GPU-` and enough of a UUID to tell the
+/// device from the others. As in ROCm, the list ends at its first bad entry.
+pub fn visible<T: Clone>(devices: Vec<T>, list: Option<&str>, uuid: impl Fn(&T) -> Option<String>) -> Vec<T> {
     let Some(list) = list else { return devices };
+    let list = list.to_lowercase();
+    let find = |entry: &str| {
+        let Some(start) = entry.strip_prefix("gpu-").filter(|start| !start.is_empty()) else {
+            return entry.parse().ok().filter(|&index: &usize| index < devices.len());
+        };
+        let mut fitting = (0..devices.len()).filter(|&at| uuid(&devices[at]).is_some_and(|it| it.starts_with(start)));
+        fitting.next().filter(|_| fitting.next().is_none())
+    };
     let mut indices = Vec::new();
-    for index in
-        list.split(',').map_while(|entry| entry.trim().parse::<usize>().ok().filter(|&index| index < devices.len()))
-    {
+    for index in list.split(',').map(str::trim).map_while(find) {
         if !indices.contains(&index) {
             indices.push(index);
         }
@@ -89,8 +106,8 @@ mod tests {
     #[test]
     fn the_default_is_a_target_that_all_binaries_share() {
         let chosen = |lists| default_model(&binaries(lists)).processor;
-        assert_eq!(chosen(&[]), "gfx1030");
-        assert_eq!(chosen(&["gfx1250"]), "gfx1030");
+        assert_eq!(chosen(&[]), "gfx90a");
+        assert_eq!(chosen(&["gfx1250"]), "gfx90a");
         assert_eq!(chosen(&["gfx900 gfx906 gfx908 gfx90a:xnack- gfx1030"]), "gfx90a");
         assert_eq!(chosen(&["gfx900 gfx906 gfx1030", "gfx900 gfx1030"]), "gfx900");
         assert_eq!(chosen(&["gfx803 gfx908 gfx1010 gfx1031"]), "gfx1031");
@@ -122,7 +139,13 @@ mod tests {
 
     #[test]
     fn a_list_of_visible_devices_ends_at_its_first_bad_entry() {
-        let seen = |list| visible(vec!['a', 'b', 'c'], list).into_iter().collect::<String>();
+        let seen = |list| {
+            visible(vec!['a', 'b', 'c'], list, |name| Some(format!("7{name}00"))).into_iter().collect::<String>()
+        };
         assert_eq!([None, Some("2, 0"), Some("1,1,7,0"), Some("-1"), Some("")].map(seen), ["abc", "ca", "b", "", ""]);
+        assert_eq!(
+            [Some("GPU-7c00,0"), Some("gpu-7B"), Some("0,GPU-7,1"), Some("GPU-")].map(seen),
+            ["ca", "b", "a", ""]
+        );
     }
 }

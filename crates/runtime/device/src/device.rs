@@ -5,6 +5,7 @@ use crate::linker::Images;
 use crate::slots::Slots;
 use parking_lot::Mutex;
 use rukh_memory::Budget;
+use rukh_settings::{Card, Slot};
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, AtomicU32, AtomicU64, Ordering::Relaxed};
 
@@ -24,8 +25,7 @@ pub enum Failure {
 pub struct Device {
     /// Its number in HIP. Those that HIP does not show come after the rest.
     pub index: usize,
-    /// Its place among all the devices that the user chose, whichever are visible.
-    pub slot: usize,
+    pub slot: Slot,
     pub memory: Arc<Budget>,
     /// Code is loaded when it is first used, which must not look like a leak of the memory above.
     pub(crate) code_memory: Arc<Budget>,
@@ -44,7 +44,7 @@ pub struct Device {
 }
 
 impl Device {
-    pub(crate) fn new(index: usize, slot: usize, presentation: Presentation, memory: u64) -> Self {
+    pub(crate) fn new(index: usize, slot: Slot, presentation: Presentation, memory: u64) -> Self {
         Self {
             index,
             slot,
@@ -65,17 +65,8 @@ impl Device {
         self.presentation.lock().identity(None)
     }
 
-    pub fn name(&self) -> String {
-        format!("rukh software GPU ({})", self.identity().model.card)
-    }
-
-    pub fn pci_bus(&self) -> u32 {
-        self.slot as u32 + 1
-    }
-
-    /// Sixteen hexadecimal digits, as AMD's cards have.
-    pub fn uuid(&self) -> String {
-        format!("{:016x}", 0x7275_6b68_0000_0000 + self.slot as u64)
+    pub fn card(&self) -> Card {
+        Card { slot: self.slot, model: self.identity().model, memory_bytes: self.memory.total }
     }
 
     pub(crate) fn reach(&self) -> u64 {

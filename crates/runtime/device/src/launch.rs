@@ -166,6 +166,7 @@ impl Launch {
 
     /// Every launch of every face passes through here.
     pub fn into_work(mut self, platform: &Platform) -> Work {
+        rukh_report::note_work();
         (platform.prepare_launch)(&mut self);
         let checks = platform.inspection.checks(&self.kernel.code.name);
         if checks.observe() {

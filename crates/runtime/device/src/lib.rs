@@ -25,7 +25,7 @@ mod transfer;
 mod watch;
 mod watchdog;
 
-pub use choice::{OVERRIDE, visible};
+pub use choice::{OVERRIDE, list_for_hip, overridden, visible};
 pub use device::{Device, Failure};
 pub use event::Event;
 pub use identity::{Binaries, Identity};

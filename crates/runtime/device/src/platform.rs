@@ -6,7 +6,7 @@ use crate::scheduler::{Scheduler, Threads, Work};
 use crate::{Device, Failure, Launch, Point, Stream, choice};
 use rukh_exec::Engine;
 use rukh_memory::{AddressSpace, Budget, host_memory};
-use rukh_settings::Settings;
+use rukh_settings::{Card, Settings, Slot};
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
@@ -29,6 +29,8 @@ pub struct Platform {
     pub devices: Vec<Arc<Device>>,
     /// Those that HSA shows, in its order. HIP's variables hide none of them.
     pub agents: Vec<Arc<Device>>,
+    /// All of them, by their slots.
+    pub cards: Vec<Arc<Device>>,
     pub space: Arc<AddressSpace>,
     /// What pinned and managed memory count against.
     pub host_memory: Arc<Budget>,
@@ -44,38 +46,38 @@ impl Platform {
     pub fn new(config: Config) -> Result<Self, String> {
         let Config { settings, engine, observed_engine, prepare_launch, space, binaries, threads: hooks } = config;
         let inspection = Inspection::new(&settings);
-        let overridden = rukh_settings::read(choice::OVERRIDE, rukh_object::Target::parse_version)?;
         let models = if settings.gpus.is_empty() { vec![None] } else { settings.gpus.into_iter().map(Some).collect() };
+        let slots: Vec<_> = (0..models.len()).map(Slot).collect();
         let list = |name| std::env::var(name).ok();
-        let slots = choice::visible((0..models.len()).collect(), list("ROCR_VISIBLE_DEVICES").as_deref());
-        let shown = choice::visible(
-            slots.clone(),
-            list("HIP_VISIBLE_DEVICES").or_else(|| list("CUDA_VISIBLE_DEVICES")).as_deref(),
-        );
-        let in_order = shown.iter().chain(slots.iter().filter(|slot| !shown.contains(slot)));
-        let presentations: Vec<_> =
-            in_order.map(|&slot| (slot, Presentation::new(models[slot], overridden.clone(), binaries))).collect();
+        let uuid = |slot: &Slot| Some(slot.uuid());
+        let of_hsa = choice::visible(slots.clone(), list("ROCR_VISIBLE_DEVICES").as_deref(), uuid);
+        let of_hip = choice::visible(of_hsa.clone(), choice::list_for_hip().as_deref(), uuid);
+        let in_order = of_hip.iter().chain(slots.iter().filter(|slot| !of_hip.contains(slot)));
+        let present =
+            |&slot: &Slot| Ok((slot, Presentation::new(models[slot.0], choice::overridden(slot.node())?, binaries)));
+        let presentations = in_order.map(present).collect::<Result<Vec<_>, String>>()?;
 
-        let sizes: Vec<u64> =
-            presentations.iter().map(|(_, presentation)| presentation.likely_model().memory_gib).collect();
+        let likely: Vec<_> = presentations.iter().map(|(_, presentation)| presentation.likely_model()).collect();
         let host = host_memory();
-        let in_use = if shown.is_empty() { &sizes[..] } else { &sizes[..shown.len()] };
-        // Together the devices take at most half of the host, in whole mebibytes.
-        let per_gib = (host / 2 / in_use.iter().sum::<u64>().max(1)).min(1 << 30);
-        let memory = |index: usize| settings.memory.unwrap_or((per_gib * sizes[index]) >> 20 << 20);
+        let in_use = if of_hip.is_empty() { &likely[..] } else { &likely[..of_hip.len()] };
+        let memory = |index: usize| settings.memory.unwrap_or(Card::usual_memory(likely[index], in_use, host));
         let devices = presentations
             .into_iter()
             .enumerate()
             .map(|(index, (slot, presentation))| Device::new(index, slot, presentation, memory(index)));
         let mut devices: Vec<_> = devices.map(Arc::new).collect();
         let null_streams = devices.iter().map(|device| Stream::null(device.clone())).collect();
-        let agents =
-            slots.iter().filter_map(|&slot| devices.iter().find(|device| device.slot == slot).cloned()).collect();
-        devices.truncate(shown.len());
+        let in_slots = |slots: &[Slot]| {
+            slots.iter().filter_map(|&slot| devices.iter().find(|device| device.slot == slot).cloned()).collect()
+        };
+        let agents = in_slots(&of_hsa);
+        let cards = in_slots(&slots);
+        devices.truncate(of_hip.len());
         let threads = settings.threads.or_else(|| Some(std::thread::available_parallelism().ok()?.get())).unwrap_or(1);
         Ok(Self {
             devices,
             agents,
+            cards,
             space,
             host_memory: Budget::new(host),
             inspection,

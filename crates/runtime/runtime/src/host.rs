@@ -34,18 +34,20 @@ pub fn settle<T: Copy>(cell: &OnceLock<T>, make: impl FnOnce() -> T) -> T {
     })
 }
 
-/// The file names of the program's libraries, in the order of their loading.
-pub fn loaded_names() -> Vec<String> {
-    unsafe extern "C" fn visit(info: *mut libc::dl_phdr_info, _: usize, names: *mut c_void) -> c_int {
-        // SAFETY: the loader describes a loaded object, and `names` is the list below.
-        let (path, names) = unsafe { (CStr::from_ptr((*info).dlpi_name), &mut *names.cast::<Vec<String>>()) };
-        names.extend(path.to_string_lossy().rsplit('/').next().map(str::to_owned));
+/// The path and the base address of the program and of each of its libraries, in the order of their loading.
+pub fn loaded_objects() -> Vec<(PathBuf, u64)> {
+    unsafe extern "C" fn visit(info: *mut libc::dl_phdr_info, _: usize, objects: *mut c_void) -> c_int {
+        // SAFETY: the loader describes a loaded object, and `objects` is the list below.
+        unsafe {
+            let path = OsStr::from_bytes(CStr::from_ptr((*info).dlpi_name).to_bytes());
+            (*objects.cast::<Vec<(PathBuf, u64)>>()).push((path.into(), (*info).dlpi_addr));
+        }
         0
     }
-    let mut names = Vec::new();
+    let mut objects = Vec::new();
     // SAFETY: `visit` keeps to the loader's contract.
-    unsafe { libc::dl_iterate_phdr(Some(visit), (&raw mut names).cast()) };
-    names
+    unsafe { libc::dl_iterate_phdr(Some(visit), (&raw mut objects).cast()) };
+    objects
 }
 
 /// A library that stays loaded.
@@ -157,18 +159,6 @@ pub unsafe fn readable_from(address: u64) -> &'static [u8] {
         Some(end) => unsafe { std::slice::from_raw_parts(address as *const u8, (end - address) as usize) },
         None => &[],
     }
-}
-
-/// A section of the main program, as it is in memory.
-pub fn program_section(name: &str) -> Option<&'static [u8]> {
-    let file = ReadCache::new(std::fs::File::open("/proc/self/exe").ok()?);
-    let program = ElfFile64::<object::Endianness, _>::parse(&file).ok()?;
-    let section = program.section_by_name(name)?;
-    // SAFETY: getauxval only reads. The entry point shows how far the program was moved, and it is never unloaded.
-    unsafe {
-        readable_from(libc::getauxval(libc::AT_ENTRY).wrapping_sub(program.entry()).wrapping_add(section.address()))
-    }
-    .get(..section.size() as usize)
 }
 
 /// For an address within the program or one of its libraries.

@@ -5,6 +5,7 @@ use crate::host;
 use rukh_settings::soname::Soname;
 use rukh_settings::{HipVersion, parse_hip_version, variable};
 use std::cell::Cell;
+use std::path::PathBuf;
 use std::sync::{LazyLock, OnceLock};
 
 /// For each soname, the release that it stands for unless more is known.
@@ -39,12 +40,12 @@ pub(crate) fn note_client(address: u64) {
 /// Of the soname that the call came by. Where that is not known, it is that of the first one that was loaded.
 pub fn major() -> u32 {
     static FIRST_LOADED: OnceLock<u32> = OnceLock::new();
-    let major_of = |name: &String| match Soname::of(name.as_bytes())? {
+    let major_of = |path: PathBuf| match Soname::of(path.as_os_str().as_encoded_bytes())? {
         Soname { stem: b"amdhip64", suffix } => str::from_utf8(suffix).ok()?.strip_prefix(".so.")?.parse().ok(),
         other => (other.stem == b"hip_hcc").then_some(3),
     };
     let choose = || {
-        let loaded = host::loaded_names().iter().find_map(major_of);
+        let loaded = host::loaded_objects().into_iter().find_map(|(path, _)| major_of(path));
         loaded.or_else(|| Some(CHOSEN.or_else(built_with)?.0)).unwrap_or(PLAIN_MAJOR)
     };
     CALLED_MAJOR.get().unwrap_or_else(|| host::settle(&FIRST_LOADED, choose))

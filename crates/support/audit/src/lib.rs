@@ -6,7 +6,6 @@
 //! | there | effect |
 //! |---|---|
 //! | `SONAME` | replaces every library that stands for this soname |
-//! | `for-PROGRAM/SONAME` | the same, in a program of that name |
 //! | `optional/SONAME` | the chooser is asked first whether the process needs AMD's |
 //! | `fallback/SONAME` | is supplied if the loader finds none |
 //!
@@ -39,7 +38,6 @@ const LAST_RESORT: c_uint = 0x40;
 static OWN: Path = Path::new();
 /// The file of AMD's that the chooser has named.
 static AMDS: Path = Path::new();
-static PROGRAM: AtomicPtr<c_char> = AtomicPtr::new(c"".as_ptr().cast_mut());
 static LIBRARY_PATH: AtomicPtr<c_char> = AtomicPtr::new(c"".as_ptr().cast_mut());
 /// The chooser has been asked about the library that the loader is searching for.
 static HAS_ASKED: AtomicBool = AtomicBool::new(false);
@@ -71,11 +69,7 @@ fn is_same(a: &[u8], b: &[u8]) -> bool {
 static CONSTRUCTOR: unsafe extern "C" fn(c_int, *const *const c_char, *const *const c_char) = read_environment;
 
 /// The replacements lie beside this library, whose path is in `LD_AUDIT`.
-unsafe extern "C" fn read_environment(count: c_int, arguments: *const *const c_char, variables: *const *const c_char) {
-    if count > 0 {
-        // SAFETY: glibc passes constructors the program's arguments.
-        PROGRAM.store(unsafe { *arguments }.cast_mut(), Relaxed);
-    }
+unsafe extern "C" fn read_environment(_: c_int, _: *const *const c_char, variables: *const *const c_char) {
     // SAFETY: glibc passes constructors the environment: C strings up to a null pointer.
     let entries = (0..)
         .map(|at| unsafe { *variables.add(at) })
@@ -108,15 +102,8 @@ struct Search<'a> {
 
 impl Search<'_> {
     /// Leaves the path in [`OWN`].
-    fn is_in(&self, folder: [&[u8]; 3]) -> bool {
-        let [first, second, third] = folder;
-        OWN.try_file(&[first, second, third, b"lib", self.soname.stem, self.soname.suffix])
-    }
-
-    fn has_replacement(&self) -> bool {
-        // SAFETY: the program's arguments last as long as it does.
-        let program = file_name(unsafe { bytes(PROGRAM.load(Relaxed)) });
-        self.is_in([b"for-", program, b"/"]) || self.is_in([b""; 3])
+    fn is_in(&self, folder: &[u8]) -> bool {
+        OWN.try_file(&[folder, b"lib", self.soname.stem, self.soname.suffix])
     }
 
     /// Tells whether the chooser named a file of AMD's. It is asked once in a search.
@@ -134,14 +121,14 @@ impl Search<'_> {
 
     fn begin(&self) -> Option<&'static Path> {
         HAS_ASKED.store(false, Relaxed);
-        if self.is_in([b"optional/", b"", b""]) && self.ask_chooser() {
+        if self.is_in(b"optional/") && self.ask_chooser() {
             return Some(&AMDS);
         }
-        (self.can_be_replaced_at_once() && self.has_replacement()).then_some(&OWN)
+        (self.can_be_replaced_at_once() && self.is_in(b"")).then_some(&OWN)
     }
 
     fn go_on(&self, stage: c_uint) -> Option<&'static Path> {
-        if self.has_replacement() || stage == LAST_RESORT && self.is_in([b"fallback/", b"", b""]) {
+        if self.is_in(b"") || stage == LAST_RESORT && self.is_in(b"fallback/") {
             HAS_MISPLACED_SHIM.store(true, Relaxed);
             return Some(&OWN);
         }

@@ -20,7 +20,7 @@ use std::collections::BTreeSet;
 use std::io::Write;
 use std::sync::{Mutex, PoisonError};
 pub use suppressions::Suppressions;
-pub use tally::{Progress, Tally};
+pub use tally::{Progress, Tally, note_work};
 pub use text::{source_lines, summary};
 
 fn print(text: &str) {

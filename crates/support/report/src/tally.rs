@@ -8,9 +8,11 @@ use std::collections::HashMap;
 use std::fs;
 use std::io::{self, BufRead, BufReader};
 use std::path::{Path, PathBuf};
-use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
+use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::Relaxed};
 
 const FINDINGS: &str = "findings";
+/// Exists once a kernel or a library's work was queued.
+const WORKED: &str = "worked";
 const RUNNING: &str = "running";
 
 /// A line of the file of findings.
@@ -39,12 +41,26 @@ pub(crate) fn add_more(id: &str, times: u64) {
     add(&Entry::More(id.to_owned(), times));
 }
 
+/// Tells that this process has given the device something to compute.
+#[inline]
+pub fn note_work() {
+    static IS_TOLD: AtomicBool = AtomicBool::new(false);
+    if !IS_TOLD.load(Relaxed) {
+        directories().iter().for_each(|directory| _ = fs::File::create(directory.join(WORKED)));
+        IS_TOLD.store(true, Relaxed);
+    }
+}
+
 /// The side of `rukh run`.
 pub struct Tally<'p>(&'p Path);
 
 impl<'p> Tally<'p> {
     pub fn new(directory: &'p Path) -> io::Result<Self> {
         fs::write(directory.join(FINDINGS), "").map(|()| Self(directory))
+    }
+
+    pub fn has_seen_work(&self) -> bool {
+        self.0.join(WORKED).exists()
     }
 
     /// In the order in which they were met.

@@ -3,6 +3,7 @@
 //! The command line turns its flags into these variables, and the library in the program reads them.
 #![forbid(unsafe_code)]
 
+mod card;
 mod checks;
 mod models;
 mod packages;
@@ -11,6 +12,7 @@ mod places;
 pub mod request;
 pub mod soname;
 
+pub use card::{Card, Slot};
 pub use checks::{Checks, parse_kernels, parse_seed, parse_timeout};
 pub use models::{MODELS, Model};
 pub use packages::how_to_install;
@@ -39,6 +41,7 @@ pub mod variable {
     pub const ERROR_EXITCODE: &str = "RUKH_ERROR_EXITCODE";
     pub const LLVM: &str = "RUKH_LLVM";
     pub const CACHE_DIR: &str = "RUKH_CACHE_DIR";
+    pub const REQUIRE_GPU: &str = "RUKH_REQUIRE_GPU";
     pub const PROFILE: &str = "RUKH_PROFILE";
     pub const TRACE: &str = "RUKH_TRACE";
     pub const LOG: &str = "RUKH_LOG";
@@ -48,12 +51,14 @@ pub mod variable {
     pub const COUNTERS: &str = "_RUKH_COUNTERS";
     /// Not for users: the file in which `rukh run` collects a timeline.
     pub const SPANS: &str = "_RUKH_SPANS";
+    /// Not for users: the directory that holds the devices' files of `/sys` and `/dev`.
+    pub const VIEW: &str = "_RUKH_VIEW";
     /// Not for users: a directory for each enclosing `rukh run`, which collects the findings.
     pub const TALLIES: &str = "_RUKH_TALLIES";
 }
 
-/// For a program with no code, when the user has not chosen.
-pub const DEFAULT_PROCESSOR: &str = "gfx1030";
+/// For a program with no code, when the user has not chosen. Old compilers know it, and today's still accept it.
+pub const DEFAULT_PROCESSOR: &str = "gfx90a";
 pub const MOST_DEVICES: usize = 64;
 pub const MOST_THREADS: usize = 4096;
 const LEAST_MEMORY: u64 = 1 << 20;

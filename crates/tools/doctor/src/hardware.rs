@@ -1,7 +1,7 @@
 //! The cards of a machine, and what ROCm's variables make of them.
 
 use crate::{rocminfo, sysfs};
-use rukh_device::{OVERRIDE, visible};
+use rukh_device::{list_for_hip, overridden, visible};
 use rukh_object::Target;
 use rukh_settings::Model;
 use rukh_settings::request::Doctor;
@@ -32,6 +32,10 @@ pub struct Card {
     /// How much of its memory the CPU can reach.
     pub bar_bytes: Option<u64>,
     pub small_bar: bool,
+    /// In the compute driver's topology.
+    pub node: Option<u32>,
+    /// Without `GPU-`.
+    pub uuid: Option<String>,
 }
 
 /// Why the compute driver cannot be used.
@@ -107,22 +111,26 @@ impl Hardware {
     }
 
     fn apply_variables(&mut self, has_first_list: bool) {
-        let list = |name| std::env::var(name).ok();
-        // Lists that name cards by their UUIDs cannot be followed.
-        let by_number = |list: Option<String>| list.filter(|list| !list.contains("GPU-"));
-        let in_kfd = (0..self.cards.len()).filter(|&at| self.cards[at].in_kfd).collect();
-        let listed = visible(in_kfd, by_number(list("ROCR_VISIBLE_DEVICES")).filter(|_| has_first_list).as_deref());
+        let in_kfd: Vec<_> = (0..self.cards.len()).filter(|&at| self.cards[at].in_kfd).collect();
+        let uuids: Vec<_> = self.cards.iter().map(|card| card.uuid.clone()).collect();
+        // A list that names cards by their UUIDs can only be followed where those are known.
+        let can_follow = |list: &String| !list.contains("GPU-") || uuids.iter().any(Option::is_some);
+        let keep = |cards, list: Option<String>| {
+            visible(cards, list.filter(can_follow).as_deref(), |&at: &usize| uuids[at].clone())
+        };
+        let listed = keep(in_kfd.clone(), std::env::var("ROCR_VISIBLE_DEVICES").ok().filter(|_| has_first_list));
         listed.iter().enumerate().for_each(|(index, &at)| self.cards[at].index = Some(index));
-        let for_hip =
-            ["HIP_VISIBLE_DEVICES", "CUDA_VISIBLE_DEVICES"].into_iter().filter_map(list).find(|it| !it.is_empty());
-        visible(listed, by_number(for_hip).as_deref()).into_iter().for_each(|at| self.cards[at].visible = true);
+        keep(listed, list_for_hip()).into_iter().for_each(|at| self.cards[at].visible = true);
 
-        match rukh_settings::read(OVERRIDE, Target::parse_version) {
-            Err(reason) => self.bad_override = Some(reason),
-            Ok(None) => {}
-            Ok(Some(named)) => {
-                for card in self.cards.iter_mut().filter(|card| card.in_kfd) {
-                    card.presented_as = (card.processor() != named.processor).then(|| named.clone());
+        // Where the nodes are not known, the host is taken to be one.
+        for (at, usual_node) in in_kfd.into_iter().zip(1..) {
+            let card = &mut self.cards[at];
+            match overridden(*card.node.get_or_insert(usual_node)) {
+                Err(reason) => self.bad_override = Some(reason),
+                Ok(named) => {
+                    card.presented_as = named.map_or(card.presented_as.take(), |named| {
+                        (card.processor() != named.processor).then_some(named)
+                    })
                 }
             }
         }

@@ -11,7 +11,7 @@ use std::path::Path;
 /// A machine with 64 cards prints a quarter of a MiB.
 const LONGEST: u64 = 16 << 20;
 /// One that ends with another comes before it. Those that are not read are here to end the value before them.
-const LABELS: [&str; 16] = [
+const LABELS: [&str; 17] = [
     "Marketing Name",
     "Vendor Name",
     "Name",
@@ -21,6 +21,7 @@ const LABELS: [&str; 16] = [
     "Cache Info",
     "Chip ID",
     "BDFID",
+    "Internal Node ID",
     "Compute Unit",
     "Memory Properties",
     "Features",
@@ -155,6 +156,8 @@ fn agents(text: &str) -> Vec<Agent> {
             "Device Type" => (agent.is_cpu, agent.is_gpu) = (value.starts_with("CPU"), value.starts_with("GPU")),
             "Chip ID" => agent.known.device_id = number.and_then(|id| id.try_into().ok()),
             "BDFID" => agent.known.pci_address = number.map(|at| crate::sysfs::pci_address(0, at)),
+            "Internal Node ID" => agent.known.node = number.and_then(|node| node.try_into().ok()),
+            "Uuid" => agent.known.uuid = value.strip_prefix("GPU-").filter(|&id| id != "XX").map(str::to_lowercase),
             "Compute Unit" => agent.known.compute_units = number.and_then(|count| count.try_into().ok()),
             "Memory Properties" => agent.known.integrated = value.starts_with("APU"),
             "Segment" => agent.is_global = value.starts_with("GLOBAL"),

@@ -137,6 +137,8 @@ fn card(sys: &Path, node: &Path, properties: &Properties) -> Card {
             .or(properties.get("local_mem_size")),
         small_bar: banks.iter().any(|bank| bank.get("heap_type") == Some(PRIVATE)),
         pci_address,
+        node: node.file_name().and_then(|name| name.to_str()?.parse().ok()),
+        uuid: properties.get("unique_id").map(|id| format!("{id:016x}")),
         ..Card::default()
     };
     let on_bus = card.pci_address.as_ref().map(|address| sys.join(PCI).join(address));

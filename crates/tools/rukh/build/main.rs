@@ -16,13 +16,16 @@ fn main() -> Result<()> {
     let crates = Path::new(env!("CARGO_MANIFEST_DIR")).join("../..");
     ensure!(env::var("CARGO_CFG_TARGET_OS")? == "linux", "rukh runs on Linux only");
     build_library(&crates, &out)?;
-    build_audit(&crates, &out)?;
+    watch(&crates.join("support/settings/src/soname.rs"));
+    build_small(&crates, &out, "audit", &["-Clink-arg=-nostartfiles"])?;
+    build_small(&crates, &out, "view", &[])?;
     shims::executable(&out, "rukh-llvm-helper", "rukh_llvm_helper_main")?;
     shims::executable(&out, "rukh-chooser", "rukh_chooser_main")?;
 
     // Each with the name that `--system` knows it by. rukh's own have none.
     let own = ["librukh.so", "librukh-audit.so", "rukh-llvm-helper", "rukh-chooser"];
     let mut files = own.map(|path| ("", path.to_owned())).to_vec();
+    files.push((table::HSA.name, "librukh-view.so".to_owned()));
     let mut aliases = Vec::new();
     let exports = shims::exports(&out)?;
     let with_symbols = |library| Ok((library, read_symbols(&crates, library)?));
@@ -30,7 +33,7 @@ fn main() -> Result<()> {
     shims::require_listed(&libraries, &exports)?;
     for (library, symbols) in libraries {
         let shared = if library.is_fallback { "fallback/" } else { "" };
-        let path = library.only_for.map_or(shared.to_owned(), |program| format!("for-{program}/")) + library.soname;
+        let path = format!("{shared}{}", library.soname);
         shims::library(&out, &path, library, &symbols, &exports)?;
         files.push((library.name, path));
         for alias in library.aliases {
@@ -103,20 +106,15 @@ fn build_library(crates: &Path, out: &Path) -> Result<()> {
     Ok(())
 }
 
-/// By rustc itself, since one package of a workspace cannot choose how it panics.
-fn build_audit(crates: &Path, out: &Path) -> Result<()> {
-    let source = crates.join("support/audit/src/lib.rs");
-    watch(&crates.join("support/audit/src"));
-    watch(&crates.join("support/settings/src/soname.rs"));
+/// A library in `support` that enters every process, and so has no `std`. rustc itself builds it, since one package of a
+/// workspace cannot choose how it panics.
+fn build_small(crates: &Path, out: &Path, name: &str, flags: &[&str]) -> Result<()> {
+    let sources = crates.join(format!("support/{name}/src"));
+    watch(&sources);
     let mut rustc = Command::new(env::var_os("RUSTC").context("no RUSTC")?);
-    rustc.args(["--edition=2024", "--crate-type=cdylib", "--crate-name=rukh_audit", "--target", &env::var("TARGET")?]);
-    rustc.args([
-        "-Copt-level=2",
-        "-Cpanic=abort",
-        "-Cstrip=symbols",
-        "-Clink-arg=-nostartfiles",
-        "-Clink-arg=-Wl,--no-undefined",
-    ]);
+    rustc.args(["--edition=2024", "--crate-type=cdylib", "--target", &env::var("TARGET")?]);
+    rustc.args(["-Copt-level=2", "-Cpanic=abort", "-Cstrip=symbols", "-Clink-arg=-Wl,--no-undefined"]);
+    rustc.arg(format!("--crate-name=rukh_{name}")).args(flags);
     rustc.args(env::var("RUSTC_LINKER").map(|linker| format!("-Clinker={linker}")));
-    run(rustc.arg(source).arg("-o").arg(out.join("librukh-audit.so")))
+    run(rustc.arg(sources.join("lib.rs")).arg("-o").arg(out.join(format!("librukh-{name}.so"))))
 }

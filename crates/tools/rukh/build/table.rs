@@ -17,8 +17,6 @@ pub struct Library {
     pub needs: &'static [&'static str],
     /// The list ends with this version.
     pub last_version: Option<&'static str>,
-    /// Only a program of this name gets it, in place of the row that has none.
-    pub only_for: Option<&'static str>,
     /// It is loaded only where the loader finds no library of that name.
     pub is_fallback: bool,
     /// It belongs to the devices, so AMD's runs only with `--system`, and not whenever a process needs it.
@@ -41,7 +39,6 @@ const LIBRARY: Library = Library {
     symbols: &[],
     needs: &[],
     last_version: None,
-    only_for: None,
     is_fallback: false,
     is_exclusive: false,
 };
@@ -50,7 +47,7 @@ const fn hip(soname: &'static str, prefixes: &'static [&'static str], last_versi
     Library { name: "amdhip64", soname, prefixes, symbols: &["hip.txt"], last_version, is_exclusive: true, ..LIBRARY }
 }
 
-const HSA: Library = Library {
+pub const HSA: Library = Library {
     name: "hsa-runtime64",
     soname: "libhsa-runtime64.so.1",
     aliases: &["libhsa-runtime64.so"],
@@ -103,12 +100,18 @@ pub const LIBRARIES: &[Library] = &[
     hip("libamdhip64.so.7", &["rukh_hip7_", "rukh_hip_"], None),
     hip("libamdhip64.so", &["rukh_hip_"], None),
     HSA,
+    // ROCm 7.0 went back to the number 1.
     Library {
-        aliases: &[],
-        prefixes: &["rukh_rocminfo_", "rukh_hsa_"],
-        symbols: &["rocminfo.txt", "hsa.txt"],
-        only_for: Some("rocminfo"),
-        ..HSA
+        aliases: &[
+            "librocm_smi64.so",
+            "librocm_smi64.so.1",
+            "librocm_smi64.so.4",
+            "librocm_smi64.so.5",
+            "librocm_smi64.so.6",
+        ],
+        prefixes: &["rukh_smi_"],
+        is_exclusive: true,
+        ..library!("rocm_smi64", "librocm_smi64.so.7",)
     },
     Library { needs: &["libamdhip64.so"], is_exclusive: true, ..library!("rccl", "librccl.so.1", "librccl.so") },
     Library {

@@ -51,6 +51,16 @@ pub fn text_file(directory: &Path, stem: &str, text: &str) -> Result<PathBuf> {
     put(&path, text.as_bytes()).map(|()| path)
 }
 
+/// Makes a directory unless it exists. Other runs may be doing the same, and must never see half of it.
+pub fn make_whole(directory: &Path, fill: impl FnOnce(&Path) -> std::io::Result<()>) -> std::io::Result<()> {
+    if directory.exists() {
+        return Ok(());
+    }
+    let partial = tempfile::tempdir_in(directory.parent().unwrap_or(directory))?;
+    fill(partial.path())?;
+    std::fs::rename(partial.path(), directory).or_else(|error| if directory.exists() { Ok(()) } else { Err(error) })
+}
+
 /// For the files of one run. It is beside the libraries if it can be, since programs may clear or hide `/tmp`.
 pub fn temporary_directory(purpose: &str) -> Result<tempfile::TempDir> {
     let parent = lay_out()?;

@@ -26,7 +26,7 @@ pub fn start(mut options: Options, recording: &recording::Flags) -> Result<ExitC
     if options.engine() == EngineChoice::Auto && Llvm::find().is_ok() {
         options.engine = Some("jit".to_owned());
     }
-    supervise::run(&options, recording, &[std::env::current_exe()?.into(), "demo-client".into()])
+    supervise::run(&options, recording, &[std::env::current_exe()?.into(), "demo-client".into()], false)
 }
 
 /// Calls a function of HIP with these arguments, and fails if it does.

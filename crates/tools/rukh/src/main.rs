@@ -15,8 +15,10 @@ mod rocm_path;
 mod signals;
 mod source;
 mod supervise;
+mod sysfs;
 
 use anyhow::{Context, Result};
+use clap::builder::FalseyValueParser;
 use clap::{CommandFactory, Parser, Subcommand, ValueHint};
 use options::Options;
 use std::ffi::OsString;
@@ -65,6 +67,9 @@ enum Command {
             value_hint = ValueHint::CommandWithArguments
         )]
         program: Vec<OsString>,
+        /// Fails the run if no kernel and no call of a maths library ran, as when a client falls back to the CPU
+        #[arg(long, env = rukh_settings::variable::REQUIRE_GPU, value_parser = FalseyValueParser::new())]
+        require_gpu: bool,
         #[command(flatten)]
         options: Options,
         #[command(flatten)]
@@ -112,8 +117,9 @@ enum Command {
 
 fn main() -> ExitCode {
     let result = match Cli::parse_from(arguments()).command {
-        Command::Run { options, recording, build, program } => {
-            source::built(program, &build, &options).and_then(|program| supervise::run(&options, &recording, &program))
+        Command::Run { options, recording, build, program, require_gpu } => {
+            let run = |program: Vec<_>| supervise::run(&options, &recording, &program, require_gpu);
+            source::built(program, &build, &options).and_then(run)
         }
         Command::Demo { options, recording } => demo::start(options, &recording),
         Command::Ask(request) => library::ask(&request).map(ExitCode::from),

@@ -1,9 +1,9 @@
 //! The flags of a run, and the environment that carries them to the program.
 
-use crate::{carried, checking, rocm_path};
+use crate::{carried, checking, rocm_path, sysfs};
 use anyhow::{Context, Result, anyhow};
 use clap::Args;
-use rukh_settings::{EngineChoice, variable};
+use rukh_settings::{Card, DEFAULT_PROCESSOR, EngineChoice, Model, Slot, variable};
 use std::env;
 use std::ffi::{OsStr, OsString};
 use std::path::{Path, PathBuf};
@@ -11,6 +11,7 @@ use std::path::{Path, PathBuf};
 const FINDINGS_STATUS: u8 = 99;
 /// `rocm_agent_enumerator` reads the file that this names, and `hipcc` asks it what to build for.
 const TARGET_LIST: &str = "ROCM_TARGET_LST";
+const VIEW_LIBRARY: &str = "librukh-view.so";
 /// What a shell searches when there is no `PATH`.
 const SHELLS_PATH: &str = "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin";
 
@@ -97,10 +98,26 @@ impl Options {
             .context("cannot find the report's directory")
     }
 
-    /// That of each device.
-    pub fn processors(&self) -> Vec<&'static str> {
-        let named = self.gpu.as_deref().filter(|names| !names.is_empty()).unwrap_or(rukh_settings::DEFAULT_PROCESSOR);
-        rukh_settings::parse_gpus(named).unwrap_or_default().iter().map(|model| model.processor).collect()
+    /// That of each device. `usual` is the one device's if the user chose none.
+    pub fn models(&self, usual: &str) -> Vec<&'static Model> {
+        rukh_settings::parse_gpus(self.gpu.as_deref().filter(|names| !names.is_empty()).unwrap_or(usual))
+            .unwrap_or_default()
+    }
+
+    /// The variables that show the devices in `/sys`, and the folder of the programs that belong to that view.
+    fn view(&self, library: &Path, carried: &Path) -> Result<(Vec<(&'static str, OsString)>, PathBuf)> {
+        let models = self.models(DEFAULT_PROCESSOR);
+        let host_bytes = rukh_memory::host_memory();
+        let chosen = self.memory.as_deref().and_then(|size| rukh_settings::parse_size(size).ok());
+        let card = |(slot, &model)| {
+            let memory_bytes = chosen.unwrap_or(Card::usual_memory(model, &models, host_bytes));
+            Card { slot: Slot(slot), model, memory_bytes }
+        };
+        let root = sysfs::prepare(carried, &Vec::from_iter(models.iter().enumerate().map(card)), host_bytes)?;
+        // The loader splits this list at spaces too. It finds a bare name on the library path.
+        let has_space = library.as_os_str().as_encoded_bytes().contains(&b' ');
+        let preload = put_first("LD_PRELOAD", if has_space { VIEW_LIBRARY.as_ref() } else { library }, carried);
+        Ok((vec![preload, (variable::VIEW, root.clone().into())], root.join("bin")))
     }
 
     pub fn environment(&self) -> Result<Vec<(&'static str, OsString)>> {
@@ -111,8 +128,12 @@ impl Options {
         let system =
             carried::parse_names(self.system.as_deref().unwrap_or_default()).map_err(|error| anyhow!(error))?;
         let chosen = carried::without(&carried, &system)?;
+        // AMD's HSA needs the real driver, so the view goes when that is left as it is.
+        let view_library = Some(chosen.join(VIEW_LIBRARY)).filter(|library| library.exists());
+        let (of_view, view_programs) = view_library.map(|library| self.view(&library, &carried)).transpose()?.unzip();
+        let own_programs = env::join_paths([chosen.join("bin")].into_iter().chain(view_programs))?;
         // An enclosing run may have chosen otherwise.
-        let (_, mut programs) = put_first("PATH", &chosen.join("bin"), &carried);
+        let (_, mut programs) = put_first("PATH", own_programs.as_ref(), &carried);
         if env::var_os("PATH").is_none() {
             programs.extend([":", SHELLS_PATH].map(OsStr::new));
         }
@@ -124,11 +145,10 @@ impl Options {
             ("PATH", programs),
         ];
         if rukh_settings::path(TARGET_LIST).is_none_or(|list| list.starts_with(&carried)) {
-            all.push((
-                TARGET_LIST,
-                carried::text_file(&carried, "targets", &(self.processors().join("\n") + "\n"))?.into(),
-            ));
+            let lines = self.models(DEFAULT_PROCESSOR).into_iter().flat_map(|model| [model.processor, "\n"]);
+            all.push((TARGET_LIST, carried::text_file(&carried, "targets", &String::from_iter(lines))?.into()));
         }
+        all.extend(of_view.unwrap_or_else(|| vec![(variable::VIEW, OsString::new())]));
         all.push((rocm_path::VARIABLE, rocm_path::prepare(&chosen)?.into()));
         let texts = [
             (variable::GPU, &self.gpu),

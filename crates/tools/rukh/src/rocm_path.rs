@@ -4,7 +4,7 @@
 //! Other tools look there too, `hipcc` among them, so it mirrors the user's installation by links and adds what that
 //! lacks.
 
-use crate::carried::short_hash;
+use crate::carried::{make_whole, short_hash};
 use anyhow::{Context, Result};
 use rukh_llvm::rocm::{DEVICE_LIBRARIES, LINKER, Prefixes};
 use std::collections::BTreeMap;
@@ -42,9 +42,8 @@ pub fn prepare(libraries: &Path) -> Result<PathBuf> {
     let times =
         ["", "bin", "lib", "llvm/bin"].map(|path| original.join(path).metadata().and_then(|it| it.modified()).ok());
     let mirror = libraries.join(format!("rocm-{}", short_hash(&(original, &added, times))));
-    if !mirror.exists() {
-        make(&mirror, &links(original, &added)).with_context(|| format!("cannot make {mirror:?}"))?;
-    }
+    make_whole(&mirror, |partial| fill(partial, &links(original, &added)))
+        .with_context(|| format!("cannot make {mirror:?}"))?;
     Ok(mirror)
 }
 
@@ -68,12 +67,10 @@ fn links(original: &Path, added: &[(&str, PathBuf)]) -> BTreeMap<PathBuf, PathBu
     links
 }
 
-/// Other runs may be doing the same, and must never see half of it.
-fn make(mirror: &Path, links: &BTreeMap<PathBuf, PathBuf>) -> io::Result<()> {
-    let partial = tempfile::tempdir_in(mirror.parent().unwrap_or(mirror))?;
+fn fill(mirror: &Path, links: &BTreeMap<PathBuf, PathBuf>) -> io::Result<()> {
     for (path, target) in links {
-        fs::create_dir_all(partial.path().join(path.parent().unwrap_or(path)))?;
-        symlink(target, partial.path().join(path))?;
+        fs::create_dir_all(mirror.join(path.parent().unwrap_or(path)))?;
+        symlink(target, mirror.join(path))?;
     }
-    fs::rename(partial.path(), mirror).or_else(|error| if mirror.exists() { Ok(()) } else { Err(error) })
+    Ok(())
 }

@@ -1,6 +1,6 @@
 //! The binaries, kernels and variables that a program registers as it loads. Registering reads none of them.
 
-use super::{Variable, loading};
+use super::{Variable, loading, survey};
 use crate::process::{self, SPACE, current_device};
 use crate::{Address, Error, Handle, Handles, Result, host, release, services};
 use parking_lot::{Mutex, RwLock};
@@ -143,14 +143,14 @@ fn add_symbol(binary: Handle, key: Address, name: String, managed: Option<Variab
     Ok(())
 }
 
-/// The targets of each binary that can be read. A static constructor may ask before the program has registered any.
+/// The targets of each binary that the process has and that can be read, whether it is registered or not.
 pub fn targets() -> Vec<Vec<Target>> {
-    let registered = BINARIES.all();
-    if registered.is_empty() {
-        let (wrappers, _) = host::program_section(".hipFatBinSegment").unwrap_or_default().as_chunks();
-        return wrappers.iter().filter_map(|&wrapper| Binary::new(wrapper).targets()).collect();
-    }
-    registered.iter().filter_map(|binary| binary.targets()).collect()
+    let survey = survey::loaded_files();
+    let mut all = BINARIES.all();
+    all.extend(survey.wrappers.into_iter().map(Binary::new).map(Arc::new));
+    all.sort_by_key(|binary| binary.image);
+    all.dedup_by_key(|binary| binary.image);
+    all.iter().filter_map(|binary| binary.targets()).chain(survey.offloaded).collect()
 }
 
 /// Frees what closed libraries had on the devices.

@@ -3,6 +3,7 @@
 pub mod binary;
 mod loading;
 pub mod module;
+mod survey;
 
 use crate::{Address, Error, Handle, Result};
 use rukh_device::{Device, Kernel};

@@ -4,17 +4,21 @@ use super::cards::{VISIBLE, indices};
 use super::{Diagnosis, Severity, list, overrides};
 use crate::hardware::{Card, Hardware};
 use crate::program::{Part, Program};
+use crate::rocm::Rocm;
 use rukh_device::OVERRIDE;
 use rukh_object::Target;
+use rukh_settings::HipVersion;
 use std::collections::BTreeSet;
 
 const MOST_NAMED_PARTS: usize = 3;
+/// The first release that reads `HSA_OVERRIDE_GFX_VERSION_<node>`, as far as is known.
+const OVERRIDE_BY_NODE: HipVersion = (6, 2);
 
 fn runs_on(program: &Program, card: &Target) -> bool {
     program.parts.iter().all(|part| part.has_some_code_for(card))
 }
 
-pub fn lacking(card: &Card, hardware: &Hardware, program: &Program) -> Option<Diagnosis> {
+pub fn lacking(card: &Card, hardware: &Hardware, rocm: Option<&Rocm>, program: &Program) -> Option<Diagnosis> {
     let wanted = card.wanted()?;
     let without: Vec<_> = program.parts.iter().filter(|part| !part.has_some_code_for(wanted)).collect();
     if without.is_empty() {
@@ -34,7 +38,11 @@ pub fn lacking(card: &Card, hardware: &Hardware, program: &Program) -> Option<Di
     diagnosis
         .notes
         .extend(without.len().checked_sub(MOST_NAMED_PARTS + 1).map(|more| format!("and {} more lack it", more + 1)));
-    Some(if is_by_feature { by_feature(diagnosis, wanted) } else { by_processor(diagnosis, card, hardware, program) })
+    if is_by_feature {
+        return Some(by_feature(diagnosis, wanted));
+    }
+    let has_override_by_node = rocm.and_then(Rocm::release).is_none_or(|release| release >= OVERRIDE_BY_NODE);
+    Some(by_processor(diagnosis, card, hardware, program, card.node.filter(|_| has_override_by_node)))
 }
 
 /// There is code for the processor, built for the other setting of xnack or sramecc.
@@ -47,7 +55,14 @@ fn by_feature(diagnosis: Diagnosis, wanted: &Target) -> Diagnosis {
     Diagnosis { remedy, ..diagnosis }
 }
 
-fn by_processor(mut diagnosis: Diagnosis, card: &Card, hardware: &Hardware, program: &Program) -> Diagnosis {
+/// `node` is the card's, if the installed ROCm can override that alone.
+fn by_processor(
+    mut diagnosis: Diagnosis,
+    card: &Card,
+    hardware: &Hardware,
+    program: &Program,
+    node: Option<u32>,
+) -> Diagnosis {
     let Some(chip) = card.target.as_ref().or(card.wanted()) else { return diagnosis };
     let rebuild = format!("get a build for {0} (hipcc --offload-arch={0})", chip.processor);
     let others = hardware.visible().filter(|other| other.index != card.index);
@@ -73,6 +88,10 @@ fn by_processor(mut diagnosis: Diagnosis, card: &Card, hardware: &Hardware, prog
         let suits =
             |card: &&Card| card.processor() == name || overrides::safe_for(card.processor()).any(|it| it == name);
         if !others.clone().all(|other| suits(&other)) {
+            if let Some(variable) = node.map(|node| format!("{OVERRIDE}_{node}")) {
+                diagnosis.remedy = format!("set {variable}={value}, which leaves the other cards as they are");
+                return diagnosis.setting(&variable, value);
+            }
             let keep = indices(hardware.visible().filter(suits));
             diagnosis.remedy += &format!(" and {VISIBLE}={keep}, since the override applies to every card");
             diagnosis = diagnosis.setting(VISIBLE, keep);

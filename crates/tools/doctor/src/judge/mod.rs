@@ -32,7 +32,7 @@ pub struct Diagnosis {
     pub notes: Vec<String>,
     pub remedy: String,
     /// The variables that the remedy sets.
-    pub environment: BTreeMap<&'static str, String>,
+    pub environment: BTreeMap<String, String>,
 }
 
 impl Diagnosis {
@@ -53,8 +53,8 @@ impl Diagnosis {
         self
     }
 
-    fn setting(mut self, variable: &'static str, value: String) -> Self {
-        self.environment.insert(variable, value);
+    fn setting(mut self, variable: &str, value: String) -> Self {
+        self.environment.insert(variable.to_owned(), value);
         self
     }
 }
@@ -66,7 +66,7 @@ pub fn all(hardware: &Hardware, rocm: Option<&Rocm>, program: Option<&Program>) 
         let mut of_card = Vec::from_iter(cards::not_in_kfd(card, hardware));
         of_card.extend(rocm.and_then(|rocm| releases::dropped(card, rocm, program)));
         if card.visible {
-            of_card.extend(program.into_iter().flat_map(|program| code::lacking(card, hardware, program)));
+            of_card.extend(program.into_iter().flat_map(|program| code::lacking(card, hardware, rocm, program)));
             of_card.extend(overrides::in_use(card).into_iter().chain(cards::small_bar(card)));
         }
         all.extend(of_card.into_iter().map(|diagnosis| Diagnosis { card: Some(at), ..diagnosis }));

@@ -23,6 +23,8 @@ use std::os::unix::fs::{DirBuilderExt, PermissionsExt};
 use std::path::{Path, PathBuf};
 use std::time::{Duration, SystemTime};
 
+/// Its waves have 32 lanes, as CUDA source expects.
+const USUAL_PROCESSOR: &str = "gfx1030";
 pub const SUFFIX: &str = "rukh-program";
 pub const MOST_BYTES: u64 = 256 << 20;
 const SCRATCH_PREFIX: &str = "rukh-build-";
@@ -102,7 +104,8 @@ fn build(sources: &[PathBuf], flags: &Flags, options: &Options) -> Result<PathBu
     let is_cuda = is_cuda(&files);
     let mut arguments: Vec<OsString> =
         ["-std=c++17", "-O2", "-g", "-Wno-unused-result", "-Qunused-arguments"].map(OsString::from).into();
-    arguments.extend(BTreeSet::from_iter(options.processors()).iter().map(|it| format!("--offload-arch={it}").into()));
+    let processors = BTreeSet::from_iter(options.models(USUAL_PROCESSOR).into_iter().map(|model| model.processor));
+    arguments.extend(processors.iter().map(|it| format!("--offload-arch={it}").into()));
     arguments.extend(FOR_CUDA.split(' ').filter(|_| is_cuda).map(OsString::from));
 
     let installation = Installation::find();

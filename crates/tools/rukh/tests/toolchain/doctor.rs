@@ -229,6 +229,15 @@ fn the_override_is_given_only_where_it_is_safe() {
     ] {
         assert_eq!(diagnosis(&ask(gpus), "no-code")["environment"], environment, "{gpus}");
     }
+    let two_cards = || {
+        let mut command = doctor(&["--rocm", "6.2", "--gpu", "gfx1100,gfx1031"]);
+        command.arg(&bundle);
+        command
+    };
+    let for_one = json!({"HSA_OVERRIDE_GFX_VERSION_2": "10.3.0"});
+    assert_eq!(diagnosis(&report(&mut two_cards()), "no-code")["environment"], for_one);
+    assert_eq!(kinds(&report(two_cards().env("HSA_OVERRIDE_GFX_VERSION_2", "10.3.0"))), [""; 0]);
+    assert_eq!(kinds(&report(two_cards().env("HIP_VISIBLE_DEVICES", ""))), ["all-hidden"]);
     assert_eq!(kinds(&ask("gfx1201,gfx1030")), [""; 0]);
 
     let ran = with_rocminfo("Name: amdgcn-amd-amdhsa--gfx90a:sramecc+:xnack-", doctor(&[]).arg(&bundle));
