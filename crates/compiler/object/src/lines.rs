@@ -3,6 +3,7 @@
 use gimli::{Dwarf, EndianArcSlice, LittleEndian};
 use object::read::elf::ElfFile64;
 use object::{Object, ObjectSection};
+use std::collections::BTreeSet;
 use std::sync::Mutex;
 
 #[derive(Clone, Debug)]
@@ -28,8 +29,17 @@ impl Frame {
 
 /// A C++ name as it was written. Any other stays as it is.
 pub fn demangle(name: &str) -> String {
-    let symbol = cpp_demangle::Symbol::new(name).ok().filter(|_| name.starts_with("_Z"));
-    symbol.and_then(|symbol| symbol.demangle(&Default::default()).ok()).unwrap_or_else(|| name.to_owned())
+    // The demangler takes only ASCII. So each other character gives way to a code of as many bytes, and comes back.
+    let others = BTreeSet::from_iter(name.chars().filter(|character| !character.is_ascii()));
+    let code =
+        |(other, letter): (char, char)| (other.to_string(), format!("${letter}{}", "_".repeat(other.len_utf8() - 2)));
+    let codes = Vec::from_iter(others.into_iter().zip(('a'..='z').chain('A'..='Z').chain('0'..='9')).map(code));
+    let coded = codes.iter().fold(name.to_owned(), |name, (other, code)| name.replace(other, code));
+    let symbol = cpp_demangle::Symbol::new(&coded).ok().filter(|_| name.starts_with("_Z"));
+    let Some(plain) = symbol.and_then(|symbol| symbol.demangle(&Default::default()).ok()) else {
+        return name.to_owned();
+    };
+    codes.iter().fold(plain, |plain, (other, code)| plain.replace(code, other))
 }
 
 /// The debugging information of an ELF file. Each part is parsed when it is first needed.

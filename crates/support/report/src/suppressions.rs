@@ -19,6 +19,9 @@ impl Suppressions {
         if read.map_err(|error| format!("cannot read the suppressions {name}: {error}"))? as u64 > LARGEST_FILE {
             return Err(format!("the suppressions {name} are larger than {} MiB", LARGEST_FILE >> 20));
         }
+        if bytes.contains(&0) {
+            return Err(format!("the suppressions {name} are UTF-16, or no text at all; save them as UTF-8"));
+        }
         Self::parse(&String::from_utf8_lossy(&bytes)).map_err(|reason| format!("{name}:{reason}"))
     }
 

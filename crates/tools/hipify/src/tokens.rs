@@ -46,16 +46,21 @@ fn through(rest: &[u8], from: usize, closer: &[u8]) -> usize {
     rest[from..].windows(closer.len()).position(|it| it == closer).map_or(rest.len(), |at| from + at + closer.len())
 }
 
+/// Compilers also take a carriage return alone for a line's end.
+fn ends_line(rest: &[u8]) -> bool {
+    rest.starts_with(b"\n") || rest.starts_with(b"\r") && !rest.starts_with(b"\r\n")
+}
+
 /// The length of a backslash that continues its line.
 fn splice(rest: &[u8]) -> Option<usize> {
-    [&b"\\\n"[..], b"\\\r\n"].iter().find(|it| rest.starts_with(it)).map(|it| it.len())
+    [&b"\\\n"[..], b"\\\r\n", b"\\\r"].iter().find(|it| rest.starts_with(it)).map(|it| it.len())
 }
 
 /// Up to the end of the logical line, or with the first `closer` in it. A lone apostrophe, as in `#error`, ends there
 /// too.
 fn within_line(rest: &[u8], closer: Option<u8>) -> usize {
     let mut at = 1;
-    while let Some(&byte) = rest.get(at).filter(|&&byte| byte != b'\n') {
+    while let Some(&byte) = rest.get(at).filter(|_| !ends_line(&rest[at..])) {
         if Some(byte) == closer {
             return at + 1;
         }
@@ -95,8 +100,12 @@ fn header(rest: &[u8], before: &[Token<'_>]) -> Option<usize> {
         _ => false,
     };
     let closer = if rest[0] == b'<' { b'>' } else { b'"' };
-    let end =
-        || rest[1..].iter().position(|&byte| byte == closer || byte == b'\n').filter(|&at| rest[at + 1] == closer);
+    let end = || {
+        rest[1..]
+            .iter()
+            .position(|&byte| byte == closer || b"\r\n".contains(&byte))
+            .filter(|&at| rest[at + 1] == closer)
+    };
     Some(is_expected.then(end)?? + 2)
 }
 
@@ -120,8 +129,8 @@ pub fn split(source: &[u8]) -> Vec<Token<'_>> {
         };
         let text = &rest[..length];
         tokens.extend(kind.map(|kind| Token { kind, text, start, line, is_first }));
-        is_first = text == b"\n" || is_first && kind.is_none();
-        line += text.iter().filter(|&&byte| byte == b'\n').count();
+        is_first = ends_line(rest) || is_first && kind.is_none();
+        line += (0..length).filter(|&at| ends_line(&rest[at..])).count();
         start += length;
     }
     tokens

@@ -7,6 +7,7 @@ use std::collections::BTreeSet;
 use std::fs::{DirBuilder, Permissions};
 use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher, Hash};
 use std::io::Write;
+use std::os::fd::AsRawFd;
 use std::os::unix::fs::{DirBuilderExt, MetadataExt, PermissionsExt, symlink};
 use std::path::{Path, PathBuf};
 
@@ -65,8 +66,9 @@ pub fn make_whole(directory: &Path, fill: impl FnOnce(&Path) -> std::io::Result<
 pub fn temporary_directory(purpose: &str) -> Result<tempfile::TempDir> {
     let parent = lay_out()?;
     disuse::remove_unused(&parent, |name| name.starts_with(purpose));
-    let directory = tempfile::Builder::new().prefix(purpose).tempdir_in(parent);
-    let directory = directory.or_else(|_| tempfile::tempdir()).context("cannot make a temporary directory")?;
+    let directory = tempfile::Builder::new().prefix(purpose).tempdir_in(&parent);
+    let failure = || format!("cannot make a directory in {parent:?}, nor in {:?}", std::env::temp_dir());
+    let directory = directory.or_else(|_| tempfile::tempdir()).with_context(failure)?;
     disuse::claim(directory.path())?;
     Ok(directory)
 }
@@ -94,6 +96,16 @@ fn user() -> u32 {
     unsafe { libc::geteuid() }
 }
 
+#[allow(unsafe_code, reason = "std has no way to ask for a mount's flags")]
+fn forbids_programs(directory: &Path) -> bool {
+    let Ok(handle) = std::fs::File::open(directory) else { return false };
+    // SAFETY: the description is plain data, which the call fills in.
+    unsafe {
+        let mut file_system: libc::statvfs = std::mem::zeroed();
+        libc::fstatvfs(handle.as_raw_fd(), &mut file_system) == 0 && file_system.f_flag & libc::ST_NOEXEC != 0
+    }
+}
+
 fn lay_out_in(root: &Path) -> Result<PathBuf> {
     ensure!(
         !root.as_os_str().as_encoded_bytes().iter().any(|byte| b":;$".contains(byte)),
@@ -102,6 +114,7 @@ fn lay_out_in(root: &Path) -> Result<PathBuf> {
     let directory = root.join(BUILD);
     DirBuilder::new().recursive(true).mode(0o700).create(&directory)?;
     ensure!(root.symlink_metadata()?.uid() == user() && is_private(&root.metadata()?), "others can write to it");
+    ensure!(!forbids_programs(&directory), "its file system is mounted noexec");
     disuse::claim(&directory)?;
     let is_build = |name: &str| name.len() == BUILD.len() && name.bytes().all(|byte| byte.is_ascii_hexdigit());
     disuse::remove_unused(root, |name| is_build(name) && name != BUILD);
@@ -122,7 +135,7 @@ fn put(path: &Path, bytes: &[u8]) -> Result<()> {
     if !path.metadata().is_ok_and(|file| file.len() == bytes.len() as u64) {
         // Other runs may be doing the same, and must never see half of a file.
         let mut file = tempfile::NamedTempFile::new_in(make_parent(path)?)?;
-        file.write_all(bytes)?;
+        file.as_file_mut().write_all(bytes).with_context(|| format!("cannot write {path:?}"))?;
         file.as_file().set_permissions(Permissions::from_mode(0o755))?;
         file.into_temp_path().persist(path)?;
     }

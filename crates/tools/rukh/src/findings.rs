@@ -20,7 +20,7 @@ impl<'d> Collector<'d> {
     pub fn prepare(options: &Options, directory: &'d Path, command: &mut Command) -> Result<Self> {
         let inherited = std::env::var_os(variable::TALLIES).and(rukh_settings::path(variable::REPORT));
         let report = options.report()?.filter(|path| Some(path) != inherited.as_ref());
-        let tally = Tally::new(directory).context("cannot make a temporary file")?;
+        let tally = Tally::new(directory).with_context(|| format!("cannot make a file in {directory:?}"))?;
         command.envs([put_first(variable::TALLIES, directory, directory)]);
         let collector = Self { tally, report };
         collector.write(|report| report.write(&[])).map(|()| collector)

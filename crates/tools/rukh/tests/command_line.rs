@@ -4,6 +4,7 @@ mod support;
 
 use serde_json::json;
 use std::io::{BufRead, BufReader};
+use std::os::unix::process::ExitStatusExt;
 use std::path::PathBuf;
 use std::process::{Command, Stdio};
 use support::{build, finish, list_devices, rukh, run_with_report, source, square};
@@ -32,6 +33,31 @@ fn a_signal_reaches_the_program() {
     BufReader::new(child.stdout.take().unwrap()).read_line(&mut String::new()).unwrap();
     assert!(Command::new("sh").args(["-c", &format!("kill {}", child.id())]).status().unwrap().success());
     assert_eq!(child.wait().unwrap().code(), Some(42));
+}
+
+fn talker() -> PathBuf {
+    build(&source("clients/talker.hip"), "gfx1030", &[])
+}
+
+#[test]
+fn a_kernel_that_prints_into_a_closed_pipe_ends_the_program() {
+    let mut child = rukh().arg("run").arg(talker()).stdout(Stdio::piped()).spawn().unwrap();
+    BufReader::new(child.stdout.take().unwrap()).read_line(&mut String::new()).unwrap();
+    assert_eq!(child.wait().unwrap().signal(), Some(libc::SIGPIPE));
+}
+
+#[test]
+fn a_name_beyond_ascii_is_demangled() {
+    let ran = finish(rukh().arg("inspect").arg(talker()));
+    assert!(ran.output.contains("größe(int*)"), "{ran:?}");
+}
+
+#[test]
+fn suppressions_in_utf_16_are_refused_as_such() {
+    let file = tempfile::NamedTempFile::new().unwrap();
+    std::fs::write(&file, Vec::from_iter("\u{feff}race: *".encode_utf16().flat_map(u16::to_le_bytes))).unwrap();
+    let ran = finish(rukh().args(["run", "--suppressions"]).arg(file.path()).arg("true"));
+    assert!(ran.status != 0 && ran.errors.contains("UTF-16"), "{ran:?}");
 }
 
 #[test]

@@ -33,16 +33,29 @@ impl Output {
     pub fn print(&mut self, to_errors: bool, text: &[u8]) -> usize {
         self.has_printed |= !to_errors;
         // SAFETY: the streams are the C library's, and the text is as long as it is said to be.
-        unsafe { libc::fwrite(text.as_ptr().cast(), 1, text.len(), if to_errors { stderr } else { stdout }) }
+        let written =
+            unsafe { libc::fwrite(text.as_ptr().cast(), 1, text.len(), if to_errors { stderr } else { stdout }) };
+        if written < text.len() {
+            pass_on_broken_pipe();
+        }
+        written
     }
 }
 
 impl Drop for Output {
     fn drop(&mut self) {
-        if self.has_printed {
-            // SAFETY: the stream is the C library's.
-            unsafe { libc::fflush(stdout) };
+        // SAFETY: the stream is the C library's.
+        if self.has_printed && unsafe { libc::fflush(stdout) } != 0 {
+            pass_on_broken_pipe();
         }
+    }
+}
+
+/// After a write that failed. `SIGPIPE` goes to the thread that wrote, and rukh's threads block all signals.
+fn pass_on_broken_pipe() {
+    if std::io::Error::last_os_error().kind() == std::io::ErrorKind::BrokenPipe {
+        // SAFETY: the program gets the signal that its own write would have brought.
+        unsafe { libc::kill(libc::getpid(), libc::SIGPIPE) };
     }
 }
 

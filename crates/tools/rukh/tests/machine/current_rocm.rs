@@ -1,6 +1,7 @@
 //! Today's tools, in roots with ROCm 6.4 and 7.2. `scripts/test --rocm` runs these.
 
 use crate::support::{finish, in_root};
+use std::process::Command;
 
 /// Runs a script in an empty folder, and gives its output.
 fn run(release: &str, packages: &str, flags: &[&str], script: &str) -> String {
@@ -35,6 +36,26 @@ fn a_build_finds_the_device_and_records_no_path_of_this_build_of_rukh() {
         grep -r "$(dirname "$LD_AUDIT")" build || true
         grep '^CMAKE_HIP_COMPILER:.*/rukh/' build/CMakeCache.txt || true"#;
     assert_eq!(run("rocm6", "cmake,make", &["--gpu", "gfx942"], script), "");
+}
+
+/// It is here because it mounts, as the roots do.
+#[test]
+#[ignore = "needs root"]
+fn a_home_that_is_full_or_runs_no_programs_is_passed_over() {
+    let attempt = |options: &str, temporary: &str| {
+        let folder = tempfile::tempdir().unwrap();
+        let script = format!(
+            "cd \"$1\"; mkdir home other; mount -t tmpfs -o {options} none home
+            XDG_DATA_HOME=$PWD/home TMPDIR=$PWD/{temporary} exec \"$0\" run rocminfo"
+        );
+        let mut command = Command::new("unshare");
+        finish(command.args(["--mount", "sh", "-ec", &script, env!("CARGO_BIN_EXE_rukh")]).arg(folder.path()))
+    };
+    for options in ["noexec", "size=64k"] {
+        assert_eq!(attempt(options, "other").status, 0, "{options}");
+    }
+    let ran = attempt("size=64k", "home");
+    assert!(ran.errors.contains("librukh.so\": No space left"), "{ran:?}");
 }
 
 #[test]
