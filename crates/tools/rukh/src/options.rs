@@ -149,7 +149,7 @@ impl Options {
             all.push((TARGET_LIST, carried::text_file(&carried, "targets", &String::from_iter(lines))?.into()));
         }
         all.extend(of_view.unwrap_or_else(|| vec![(variable::VIEW, OsString::new())]));
-        all.push((rocm_path::VARIABLE, rocm_path::prepare(&chosen)?.into()));
+        all.extend(rocm_path::prepare(&chosen, carried.parent().unwrap_or(&carried))?);
         let texts = [
             (variable::GPU, &self.gpu),
             (variable::MEMORY, &self.memory),

@@ -2,20 +2,28 @@
 //! HIP from it.
 //!
 //! Other tools look there too, `hipcc` among them, so it mirrors the user's installation by links and adds what that
-//! lacks.
+//! lacks. CMake records paths in the mirror, so its name stays the same when rukh or ROCm is upgraded.
 
-use crate::carried::{make_whole, short_hash};
+use crate::carried::short_hash;
 use anyhow::{Context, Result};
 use rukh_llvm::rocm::{DEVICE_LIBRARIES, LINKER, Prefixes};
 use std::collections::BTreeMap;
+use std::ffi::{OsStr, OsString};
+use std::os::unix::ffi::OsStrExt;
 use std::os::unix::fs::symlink;
 use std::path::{Path, PathBuf};
+use std::process::Command;
 use std::{fs, io};
 
-pub const VARIABLE: &str = "ROCM_PATH";
+const VARIABLE: &str = "ROCM_PATH";
 const HIP: &str = "lib/libamdhip64.so";
 /// In a mirror, a link to what it mirrors.
 const ORIGINAL: &str = ".rukh-original";
+/// A link whose text tells what the mirror was last made from.
+const STAMP: &str = ".rukh-stamp";
+/// A link to the original's folder of clang.
+const CLANG: &str = ".rukh-clang";
+const CLANG_VARIABLE: &str = "HIP_CLANG_PATH";
 
 /// The user's own, also inside a run.
 pub fn given() -> Option<PathBuf> {
@@ -23,8 +31,8 @@ pub fn given() -> Option<PathBuf> {
     Some(fs::read_link(path.join(ORIGINAL)).unwrap_or(path))
 }
 
-/// `libraries` is the directory of those that the run uses. The mirror is made in there.
-pub fn prepare(libraries: &Path) -> Result<PathBuf> {
+/// Gives the variables to set. `libraries` is the directory of those that the run uses, and the mirror is made in `home`.
+pub fn prepare(libraries: &Path, home: &Path) -> Result<Vec<(&'static str, OsString)>> {
     let given = given();
     let prefixes = Prefixes::usual(given.clone());
     let installed = || prefixes.0.iter().find(|prefix| prefix.ends_with("rocm") && prefix.is_dir());
@@ -36,15 +44,30 @@ pub fn prepare(libraries: &Path) -> Result<PathBuf> {
     let lacking = wanted.into_iter().filter(|(path, _)| !original.join(path).exists());
     let added: Vec<_> = lacking.filter_map(|(path, target)| Some((path, target?))).collect();
     if added.is_empty() {
-        return Ok(original.to_owned());
+        return Ok(vec![(VARIABLE, original.into())]);
     }
     // A directory's time changes with its list of names.
     let times =
         ["", "bin", "lib", "llvm/bin"].map(|path| original.join(path).metadata().and_then(|it| it.modified()).ok());
-    let mirror = libraries.join(format!("rocm-{}", short_hash(&(original, &added, times))));
-    make_whole(&mirror, |partial| fill(partial, &links(original, &added)))
-        .with_context(|| format!("cannot make {mirror:?}"))?;
-    Ok(mirror)
+    let stamp = PathBuf::from(short_hash(&(&added, times)));
+    let additions = Vec::from_iter(added.iter().map(|(path, _)| path));
+    let mirror = home.join(format!("rocm-{}", short_hash(&(original, additions))));
+    if fs::read_link(mirror.join(STAMP)).ok().as_ref() != Some(&stamp) {
+        let clang = clang_folder(original).map(|folder| (CLANG.into(), folder));
+        // The stamp comes last, so that no other run takes the mirror for whole before it is.
+        let mut all = links(original, &added).into_iter().chain(clang).chain([(STAMP.into(), stamp)]);
+        all.try_for_each(|(path, target)| set_link(&mirror.join(path), &target))
+            .with_context(|| format!("cannot make {mirror:?}"))?;
+    }
+    // With this, a build takes its compiler from the original, and also works on a machine without the mirror.
+    let clang = fs::read_link(mirror.join(CLANG)).ok().filter(|_| rukh_settings::path(CLANG_VARIABLE).is_none());
+    Ok([(VARIABLE, mirror.into())].into_iter().chain(clang.map(|folder| (CLANG_VARIABLE, folder.into()))).collect())
+}
+
+fn clang_folder(original: &Path) -> Option<PathBuf> {
+    let mut hipconfig = Command::new(original.join("bin/hipconfig"));
+    let output = hipconfig.arg("--hipclangpath").env(VARIABLE, original).env_remove(CLANG_VARIABLE).output().ok()?;
+    Some(PathBuf::from(OsStr::from_bytes(output.stdout.trim_ascii()))).filter(|folder| folder.is_dir())
 }
 
 /// Each path in the mirror, with its target.
@@ -67,10 +90,13 @@ fn links(original: &Path, added: &[(&str, PathBuf)]) -> BTreeMap<PathBuf, PathBu
     links
 }
 
-fn fill(mirror: &Path, links: &BTreeMap<PathBuf, PathBuf>) -> io::Result<()> {
-    for (path, target) in links {
-        fs::create_dir_all(mirror.join(path.parent().unwrap_or(path)))?;
-        symlink(target, mirror.join(path))?;
+/// In one step, since other runs may be using the mirror.
+fn set_link(path: &Path, target: &Path) -> io::Result<()> {
+    if fs::read_link(path).is_ok_and(|old| old == target) {
+        return Ok(());
     }
-    Ok(())
+    let parent = path.parent().unwrap_or(path);
+    fs::create_dir_all(parent)?;
+    let link = tempfile::Builder::new().make_in(parent, |temporary| symlink(target, temporary))?;
+    Ok(link.persist(path)?)
 }

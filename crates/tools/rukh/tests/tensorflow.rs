@@ -114,4 +114,11 @@ fn the_rocm_path_mirrors_the_users_and_adds_only_what_that_lacks() {
     let wanted = "share/notes\nllvm/bin/ld.lld\nlib/libother.so\namdgcn/bitcode/ocml.bc\nlib/libamdhip64.so\n";
     assert_eq!((ran.status, &*ran.output), (0, wanted), "{ran:?}");
     assert_eq!(own.path().join("lib").read_dir().unwrap().count(), 1);
+
+    // Build trees record the mirror's path, which must outlive changes to ROCm and to rukh.
+    let in_run = |script| finish(rukh().env("ROCM_PATH", own.path()).args(["run", "sh", "-c", script])).output;
+    let mirror = in_run("echo $ROCM_PATH");
+    fs::write(own.path().join("lib/libnew.so"), "new\n").unwrap();
+    assert_eq!(in_run("echo $ROCM_PATH; cat $ROCM_PATH/lib/libnew.so"), format!("{mirror}new\n"));
+    assert!(!mirror.starts_with(support::libraries().to_str().unwrap()));
 }
