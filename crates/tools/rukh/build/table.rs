@@ -12,8 +12,8 @@ pub struct Library {
     pub missing: &'static str,
     /// Files in the `symbols` folder of `librukh`. `list.rs` describes them.
     pub symbols: &'static [&'static str],
-    /// The sonames that AMD's library brings in, and whose functions clients therefore call without linking them. For a
-    /// soname that spans several releases of HIP, that is plain `libamdhip64.so`.
+    /// The sonames that AMD's library brings in, and whose functions clients therefore call without linking them. Plain
+    /// `libamdhip64.so` suits every release, since it follows the soname that the client has loaded.
     pub needs: &'static [&'static str],
     /// The list ends with this version.
     pub last_version: Option<&'static str>,
@@ -37,14 +37,16 @@ const LIBRARY: Library = Library {
     prefixes: &[],
     missing: "missing",
     symbols: &[],
-    needs: &[],
+    needs: &["libamdhip64.so"],
     last_version: None,
     is_fallback: false,
     is_exclusive: false,
 };
 
+const OF_DEVICES: Library = Library { needs: &[], is_exclusive: true, ..LIBRARY };
+
 const fn hip(soname: &'static str, prefixes: &'static [&'static str], last_version: Option<&'static str>) -> Library {
-    Library { name: "amdhip64", soname, prefixes, symbols: &["hip.txt"], last_version, is_exclusive: true, ..LIBRARY }
+    Library { name: "amdhip64", soname, prefixes, symbols: &["hip.txt"], last_version, ..OF_DEVICES }
 }
 
 pub const HSA: Library = Library {
@@ -53,8 +55,7 @@ pub const HSA: Library = Library {
     aliases: &["libhsa-runtime64.so"],
     prefixes: &["rukh_hsa_"],
     symbols: &["hsa.txt"],
-    is_exclusive: true,
-    ..LIBRARY
+    ..OF_DEVICES
 };
 
 /// Its `symbols` go by its name. So do its `prefixes`, unless it is `in` a crate that serves several libraries.
@@ -85,7 +86,7 @@ const fn fallback(library: Library) -> Library {
 /// A library that programs only get to link. Its calls go to `missing`, in the crate `absent`.
 macro_rules! absent {
     ($name:literal, $missing:literal, $soname:literal $(, $alias:literal)*) => {
-        Library { missing: $missing, is_fallback: true, ..library!($name in "absent", $soname, $($alias),*) }
+        Library { missing: $missing, needs: &[], is_fallback: true, ..library!($name in "absent", $soname, $($alias),*) }
     };
 }
 
@@ -110,10 +111,11 @@ pub const LIBRARIES: &[Library] = &[
             "librocm_smi64.so.6",
         ],
         prefixes: &["rukh_smi_"],
+        needs: &[],
         is_exclusive: true,
         ..library!("rocm_smi64", "librocm_smi64.so.7",)
     },
-    Library { needs: &["libamdhip64.so"], is_exclusive: true, ..library!("rccl", "librccl.so.1", "librccl.so") },
+    Library { is_exclusive: true, ..library!("rccl", "librccl.so.1", "librccl.so") },
     Library {
         name: "MIOpen",
         soname: "libMIOpen.so.1",

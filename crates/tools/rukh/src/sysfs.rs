@@ -54,11 +54,6 @@ impl Tree {
         self.0.push((path, Entry::Link(up + target.trim_start_matches("sys/"))));
     }
 
-    /// Programs only check that they can open it.
-    fn device_file(&mut self, name: &str) {
-        self.0.push((format!("dev/{name}"), Entry::Link("/dev/null".to_owned())));
-    }
-
     fn write(&self, root: &Path) -> io::Result<()> {
         for (path, entry) in &self.0 {
             let path = root.join(path);
@@ -75,7 +70,8 @@ impl Tree {
     }
 
     fn add_driver(&mut self) {
-        self.device_file("kfd");
+        // Programs only check that they can open it.
+        self.0.push(("dev/kfd".to_owned(), Entry::Link("/dev/null".to_owned())));
         self.0.push(("bin/lsmod".to_owned(), Entry::Script(LSMOD)));
         self.0.push((format!("{KFD}/proc"), Entry::Folder));
         self.line("sys/module/amdgpu/initstate".to_owned(), "live");
@@ -183,7 +179,8 @@ impl Tree {
         self.link(format!("{DRIVER}/{address}"), &device);
         self.link(format!("sys/bus/pci/devices/{address}"), &device);
         let render_node = format!("renderD{}", slot.render_minor());
-        self.device_file(&format!("dri/{render_node}"));
+        // It must exist and must not open: AMD SMI crashes on a node that opens and then answers no request.
+        self.0.push((format!("dev/dri/{render_node}"), Entry::Folder));
         for name in [format!("card{}", slot.0), render_node] {
             self.link(format!("{device}/drm/{name}/device"), &device);
             self.link(format!("sys/class/drm/{name}"), &format!("{device}/drm/{name}"));

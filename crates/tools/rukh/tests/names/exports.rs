@@ -70,17 +70,16 @@ fn every_name_of_this_machines_rocm_is_exported() {
 
 #[test]
 fn every_soname_loads_alone() {
-    let script = "import ctypes, sys; ctypes.CDLL(sys.argv[1])";
-    let each = "for name; do python3 -ISc \"$0\" $name || exit; done";
-    let ran = finish(rukh().args(["run", "sh", "-c", each, script]).args(shims().keys()));
+    let each = "for name; do LD_BIND_NOW=1 LD_PRELOAD=$name /bin/true; done";
+    let ran = finish(rukh().args(["run", "sh", "-c", each, "sh"]).args(shims().keys()));
     assert_eq!((ran.status, &*ran.errors), (0, ""));
 }
 
 /// JAX's plugin counts on that.
 #[test]
 fn a_library_brings_in_what_amds_does() {
-    for (library, function) in [("librccl.so.1", "hipMalloc"), ("librocsolver.so.0", "rocblas_create_handle")] {
-        let script = format!("import ctypes; ctypes.CDLL('{library}').{function}");
+    for library in ["libhipsolver.so", "librocblas.so.4", "libMIOpen.so.1", "librccl.so.1"] {
+        let script = format!("import ctypes; ctypes.CDLL('{library}').hipMalloc");
         let ran = finish(rukh().args(["run", "python3", "-c", &script]));
         assert_eq!(ran.status, 0, "{ran:?}");
     }
