@@ -12,7 +12,7 @@ use std::ffi::c_int;
 
 enumeration! {
     /// `miopenActivationMode_t`.
-    RawMode: Mode {
+    pub RawMode: Mode {
         0 => Mode::Identity,
         1 => Mode::Logistic,
         2 => Mode::Tanh,
@@ -23,6 +23,7 @@ enumeration! {
         7 => Mode::ClippedRelu,
         8 => Mode::LeakyRelu,
         9 => Mode::Elu,
+        10 => Mode::Clamp,
     }
 }
 
@@ -31,7 +32,7 @@ const CYCLES: f64 = 5.0;
 
 /// An [`Activation`] without its parameters.
 #[derive(PartialEq, Eq)]
-enum Mode {
+pub enum Mode {
     Identity,
     Logistic,
     Tanh,
@@ -42,17 +43,41 @@ enum Mode {
     ClippedRelu,
     LeakyRelu,
     Elu,
+    Clamp,
+}
+
+impl RawMode {
+    /// The parameters are MIOpen's alpha, beta and gamma.
+    pub fn function(self, parameters: [f64; 3]) -> Status<Activation> {
+        let [alpha, beta, gamma] = parameters.map(|parameter| parameter as f32);
+        Ok(match decode!("mode", self)? {
+            Mode::Identity => Activation::Identity,
+            Mode::Logistic => Activation::Logistic,
+            Mode::Tanh => Activation::Tanh { inner: alpha, outer: beta },
+            Mode::Relu => Activation::Relu,
+            Mode::SoftRelu => Activation::SoftRelu,
+            Mode::Abs => Activation::Abs,
+            Mode::Power => Activation::Power { shift: alpha, scale: beta, power: gamma },
+            Mode::ClippedRelu => Activation::ClippedRelu { ceiling: alpha },
+            Mode::LeakyRelu => Activation::LeakyRelu { slope: alpha },
+            Mode::Elu => Activation::Elu { scale: alpha },
+            Mode::Clamp => Activation::Clamp { floor: alpha, ceiling: beta },
+        })
+    }
 }
 
 #[derive(Clone)]
-struct Descriptor {
-    mode: RawMode,
-    /// MIOpen's alpha, beta and gamma.
-    parameters: [f64; 3],
-    function: Activation,
+pub struct Descriptor {
+    pub mode: RawMode,
+    pub parameters: [f64; 3],
 }
 
-static ACTIVATIONS: Descriptors<Descriptor> = Descriptors::new();
+pub static ACTIVATIONS: Descriptors<Descriptor> = Descriptors::new();
+
+pub fn function(descriptor: Handle) -> Status<Activation> {
+    let Descriptor { mode, parameters } = ACTIVATIONS.get("activDesc", descriptor)?;
+    mode.function(parameters)
+}
 
 export!(
     fn miopenCreateActivationDescriptor(descriptor: Out<Handle>) -> Status {
@@ -64,21 +89,8 @@ export!(
     }
 
     fn miopenSetActivationDescriptor(descriptor: Handle, mode: RawMode, alpha: f64, beta: f64, gamma: f64) -> Status {
-        let parameters = [alpha, beta, gamma];
-        let [alpha, beta, gamma] = parameters.map(|parameter| parameter as f32);
-        let function = match decode!("mode", mode)? {
-            Mode::Identity => Activation::Identity,
-            Mode::Logistic => Activation::Logistic,
-            Mode::Tanh => Activation::Tanh { inner: alpha, outer: beta },
-            Mode::Relu => Activation::Relu,
-            Mode::SoftRelu => Activation::SoftRelu,
-            Mode::Abs => Activation::Abs,
-            Mode::Power => Activation::Power { shift: alpha, scale: beta, power: gamma },
-            Mode::ClippedRelu => Activation::ClippedRelu { ceiling: alpha },
-            Mode::LeakyRelu => Activation::LeakyRelu { slope: alpha },
-            Mode::Elu => Activation::Elu { scale: alpha },
-        };
-        ACTIVATIONS.set("activDesc", descriptor, Descriptor { mode, parameters, function })
+        decode!("mode", mode)?;
+        ACTIVATIONS.set("activDesc", descriptor, Descriptor { mode, parameters: [alpha, beta, gamma] })
     }
 
     fn miopenGetActivationDescriptor(
@@ -105,7 +117,7 @@ export!(
         y: Address,
     ) -> Status {
         let call = Call::new(handle)?;
-        let function = ACTIVATIONS.get("activDesc", descriptor)?.function;
+        let function = function(descriptor)?;
         let blend = blend(alpha, beta)?;
         let [x, y] = call.alike([("x", x_desc, x), ("y", y_desc, y)])?;
         call.run(CYCLES * x.count(), move |team| function.forward(team, x.tensor(), y.tensor(), blend))
@@ -126,7 +138,7 @@ export!(
         dx: Address,
     ) -> Status {
         let call = Call::new(handle)?;
-        let function = ACTIVATIONS.get("activDesc", descriptor)?.function;
+        let function = function(descriptor)?;
         let blend = blend(alpha, beta)?;
         let [inputs @ .., dx] =
             call.alike([("x", x_desc, x), ("y", y_desc, y), ("dy", dy_desc, dy), ("dx", dx_desc, dx)])?;

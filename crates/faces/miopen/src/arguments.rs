@@ -15,6 +15,11 @@ pub fn list(name: &str, from: In<c_int>, count: usize, least: c_int) -> Status<V
     (0..count).map(|at| at_least(&format!("{name}[{at}]"), get(name, from, at)?, least)).collect()
 }
 
+pub fn try_each<A, B, const N: usize>(all: [A; N], function: impl FnMut(A) -> Status<B>) -> Status<[B; N]> {
+    let mut results = all.into_iter().map(function).collect::<Status<Vec<B>>>()?.into_iter();
+    Ok(std::array::from_fn(|_| results.next().expect("each has a result")))
+}
+
 /// For a result that C takes as an `int`.
 pub fn ints(name: &str, values: &[usize]) -> Status<Vec<c_int>> {
     values

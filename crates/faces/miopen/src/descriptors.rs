@@ -4,6 +4,7 @@ use parking_lot::Mutex;
 use rukh_ffi::Out;
 use rukh_operand::{Status, handles, lookup, refuse};
 use rukh_runtime::{Handle, Handles};
+use std::sync::Arc;
 
 /// All descriptors of one kind. Each is created empty, and set later.
 pub struct Descriptors<T>(Handles<Mutex<Option<T>>>);
@@ -15,6 +16,10 @@ impl<T: Clone> Descriptors<T> {
 
     pub fn create(&self, name: &str, to: &Out<Handle>, value: Option<T>) -> Status {
         handles::create(&self.0, name, to, Mutex::new(value))
+    }
+
+    pub fn add(&self, value: T) -> Handle {
+        self.0.add(Arc::new(Mutex::new(Some(value))))
     }
 
     pub fn destroy(&self, name: &str, handle: Handle) -> Status {

@@ -91,8 +91,8 @@ impl Problem {
     fn new(
         call: &Call,
         descriptor: &Descriptor,
-        (x_name, x_desc, x): TensorArgument<'_>,
-        (y_name, y_desc, y): TensorArgument<'_>,
+        (x_name, x_desc, x): TensorArgument,
+        (y_name, y_desc, y): TensorArgument,
         workspace: Option<Address>,
     ) -> Status<Self> {
         let from = tensor::floats(x_name, x_desc)?;

@@ -1,12 +1,14 @@
 //! Tensor descriptors.
 
 use crate::arguments::{ints, list, put_each};
+use crate::context::{Call, TensorArgument};
 use crate::descriptors::Descriptors;
 use crate::status::Face;
 use rukh_ffi::{In, Out, enumeration, export};
 use rukh_math::{MAX_RANK, Tensor, Type};
-use rukh_operand::{Status, at_least, decode, ensure, get, put, put_all, refuse};
-use rukh_runtime::Handle;
+use rukh_operand::{Operand, Status, at_least, decode, ensure, get, put, put_all, refuse};
+use rukh_runtime::{Address, Handle};
+use serde::{Deserialize, Serialize};
 use std::ffi::c_int;
 
 enumeration! {
@@ -34,8 +36,9 @@ enumeration! {
     }
 }
 
-#[derive(Clone)]
+#[derive(Clone, Serialize, Deserialize)]
 pub struct Descriptor {
+    #[serde(with = "type_as_code")]
     pub ty: Type,
     /// `[n, c, …]`, whatever the layout.
     pub lens: Vec<usize>,
@@ -47,13 +50,70 @@ pub static TENSORS: Descriptors<Descriptor> = Descriptors::new();
 /// The descriptor of the tensor `name`, for a layer that computes in `f32`.
 pub fn floats(name: &str, handle: Handle) -> Status<Descriptor> {
     let descriptor = TENSORS.get(&format!("{name}Desc"), handle)?;
-    let ty = descriptor.ty;
-    ensure!(
-        matches!(ty, Type::F32 | Type::F16 | Type::Bf16),
-        Unsupported,
-        "{name}Desc holds {ty:?}, and not F32, F16 or Bf16"
-    );
+    descriptor.check_floats(name)?;
     Ok(descriptor)
+}
+
+mod type_as_code {
+    use super::{DataType, Type};
+    use serde::de::Error;
+    use serde::{Deserialize, Deserializer, Serializer};
+
+    pub fn serialize<S: Serializer>(ty: &Type, to: S) -> Result<S::Ok, S::Error> {
+        to.serialize_i32(DataType::of(*ty).unwrap_or_default().0)
+    }
+
+    pub fn deserialize<'a, D: Deserializer<'a>>(from: D) -> Result<Type, D::Error> {
+        DataType(i32::deserialize(from)?).get().ok_or_else(|| D::Error::custom("no type has this number"))
+    }
+}
+
+/// A tensor that a program gives, whose descriptor has been looked up.
+#[derive(Clone)]
+pub struct Given {
+    pub name: &'static str,
+    pub descriptor: Descriptor,
+    pub address: Address,
+}
+
+impl Given {
+    pub fn new((name, descriptor, address): TensorArgument) -> Status<Self> {
+        Ok(Self { name, descriptor: TENSORS.get(&format!("{name}Desc"), descriptor)?, address })
+    }
+
+    pub fn floats((name, descriptor, address): TensorArgument) -> Status<Self> {
+        Ok(Self { name, descriptor: floats(name, descriptor)?, address })
+    }
+
+    /// Its address is not known yet.
+    pub fn described(name: &'static str, descriptor: Descriptor) -> Self {
+        Self { name, descriptor, address: Address::NULL }
+    }
+
+    /// Refuses any others.
+    pub fn with_lens(self, lens: &[usize]) -> Status<Self> {
+        let own = &self.descriptor.lens;
+        ensure!(own == lens, Size, "{}Desc is {own:?}, and must be {lens:?}", self.name);
+        Ok(self)
+    }
+
+    /// As many elements in another shape. They keep their strides if only axes of length 1 come or go, and are else
+    /// taken for packed.
+    pub fn reshaped(&self, lens: &[usize]) -> Status<Self> {
+        let own = &self.descriptor;
+        let mut descriptor = Descriptor::packed(own.ty, lens.to_vec(), 0..lens.len());
+        ensure!(own.count() == descriptor.count(), Size, "{}Desc is {:?}, and must be {lens:?}", self.name, own.lens);
+        let long = |lens: &[usize]| -> Vec<usize> { (0..lens.len()).filter(|&axis| lens[axis] > 1).collect() };
+        let [from, to] = [long(&own.lens), long(lens)];
+        if from.iter().map(|&axis| own.lens[axis]).eq(to.iter().map(|&axis| lens[axis])) {
+            from.into_iter().zip(to).for_each(|(from, to)| descriptor.strides[to] = own.strides[from]);
+        }
+        Ok(Self { descriptor, ..*self })
+    }
+
+    pub fn operand(&self, call: &Call) -> Status<Operand> {
+        call.operand(self.name, &self.descriptor, self.address)
+    }
 }
 
 impl Descriptor {
@@ -66,6 +126,29 @@ impl Descriptor {
             size = size.saturating_mul(lens[axis]);
         }
         Self { ty, lens, strides }
+    }
+
+    /// A packed tensor of other lengths, with the same type and the same order of its axes.
+    pub fn alike_with(&self, lens: Vec<usize>) -> Self {
+        let mut order: Vec<usize> = (0..lens.len()).collect();
+        order.sort_by_key(|&axis| std::cmp::Reverse(self.strides[axis]));
+        Self::packed(self.ty, lens, order.into_iter())
+    }
+
+    pub fn count(&self) -> usize {
+        self.lens.iter().fold(1, |count: usize, &len| count.saturating_mul(len))
+    }
+
+    /// Whether each of its lengths is 1, or the same as there.
+    pub fn repeats_to(&self, lens: &[usize]) -> bool {
+        self.lens.len() == lens.len() && self.lens.iter().zip(lens).all(|(own, other)| [1, *other].contains(own))
+    }
+
+    pub fn check_floats(&self, name: &str) -> Status {
+        let ty = self.ty;
+        let is_float = matches!(ty, Type::F32 | Type::F16 | Type::Bf16);
+        ensure!(is_float, Unsupported, "{name}Desc holds {ty:?}, and not F32, F16 or Bf16");
+        Ok(())
     }
 
     /// As `[n, c, d, h, w]`.
@@ -81,8 +164,7 @@ impl Descriptor {
     }
 
     pub fn store(self, handle: Handle) -> Status {
-        let count = self.lens.iter().try_fold(1usize, |count, &len| count.checked_mul(len));
-        let fits = Tensor::extent(&self.lens, &self.strides).is_some() && count.is_some_and(|count| count < 1 << 56);
+        let fits = Tensor::extent(&self.lens, &self.strides).is_some() && self.count() < 1 << 56;
         ensure!(fits, Size, "a tensor of {:?} is too large to address", self.lens);
         TENSORS.set("tensorDesc", handle, self)
     }

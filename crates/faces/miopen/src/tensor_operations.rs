@@ -37,16 +37,14 @@ impl Operation {
 }
 
 /// A tensor, and one whose lengths are each the same or 1.
-fn whole_and_part(call: &Call, whole: TensorArgument<'_>, part: TensorArgument<'_>) -> Status<[Operand; 2]> {
+fn whole_and_part(call: &Call, whole: TensorArgument, part: TensorArgument) -> Status<[Operand; 2]> {
     let find = |name, handle| TENSORS.get(&format!("{}Desc", str::to_lowercase(name)), handle);
     let (whole_name, whole_descriptor, whole_address) = whole;
     let (part_name, part_descriptor, part_address) = part;
     let whole = find(whole_name, whole_descriptor)?;
     let part = find(part_name, part_descriptor)?;
-    let repeats = part.lens.len() == whole.lens.len()
-        && part.lens.iter().zip(&whole.lens).all(|(small, large)| [1, *large].contains(small));
     ensure!(
-        repeats,
+        part.repeats_to(&whole.lens),
         Size,
         "{part_name} is {:?}, which does not repeat to the {:?} of {whole_name}",
         part.lens,

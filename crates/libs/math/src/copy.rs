@@ -11,7 +11,7 @@ use smallvec::SmallVec;
 const POINT: Axis = Axis { len: 1, from: 0, to: 0 };
 
 impl Simd {
-    /// One of the two must hold a [`Real`].
+    /// One of the two must hold a [`Real`], or indices as `u32`.
     pub fn copy(self, from: &Tensor<'_>, to: &Tensor<'_>) {
         assert_eq!(from.lens(), to.lens(), "a copy's two sides differ");
         if from.count() == 0 {
@@ -112,6 +112,8 @@ fn plane_copier(from: Type, to: Type, has_vectors: bool) -> unsafe fn(Simd, Plan
         (_, Type::F64) => with_element!(from, E => copy_elements::<E, f64>),
         (Type::F32, _) => with_element!(to, E => copy_elements::<f32, E>),
         (Type::F64, _) => with_element!(to, E => copy_elements::<f64, E>),
+        (Type::U32, _) => with_element!(to, E => copy_elements::<u32, E>),
+        (_, Type::U32) => with_element!(from, E => copy_elements::<E, u32>),
         _ => panic!("a copy goes to or from scratch memory"),
     }
 }

@@ -16,6 +16,7 @@ pub mod lapack;
 pub mod layers;
 mod panel;
 pub mod recurrent;
+mod rows;
 mod scratch;
 mod simd;
 mod team;

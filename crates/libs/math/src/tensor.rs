@@ -12,7 +12,7 @@ pub const MAX_RANK: usize = 8;
 ///
 /// It is a shared view that can be written, so the compiler cannot rule out a data race. Whoever makes one must, which
 /// is why the only constructor outside this crate is [`Self::from_raw`]. The operations here do their part: the tasks
-/// of one write different indices, and nobody holds a reference into a view.
+/// of one write different indices, and only `rows.rs` holds references into a view.
 
 #[derive(Clone, Copy, Debug)]
 pub struct Tensor<'a> {
@@ -67,6 +67,41 @@ impl<'a> Tensor<'a> {
     /// With no gaps, and its last axis innermost.
     pub(crate) fn packed<E: Element>(memory: &'a mut [E], lens: &[usize]) -> Self {
         Self::new(memory, lens, &packed_strides(lens, 1))
+    }
+
+    /// A tensor of the same lengths with no gaps, whose axes lie in the same order.
+    pub(crate) fn alike_in<'b, E: Element>(&self, memory: &'b mut [E]) -> Tensor<'b> {
+        let mut strides = [0; MAX_RANK];
+        let mut size = 1;
+        for axis in self.memory_order().into_iter().rev() {
+            strides[axis] = size;
+            size *= self.lens[axis];
+        }
+        Tensor::new(memory, self.lens(), &strides[..self.rank])
+    }
+
+    /// Lends `work` a tensor of `f32` with the same lengths and order, for what passes from one operation to the next.
+    ///
+    /// # Safety
+    /// As for [`Self::from_raw`], of the operations that `work` runs on it.
+    pub unsafe fn with_temporary(&self, work: impl FnOnce(Tensor<'_>)) {
+        work(self.alike_in(&mut crate::scratch::Scratch::<f32>::new(self.count())));
+    }
+
+    /// Whether one's bytes, from the lowest to the highest, reach into the other's.
+    pub fn overlaps(&self, other: &Tensor<'_>) -> bool {
+        let [own, other] = [self.addresses(), other.addresses()];
+        own.start < other.end && other.start < own.end
+    }
+
+    fn addresses(&self) -> Range<usize> {
+        let size = self.ty.size();
+        let mut range = self.base.addr()..self.base.addr() + size;
+        for (&len, &stride) in self.lens().iter().zip(self.strides()) {
+            let reach = len.saturating_sub(1) * stride.unsigned_abs() * size;
+            if stride < 0 { range.start -= reach } else { range.end += reach }
+        }
+        range
     }
 
     pub fn ty(&self) -> Type {

@@ -46,6 +46,29 @@ fn miopen() {
 }
 
 #[test]
+fn miopen_fusions_and_newer_layers() {
+    let messages = [
+        "fusePlanDesc has not been compiled",
+        "args has none for operation 1",
+        "biasDesc is [1, 3, 1, 1], which does not repeat to [1, 2, 1, 2]",
+        "data is no solution that rukh has saved",
+        "indicesSizeInBytes is 4, and 8 are needed",
+        "dropout is 1.5",
+        "3 groups do not divide 2 channels",
+        "without padding, longer sequences must come first",
+        "miopenCreateMhaDescriptor is not supported",
+    ];
+    build_and_run("miopen_fusions", &["-lMIOpen"], 0, &messages);
+}
+
+#[test]
+#[ignore = "it installs PyTorch"]
+fn miopen_agrees_with_pytorch() {
+    let ran = finish(rukh().arg("run").arg(client("torch")).arg(source("libraries/miopen_against_torch.py")));
+    assert_eq!(ran.status, 0, "{}{}", ran.output, ran.errors);
+}
+
+#[test]
 fn rocblas() {
     let messages = [
         "rocblas_sgemm: A points to memory that is not the device's",

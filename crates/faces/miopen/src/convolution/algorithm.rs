@@ -24,3 +24,13 @@ pub fn number(algorithm: Algorithm) -> c_int {
 pub fn solution_id(algorithm: Algorithm) -> u64 {
     number(algorithm) as u64 + 1
 }
+
+pub fn algorithm_of(solution: u64) -> Option<Algorithm> {
+    Algorithm::ALL.into_iter().find(|&algorithm| solution_id(algorithm) == solution)
+}
+
+/// For a guess at a time.
+pub fn milliseconds(cycles: f64) -> f32 {
+    const CYCLES_PER_MILLISECOND: f64 = 3e6;
+    (cycles / CYCLES_PER_MILLISECOND) as f32
+}

@@ -7,6 +7,7 @@ use crate::tensor::TENSORS;
 use rukh_ffi::{In, Out, enumeration, export};
 use rukh_operand::{Status, at_least, decode, ensure, put, put_all};
 use rukh_runtime::Handle;
+use serde::{Deserialize, Serialize};
 use std::ffi::c_int;
 
 enumeration! {
@@ -15,10 +16,13 @@ enumeration! {
 
     /// `miopenConvolutionAttrib_t`: where a descriptor keeps the attribute.
     Attribute: usize { 0 => 0, 1 => 1, 2 => 2 }
+
+    /// `miopenConvolutionFindMode_t`: whether Find measures. The others differ in their databases, which rukh lacks.
+    FindMode: bool { 1 => true, 2 => false, 3 => true, 5 => true, 6 => true, 7 => true }
 }
 
 /// The lists have a value for each spatial dimension.
-#[derive(Clone)]
+#[derive(Clone, Serialize, Deserialize)]
 pub struct Descriptor {
     pub is_transposed: bool,
     pub pads: Vec<usize>,
@@ -29,6 +33,7 @@ pub struct Descriptor {
     pub groups: usize,
     /// They are kept and change nothing: every algorithm is deterministic, and computes in `f32`.
     attributes: [c_int; 3],
+    find_mode: c_int,
 }
 
 pub static CONVOLUTIONS: Descriptors<Descriptor> = Descriptors::new();
@@ -44,7 +49,12 @@ impl Descriptor {
             dilations,
             groups: 1,
             attributes: [-1, 0, 0],
+            find_mode: 5,
         })
+    }
+
+    pub fn is_measured(&self) -> bool {
+        FindMode(self.find_mode).get() != Some(false)
     }
 
     /// Each tensor is its name and its lengths.
@@ -198,6 +208,8 @@ export!(
     ) -> Status {
         let own = CONVOLUTIONS.get("convDesc", descriptor)?;
         let room = at_least("requestedSpatialDim", room, 0)?;
+        // Programs find the number of dimensions by this refusal.
+        ensure!(room <= own.pads.len(), Size, "requestedSpatialDim is {room}, and convDesc has {}", own.pads.len());
         count.offer(own.pads.len() as c_int);
         mode.offer(own.is_transposed.into());
         let lists =
@@ -235,6 +247,26 @@ export!(
     fn miopenGetConvolutionAttribute(descriptor: Handle, attribute: Attribute, value: Out<c_int>) -> Status {
         let own = CONVOLUTIONS.get("convDesc", descriptor)?;
         put("value", &value, own.attributes[decode!("attr", attribute)?])
+    }
+
+    #[alias(miopenHiddenSetConvolutionFindMode)]
+    fn miopenSetConvolutionFindMode(descriptor: Handle, mode: FindMode) -> Status {
+        CONVOLUTIONS.change("convDesc", descriptor, |own| decode!("findMode", mode).map(|_| own.find_mode = mode.0))
+    }
+
+    #[alias(miopenHiddenGetConvolutionFindMode)]
+    fn miopenGetConvolutionFindMode(descriptor: Handle, mode: Out<c_int>) -> Status {
+        put("findMode", &mode, CONVOLUTIONS.get("convDesc", descriptor)?.find_mode)
+    }
+
+    fn miopenConvolutionABBackwardWeightsGetWorkSpaceSize(
+        _factors: c_int,
+        _x_desc: Handle,
+        _y_desc: Handle,
+        descriptor: Handle,
+        size: Out<usize>,
+    ) -> Status {
+        CONVOLUTIONS.get("convDesc", descriptor).and_then(|_| put("buffer_size", &size, 0))
     }
 
     fn miopenGetConvolutionForwardOutputDim(

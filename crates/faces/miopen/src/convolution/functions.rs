@@ -36,11 +36,10 @@ fn problem(handle: Handle, direction: Direction, convolution: Handle, tensors: [
 }
 
 fn list_solutions(problem: &Problem, room: usize, count: &Out<usize>, solutions: &Out<Solution>) -> Status {
-    const CYCLES_PER_MILLISECOND: f64 = 3e6;
     ensure!(room > 0, Size, "maxSolutionCount is 0");
-    let all = problem.algorithms();
-    let solution = |&(algorithm, cycles): &(Algorithm, f64)| Solution {
-        milliseconds: (cycles / CYCLES_PER_MILLISECOND) as f32,
+    let all = problem.guesses();
+    let solution = |&(algorithm, milliseconds): &(Algorithm, f32)| Solution {
+        milliseconds,
         workspace: 0,
         id: solution_id(algorithm),
         algorithm: number(algorithm),
@@ -136,7 +135,12 @@ macro_rules! direction {
                 let call = Call::new(handle)?;
                 let problem = Problem::new(Direction::$direction, convolution, [$x.0, $w.0, $y.0])?;
                 problem.log("LogCmdConvolution", None);
-                problem.run(&call, [$x.1, $w.1, $y.1], problem.numbered(algorithm)?, blend(alpha, beta)?)
+                call.submit(problem.work(
+                    &call,
+                    [$x.1, $w.1, $y.1],
+                    problem.numbered(algorithm)?,
+                    blend(alpha, beta)?,
+                )?)
             }
 
             fn $count(
@@ -206,7 +210,7 @@ macro_rules! direction {
                 let call = Call::new(handle)?;
                 let problem = Problem::new(Direction::$direction, convolution, [$x.0, $w.0, $y.0])?;
                 problem.log("LogCmdConvolution", Some(id));
-                problem.run(&call, [$x.1, $w.1, $y.1], problem.solution(id)?, Blend::REPLACE)
+                call.submit(problem.work(&call, [$x.1, $w.1, $y.1], problem.solution(id)?, Blend::REPLACE)?)
             }
         );
     };

@@ -40,6 +40,7 @@ impl Problem {
         let command = match x.ty {
             Type::F16 => "convfp16",
             Type::Bf16 => "convbfp16",
+            Type::I8 => "convint8",
             _ => "conv",
         };
         let mut words = vec![

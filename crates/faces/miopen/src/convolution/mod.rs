@@ -5,3 +5,7 @@ mod descriptor;
 mod functions;
 mod log;
 mod problem;
+
+pub use algorithm::{RawAlgorithm, algorithm_of, milliseconds, number, solution_id};
+pub use descriptor::{CONVOLUTIONS, Descriptor};
+pub use problem::{Layer, Problem};

@@ -2,4 +2,5 @@
 
 mod descriptor;
 mod passes;
+mod sequences;
 mod weights;

@@ -3,6 +3,7 @@
 mod cost;
 mod direct;
 mod implicit;
+mod integer;
 mod phases;
 mod pointwise;
 mod scatter;

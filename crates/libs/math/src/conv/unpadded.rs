@@ -26,7 +26,7 @@ impl Shape {
 
 impl Convolution<'_> {
     /// With only some outputs and taps along a spatial axis.
-    fn narrowed(mut self, along: usize, outputs: Range<usize>, taps: Range<usize>) -> Self {
+    pub(super) fn narrowed(mut self, along: usize, outputs: Range<usize>, taps: Range<usize>) -> Self {
         self.axes[along].pad = -self.axes[along].input(outputs.start, taps.start);
         self.y = self.y.narrowed(2 + along, outputs);
         self.w = self.w.narrowed(2 + along, taps);

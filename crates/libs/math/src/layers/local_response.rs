@@ -37,7 +37,7 @@ impl LocalResponse {
 
     pub fn forward(&self, team: &Team, x: Tensor<'_>, y: Tensor<'_>, blend: Blend) {
         let (axes, lens) = self.row(&x);
-        by_rows::<f64, 1>(team, [x], y, axes, blend, |[x], y| {
+        by_rows::<f64, 1>(team, [x], y, axes, blend, &|[x], y| {
             for (x, y) in x.chunks(lens[0] * lens[1]).zip(y.chunks_mut(lens[0] * lens[1])) {
                 self.bases(x, lens)
                     .into_iter()
@@ -50,7 +50,7 @@ impl LocalResponse {
     pub fn backward(&self, team: &Team, x: Tensor<'_>, dy: Tensor<'_>, dx: Tensor<'_>, blend: Blend) {
         let (axes, lens) = self.row(&x);
         let len = lens[0] * lens[1];
-        by_rows::<f64, 2>(team, [x, dy], dx, axes, blend, |[x, dy], dx| {
+        by_rows::<f64, 2>(team, [x, dy], dx, axes, blend, &|[x, dy], dx| {
             for ((x, dy), dx) in x.chunks(len).zip(dy.chunks(len)).zip(dx.chunks_mut(len)) {
                 let bases = self.bases(x, lens);
                 (0..len).for_each(|at| dx[at] = dy[at] * bases[at].powf(-self.beta));

@@ -1,14 +1,21 @@
 //! Pooling over `[n, c, d, h, w]`.
 //!
-//! A task works on copies with the planes innermost, so that it finds each window once, and then runs along vectors.
+//! A task has a band of rows of some planes. It works on copies with the planes innermost, so that it finds each window
+//! once for a few vectors of them.
+#![allow(clippy::needless_range_loop, reason = "counted loops over lanes are what the compiler turns into vectors")]
 
+use super::loops::LANES;
+use super::parameters::Walk;
+use super::statistics::load;
+use super::sum_to;
 use crate::conv::Axis;
 use crate::scratch::Scratch;
-use crate::tiles::{Tiles, packed_strides};
-use crate::{Blend, Team, Tensor};
+use crate::tiles::{Tiles, even_part, packed_strides};
+use crate::{Blend, Element, Simd, Team, Tensor};
+use std::array::from_fn;
 use std::ops::Range;
 
-const PLANES_INNERMOST: [usize; 5] = [2, 3, 4, 0, 1];
+const HEIGHT: usize = 3;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum PoolingMode {
@@ -28,133 +35,288 @@ pub struct Pooling {
     pub indexes_image: bool,
 }
 
-/// The inputs that one output reads.
-struct Patch {
-    /// Where its window starts, which may be in the padding.
-    origin: [isize; 3],
-    inputs: [Range<usize>; 3],
+/// What an output reads along one axis.
+#[derive(Clone)]
+struct Reach {
+    /// Within the band.
+    inputs: Range<usize>,
+    /// The index of the first of those, in the image or in the window.
+    index: usize,
+    /// This axis's factor of an average's divisor.
+    size: f32,
 }
 
-impl Pooling {
-    /// Visits the outputs of a plane in order.
-    fn for_each_patch(&self, x: &[usize], y: &[usize], mut visit: impl FnMut(usize, &Patch)) {
-        for (index, output) in
-            (0..y[0]).flat_map(|d| (0..y[1]).flat_map(move |h| (0..y[2]).map(move |w| [d, h, w]))).enumerate()
-        {
-            let origin = [0, 1, 2].map(|axis| self.axes[axis].input(output[axis], 0));
-            let clamp = |axis: usize, by: usize| (origin[axis] + by as isize).clamp(0, x[axis] as isize) as usize;
-            visit(
-                index,
-                &Patch { origin, inputs: [0, 1, 2].map(|axis| clamp(axis, 0)..clamp(axis, self.window[axis])) },
-            );
+/// The windows of a band's outputs.
+struct Windows {
+    reaches: [Vec<Reach>; 3],
+    input_strides: [usize; 3],
+    index_strides: [usize; 3],
+}
+
+/// A part of a tensor, with a few vectors of planes at each pixel.
+struct Planes<T> {
+    values: Scratch<T>,
+    strides: [usize; 5],
+}
+
+type Lanes<T> = [T; LANES];
+
+impl<T: Element> Planes<T> {
+    fn zeroed(part: &Tensor<'_>) -> Self {
+        let mut planes = Self::new(part);
+        planes.values.fill(T::default());
+        planes
+    }
+
+    fn new(part: &Tensor<'_>) -> Self {
+        let lens = part.lens();
+        let pitch = (lens[0] * lens[1]).next_multiple_of(LANES);
+        let pixel = packed_strides(&lens[2..], pitch);
+        let mut values = Scratch::new(lens[2] * pixel[0]);
+        // Nothing reads what the spare lanes give, but subnormal leftovers in them would be slow.
+        if pitch > lens[0] * lens[1] {
+            values.fill(T::default());
         }
+        Self { values, strides: [lens[1], 1, pixel[0], pixel[1], pixel[2]] }
     }
 
-    fn divisor(&self, patch: &Patch) -> f32 {
-        let lens =
-            if self.mode == PoolingMode::Average { patch.inputs.each_ref().map(Range::len) } else { self.window };
-        lens.iter().map(|&len| len as f32).product::<f32>().max(1.0)
+    fn of(simd: Simd, part: &Tensor<'_>) -> Self {
+        let mut planes = Self::new(part);
+        simd.copy(part, &Tensor::new(&mut planes.values, part.lens(), &planes.strides));
+        planes
     }
 
-    /// Visits each input of a patch, as its place in a plane and the index that is kept for it.
-    fn for_each_input(&self, x: &[usize], patch: &Patch, mut visit: impl FnMut(usize, u32)) {
-        let within = |axis: usize, at: usize| (at as isize - patch.origin[axis]) as usize;
-        for d in patch.inputs[0].clone() {
-            for h in patch.inputs[1].clone() {
-                let row = (within(0, d) * self.window[1] + within(1, h)) * self.window[2];
-                for w in patch.inputs[2].clone() {
-                    let input = (d * x[1] + h) * x[2] + w;
-                    visit(input, if self.indexes_image { input } else { row + within(2, w) } as u32);
+    fn vectors(&mut self) -> &mut [Lanes<T>] {
+        self.values.as_chunks_mut().0
+    }
+}
+
+impl Windows {
+    /// Visits each vector of outputs in order, with the vector of planes that it belongs to.
+    #[inline(always)]
+    fn for_each(&self, mut visit: impl FnMut(usize, usize, [&Reach; 3])) {
+        let mut output = 0;
+        for d in &self.reaches[0] {
+            for h in &self.reaches[1] {
+                for w in &self.reaches[2] {
+                    for planes in 0..self.input_strides[2] {
+                        visit(output, planes, [d, h, w]);
+                        output += 1;
+                    }
                 }
             }
         }
     }
 
-    /// `task` gets its part of `x`, of `y` and of the indices, with the planes innermost, and the number of those.
-    fn for_each_tile<'a>(
-        team: &Team,
-        [x, y]: [Tensor<'a>; 2],
-        indices: Option<Tensor<'a>>,
-        task: impl Fn([Tensor<'a>; 2], Option<Tensor<'a>>, usize) + Sync,
-    ) {
-        let size = [x, y].iter().map(|tensor| tensor.lens()[2..].iter().product()).max().unwrap_or(1);
-        let tiles = Tiles::new(&x.lens()[..2], ((32 << 10) / size).max(16));
-        team.for_each(tiles.count(), |tile| {
-            let tile = tiles.get(tile);
-            let part = |tensor: Tensor<'a>| tensor.tile(0, &tile).permuted(&PLANES_INNERMOST);
-            task([x, y].map(part), indices.map(part), tile.iter().map(Range::len).product());
-        });
+    /// Visits each input of a window, as the place of its vector and the index that is kept for it.
+    #[inline(always)]
+    fn for_each_input(&self, planes: usize, [d, h, w]: [&Reach; 3], mut visit: impl FnMut(usize, u32)) {
+        for (depth, depth_index) in d.inputs.clone().zip(d.index..) {
+            for (row, row_index) in h.inputs.clone().zip(h.index..) {
+                let first = planes + depth * self.input_strides[0] + row * self.input_strides[1];
+                let index = depth_index * self.index_strides[0] + row_index * self.index_strides[1] + w.index;
+                for (column, index) in w.inputs.clone().zip(index..) {
+                    visit(first + column * self.input_strides[2], index as u32);
+                }
+            }
+        }
+    }
+
+    /// The inverse of an average's divisor.
+    #[inline(always)]
+    fn share([d, h, w]: [&Reach; 3]) -> f32 {
+        (d.size * h.size * w.size).max(1.0).recip()
+    }
+
+    #[inline(always)]
+    fn maxima(&self, inputs: &[Lanes<f32>], results: &mut [Lanes<f32>], indices: &mut [Lanes<u32>]) {
+        self.for_each(
+            #[inline(always)]
+            |output, planes, window| {
+                let is_empty = window.iter().any(|reach| reach.inputs.is_empty());
+                let first: usize = (0..3).map(|axis| window[axis].index * self.index_strides[axis]).sum();
+                let mut greatest = [if is_empty { 0.0 } else { f32::NEG_INFINITY }; LANES];
+                let mut chosen = [if is_empty { 0 } else { first as u32 }; LANES];
+                self.for_each_input(planes, window, |input, index| {
+                    let values = inputs[input];
+                    // By masks, since the compiler would branch, and a branch on data is mostly foreseen wrongly.
+                    for lane in 0..LANES {
+                        let mask = u32::from((values[lane] > greatest[lane]) | values[lane].is_nan()).wrapping_neg();
+                        greatest[lane] =
+                            f32::from_bits(values[lane].to_bits() & mask | greatest[lane].to_bits() & !mask);
+                        chosen[lane] = index & mask | chosen[lane] & !mask;
+                    }
+                });
+                results[output] = greatest;
+                indices[output] = chosen;
+            },
+        );
+    }
+
+    #[inline(always)]
+    fn averages(&self, inputs: &[Lanes<f32>], results: &mut [Lanes<f32>]) {
+        self.for_each(
+            #[inline(always)]
+            |output, planes, window| {
+                let mut sums = [0.0; LANES];
+                self.for_each_input(planes, window, |input, _| {
+                    let values = inputs[input];
+                    sums = from_fn(|lane| sums[lane] + f64::from(values[lane]));
+                });
+                let share = Self::share(window);
+                results[output] = from_fn(|lane| sums[lane] as f32 * share);
+            },
+        );
+    }
+
+    #[inline(always)]
+    fn spread_to_maxima(&self, gradients: &[Lanes<f32>], indices: &[Lanes<u32>], results: &mut [Lanes<f32>]) {
+        self.for_each(
+            #[inline(always)]
+            |output, planes, window| {
+                let terms = gradients[output];
+                let chosen = indices[output];
+                self.for_each_input(planes, window, |input, index| {
+                    let sums = results[input];
+                    let mask = |lane: usize| u32::from(chosen[lane] == index).wrapping_neg();
+                    results[input] = from_fn(|lane| sums[lane] + f32::from_bits(terms[lane].to_bits() & mask(lane)));
+                });
+            },
+        );
+    }
+
+    #[inline(always)]
+    fn spread_evenly(&self, gradients: &[Lanes<f32>], results: &mut [Lanes<f32>]) {
+        self.for_each(
+            #[inline(always)]
+            |output, planes, window| {
+                let share = Self::share(window);
+                let terms: Lanes<f32> = from_fn(|lane| gradients[output][lane] * share);
+                self.for_each_input(planes, window, |input, _| {
+                    let sums = results[input];
+                    results[input] = from_fn(|lane| sums[lane] + terms[lane]);
+                });
+            },
+        );
+    }
+}
+
+impl Pooling {
+    /// The inputs of an output along an axis that has `len` of them.
+    fn inputs(&self, axis: usize, output: usize, len: usize) -> Range<usize> {
+        let at = |tap: usize| self.axes[axis].input(output, tap).clamp(0, len as isize) as usize;
+        at(0)..at(self.window[axis])
+    }
+
+    /// For a band of the rows of `x`, whose planes are `pitch` wide, and one of those of `y`.
+    fn windows(&self, [x, y]: [&[usize]; 2], [input_rows, output_rows]: [&Range<usize>; 2], pitch: usize) -> Windows {
+        let bands = [0..x[2], input_rows.clone(), 0..x[4]];
+        let outputs = [0..y[2], output_rows.clone(), 0..y[4]];
+        let reach = |axis: usize, output: usize| {
+            let all = self.inputs(axis, output, x[2 + axis]);
+            let [start, end] = [all.start, all.end].map(|input| input.clamp(bands[axis].start, bands[axis].end));
+            let origin = if self.indexes_image { 0 } else { self.axes[axis].input(output, 0) };
+            Reach {
+                inputs: start - bands[axis].start..end - bands[axis].start,
+                index: (start as isize - origin).max(0) as usize,
+                size: if self.mode == PoolingMode::Average { all.len() } else { self.window[axis] } as f32,
+            }
+        };
+        let input_strides = packed_strides(&bands.each_ref().map(Range::len), pitch / LANES);
+        let index_strides = packed_strides(if self.indexes_image { &x[2..] } else { &self.window }, 1);
+        Windows {
+            reaches: from_fn(|axis| outputs[axis].clone().map(|output| reach(axis, output)).collect()),
+            input_strides: from_fn(|axis| input_strides[axis]),
+            index_strides: from_fn(|axis| index_strides[axis]),
+        }
+    }
+
+    /// Tiles of `[n, c, h]` of the tensor that is written, which has `rows` rows.
+    fn tiles(x: &Tensor<'_>, rows: usize) -> Tiles {
+        const VALUES: usize = 32 << 10;
+        let lens = x.lens();
+        let plane: usize = lens[2..].iter().product();
+        let planes = (VALUES / plane).clamp(if x.is_innermost(1) { 4 * LANES } else { 2 * LANES }, 8 * LANES);
+        let channels = even_part(lens[1], planes, LANES).min(lens[1]);
+        let images = even_part(lens[0], planes / channels, 1);
+        let bands = (plane * images * channels).div_ceil(VALUES);
+        Tiles::of_size(&[lens[0], lens[1], rows], &[images, channels, rows.div_ceil(bands)])
+    }
+
+    /// Whether it is the mean of each whole plane.
+    fn is_global(&self, x: &Tensor<'_>, y: &Tensor<'_>) -> bool {
+        let is_whole = x.lens()[2..] == self.window && self.axes.iter().all(|axis| axis.pad == 0);
+        self.mode != PoolingMode::Max && is_whole && y.lens()[2..] == [1; 3]
     }
 
     /// `indices` has the lengths of `y`. The first of equal maxima counts, a NaN beats all, and a window of nothing but
     /// padding gives 0.
     pub fn forward(&self, team: &Team, x: Tensor<'_>, y: Tensor<'_>, indices: Option<Tensor<'_>>, blend: Blend) {
-        let from = &x.lens()[2..];
-        let to = &y.lens()[2..];
-        Self::for_each_tile(team, [x, y], indices, |[x, y], indices, planes| {
-            let inputs = Scratch::<f32>::of(team.simd, &x);
-            let mut sums = Scratch::<f64>::new(planes);
-            let mut results = Scratch::<f32>::zeroed(y.count());
-            let mut chosen = Scratch::<u32>::zeroed(y.count());
-            self.for_each_patch(from, to, |output, patch| {
-                let results = &mut results[output * planes..][..planes];
-                let chosen = &mut chosen[output * planes..];
-                let values = |input: usize| &inputs[input * planes..][..planes];
-                let mut is_first = true;
-                if self.mode == PoolingMode::Max {
-                    return self.for_each_input(from, patch, |input, index| {
-                        keep_greater(results, chosen, values(input), index, std::mem::take(&mut is_first));
-                    });
-                }
-                sums.fill(0.0);
-                self.for_each_input(from, patch, |input, _| {
-                    sums.iter_mut().zip(values(input)).for_each(|(sum, &value)| *sum += f64::from(value));
-                });
-                let divisor = self.divisor(patch);
-                results.iter_mut().zip(sums.iter()).for_each(|(result, &sum)| *result = sum as f32 / divisor);
-            });
-            blend.store(team.simd, &mut results, &packed_strides(y.lens(), 1), &y);
-            if let Some(indices) = indices {
-                let mut wide = Scratch::<f64>::new(chosen.len());
-                wide.iter_mut().zip(chosen.iter()).for_each(|(wide, &index)| *wide = index.into());
-                team.simd.copy(&Tensor::packed(&mut wide, y.lens()), &indices);
+        if self.is_global(&x, &y) {
+            return sum_to(team, x, y, Blend { alpha: blend.alpha / (x.count() / y.count()) as f64, ..blend });
+        }
+        let simd = team.simd;
+        let tiles = Self::tiles(&x, y.lens()[HEIGHT]);
+        team.for_each(tiles.count(), |tile| {
+            let tile = tiles.get(tile);
+            let rows = &tile[2];
+            let [first, last] = [rows.start, rows.end - 1].map(|row| self.inputs(1, row, x.lens()[HEIGHT]));
+            let band = first.start..last.end;
+            let to = y.tile(0, &tile[..2]).narrowed(HEIGHT, rows.clone());
+            let mut inputs = Planes::of(simd, &x.tile(0, &tile[..2]).narrowed(HEIGHT, band.clone()));
+            let mut results = Planes::new(&to);
+            let mut chosen = Planes::new(&to);
+            let windows = self.windows([x.lens(), y.lens()], [&band, rows], results.strides[4]);
+            simd.vectorized(
+                #[inline(always)]
+                || match self.mode {
+                    PoolingMode::Max => windows.maxima(inputs.vectors(), results.vectors(), chosen.vectors()),
+                    _ => windows.averages(inputs.vectors(), results.vectors()),
+                },
+            );
+            blend.store(simd, &mut results.values, &results.strides, &to);
+            if let Some(indices) = indices.filter(|_| self.mode == PoolingMode::Max) {
+                let to = indices.tile(0, &tile[..2]).narrowed(HEIGHT, rows.clone());
+                simd.copy(&Tensor::new(&mut chosen.values, to.lens(), &chosen.strides), &to);
             }
         });
     }
 
     /// A maximum needs its `indices`.
     pub fn backward(&self, team: &Team, dy: Tensor<'_>, indices: Option<Tensor<'_>>, dx: Tensor<'_>, blend: Blend) {
-        let from = &dx.lens()[2..];
-        let to = &dy.lens()[2..];
-        let indices = indices.filter(|_| self.mode == PoolingMode::Max);
-        Self::for_each_tile(team, [dx, dy], indices, |[dx, dy], indices, planes| {
-            let gradients = Scratch::<f32>::of(team.simd, &dy);
-            let mut results = Scratch::<f32>::zeroed(dx.count());
-            let wide = indices.map(|indices| Scratch::<f64>::of(team.simd, &indices));
-            let chosen: Option<Vec<u32>> = wide.map(|wide| wide.iter().map(|&index| index as u32).collect());
-            self.for_each_patch(from, to, |output, patch| {
-                let gradients = &gradients[output * planes..][..planes];
-                let divisor = self.divisor(patch);
-                self.for_each_input(from, patch, |input, index| {
-                    let pairs = results[input * planes..].iter_mut().zip(gradients);
-                    match &chosen {
-                        Some(chosen) => pairs.zip(&chosen[output * planes..]).for_each(|((sum, &term), &chosen)| {
-                            *sum += if chosen == index { term } else { 0.0 };
-                        }),
-                        None => pairs.for_each(|(sum, term)| *sum += term / divisor),
-                    }
-                });
+        if self.is_global(&dx, &dy) {
+            let share = dy.count() as f32 / dx.count() as f32;
+            return Walk::new(&dx, dy.lens()).map(team, [], [&load(team, &dy)], dx, blend, |[], [dy]| dy * share);
+        }
+        let simd = team.simd;
+        let height = dx.lens()[HEIGHT];
+        let tiles = Self::tiles(&dx, height);
+        team.for_each(tiles.count(), |tile| {
+            let tile = tiles.get(tile);
+            let band = &tile[2];
+            let all = 0..dy.lens()[HEIGHT];
+            let first = all.clone().take_while(|&row| self.inputs(1, row, height).end <= band.start).count();
+            let end = all.take_while(|&row| self.inputs(1, row, height).start < band.end).count();
+            let rows = first..end.max(first);
+            let from = dy.tile(0, &tile[..2]).narrowed(HEIGHT, rows.clone());
+            let to = dx.tile(0, &tile[..2]).narrowed(HEIGHT, band.clone());
+            let mut gradients = Planes::of(simd, &from);
+            let mut results = Planes::zeroed(&to);
+            let mut chosen = indices.filter(|_| self.mode == PoolingMode::Max).map(|indices| {
+                let from = indices.tile(0, &tile[..2]).narrowed(HEIGHT, rows.clone());
+                let mut chosen = Planes::new(&from);
+                simd.copy(&from, &Tensor::new(&mut chosen.values, from.lens(), &chosen.strides));
+                chosen
             });
-            blend.store(team.simd, &mut results, &packed_strides(dx.lens(), 1), &dx);
+            let windows = self.windows([dx.lens(), dy.lens()], [band, &rows], results.strides[4]);
+            simd.vectorized(
+                #[inline(always)]
+                || match &mut chosen {
+                    Some(chosen) => windows.spread_to_maxima(gradients.vectors(), chosen.vectors(), results.vectors()),
+                    None => windows.spread_evenly(gradients.vectors(), results.vectors()),
+                },
+            );
+            blend.store(simd, &mut results.values, &results.strides, &to);
         });
-    }
-}
-
-/// By masks, since the compiler would branch, and a branch on data is mostly foreseen wrongly.
-fn keep_greater(greatest: &mut [f32], chosen: &mut [u32], values: &[f32], index: u32, is_first: bool) {
-    for ((greatest, chosen), &value) in greatest.iter_mut().zip(chosen).zip(values) {
-        let mask = u32::from(is_first | (value > *greatest) | value.is_nan()).wrapping_neg();
-        *greatest = f32::from_bits(value.to_bits() & mask | greatest.to_bits() & !mask);
-        *chosen = index & mask | *chosen & !mask;
     }
 }

@@ -1,6 +1,13 @@
 //! Softmax, and its logarithm.
+//!
+//! A distribution that is long and lies in a row of memory gets vectors along itself. Others lie side by side as the
+//! columns of a tile, and get a lane each.
+#![allow(clippy::needless_range_loop, reason = "counted loops are what the compiler turns into vectors")]
 
-use super::traverse::by_rows;
+use super::loops::{LANES, exp, fill, greater, greatest, totals};
+use super::traverse::{TILE, by_rows, other_axes};
+use crate::rows::{Rows, RowsMut};
+use crate::tiles::Tiles;
 use crate::{Blend, Team, Tensor};
 
 #[derive(Clone, Copy)]
@@ -10,42 +17,138 @@ pub struct Softmax {
     pub is_per_image: bool,
 }
 
-fn sum(values: impl Iterator<Item = f32>) -> f32 {
-    values.map(f64::from).sum::<f64>() as f32
-}
-
 impl Softmax {
-    /// The axes of a row, and its length.
-    fn row(self, tensor: &Tensor<'_>) -> (Vec<usize>, usize) {
-        let axes = 1..if self.is_per_image { tensor.lens().len() } else { 2 };
-        (axes.clone().collect(), tensor.lens()[axes].iter().product())
-    }
-
     pub fn forward(self, team: &Team, x: Tensor<'_>, y: Tensor<'_>, blend: Blend) {
-        let (axes, len) = self.row(&x);
-        by_rows::<f32, 1>(team, [x], y, &axes, blend, |[x], y| {
-            for (x, y) in x.chunks(len).zip(y.chunks_mut(len)) {
-                let greatest = x.iter().copied().fold(f32::NEG_INFINITY, f32::max);
-                y.iter_mut().zip(x).for_each(|(y, x)| *y = (x - greatest).exp());
-                let total = sum(y.iter().copied());
-                let logarithm = total.ln();
-                y.iter_mut()
-                    .zip(x)
-                    .for_each(|(y, x)| *y = if self.is_logarithm { x - greatest - logarithm } else { *y / total });
-            }
-        });
+        self.run(
+            team,
+            [x],
+            y,
+            blend,
+            #[inline(always)]
+            |[x], y| self.forward_row(x, y),
+            #[inline(always)]
+            |[x], y| self.forward_columns(x, y),
+        );
     }
 
     pub fn backward(self, team: &Team, y: Tensor<'_>, dy: Tensor<'_>, dx: Tensor<'_>, blend: Blend) {
-        let (axes, len) = self.row(&y);
-        by_rows::<f32, 2>(team, [y, dy], dx, &axes, blend, |[y, dy], dx| {
-            for ((y, dy), dx) in y.chunks(len).zip(dy.chunks(len)).zip(dx.chunks_mut(len)) {
-                let pairs = || y.iter().zip(dy);
-                let total = sum(pairs().map(|(y, dy)| if self.is_logarithm { *dy } else { y * dy }));
-                for (dx, (y, dy)) in dx.iter_mut().zip(pairs()) {
-                    *dx = if self.is_logarithm { dy - y.exp() * total } else { y * (dy - total) };
-                }
-            }
+        self.run(
+            team,
+            [y, dy],
+            dx,
+            blend,
+            #[inline(always)]
+            |inputs, dx| self.backward_row(inputs, dx),
+            #[inline(always)]
+            |[y, dy], dx| self.backward_columns(y, dy, dx),
+        );
+    }
+
+    fn run<const N: usize>(
+        self,
+        team: &Team,
+        inputs: [Tensor<'_>; N],
+        to: Tensor<'_>,
+        blend: Blend,
+        row: impl Fn([&[f32]; N], &mut [f32]) + Sync,
+        columns: impl Fn(&[Rows<'_, f32>; N], &mut RowsMut<'_, f32>) + Sync,
+    ) {
+        let simd = team.simd;
+        let is_own = |axis: &usize| *axis == 1 || self.is_per_image && *axis > 1;
+        let axes: Vec<usize> = to.memory_order().into_iter().filter(is_own).collect();
+        let len: usize = axes.iter().map(|&axis| to.lens()[axis]).product();
+        let is_long_row = len >= 4 * LANES && axes.iter().any(|&axis| to.is_innermost(axis));
+        if is_long_row || to.count() < len * LANES / 2 {
+            return by_rows(team, inputs, to, &axes, blend, &|inputs, results| {
+                simd.vectorized(
+                    #[inline(always)]
+                    || {
+                        for (index, results) in results.chunks_mut(len).enumerate() {
+                            row(std::array::from_fn(|input| &inputs[input][index * len..][..len]), results);
+                        }
+                    },
+                );
+            });
+        }
+        let order = [&axes[..], &other_axes(&to, &axes)].concat();
+        let tiles = Tiles::new(&to.permuted(&order).lens()[axes.len()..], (2 * TILE / len).max(8 * LANES));
+        team.for_each(tiles.count(), |tile| {
+            let tile = tiles.get(tile);
+            let inputs = inputs.map(|input| input.permuted(&order).tile(axes.len(), &tile));
+            let rows = inputs.each_ref().map(|input| Rows::read(simd, input, axes.len()));
+            Rows::write(simd, &to.permuted(&order).tile(axes.len(), &tile), axes.len(), blend, &inputs, |results| {
+                simd.vectorized(
+                    #[inline(always)]
+                    || columns(&rows, results),
+                );
+            });
         });
+    }
+
+    #[inline(always)]
+    fn forward_row(self, x: &[f32], y: &mut [f32]) {
+        let greatest = greatest(x);
+        fill(y, [x], |[x]| exp(x - greatest));
+        let [total] = totals([y], |share| share);
+        if self.is_logarithm {
+            let logarithm = total.ln() as f32;
+            fill(y, [x], |[x]| x - greatest - logarithm);
+        } else {
+            let factor = total.recip() as f32;
+            y.iter_mut().for_each(|y| *y *= factor);
+        }
+    }
+
+    #[inline(always)]
+    fn forward_columns(self, x: &Rows<'_, f32>, y: &mut RowsMut<'_, f32>) {
+        let mut greatest = vec![f32::NEG_INFINITY; x.get(0).len()];
+        for row in 0..x.count() {
+            greatest.iter_mut().zip(x.get(row)).for_each(|(greatest, &x)| *greatest = greater(*greatest, x));
+        }
+        let mut totals = vec![0.0; greatest.len()];
+        for row in 0..x.count() {
+            let y = y.get(row);
+            fill(y, [x.get(row), &greatest], |[x, greatest]| exp(x - greatest));
+            totals.iter_mut().zip(y).for_each(|(total, y)| *total += f64::from(*y));
+        }
+        let finish = |total: f64| if self.is_logarithm { (total as f32).ln() } else { (total as f32).recip() };
+        let totals: Vec<f32> = totals.into_iter().map(finish).collect();
+        for row in 0..x.count() {
+            if self.is_logarithm {
+                fill(y.get(row), [x.get(row), &greatest, &totals], |[x, greatest, logarithm]| x - greatest - logarithm);
+            } else {
+                y.get(row).iter_mut().zip(&totals).for_each(|(y, factor)| *y *= factor);
+            }
+        }
+    }
+
+    #[inline(always)]
+    fn backward_row(self, inputs: [&[f32]; 2], dx: &mut [f32]) {
+        if self.is_logarithm {
+            let total = totals(inputs, |[_, dy]| [dy])[0] as f32;
+            fill(dx, inputs, |[y, dy]| dy - exp(y) * total);
+        } else {
+            let total = totals(inputs, |[y, dy]| [y * dy])[0] as f32;
+            fill(dx, inputs, |[y, dy]| y * (dy - total));
+        }
+    }
+
+    #[inline(always)]
+    fn backward_columns(self, y: &Rows<'_, f32>, dy: &Rows<'_, f32>, dx: &mut RowsMut<'_, f32>) {
+        let mut totals = vec![0.0; y.get(0).len()];
+        for row in 0..y.count() {
+            for ((total, y), &dy) in totals.iter_mut().zip(y.get(row)).zip(dy.get(row)) {
+                *total += f64::from(if self.is_logarithm { dy } else { y * dy });
+            }
+        }
+        let totals: Vec<f32> = totals.into_iter().map(|total| total as f32).collect();
+        for row in 0..y.count() {
+            let inputs = [y.get(row), dy.get(row), &totals];
+            if self.is_logarithm {
+                fill(dx.get(row), inputs, |[y, dy, total]| dy - exp(y) * total);
+            } else {
+                fill(dx.get(row), inputs, |[y, dy, total]| y * (dy - total));
+            }
+        }
     }
 }

@@ -2,16 +2,17 @@
 //!
 //! Sequences are packed: there is a row for each sequence that still goes on at the first step, then for each at the
 //! second, and so on, and the longer sequences come first. States are `[layers × directions, batch, hidden]`, and may
-//! have rows for more sequences than run.
+//! have rows for more sequences than run. An input or an output may also be [padded].
 
 mod cell;
+mod padded;
 mod weights;
 
 pub use cell::Cell;
 pub use weights::{Network, Side};
 
 use crate::blas::{Gemm, Matrices};
-use crate::layers::{map, sum_to};
+use crate::layers::{Dropout, Generator, copy, map, sum_to};
 use crate::scratch::Scratch;
 use crate::{Blend, Team, Tensor};
 use std::ops::Range;
@@ -23,6 +24,13 @@ pub struct Recurrence {
     pub network: Network,
     /// How many sequences go on at each step.
     pub batches: Vec<usize>,
+    /// Where the longest sequence is in the states and in padded tensors, then the next, and so on. If the list is
+    /// empty, they are in that order already.
+    pub order: Vec<usize>,
+    /// What a padded output gets beyond the ends of its sequences, unless it stays as it is.
+    pub padding: Option<f32>,
+    /// In training, it acts on each layer's output but the last.
+    pub dropout: Option<Dropout>,
 }
 
 /// The hidden state and the cell's. One that is missing counts as zeros, or is not wanted.
@@ -50,8 +58,13 @@ fn multiply(team: &Team, a: Tensor<'_>, b: Tensor<'_>, c: Tensor<'_>, beta: f64)
     Gemm::real(1.0, beta).run::<f32>(team, 1, &|_| Matrices { a, b, c });
 }
 
-fn copy(team: &Team, from: Tensor<'_>, to: Tensor<'_>) {
-    map(team, [from], to, Blend::REPLACE, |[value]: [f32; 1]| value);
+/// As MIOpen does, it clears the results' rows for sequences that do not run.
+fn clear_spare_rows(team: &Team, recurrence: &Recurrence, results: States<'_>) {
+    for state in results.into_iter().flatten() {
+        for rank in recurrence.batches[0]..state.lens()[1] {
+            map(team, [], state.at(1, recurrence.sequence(rank)), Blend::REPLACE, |[]| 0.0f32);
+        }
+    }
 }
 
 impl Recurrence {
@@ -59,10 +72,32 @@ impl Recurrence {
         self.batches.iter().sum()
     }
 
+    fn sequence(&self, rank: usize) -> usize {
+        self.order.get(rank).copied().unwrap_or(rank)
+    }
+
     /// The `f32`s that the forward pass leaves for the others.
     pub fn reserve_count(&self) -> usize {
+        self.rows().saturating_mul(self.reserve_per_row())
+    }
+
+    pub fn reserve_per_row(&self) -> usize {
         let network = &self.network;
-        self.rows().saturating_mul(network.layers * 3 * (network.directions * network.hidden + network.rows()))
+        let dropped = if self.dropout.is_some() { 2 * (network.layers - 1) } else { 0 };
+        network.layers * self.saved_per_row() + dropped * network.directions * network.hidden
+    }
+
+    fn saved_per_row(&self) -> usize {
+        3 * (self.network.directions * self.network.hidden + self.network.rows())
+    }
+
+    /// The dropout between a layer and the one before, with its mask and its result. They end the reserve.
+    fn dropout_before<'a>(&self, reserve: Tensor<'a>, layer: usize) -> Option<(Dropout, [Tensor<'a>; 2])> {
+        let dropout = self.dropout.filter(|_| layer > 0)?;
+        let layers = self.network.layers;
+        let all = reserve.narrowed(0, layers * self.rows() * self.saved_per_row()..self.reserve_count());
+        let pair = all.split(0, layers - 1).at(0, layer - 1).split(0, 2);
+        Some((dropout, [0, 1].map(|which| pair.at(0, which).split(0, self.rows()))))
     }
 
     fn saved<'a>(&self, reserve: Tensor<'a>) -> Saved<'a> {
@@ -79,17 +114,33 @@ impl Recurrence {
     }
 
     fn saved_in<'a>(&self, reserve: Tensor<'a>, layer: usize) -> Saved<'a> {
-        self.saved(reserve.split(0, self.network.layers).at(0, layer))
+        let size = self.rows() * self.saved_per_row();
+        self.saved(reserve.narrowed(0, layer * size..(layer + 1) * size))
     }
 
-    /// `x` is `[rows, input]`, and `y` `[rows, directions × hidden]`. Without a reserve, no gradients can follow.
+    /// `x` is `[rows, input]`, and `y` `[rows, directions × hidden]`. Training has a reserve, and the generator of
+    /// its dropout. Without it, no gradients can follow.
     pub fn forward(
         &self,
         team: &Team,
         [x, weights, y]: [Tensor<'_>; 3],
         states: [States<'_>; 2],
-        reserve: Option<Tensor<'_>>,
+        training: Option<(Tensor<'_>, Generator)>,
     ) {
+        self.reading(team, x, |x| {
+            self.writing(team, y, |y| self.forward_packed(team, [x, weights, y], states, training))
+        });
+        clear_spare_rows(team, self, states[1]);
+    }
+
+    fn forward_packed(
+        &self,
+        team: &Team,
+        [x, weights, y]: [Tensor<'_>; 3],
+        states: [States<'_>; 2],
+        mut training: Option<(Tensor<'_>, Generator)>,
+    ) {
+        let reserve = training.map(|(reserve, _)| reserve);
         let network = &self.network;
         let own_count = self.rows() * (3 * network.directions * network.hidden + network.rows());
         let mut own = Scratch::<f32>::new(if reserve.is_some() { 0 } else { own_count });
@@ -98,6 +149,15 @@ impl Recurrence {
         let mut input = x;
         for layer in 0..network.layers {
             let saved = reserve.map_or_else(|| self.saved(own), |reserve| self.saved_in(reserve, layer));
+            if let Some((reserve, generator)) = &mut training
+                && let Some((dropout, [mask, dropped])) = self.dropout_before(*reserve, layer)
+            {
+                dropout.draw(team, *generator, mask);
+                dropout.apply(team, input, mask, dropped);
+                // Not its successor, which is the next call's.
+                *generator = Generator(!generator.successor().0);
+                input = dropped;
+            }
             if network.columns(layer, Side::Input) == 0 {
                 let times = network.rows() / network.hidden;
                 copy(team, input.repeated(1, times), saved.gates.split(1, times));
@@ -112,6 +172,19 @@ impl Recurrence {
 
     /// `states` are the gradients of the last states, and of the first.
     pub fn backward_data(
+        &self,
+        team: &Team,
+        [dy, weights, dx]: [Tensor<'_>; 3],
+        states: [States<'_>; 2],
+        reserve: Tensor<'_>,
+    ) {
+        self.reading(team, dy, |dy| {
+            self.writing(team, dx, |dx| self.backward_data_packed(team, [dy, weights, dx], states, reserve));
+        });
+        clear_spare_rows(team, self, states[1]);
+    }
+
+    fn backward_data_packed(
         &self,
         team: &Team,
         [dy, weights, dx]: [Tensor<'_>; 3],
@@ -135,15 +208,25 @@ impl Recurrence {
                 let matrix = network.matrix(weights, layer, Side::Input);
                 multiply(team, saved.d_input, matrix, if layer == 0 { dx } else { between }, 0.0);
             }
+            if let Some((dropout, [mask, _])) = self.dropout_before(reserve, layer) {
+                dropout.apply(team, between, mask, between);
+            }
         }
     }
 
     /// It needs what [`Self::backward_data`] left in the reserve.
     pub fn backward_weights(&self, team: &Team, x: Tensor<'_>, gradients: Tensor<'_>, reserve: Tensor<'_>) {
+        self.reading(team, x, |x| self.backward_weights_packed(team, x, gradients, reserve));
+    }
+
+    fn backward_weights_packed(&self, team: &Team, x: Tensor<'_>, gradients: Tensor<'_>, reserve: Tensor<'_>) {
         let network = &self.network;
         let mut input = x;
         for layer in 0..network.layers {
             let saved = self.saved_in(reserve, layer);
+            if let Some((_, [_, dropped])) = self.dropout_before(reserve, layer) {
+                input = dropped;
+            }
             multiply(team, saved.d_input.swapped(0, 1), input, network.matrix(gradients, layer, Side::Input), 0.0);
             for direction in 0..network.directions {
                 let [d_own, before] = [saved.d_own, saved.before].map(|all| self.one_way(all, 1, direction));
@@ -193,8 +276,12 @@ impl Recurrence {
         rows
     }
 
-    fn state_of<'a>(&self, task: &Task, all: Option<Tensor<'a>>) -> Option<Tensor<'a>> {
-        Some(all?.at(0, task.layer * self.network.directions + task.direction).narrowed(0, task.sequences.clone()))
+    /// Visits the row of each of the task's sequences in a state, and in the task's copy of it.
+    fn for_each_state(&self, task: &Task, all: Tensor<'_>, own: &mut [f32], visit: impl Fn(&Tensor<'_>, &Tensor<'_>)) {
+        let all = all.at(0, task.layer * self.network.directions + task.direction);
+        for (rank, own) in task.sequences.clone().zip(own.chunks_mut(self.network.hidden)) {
+            visit(&all.at(0, self.sequence(rank)), &Tensor::packed(own, &[self.network.hidden]));
+        }
     }
 
     /// Runs `work` on copies of the task's states, from the first pair of tensors to the second.
@@ -205,14 +292,18 @@ impl Recurrence {
         [from, to]: [States<'_>; 2],
         work: impl FnOnce(&mut [f32], &mut [f32]),
     ) {
-        let lens = [task.sequences.len(), self.network.hidden];
-        let load = |all| self.state_of(task, all).map(|own| Scratch::of(team.simd, &own));
-        let [mut h, mut c] = from.map(|all| load(all).unwrap_or_else(|| Scratch::zeroed(lens[0] * lens[1])));
+        let [mut h, mut c] = from.map(|all| {
+            let mut own = Scratch::zeroed(task.sequences.len() * self.network.hidden);
+            if let Some(all) = all {
+                self.for_each_state(task, all, &mut own, |row, own| team.simd.copy(row, own));
+            }
+            own
+        });
         work(&mut h, &mut c);
-        for (mut values, all) in [h, c].into_iter().zip(to) {
-            self.state_of(task, all)
-                .into_iter()
-                .for_each(|own| team.simd.copy(&Tensor::packed(&mut values, &lens), &own));
+        for (mut own, all) in [h, c].into_iter().zip(to) {
+            if let Some(all) = all {
+                self.for_each_state(task, all, &mut own, |row, own| team.simd.copy(own, row));
+            }
         }
     }
 

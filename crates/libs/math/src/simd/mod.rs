@@ -6,6 +6,7 @@
 #![allow(clippy::needless_range_loop, reason = "counted loops over register tiles are what the compiler unrolls")]
 
 mod block;
+mod compiled;
 mod finite;
 mod matrix_vector;
 mod moves;

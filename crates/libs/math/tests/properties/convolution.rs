@@ -1,7 +1,7 @@
-use crate::array::{Array, any_type, indices, up_to};
+use crate::array::{Array, any_type, indices, packed, up_to};
 use crate::for_seeds;
 use fastrand::Rng;
-use rukh_math::conv::{Axis, Convolution, Direction, Shape};
+use rukh_math::conv::{Algorithm, Axis, Convolution, Direction, Shape};
 use rukh_math::{Blend, Team, Type};
 
 /// All three results, from each product of the definition.
@@ -194,5 +194,35 @@ fn huge_strides_dilations_and_padding() {
             ][random.usize(..2)]
         });
         check_random(random, team, &shape);
+    });
+}
+
+/// Sums of the largest products pass 2²⁴, beyond which an `f32` rounds.
+#[test]
+fn bytes_are_exact() {
+    for_seeds(24, |random, team| {
+        let side = |len, taps| (len, taps, Axis { pad: 1, ..Axis::PLAIN });
+        let shape = match random.u8(..4) {
+            0 => shape_of(1, 2, 700, 3, [FLAT, side(4, 3), side(4, 3)]).unwrap(),
+            1 => shape_of(1, 2, 1, 3, [FLAT, side(50, 50), side(51, 50)]).unwrap(),
+            _ => layer_shape(random),
+        };
+        let least = if random.bool() { 100 } else { i8::MIN };
+        let mut bytes =
+            [shape.x, shape.w, shape.y].map(|lens| Vec::from_iter(indices(&lens).map(|_| random.i8(least..))));
+        let [.., expected] = reference(&shape, &bytes.each_ref().map(|all| all.iter().map(|&x| x.into()).collect()));
+        let [x, w, narrow] = &mut bytes;
+        let mut wide = vec![0i32; narrow.len()];
+        for (algorithm, _) in shape.algorithms(team.simd, Direction::Forward) {
+            if algorithm != Algorithm::Winograd {
+                for y in [packed(&mut wide, &shape.y), packed(narrow, &shape.y)] {
+                    let convolution =
+                        Convolution { x: packed(x, &shape.x), w: packed(w, &shape.w), y, axes: shape.axes };
+                    convolution.run_on_bytes(team, algorithm, Blend::REPLACE);
+                }
+                assert!(wide.iter().map(|&sum| f64::from(sum)).eq(expected.iter().copied()), "{algorithm:?} {shape:?}");
+                assert!(narrow.iter().zip(&wide).all(|(&byte, &sum)| byte == sum as i8), "{algorithm:?} {shape:?}");
+            }
+        }
     });
 }

@@ -11,7 +11,7 @@ use rukh_math::{Blend, Element, Simd, Type};
 const REPLACE: Blend = Blend::REPLACE;
 
 /// Of `Σ dy × function(x)`, by central differences.
-fn gradient(x: &[f64], dy: &[f64], function: impl Fn(&[f64]) -> Vec<f64>) -> Vec<f64> {
+pub fn gradient(x: &[f64], dy: &[f64], function: impl Fn(&[f64]) -> Vec<f64>) -> Vec<f64> {
     const STEP: f64 = 1e-7;
     let moved = |at: usize, by: f64| {
         let mut x = x.to_vec();
@@ -31,7 +31,7 @@ fn small_arrays(random: &mut Rng) -> (Vec<usize>, [Array; 4]) {
 }
 
 /// For each element, the values that agree with it along the axes where `lens` is not 1.
-fn peers(whole: &[usize], lens: &[usize], values: &[f64]) -> Vec<Vec<f64>> {
+pub fn peers(whole: &[usize], lens: &[usize], values: &[f64]) -> Vec<Vec<f64>> {
     let mut sets = vec![Vec::new(); lens.iter().product()];
     indices(whole).zip(values).for_each(|(index, &value)| sets[flat(lens, &index)].push(value));
     sets
@@ -40,7 +40,7 @@ fn peers(whole: &[usize], lens: &[usize], values: &[f64]) -> Vec<Vec<f64>> {
 #[test]
 fn activations() {
     type Definition = fn(f64) -> f64;
-    let definitions: [(Activation, Definition); 10] = [
+    let definitions: [(Activation, Definition); 11] = [
         (Activation::Identity, |x| x),
         (Activation::Logistic, |x| 1.0 / (1.0 + (-x).exp())),
         (Activation::Tanh { inner: 2.0, outer: 0.5 }, |x| 0.5 * (2.0 * x).tanh()),
@@ -51,6 +51,7 @@ fn activations() {
         (Activation::ClippedRelu { ceiling: 0.5 }, |x| x.clamp(0.0, 0.5)),
         (Activation::LeakyRelu { slope: 0.25 }, |x| x.max(0.25 * x)),
         (Activation::Elu { scale: 0.5 }, |x| if x > 0.0 { x } else { 0.5 * (x.exp() - 1.0) }),
+        (Activation::Clamp { floor: -0.25, ceiling: 0.5 }, |x| x.clamp(-0.25, 0.5)),
     ];
     for_seeds(4, |random, team| {
         for (activation, definition) in definitions {
@@ -58,6 +59,9 @@ fn activations() {
             let function = |x: &[f64]| x.iter().copied().map(definition).collect::<Vec<_>>();
             activation.forward(team, x.tensor(), y.tensor(), REPLACE);
             y.assert_close(&function(&x.values()), 1.0, &activation);
+            let sums: Vec<f64> = x.values().iter().zip(dy.values()).map(|(x, term)| x - 2.0 * term).collect();
+            activation.forward_of_sum(team, [x.tensor(), dy.tensor()], -2.0, dx.tensor());
+            dx.assert_close(&function(&sums), 1.0, &activation);
             activation.backward(team, [x.tensor(), y.tensor(), dy.tensor()], dx.tensor(), REPLACE);
             dx.assert_close(&gradient(&x.values(), &dy.values(), function), 1.0, &activation);
         }
@@ -125,6 +129,7 @@ fn batch_normalisation() {
             scale_gradient,
             bias_gradient,
             saved,
+            activation: None,
             epsilon: EPSILON,
             data_blend,
             parameter_blend,
@@ -167,14 +172,18 @@ fn pooling() {
     for_seeds(60, |random, team| {
         let mode = [PoolingMode::Max, PoolingMode::Average, PoolingMode::AverageInclusive][random.usize(..3)];
         let window = [2, 4, 4].map(|most| up_to(random, most));
-        let axes =
-            window.map(|size| Axis { stride: up_to(random, 3), dilation: 1, pad: random.usize(..size) as isize });
+        let is_global = random.u8(..6) == 0;
+        let pad = |random: &mut Rng, size| if is_global { 0 } else { random.usize(..size) as isize };
+        let axes = window.map(|size| Axis { stride: up_to(random, 3), dilation: 1, pad: pad(random, size) });
         let pooling = Pooling { mode, window, axes, indexes_image: random.bool() };
-        let mut from = [up_to(random, 2), up_to(random, 3), 0, 0, 0];
+        // A large one has several bands, and many vectors of planes.
+        let [planes, spare] =
+            if random.u8(..4) == 0 { [vec![3, 70], vec![1, 40, 40]] } else { [vec![2, 3], vec![2, 2, 3]] };
+        let mut from = [random.usize(1..=planes[0]), random.usize(1..=planes[1]), 0, 0, 0];
         let mut to = [0; 5];
         to[..2].copy_from_slice(&from[..2]);
         for along in 0..3 {
-            from[2 + along] = window[along] + random.usize(..2 + along / 2);
+            from[2 + along] = window[along] + if is_global { 0 } else { random.usize(..spare[along]) };
             to[2 + along] = (from[2 + along] + 2 * axes[along].pad as usize - window[along]) / axes[along].stride + 1;
         }
         let taps: Vec<_> = indices(&window).collect();
@@ -203,7 +212,16 @@ fn pooling() {
         pooling.forward(team, x.tensor(), y.tensor(), chosen, REPLACE);
         y.assert_close(&function(&x.values()), 1.0, &pooling);
         pooling.backward(team, dy.tensor(), chosen, dx.tensor(), REPLACE);
-        dx.assert_close(&gradient(&x.values(), &dy.values(), function), 1.0, &pooling);
+        let inputs = x.values();
+        let mut expected = vec![0.0; inputs.len()];
+        for ((patch, dy), y) in patches.iter().zip(dy.values()).zip(function(&inputs)) {
+            match mode {
+                PoolingMode::Max => expected[*patch.iter().find(|&&at| inputs[at] == y).unwrap()] += dy,
+                PoolingMode::Average => patch.iter().for_each(|&at| expected[at] += dy / patch.len() as f64),
+                PoolingMode::AverageInclusive => patch.iter().for_each(|&at| expected[at] += dy / taps.len() as f64),
+            }
+        }
+        dx.assert_close(&expected, 1.0, &pooling);
     });
 }
 

@@ -5,6 +5,9 @@ mod blas;
 mod convolution;
 mod gemm;
 mod layers;
+mod normalisation;
+mod recurrent;
+mod reduction;
 
 use rukh_math::{Simd, Team};
 

@@ -1,25 +1,5 @@
 // MIOpen's functions through AMD's own header. The arithmetic has its tests in crates/libs/math; these are of the arguments.
-#include "client.h"
-#include <miopen/miopen.h>
-
-miopenHandle_t handle;
-float one = 1, zero = 0;
-
-miopenTensorDescriptor_t tensor(std::vector<int> lens, std::vector<int> strides = {},
-                                miopenDataType_t type = miopenFloat) {
-  miopenTensorDescriptor_t made;
-  OK(miopenCreateTensorDescriptor(&made));
-  OK(miopenSetTensorDescriptor(made, type, lens.size(), lens.data(), strides.empty() ? nullptr : strides.data()));
-  return made;
-}
-
-miopenConvolutionDescriptor_t convolution(int pad, int stride, int groups = 1) {
-  miopenConvolutionDescriptor_t made;
-  OK(miopenCreateConvolutionDescriptor(&made));
-  OK(miopenInitConvolutionDescriptor(made, miopenConvolution, 0, pad, 1, stride, 1, 1));
-  OK(miopenSetConvolutionGroupCount(made, groups));
-  return made;
-}
+#include "miopen_client.h"
 
 // [1 2 3], padded by 1, under the filter [10 1], at a stride of 2.
 void convolutions() {
@@ -235,8 +215,6 @@ void streams() {
 int main() {
   OK(miopenCreate(&handle));
   convolutions(), pooling(), normalisation(), elements(), other_types(), states_of_a_larger_batch(), streams();
-  miopenReduceTensorDescriptor_t reduction;
-  EXPECT(miopenCreateReduceTensorDescriptor(&reduction) == miopenStatusNotImplemented);
   OK(miopenDestroy(handle));
   EXPECT(miopenDestroy(handle) == miopenStatusBadParm);
   return failures;

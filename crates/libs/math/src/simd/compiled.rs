@@ -1,0 +1,21 @@
+//! Plain loops, which the compiler turns into the vectors of each instruction set.
+
+use super::{Isa, Kernel, Simd};
+
+impl Simd {
+    /// Mark `body` with `#[inline(always)]`: only code that is inlined here gets the CPU's features.
+    #[inline(always)]
+    pub(crate) fn vectorized(self, body: impl FnOnce()) {
+        // SAFETY: the body is safe code.
+        unsafe { self.run(Compiled(body)) };
+    }
+}
+
+struct Compiled<F>(F);
+
+impl<F: FnOnce()> Kernel for Compiled<F> {
+    #[inline(always)]
+    unsafe fn run<I: Isa>(self) {
+        (self.0)();
+    }
+}
