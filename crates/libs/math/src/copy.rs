@@ -112,15 +112,36 @@ fn plane_copier(from: Type, to: Type, has_vectors: bool) -> unsafe fn(Simd, Plan
         (_, Type::F64) => with_element!(from, E => copy_elements::<E, f64>),
         (Type::F32, _) => with_element!(to, E => copy_elements::<f32, E>),
         (Type::F64, _) => with_element!(to, E => copy_elements::<f64, E>),
-        (Type::U32, _) => with_element!(to, E => copy_elements::<u32, E>),
-        (_, Type::U32) => with_element!(from, E => copy_elements::<E, u32>),
+        (Type::U32, Type::U32) if has_vectors => Simd::copy_vectors::<f32, f32>,
+        (Type::U32, Type::U32) => copy_bits::<u32>,
+        (Type::U32, Type::U8) => copy_indices::<u32, u8>,
+        (Type::U32, Type::U16) => copy_indices::<u32, u16>,
+        (Type::U32, Type::U64) => copy_indices::<u32, u64>,
+        (Type::U8, Type::U32) => copy_indices::<u8, u32>,
+        (Type::U16, Type::U32) => copy_indices::<u16, u32>,
+        (Type::U64, Type::U32) => copy_indices::<u64, u32>,
         _ => panic!("a copy goes to or from scratch memory"),
     }
 }
 
 /// # Safety
 /// The plane must be valid for these types.
-unsafe fn copy_elements<From: Element, To: Element>(_: Simd, Plane { from, to, inner, outer }: Plane) {
+unsafe fn copy_elements<From: Element, To: Element>(_: Simd, plane: Plane) {
+    // SAFETY: as for this function.
+    unsafe { convert(plane, |value: From| To::from_double(value.to_double())) }
+}
+
+/// # Safety
+/// The plane must be valid for these types.
+unsafe fn copy_indices<From: num_traits::AsPrimitive<To>, To: Copy + 'static>(_: Simd, plane: Plane) {
+    // SAFETY: as for this function.
+    unsafe { convert(plane, From::as_) }
+}
+
+/// # Safety
+/// The plane must be valid for these types.
+#[inline(always)]
+unsafe fn convert<From, To>(Plane { from, to, inner, outer }: Plane, function: impl Fn(From) -> To) {
     for row in 0..outer.len as isize {
         let from = from.cast::<From>().wrapping_offset(row * outer.from);
         let to = to.cast::<To>().wrapping_offset(row * outer.to);
@@ -129,7 +150,7 @@ unsafe fn copy_elements<From: Element, To: Element>(_: Simd, Plane { from, to, i
                 // SAFETY: both elements are in the plane.
                 unsafe {
                     let value = from.offset(at * from_step).read_unaligned();
-                    to.offset(at * to_step).write_unaligned(To::from_double(value.to_double()));
+                    to.offset(at * to_step).write_unaligned(function(value));
                 }
             }
         };

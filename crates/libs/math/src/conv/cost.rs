@@ -28,6 +28,10 @@ impl Shape {
         let is_strided = self.axes[2].stride > 1;
 
         Some(match (direction, algorithm) {
+            (_, Algorithm::ImplicitGemm) if self.is_depthwise() => {
+                let waste = vectors(self.groups()) * lanes as f64 / groups;
+                (w * pixels / lanes as f64 * PRODUCT * 1.2 + (x + y) * 2.0 * COPY) * waste + TASK
+            }
             (Direction::Data, Algorithm::Gemm) if !self.is_pointwise() => {
                 // A tile's readers reach further than the tile, by as much as the filter is dilated.
                 let spread: f64 = (0..3)
@@ -37,7 +41,10 @@ impl Shape {
                     })
                     .product();
                 let tasks = passes(x / self.x[1] as f64, implicit::ROWS);
-                let products = groups * pixels * self.taps() as f64 * (outputs + 8) as f64 * row(inputs);
+                let products = match self.suits_columns() {
+                    true => w * pixels / outputs as f64 * (outputs as f64 / lanes as f64 * PRODUCT + LONE_COPY),
+                    false => groups * pixels * self.taps() as f64 * (outputs + 8) as f64 * row(inputs),
+                };
                 (spread <= 4096.0)
                     .then_some(products + (x + y * spread.sqrt() + w * tasks / 2.0) * COPY + groups * tasks * TASK)?
             }
@@ -54,6 +61,12 @@ impl Shape {
                 w * self.y[0] as f64 * (row(plane) + COPY * passes(plane as f64, 512))
                     + (x + y) * COPY * 0.7
                     + groups * self.y[0] as f64 * TASK
+            }
+            (Direction::Weights, Algorithm::Gemm) if self.is_pointwise() => {
+                let plane = pixels / self.y[0] as f64;
+                groups * (pixels + 16.0 * self.y[0] as f64) * outputs as f64 * row(inputs)
+                    + (x * passes(outputs as f64, 256) + y / 2.0) * COPY
+                    + groups * self.y[0] as f64 * passes(plane, 2048) * TASK
             }
             (_, Algorithm::Gemm) => return None,
             (_, Algorithm::ImplicitGemm) => {
@@ -72,14 +85,17 @@ impl Shape {
                 w * strips * product + read + y * COPY + totals + TASK
             }
             (_, Algorithm::Winograd) => {
-                let squares = self.suits_winograd().then(|| count(&self.squares()))?;
-                let transforms =
-                    squares * (vectors(inputs) + vectors(outputs)) * 250.0 + inputs as f64 * vectors(outputs) * 400.0;
-                groups
-                    * (squares * 36.0 * (inputs + 8) as f64 * row(outputs) * 1.15
-                        + transforms
-                        + passes(squares, 32) * 4.0 * TASK)
-                    + (x + y) * COPY
+                let scheme = self.scheme()?;
+                let terms = scheme.terms() as f64;
+                let pieces = scheme.pieces as f64;
+                let squares = count(&scheme.squares);
+                let products = squares * terms * pieces * (inputs + 8) as f64 * row(outputs) * 1.15;
+                // For each term of a vector of the data, and of the weights.
+                let transforms = terms * squares * (pieces * vectors(inputs) + vectors(outputs)) * 7.0
+                    + terms * pieces * inputs as f64 * vectors(outputs) * 11.0;
+                let read =
+                    squares * terms * pieces * self.x[1] as f64 * if is_strided { LONE_COPY } else { COPY } / 2.0;
+                groups * (products + transforms + passes(squares * terms, 36 * 32) * 4.0 * TASK) + read + y * COPY
             }
         })
     }

@@ -1,6 +1,8 @@
 //! Convolution in three directions, by four algorithms.
 
+mod columns;
 mod cost;
+mod depthwise;
 mod direct;
 mod implicit;
 mod integer;
@@ -63,9 +65,9 @@ pub enum Direction {
 pub enum Algorithm {
     /// Plain matrix products: one for a 1×1 filter, and for the data's gradient one for each tap.
     Gemm,
-    /// Vectors along the pixels, for depthwise layers and others with few channels.
+    /// Vectors along the pixels, for layers with few channels.
     Direct,
-    /// F(4×4, 3×3).
+    /// Fewer products, for filters of more than one tap.
     Winograd,
     /// Vectors along the output channels.
     ImplicitGemm,
@@ -131,15 +133,26 @@ impl Convolution<'_> {
         let shape = self.shape();
         assert!(shape.cost(team.simd, direction, algorithm).is_some(), "{algorithm:?} cannot do {shape:?}");
         match (direction, algorithm) {
+            (Direction::Forward, Algorithm::ImplicitGemm) if shape.is_depthwise() => {
+                depthwise::forward(team, self, blend)
+            }
+            (Direction::Data, Algorithm::ImplicitGemm) if shape.is_depthwise() => depthwise::data(team, self, blend),
+            (Direction::Weights, Algorithm::ImplicitGemm) if shape.is_depthwise() => {
+                depthwise::weights(team, self, blend)
+            }
             (Direction::Forward, Algorithm::Gemm) => pointwise::forward(team, self, blend),
             (Direction::Forward, Algorithm::Direct) => direct::forward(team, self, blend),
             (Direction::Forward, Algorithm::Winograd) => winograd::forward(team, self, blend),
             (Direction::Forward, Algorithm::ImplicitGemm) => implicit::forward(team, self, blend),
-            (Direction::Data, Algorithm::Gemm) if !shape.is_pointwise() => scatter::data(team, self, blend),
+            (Direction::Data, Algorithm::Gemm) if !shape.is_pointwise() => match shape.suits_columns() {
+                true => columns::data(team, self, blend),
+                false => scatter::data(team, self, blend),
+            },
             (Direction::Data, _) => phases::data(team, self, algorithm, blend),
             (Direction::Weights, Algorithm::Direct) => direct::weights(team, self, blend),
             (Direction::Weights, Algorithm::Winograd) => winograd::weights(team, self, blend),
-            (Direction::Weights, Algorithm::ImplicitGemm | Algorithm::Gemm) => implicit::weights(team, self, blend),
+            (Direction::Weights, Algorithm::ImplicitGemm) => implicit::weights(team, self, blend),
+            (Direction::Weights, Algorithm::Gemm) => pointwise::weights(team, self, blend),
         }
     }
 }

@@ -33,7 +33,18 @@ impl Shape {
         }
     }
 
-    fn phase_counts(&self) -> [usize; 3] {
+    /// The phase that starts at these inputs. `turned` has the gradient as its input, and its channels in that order.
+    pub(super) fn phase_of<'a>(&self, mut turned: Convolution<'a>, firsts: &[usize]) -> Convolution<'a> {
+        for (along, &first) in firsts.iter().enumerate() {
+            let phase = self.phase(along, first);
+            turned.y = turned.y.stepped(2 + along, first, self.axes[along].stride as isize, phase.inputs);
+            turned.w = turned.w.stepped(2 + along, phase.last_tap, -(phase.period as isize), phase.taps);
+            turned.axes[along] = phase.axis;
+        }
+        turned
+    }
+
+    pub(super) fn phase_counts(&self) -> [usize; 3] {
         [0, 1, 2].map(|axis| self.axes[axis].stride.min(self.x[2 + axis]))
     }
 
@@ -73,13 +84,7 @@ pub(super) fn data(team: &Team, convolution: &Convolution<'_>, algorithm: Algori
         let x = convolution.y.narrowed(1, groups.start * outputs..groups.end * outputs);
         let y = convolution.x.narrowed(1, groups.start * inputs..groups.end * inputs);
         for firsts in points(&shape.phase_counts().map(|count| 0..count)) {
-            let mut forward = Convolution { x, w, y, axes: shape.axes };
-            for (along, &first) in firsts.iter().enumerate() {
-                let phase = shape.phase(along, first);
-                forward.y = forward.y.stepped(2 + along, first, shape.axes[along].stride as isize, phase.inputs);
-                forward.w = forward.w.stepped(2 + along, phase.last_tap, -(phase.period as isize), phase.taps);
-                forward.axes[along] = phase.axis;
-            }
+            let forward = shape.phase_of(Convolution { x, w, y, axes: shape.axes }, &firsts);
             match forward.w.count() {
                 0 => store_zeros(team, forward.y, blend),
                 _ => forward.run(team, Direction::Forward, algorithm, blend),

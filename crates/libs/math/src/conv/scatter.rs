@@ -1,13 +1,13 @@
 //! The data's gradient as one product for each tap, added where that tap read. No work goes to padding or to the gaps
 //! of a stride.
 
+use super::Convolution;
 use super::implicit::{COLUMNS, ROWS, of_group, plan};
 use super::window::{part, with_channels};
-use super::{Convolution, inside};
 use crate::panel::{self, Panel};
 use crate::scratch::{Scratch, pitch};
 use crate::simd::Product;
-use crate::tiles::{Tile, Tiles, even_part, lens_of, offsets, packed_strides, parts, points};
+use crate::tiles::{Tiles, even_part, lens_of, offsets, packed_strides, parts, points};
 use crate::{Blend, Team, Tensor};
 use std::ops::Range;
 
@@ -36,12 +36,8 @@ pub(super) fn data(team: &Team, convolution: &Convolution<'_>, blend: Blend) {
         let size = tiles.volume() * simd.panel::<f32>();
         let mut sums = Scratch::<f32>::zeroed(panels.len() * size);
 
-        // The outputs that read the tile by a tap, along an axis.
-        let readers = |axis: usize, tap| {
-            inside(axes[axis].input(0, tap), axes[axis].stride, shape.y[2 + axis], pixels[1 + axis].clone())
-        };
-        let all_readers = (0..3).map(|axis| readers(axis, filter[axis] - 1).start..readers(axis, 0).end);
-        let sources: Tile = [pixels[0].clone()].into_iter().chain(all_readers).collect();
+        let readers = |axis: usize, tap| shape.readers(axis, tap, &pixels[1 + axis]);
+        let sources = shape.sources(&pixels);
         let source_strides = packed_strides(&lens_of(&sources), 1);
         let pixel_strides = packed_strides(&lens_of(&pixels), 1);
         // For a tap: where its readers are among the sources, and what they read among the pixels.

@@ -14,6 +14,8 @@ pub(super) enum Layout {
     Strips,
     /// Each pixel has whole vectors of channels.
     ChannelsLast,
+    /// The same, with no gaps between the pixels.
+    Vectors,
 }
 
 /// One axis of a window. It is cut into pieces when the stride or the dilation would leave gaps.
@@ -89,6 +91,10 @@ impl Window {
         let plane = lens.iter().product::<usize>();
         let (channel, innermost, piece_size) = match layout {
             Layout::ChannelsLast => (1, pitch::<f32>(count), plane * pitch::<f32>(count)),
+            Layout::Vectors => {
+                let width = count.next_multiple_of(simd.lanes::<f32>());
+                (1, width, plane * width)
+            }
             Layout::Any if x.is_innermost(1) => (1, count + count / 256 * 16, plane * (count + count / 256 * 16)),
             _ => (pitch::<f32>(plane), 1, count * pitch::<f32>(plane)),
         };
@@ -102,7 +108,7 @@ impl Window {
         let mut values = Scratch::new(pieces.iter().product::<usize>() * piece_size + simd.lanes::<f32>());
         let is_padded = |axis: usize| (0..pieces[axis]).any(|piece| present(axis, piece).len() < spans[axis].len);
         let reads_gaps =
-            layout == Layout::Strips || layout == Layout::ChannelsLast && !count.is_multiple_of(simd.lanes::<f32>());
+            layout == Layout::Strips || layout != Layout::Any && !count.is_multiple_of(simd.lanes::<f32>());
         if reads_gaps || (0..3).any(is_padded) {
             values.fill(0.0);
         }

@@ -44,7 +44,7 @@ const LEAST_BASE: f32 = 1e-6;
 
 #[inline(always)]
 fn logistic(x: f32) -> f32 {
-    1.0 / (1.0 + exp(-x))
+    1.0 / (1.0 + exp(-x, false))
 }
 
 impl Activation {

@@ -80,21 +80,22 @@ pub(super) fn greatest(values: &[f32]) -> f32 {
 
 /// Within two units in the last place, and 0 where the result would be subnormal.
 #[inline(always)]
-pub(super) fn exp(x: f32) -> f32 {
+pub(super) fn exp(x: f32, is_fused: bool) -> f32 {
     /// Adding it rounds to an integer, which is then in the low bits.
     const ROUNDER: f32 = 12_582_912.0;
     /// ln 2, in a part whose products with small integers are exact, and the rest.
     const LN_2: [f32; 2] = [355.0 / 512.0, -2.121_944_4e-4];
     const LEAST: f32 = -86.9;
     const MOST: f32 = 89.0;
+    let mul_add = |a: f32, b: f32, c: f32| if is_fused { a.mul_add(b, c) } else { a * b + c };
     let x = if x > MOST { MOST } else { x };
-    let rounded = x * std::f32::consts::LOG2_E + ROUNDER;
+    let rounded = mul_add(x, std::f32::consts::LOG2_E, ROUNDER);
     let power = rounded - ROUNDER;
-    let rest = x - power * LN_2[0] - power * LN_2[1];
+    let rest = mul_add(power, -LN_2[1], mul_add(power, -LN_2[0], x));
     // Twice Taylor's series, by half the power of two: the whole of that could be infinite where the result is not.
     let mut series = 2.0 / 5040.0;
     for coefficient in [2.0 / 720.0, 2.0 / 120.0, 2.0 / 24.0, 2.0 / 6.0, 1.0, 2.0, 2.0] {
-        series = series * rest + coefficient;
+        series = mul_add(series, rest, coefficient);
     }
     let half_power = f32::from_bits(rounded.to_bits().wrapping_add(126) << 23);
     if x < LEAST { 0.0 } else { series * half_power }
@@ -105,9 +106,9 @@ fn exp_agrees_with_the_c_library() {
     for step in -86_800..88_720 {
         let x = step as f32 / 1000.0;
         let expected = f64::from(x).exp();
-        assert!((f64::from(exp(x)) / expected - 1.0).abs() < 2.0 * f64::from(f32::EPSILON), "{x}");
+        assert!((f64::from(exp(x, step % 2 == 0)) / expected - 1.0).abs() < 2.0 * f64::from(f32::EPSILON), "{x}");
     }
     let edges = [f32::NEG_INFINITY, -200.0, 0.0, 88.8, 1e30, f32::INFINITY];
-    assert_eq!(edges.map(exp), [0.0, 0.0, 1.0, f32::INFINITY, f32::INFINITY, f32::INFINITY]);
-    assert!(exp(f32::NAN).is_nan());
+    assert_eq!(edges.map(|x| exp(x, true)), [0.0, 0.0, 1.0, f32::INFINITY, f32::INFINITY, f32::INFINITY]);
+    assert!(exp(f32::NAN, true).is_nan());
 }

@@ -107,7 +107,7 @@ impl Walk {
             Rows::write(team.simd, &self.part(&to, &tile), self.outer, blend, &inputs, |results| {
                 team.simd.vectorized(
                     #[inline(always)]
-                    || {
+                    |_| {
                         for (row, &place) in places.iter().enumerate() {
                             let inputs = from_fn(|input| rows[input].get(row));
                             if self.is_shared {
@@ -142,7 +142,7 @@ impl Walk {
                 let places = self.places(&tile);
                 team.simd.vectorized(
                     #[inline(always)]
-                    || match self.is_shared {
+                    |_| match self.is_shared {
                         true => add_along_rows(&mut sums, &rows, &places, parameters, &terms),
                         false => add_across_rows(&mut sums, &rows, &places, parameters, &terms),
                     },

@@ -4,13 +4,14 @@
 //! once for a few vectors of them.
 #![allow(clippy::needless_range_loop, reason = "counted loops over lanes are what the compiler turns into vectors")]
 
-use super::loops::LANES;
 use super::parameters::Walk;
 use super::statistics::load;
 use super::sum_to;
 use crate::conv::Axis;
+use crate::rows::Rows;
 use crate::scratch::Scratch;
-use crate::tiles::{Tiles, even_part, packed_strides};
+use crate::simd::{MAXIMA_LANES as LANES, Maxima};
+use crate::tiles::{Tiles, even_part, offsets, packed_strides};
 use crate::{Blend, Element, Simd, Team, Tensor};
 use std::array::from_fn;
 use std::ops::Range;
@@ -128,29 +129,20 @@ impl Windows {
         (d.size * h.size * w.size).max(1.0).recip()
     }
 
-    #[inline(always)]
-    fn maxima(&self, inputs: &[Lanes<f32>], results: &mut [Lanes<f32>], indices: &mut [Lanes<u32>]) {
-        self.for_each(
-            #[inline(always)]
-            |output, planes, window| {
-                let is_empty = window.iter().any(|reach| reach.inputs.is_empty());
-                let first: usize = (0..3).map(|axis| window[axis].index * self.index_strides[axis]).sum();
-                let mut greatest = [if is_empty { 0.0 } else { f32::NEG_INFINITY }; LANES];
-                let mut chosen = [if is_empty { 0 } else { first as u32 }; LANES];
-                self.for_each_input(planes, window, |input, index| {
-                    let values = inputs[input];
-                    // By masks, since the compiler would branch, and a branch on data is mostly foreseen wrongly.
-                    for lane in 0..LANES {
-                        let mask = u32::from((values[lane] > greatest[lane]) | values[lane].is_nan()).wrapping_neg();
-                        greatest[lane] =
-                            f32::from_bits(values[lane].to_bits() & mask | greatest[lane].to_bits() & !mask);
-                        chosen[lane] = index & mask | chosen[lane] & !mask;
-                    }
-                });
-                results[output] = greatest;
-                indices[output] = chosen;
-            },
-        );
+    fn maxima(&self, simd: Simd, inputs: &[f32], results: &mut [f32], indices: &mut [u32]) {
+        let width = self.input_strides[2] * LANES;
+        let mut outputs = results.chunks_mut(width).zip(indices.chunks_mut(width));
+        let mut rows = Vec::new();
+        self.for_each(|_, planes, window| {
+            let Some((results, indices)) = (planes == 0).then(|| outputs.next()).flatten() else { return };
+            rows.clear();
+            self.for_each_input(0, window, |input, index| rows.push((input * LANES, index)));
+            if rows.is_empty() {
+                results.fill(0.0);
+                return indices.fill(0);
+            }
+            Maxima { inputs, rows: &rows, results, indices }.run(simd);
+        });
     }
 
     #[inline(always)]
@@ -165,22 +157,6 @@ impl Windows {
                 });
                 let share = Self::share(window);
                 results[output] = from_fn(|lane| sums[lane] as f32 * share);
-            },
-        );
-    }
-
-    #[inline(always)]
-    fn spread_to_maxima(&self, gradients: &[Lanes<f32>], indices: &[Lanes<u32>], results: &mut [Lanes<f32>]) {
-        self.for_each(
-            #[inline(always)]
-            |output, planes, window| {
-                let terms = gradients[output];
-                let chosen = indices[output];
-                self.for_each_input(planes, window, |input, index| {
-                    let sums = results[input];
-                    let mask = |lane: usize| u32::from(chosen[lane] == index).wrapping_neg();
-                    results[input] = from_fn(|lane| sums[lane] + f32::from_bits(terms[lane].to_bits() & mask(lane)));
-                });
             },
         );
     }
@@ -265,20 +241,21 @@ impl Pooling {
             let to = y.tile(0, &tile[..2]).narrowed(HEIGHT, rows.clone());
             let mut inputs = Planes::of(simd, &x.tile(0, &tile[..2]).narrowed(HEIGHT, band.clone()));
             let mut results = Planes::new(&to);
-            let mut chosen = Planes::new(&to);
             let windows = self.windows([x.lens(), y.lens()], [&band, rows], results.strides[4]);
-            simd.vectorized(
-                #[inline(always)]
-                || match self.mode {
-                    PoolingMode::Max => windows.maxima(inputs.vectors(), results.vectors(), chosen.vectors()),
-                    _ => windows.averages(inputs.vectors(), results.vectors()),
-                },
-            );
-            blend.store(simd, &mut results.values, &results.strides, &to);
-            if let Some(indices) = indices.filter(|_| self.mode == PoolingMode::Max) {
-                let to = indices.tile(0, &tile[..2]).narrowed(HEIGHT, rows.clone());
-                simd.copy(&Tensor::new(&mut chosen.values, to.lens(), &chosen.strides), &to);
+            if self.mode == PoolingMode::Max {
+                let mut chosen = Planes::<u32>::new(&to);
+                windows.maxima(simd, &inputs.values, &mut results.values, &mut chosen.values);
+                if let Some(indices) = indices {
+                    let to = indices.tile(0, &tile[..2]).narrowed(HEIGHT, rows.clone());
+                    simd.copy(&Tensor::new(&mut chosen.values, to.lens(), &chosen.strides), &to);
+                }
+            } else {
+                simd.vectorized(
+                    #[inline(always)]
+                    |_| windows.averages(inputs.vectors(), results.vectors()),
+                );
             }
+            blend.store(simd, &mut results.values, &results.strides, &to);
         });
     }
 
@@ -288,35 +265,97 @@ impl Pooling {
             let share = dy.count() as f32 / dx.count() as f32;
             return Walk::new(&dx, dy.lens()).map(team, [], [&load(team, &dy)], dx, blend, |[], [dy]| dy * share);
         }
+        if let Some(indices) = indices.filter(|_| self.mode == PoolingMode::Max) {
+            return self.scatter(team, [dy, indices, dx], blend);
+        }
         let simd = team.simd;
-        let height = dx.lens()[HEIGHT];
-        let tiles = Self::tiles(&dx, height);
+        let tiles = Self::tiles(&dx, dx.lens()[HEIGHT]);
         team.for_each(tiles.count(), |tile| {
             let tile = tiles.get(tile);
             let band = &tile[2];
-            let all = 0..dy.lens()[HEIGHT];
-            let first = all.clone().take_while(|&row| self.inputs(1, row, height).end <= band.start).count();
-            let end = all.take_while(|&row| self.inputs(1, row, height).start < band.end).count();
-            let rows = first..end.max(first);
-            let from = dy.tile(0, &tile[..2]).narrowed(HEIGHT, rows.clone());
+            let rows = self.readers(band, &dx, &dy);
             let to = dx.tile(0, &tile[..2]).narrowed(HEIGHT, band.clone());
-            let mut gradients = Planes::of(simd, &from);
+            let mut gradients = Planes::of(simd, &dy.tile(0, &tile[..2]).narrowed(HEIGHT, rows.clone()));
             let mut results = Planes::zeroed(&to);
-            let mut chosen = indices.filter(|_| self.mode == PoolingMode::Max).map(|indices| {
-                let from = indices.tile(0, &tile[..2]).narrowed(HEIGHT, rows.clone());
-                let mut chosen = Planes::new(&from);
-                simd.copy(&from, &Tensor::new(&mut chosen.values, from.lens(), &chosen.strides));
-                chosen
-            });
             let windows = self.windows([dx.lens(), dy.lens()], [band, &rows], results.strides[4]);
             simd.vectorized(
                 #[inline(always)]
-                || match &mut chosen {
-                    Some(chosen) => windows.spread_to_maxima(gradients.vectors(), chosen.vectors(), results.vectors()),
-                    None => windows.spread_evenly(gradients.vectors(), results.vectors()),
-                },
+                |_| windows.spread_evenly(gradients.vectors(), results.vectors()),
             );
             blend.store(simd, &mut results.values, &results.strides, &to);
+        });
+    }
+
+    /// The rows of `y` that read a band of those of `x`.
+    fn readers(&self, band: &Range<usize>, x: &Tensor<'_>, y: &Tensor<'_>) -> Range<usize> {
+        let inputs = (0..y.lens()[HEIGHT]).map(|row| self.inputs(1, row, x.lens()[HEIGHT]));
+        let first = inputs.clone().take_while(|inputs| inputs.end <= band.start).count();
+        first..inputs.take_while(|inputs| inputs.start < band.end).count().max(first)
+    }
+
+    /// For each output of some rows, the pixel from which its index counts. `None` if it reads nothing.
+    fn origins(&self, [x, y]: [&[usize]; 2], rows: Range<usize>) -> Vec<Option<isize>> {
+        let outputs = [0..y[2], rows, 0..y[4]];
+        (0..3).fold(vec![Some(0)], |outer, axis| {
+            let start = |output| if self.indexes_image { 0 } else { self.axes[axis].input(output, 0) };
+            let reads = |&output: &usize| !self.inputs(axis, output, x[2 + axis]).is_empty();
+            let own: Vec<_> = outputs[axis].clone().map(|output| Some(output).filter(reads).map(start)).collect();
+            let join = |outer: Option<isize>, own: Option<isize>| Some(outer? * x[2 + axis] as isize + own?);
+            outer.into_iter().flat_map(|outer| own.iter().map(move |&own| join(outer, own))).collect()
+        })
+    }
+
+    /// Adds each gradient where its maximum was. That is too little work to repay a change of layout.
+    fn scatter(&self, team: &Team, [dy, indices, dx]: [Tensor<'_>; 3], blend: Blend) {
+        const VALUES: usize = 64 << 10;
+        let &[images, channels, depth, height, width] = dx.lens() else { panic!("it has five axes") };
+        let is_channels_last = dx.is_innermost(1);
+        let order = if is_channels_last { [0, 2, 3, 4, 1] } else { [0, 1, 2, 3, 4] };
+        // A band's pixels must follow each other in the image.
+        let bands =
+            if depth > 1 { 1 } else { (height * width * if is_channels_last { channels } else { 1 }).div_ceil(VALUES) };
+        let rows = height.div_ceil(bands);
+        let planes = if is_channels_last && depth == 1 { channels } else { (VALUES / (depth * rows * width)).max(1) };
+        let tiles = Tiles::of_size(&[images, channels, height], &[1, even_part(channels, planes, 1), rows]);
+        let taps = if self.indexes_image { Vec::new() } else { offsets(0, &self.window, &[height * width, width, 1]) };
+
+        team.for_each(tiles.count(), |tile| {
+            let tile = tiles.get(tile);
+            let band = &tile[2];
+            let rows = self.readers(band, &dx, &dy);
+            let [dy_part, indices] =
+                [dy, indices].map(|all| all.tile(0, &tile[..2]).narrowed(HEIGHT, rows.clone()).permuted(&order));
+            let gradients = Rows::<f32>::read(team.simd, &dy_part, 0);
+            let indices = Scratch::<u32>::of(team.simd, &indices);
+            let origins = self.origins([dx.lens(), dy.lens()], rows);
+            let planes = tile[1].len();
+            let pixels = depth * band.len() * width;
+            // Wrong indices can only lead to another pixel of the band, or to none.
+            let pixel = |origin: Option<isize>, index: u32| {
+                let offset = if self.indexes_image { index as usize } else { *taps.get(index as usize)? };
+                Some(offset.wrapping_add_signed(origin?).wrapping_sub(band.start * width))
+                    .filter(|&pixel| pixel < pixels)
+            };
+            let to = dx.tile(0, &tile[..2]).narrowed(HEIGHT, band.clone()).permuted(&order);
+            Rows::<f32>::write(team.simd, &to, 0, blend, &[dy], |results| {
+                let results = results.get(0);
+                results.fill(0.0);
+                let line = if is_channels_last { planes } else { origins.len().max(1) };
+                let lines = gradients.get(0).chunks(line).zip(indices.chunks(line));
+                if is_channels_last {
+                    for ((gradients, indices), &origin) in lines.zip(&origins) {
+                        for (plane, (gradient, &index)) in gradients.iter().zip(indices).enumerate() {
+                            pixel(origin, index).into_iter().for_each(|at| results[at * planes + plane] += gradient);
+                        }
+                    }
+                } else {
+                    for ((gradients, indices), results) in lines.zip(results.chunks_mut(pixels)) {
+                        for ((gradient, &index), &origin) in gradients.iter().zip(indices).zip(&origins) {
+                            pixel(origin, index).into_iter().for_each(|at| results[at] += gradient);
+                        }
+                    }
+                }
+            });
         });
     }
 }

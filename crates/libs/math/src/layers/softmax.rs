@@ -25,9 +25,9 @@ impl Softmax {
             y,
             blend,
             #[inline(always)]
-            |[x], y| self.forward_row(x, y),
+            |is_fused, [x], y| self.forward_row(is_fused, x, y),
             #[inline(always)]
-            |[x], y| self.forward_columns(x, y),
+            |is_fused, [x], y| self.forward_columns(is_fused, x, y),
         );
     }
 
@@ -38,9 +38,9 @@ impl Softmax {
             dx,
             blend,
             #[inline(always)]
-            |inputs, dx| self.backward_row(inputs, dx),
+            |is_fused, inputs, dx| self.backward_row(is_fused, inputs, dx),
             #[inline(always)]
-            |[y, dy], dx| self.backward_columns(y, dy, dx),
+            |is_fused, [y, dy], dx| self.backward_columns(is_fused, y, dy, dx),
         );
     }
 
@@ -50,8 +50,8 @@ impl Softmax {
         inputs: [Tensor<'_>; N],
         to: Tensor<'_>,
         blend: Blend,
-        row: impl Fn([&[f32]; N], &mut [f32]) + Sync,
-        columns: impl Fn(&[Rows<'_, f32>; N], &mut RowsMut<'_, f32>) + Sync,
+        row: impl Fn(bool, [&[f32]; N], &mut [f32]) + Sync,
+        columns: impl Fn(bool, &[Rows<'_, f32>; N], &mut RowsMut<'_, f32>) + Sync,
     ) {
         let simd = team.simd;
         let is_own = |axis: &usize| *axis == 1 || self.is_per_image && *axis > 1;
@@ -62,16 +62,16 @@ impl Softmax {
             return by_rows(team, inputs, to, &axes, blend, &|inputs, results| {
                 simd.vectorized(
                     #[inline(always)]
-                    || {
+                    |is_fused| {
                         for (index, results) in results.chunks_mut(len).enumerate() {
-                            row(std::array::from_fn(|input| &inputs[input][index * len..][..len]), results);
+                            row(is_fused, std::array::from_fn(|input| &inputs[input][index * len..][..len]), results);
                         }
                     },
                 );
             });
         }
         let order = [&axes[..], &other_axes(&to, &axes)].concat();
-        let tiles = Tiles::new(&to.permuted(&order).lens()[axes.len()..], (2 * TILE / len).max(8 * LANES));
+        let tiles = Tiles::new(&to.permuted(&order).lens()[axes.len()..], (4 * TILE / len).max(8 * LANES));
         team.for_each(tiles.count(), |tile| {
             let tile = tiles.get(tile);
             let inputs = inputs.map(|input| input.permuted(&order).tile(axes.len(), &tile));
@@ -79,16 +79,16 @@ impl Softmax {
             Rows::write(simd, &to.permuted(&order).tile(axes.len(), &tile), axes.len(), blend, &inputs, |results| {
                 simd.vectorized(
                     #[inline(always)]
-                    || columns(&rows, results),
+                    |is_fused| columns(is_fused, &rows, results),
                 );
             });
         });
     }
 
     #[inline(always)]
-    fn forward_row(self, x: &[f32], y: &mut [f32]) {
+    fn forward_row(self, is_fused: bool, x: &[f32], y: &mut [f32]) {
         let greatest = greatest(x);
-        fill(y, [x], |[x]| exp(x - greatest));
+        fill(y, [x], |[x]| exp(x - greatest, is_fused));
         let [total] = totals([y], |share| share);
         if self.is_logarithm {
             let logarithm = total.ln() as f32;
@@ -100,7 +100,7 @@ impl Softmax {
     }
 
     #[inline(always)]
-    fn forward_columns(self, x: &Rows<'_, f32>, y: &mut RowsMut<'_, f32>) {
+    fn forward_columns(self, is_fused: bool, x: &Rows<'_, f32>, y: &mut RowsMut<'_, f32>) {
         let mut greatest = vec![f32::NEG_INFINITY; x.get(0).len()];
         for row in 0..x.count() {
             greatest.iter_mut().zip(x.get(row)).for_each(|(greatest, &x)| *greatest = greater(*greatest, x));
@@ -108,7 +108,7 @@ impl Softmax {
         let mut totals = vec![0.0; greatest.len()];
         for row in 0..x.count() {
             let y = y.get(row);
-            fill(y, [x.get(row), &greatest], |[x, greatest]| exp(x - greatest));
+            fill(y, [x.get(row), &greatest], |[x, greatest]| exp(x - greatest, is_fused));
             totals.iter_mut().zip(y).for_each(|(total, y)| *total += f64::from(*y));
         }
         let finish = |total: f64| if self.is_logarithm { (total as f32).ln() } else { (total as f32).recip() };
@@ -123,10 +123,10 @@ impl Softmax {
     }
 
     #[inline(always)]
-    fn backward_row(self, inputs: [&[f32]; 2], dx: &mut [f32]) {
+    fn backward_row(self, is_fused: bool, inputs: [&[f32]; 2], dx: &mut [f32]) {
         if self.is_logarithm {
             let total = totals(inputs, |[_, dy]| [dy])[0] as f32;
-            fill(dx, inputs, |[y, dy]| dy - exp(y) * total);
+            fill(dx, inputs, |[y, dy]| dy - exp(y, is_fused) * total);
         } else {
             let total = totals(inputs, |[y, dy]| [y * dy])[0] as f32;
             fill(dx, inputs, |[y, dy]| y * (dy - total));
@@ -134,7 +134,7 @@ impl Softmax {
     }
 
     #[inline(always)]
-    fn backward_columns(self, y: &Rows<'_, f32>, dy: &Rows<'_, f32>, dx: &mut RowsMut<'_, f32>) {
+    fn backward_columns(self, is_fused: bool, y: &Rows<'_, f32>, dy: &Rows<'_, f32>, dx: &mut RowsMut<'_, f32>) {
         let mut totals = vec![0.0; y.get(0).len()];
         for row in 0..y.count() {
             for ((total, y), &dy) in totals.iter_mut().zip(y.get(row)).zip(dy.get(row)) {
@@ -145,7 +145,7 @@ impl Softmax {
         for row in 0..y.count() {
             let inputs = [y.get(row), dy.get(row), &totals];
             if self.is_logarithm {
-                fill(dx.get(row), inputs, |[y, dy, total]| dy - exp(y) * total);
+                fill(dx.get(row), inputs, |[y, dy, total]| dy - exp(y, is_fused) * total);
             } else {
                 fill(dx.get(row), inputs, |[y, dy, total]| y * (dy - total));
             }

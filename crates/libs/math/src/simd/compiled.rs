@@ -3,9 +3,10 @@
 use super::{Isa, Kernel, Simd};
 
 impl Simd {
-    /// Mark `body` with `#[inline(always)]`: only code that is inlined here gets the CPU's features.
+    /// Mark `body` with `#[inline(always)]`: only code that is inlined here gets the CPU's features. It is told,
+    /// as a constant, whether `mul_add` is one instruction.
     #[inline(always)]
-    pub(crate) fn vectorized(self, body: impl FnOnce()) {
+    pub(crate) fn vectorized(self, body: impl FnOnce(bool)) {
         // SAFETY: the body is safe code.
         unsafe { self.run(Compiled(body)) };
     }
@@ -13,9 +14,9 @@ impl Simd {
 
 struct Compiled<F>(F);
 
-impl<F: FnOnce()> Kernel for Compiled<F> {
+impl<F: FnOnce(bool)> Kernel for Compiled<F> {
     #[inline(always)]
     unsafe fn run<I: Isa>(self) {
-        (self.0)();
+        (self.0)(I::IS_FUSED);
     }
 }

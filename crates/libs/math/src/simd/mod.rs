@@ -8,7 +8,9 @@
 mod block;
 mod compiled;
 mod finite;
+mod lanewise;
 mod matrix_vector;
+mod maxima;
 mod moves;
 #[cfg(target_arch = "aarch64")]
 mod neon;
@@ -23,7 +25,9 @@ mod x86;
 use crate::Real;
 pub(crate) use block::{Block, Right, TILE_ROWS, Triangle};
 use half::{bf16, f16};
+pub(crate) use lanewise::Lanewise;
 pub(crate) use matrix_vector::Summed;
+pub(crate) use maxima::{MAXIMA_LANES, Maxima};
 pub(crate) use moves::{Axis, Plane};
 pub(crate) use product::Product;
 pub(crate) use sandwich::{Grid, Transform};
@@ -65,10 +69,12 @@ pub trait Vector<T>: Lanes<T> {
 }
 
 pub trait Isa {
-    type Single: Vector<f32> + Lanes<f16> + Lanes<bf16>;
+    type Single: Vector<f32> + Lanes<f16> + Lanes<bf16> + maxima::Select;
     type Double: Vector<f64>;
     /// Whether it has 32 vector registers, and not 16.
     const IS_ROOMY: bool;
+    /// Whether it multiplies and adds in one instruction.
+    const IS_FUSED: bool = true;
 }
 
 trait Kernel {

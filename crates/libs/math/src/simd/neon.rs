@@ -26,3 +26,11 @@ lanes!(float32x4_t: f16, |at, count, value|
 lanes!(float32x4_t: bf16, |at, count, value|
     read: vreinterpretq_f32_u32(vshll_n_u16::<16>(read_part(at, count))),
     write: transmute::<Self, [f32; 4]>(value).write(at, count));
+
+impl super::maxima::Select for float32x4_t {
+    #[inline(always)]
+    unsafe fn winner([value, index]: [Self; 2], holder: [Self; 2]) -> [Self; 2] {
+        let wins = vornq_u32(vcgtq_f32(value, holder[0]), vceqq_f32(value, value));
+        [vbslq_f32(wins, value, holder[0]), vbslq_f32(wins, index, holder[1])]
+    }
+}

@@ -10,6 +10,7 @@ impl Isa for Portable {
     type Single = [f32; 4];
     type Double = [f64; 2];
     const IS_ROOMY: bool = false;
+    const IS_FUSED: bool = false;
 }
 
 lanes!([f32; 4]: f32, |at, count, value| read: read_part(at, count), write: write_part(at, count, value));
@@ -51,5 +52,13 @@ where
     #[inline(always)]
     unsafe fn zip(self, other: Self) -> [Self; 2] {
         [0, N / 2].map(|first| std::array::from_fn(|lane| [self, other][lane % 2][first + lane / 2]))
+    }
+}
+
+impl super::maxima::Select for [f32; 4] {
+    #[inline(always)]
+    unsafe fn winner(challenger: [Self; 2], holder: [Self; 2]) -> [Self; 2] {
+        let wins = |lane: usize| challenger[0][lane] > holder[0][lane] || challenger[0][lane].is_nan();
+        [0, 1].map(|which| std::array::from_fn(|lane| if wins(lane) { challenger } else { holder }[which][lane]))
     }
 }

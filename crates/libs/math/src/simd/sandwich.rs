@@ -1,4 +1,5 @@
-//! The transforms of Winograd's F(4×4, 3×3): `M · X · Mᵀ` for a constant `M`, on vectors of channels.
+//! Winograd's transforms, on vectors of channels: `M · X · Nᵀ` for constant `M` and `N`. All sizes of filter share six
+//! points, so they differ only in how many powers of those they use.
 
 use super::{Isa, Kernel, Simd, Vector};
 
@@ -65,7 +66,7 @@ const INTERPOLATION: [[f32; 6]; 6] = {
 
 #[derive(Clone, Copy)]
 pub enum Transform {
-    /// Each of these three gives 6×6 terms.
+    /// Each of these three gives terms.
     FromInput,
     FromFilter,
     FromOutput,
@@ -82,63 +83,124 @@ pub struct Grid<S> {
 }
 
 impl Transform {
-    /// `width` counts the channels, in whole vectors.
-    pub fn run(self, simd: Simd, from: Grid<&[f32]>, to: Grid<&mut [f32]>, width: usize) {
-        let sides = match self {
-            Self::FromInput => [6, 6],
-            Self::FromFilter => [3, 6],
-            Self::FromOutput => [4, 6],
-            Self::ToFilter => [6, 3],
-            Self::ToOutput => [6, 4],
-        };
-        let extent = |side: usize, [row, column]: [usize; 2]| (side - 1) * (row + column) + width;
-        assert!(extent(sides[0], from.strides) <= from.values.len() && extent(sides[1], to.strides) <= to.values.len());
+    pub const MOST_TAPS: usize = 5;
+
+    /// Along an axis of a square, for so many taps. With one tap, the axis stays as it is.
+    pub fn terms(taps: usize) -> usize {
+        if taps == 1 { 1 } else { 6 }
+    }
+
+    pub fn outputs(taps: usize) -> usize {
+        Self::terms(taps) + 1 - taps
+    }
+
+    /// How many values it takes along an axis, and how many it gives.
+    fn sides(self, taps: usize) -> [usize; 2] {
+        let terms = Self::terms(taps);
+        match self {
+            Self::FromInput => [terms, terms],
+            Self::FromFilter => [taps, terms],
+            Self::FromOutput => [Self::outputs(taps), terms],
+            Self::ToFilter => [terms, taps],
+            Self::ToOutput => [terms, Self::outputs(taps)],
+        }
+    }
+
+    /// `taps` are those along the height and the width, and `width` counts the channels, in whole vectors.
+    pub fn run(self, simd: Simd, taps: [usize; 2], from: Grid<&[f32]>, to: Grid<&mut [f32]>, width: usize) {
+        assert!(taps.iter().all(|taps| (1..=Self::MOST_TAPS).contains(taps)) && taps != [1, 1]);
+        let sides = taps.map(|taps| self.sides(taps));
+        let extent =
+            |side: usize, [row, column]: [usize; 2]| (sides[0][side] - 1) * row + (sides[1][side] - 1) * column + width;
+        assert!(extent(0, from.strides) <= from.values.len() && extent(1, to.strides) <= to.values.len());
+        let is_of_filter = matches!(self, Self::FromFilter | Self::ToFilter);
         // SAFETY: both squares were just checked.
-        unsafe { simd.run(Sandwich { transform: self, from, to, width }) };
+        unsafe { simd.run(Sandwich { sides, is_of_filter, from, to, width }) };
     }
 }
 
 struct Sandwich<'a> {
-    transform: Transform,
+    sides: [[usize; 2]; 2],
+    is_of_filter: bool,
     from: Grid<&'a [f32]>,
     to: Grid<&'a mut [f32]>,
     width: usize,
 }
 
+/// Multiplies each of some lines of a square by a matrix. The strides are along a line, and from one to the next.
+struct Pass {
+    sides: [usize; 2],
+    lines: usize,
+    from: (*const f32, [usize; 2]),
+    to: (*mut f32, [usize; 2]),
+}
+
 impl Kernel for Sandwich<'_> {
     #[inline(always)]
     unsafe fn run<I: Isa>(self) {
-        match self.transform {
-            Transform::FromInput => self.apply::<I::Single, 6, 6>(&INTERPOLATION),
-            Transform::FromFilter => self.apply::<I::Single, 3, 6>(&const { evaluation(true) }),
-            Transform::FromOutput => self.apply::<I::Single, 4, 6>(&const { evaluation(false) }),
-            Transform::ToFilter => self.apply::<I::Single, 6, 3>(&const { transposed(evaluation(true)) }),
-            Transform::ToOutput => self.apply::<I::Single, 6, 4>(&const { transposed(evaluation(false)) }),
+        /// The channels that are between the two passes at once.
+        const RUN: usize = 64;
+        let Self { sides: [down, across], from, to, .. } = self;
+        #[repr(align(64))]
+        struct Half(std::mem::MaybeUninit<[f32; 36 * RUN]>);
+        let mut half = Half(std::mem::MaybeUninit::uninit());
+        let half = half.0.as_mut_ptr().cast::<f32>();
+        let mut first = 0;
+        while first < self.width {
+            let source = from.values.as_ptr().add(first);
+            let target = to.values.as_mut_ptr().add(first);
+            // Where only one axis is transformed, its pass goes straight from the source to the target.
+            let between = if across[0] == 1 { (target, to.strides) } else { (half, [6 * RUN, RUN]) };
+            let rows = if down[0] == 1 { (source, [from.strides[1], 0]) } else { (half.cast_const(), [RUN, 6 * RUN]) };
+            let passes = [
+                Pass { sides: down, lines: across[0], from: (source, from.strides), to: between },
+                Pass { sides: across, lines: down[1], from: rows, to: (target, [to.strides[1], to.strides[0]]) },
+            ];
+            for pass in &passes {
+                pass.run::<I::Single>(self.is_of_filter, RUN.min(self.width - first) / I::Single::LANES);
+            }
+            first += RUN;
         }
     }
 }
 
-impl Sandwich<'_> {
+impl Pass {
     #[inline(always)]
-    unsafe fn apply<V: Vector<f32>, const FROM: usize, const TO: usize>(self, matrix: &[[f32; FROM]; TO]) {
-        let mut half = [[V::splat(0.0); FROM]; TO];
-        for vector in 0..self.width / V::LANES {
-            let from = self.from.values.as_ptr().add(vector * V::LANES);
-            let to = self.to.values.as_mut_ptr().add(vector * V::LANES);
-            for column in 0..FROM {
+    unsafe fn run<V: Vector<f32>>(&self, is_of_filter: bool, vectors: usize) {
+        macro_rules! by_sides {
+            ($($side:literal)*) => {
+                match (self.sides, is_of_filter) {
+                    ([6, 6], _) => self.apply::<V, 6, 6>(&INTERPOLATION, vectors),
+                    $(
+                        ([$side, 6], true) => self.apply::<V, $side, 6>(&const { evaluation(true) }, vectors),
+                        ([$side, 6], false) => self.apply::<V, $side, 6>(&const { evaluation(false) }, vectors),
+                        ([6, $side], true) => self.apply::<V, 6, $side>(&const { transposed(evaluation(true)) }, vectors),
+                        ([6, $side], _) => self.apply::<V, 6, $side>(&const { transposed(evaluation(false)) }, vectors),
+                    )*
+                    _ => {}
+                }
+            };
+        }
+        by_sides!(2 3 4 5);
+    }
+
+    #[inline(always)]
+    unsafe fn apply<V: Vector<f32>, const FROM: usize, const TO: usize>(
+        &self,
+        matrix: &[[f32; FROM]; TO],
+        vectors: usize,
+    ) {
+        let (from, [from_step, from_line]) = self.from;
+        let (to, [to_step, to_line]) = self.to;
+        for line in 0..self.lines {
+            for vector in 0..vectors {
                 let mut values = [V::splat(0.0); FROM];
-                for row in 0..FROM {
-                    values[row] = V::load(from.add(row * self.from.strides[0] + column * self.from.strides[1]));
+                for at in 0..FROM {
+                    values[at] = V::load(from.add(line * from_line + at * from_step + vector * V::LANES));
                 }
                 let values = times(matrix, values);
-                for row in 0..TO {
-                    half[row][column] = values[row];
-                }
-            }
-            for row in 0..TO {
-                let values = times(matrix, half[row]);
-                for column in 0..TO {
-                    values[column].store(to.add(row * self.to.strides[0] + column * self.to.strides[1]), false);
+                for at in 0..TO {
+                    values[at].store(to.add(line * to_line + at * to_step + vector * V::LANES), false);
                 }
             }
         }

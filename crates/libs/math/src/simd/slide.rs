@@ -61,7 +61,7 @@ impl Kernel for Slide<'_> {
             first += match self.strips.rows - first {
                 8.. if I::IS_ROOMY => self.rows::<I::Single, 8, 3>(first),
                 4.. if I::IS_ROOMY => self.rows::<I::Single, 4, 4>(first),
-                4.. => self.rows::<I::Single, 4, 3>(first),
+                4.. => self.rows::<I::Single, 4, 2>(first),
                 3 if I::IS_ROOMY => self.rows::<I::Single, 3, 6>(first),
                 3 => self.rows::<I::Single, 3, 3>(first),
                 2 => self.rows::<I::Single, 2, 4>(first),

@@ -140,3 +140,21 @@ write: {
     let high = _mm512_srli_epi32::<16>(_mm512_mask_or_epi32(rounded, is_nan, bits, _mm512_set1_epi32(QUIET)));
     _mm256_mask_storeu_epi16(at.cast(), first(count), _mm512_cvtepi32_epi16(high))
 });
+
+impl super::maxima::Select for __m256 {
+    #[inline(always)]
+    unsafe fn winner([value, index]: [Self; 2], holder: [Self; 2]) -> [Self; 2] {
+        let is_nan = _mm256_cmp_ps::<_CMP_UNORD_Q>(value, value);
+        let wins = _mm256_or_ps(_mm256_cmp_ps::<_CMP_GT_OQ>(value, holder[0]), is_nan);
+        [_mm256_blendv_ps(holder[0], value, wins), _mm256_blendv_ps(holder[1], index, wins)]
+    }
+}
+
+impl super::maxima::Select for __m512 {
+    #[inline(always)]
+    unsafe fn winner([value, index]: [Self; 2], holder: [Self; 2]) -> [Self; 2] {
+        let wins =
+            _mm512_cmp_ps_mask::<_CMP_GT_OQ>(value, holder[0]) | _mm512_cmp_ps_mask::<_CMP_UNORD_Q>(value, value);
+        [_mm512_mask_blend_ps(wins, holder[0], value), _mm512_mask_blend_ps(wins, holder[1], index)]
+    }
+}
