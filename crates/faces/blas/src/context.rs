@@ -1,135 +1,148 @@
 //! The functions that make a handle, and read and change its modes.
 
+use crate::arguments::{arguments, choice};
+use crate::export::functions;
 use crate::status::Face;
-use rukh_ffi::{Constant, Out, Value, enumeration, export};
-use rukh_operand::blas::context;
-use rukh_operand::{Status, decode, ensure, put, refuse};
+use rukh_ffi::{Constant, Out, Value, export};
+use rukh_operand::blas::context::{self, Context};
+use rukh_operand::blas::{Answer, Hipblas};
+use rukh_operand::{Status, ensure, put};
 use rukh_runtime::process::SPACE;
 use rukh_runtime::{Address, Handle};
-use std::ffi::{c_char, c_int};
+use std::ffi::c_int;
 
-/// That of ROCm 6.0, whose functions these are.
-const VERSION: &str = "4.0.0.rukh";
+/// The value of `hipblasInt8Datatype_t` for matrices that are packed by fours.
+pub const PACKED_INT8: c_int = 2;
 
-enumeration! {
-    /// `rocblas_pointer_mode`: whether factors and results are in device memory.
-    PointerMode: bool { 0 => false, 1 => true }
+/// An enumeration of 0 and 1.
+struct Switch(bool);
 
-    /// `rocblas_atomics_mode`: whether atomics are forbidden.
-    AtomicsMode: bool { 0 => true, 1 => false }
-
-    /// `rocblas_math_mode`: whether products may round their inputs to XF32.
-    MathMode: bool { 0 => false, 1 => true }
-
-    /// `rocblas_performance_metric`. None of its values changes anything.
-    PerformanceMetric: () { 0 => (), 1 => (), 2 => () }
+arguments! {
+    for Switch: |arguments, name| choice(arguments, name, None, |raw| matches!(raw, 0 | 1).then_some(Self(raw == 1)));
 }
 
-export!(
-    fn rocblas_create_handle(handle: Out<Handle>) -> Status {
-        context::create(&handle)
+fn set(handle: Handle, change: impl FnOnce(&mut Context)) -> Status {
+    context::change(handle, |context| {
+        change(context);
+        Ok(())
+    })
+}
+
+functions!(
+    /// ROCm 7 made it the default to forbid atomics.
+    #[rocblas(single: create_handle(true))]
+    #[rocblas(single until 4: create_handle(false))]
+    fn create<const forbids_atomics: bool>(handle: Out<Handle>) -> Status {
+        context::create_with(&handle, Context { forbids_atomics, ..Context::default() })
     }
 
-    fn rocblas_destroy_handle(handle: Handle) -> Status {
+    #[hipblas(single: Create(true))]
+    #[hipblas(single until 4: Create(false))]
+    fn hipblas_create<const forbids_atomics: bool>(handle: Out<Handle>) -> Answer {
+        if handle.is_null() {
+            return Answer::Refused(Hipblas::HANDLE_IS_NULLPTR, "handle is null".to_owned());
+        }
+        create(forbids_atomics, handle).into()
+    }
+
+    #[both(single: destroy_handle Destroy)]
+    fn destroy(handle: Handle) -> Status {
         context::destroy(handle)
     }
 
-    fn rocblas_set_stream(handle: Handle, stream: Handle) -> Status {
+    #[both(single: set_stream SetStream)]
+    fn set_stream(handle: Handle, stream: Handle) -> Status {
         context::set_stream(handle, stream)
     }
 
-    fn rocblas_get_stream(handle: Handle, stream: Out<Handle>) -> Status {
+    #[both(single: get_stream GetStream)]
+    fn get_stream(handle: Handle, stream: Out<Handle>) -> Status {
         put("stream", &stream, context::find(handle)?.stream)
     }
 
-    fn rocblas_set_pointer_mode(handle: Handle, mode: PointerMode) -> Status {
-        context::change(handle, |context| decode!("pointer_mode", mode).map(|mode| context.uses_device_pointers = mode))
+    #[both(single: set_pointer_mode SetPointerMode)]
+    fn set_pointer_mode(handle: Handle, mode: Status<Switch>) -> Status {
+        context::change(handle, |context| mode.map(|Switch(is_on)| context.uses_device_pointers = is_on))
     }
 
-    fn rocblas_get_pointer_mode(handle: Handle, mode: Out<c_int>) -> Status {
-        put("pointer_mode", &mode, context::find(handle)?.uses_device_pointers.into())
+    #[both(single: get_pointer_mode GetPointerMode)]
+    fn get_pointer_mode(handle: Handle, mode: Out<c_int>) -> Status {
+        put("mode", &mode, context::find(handle)?.uses_device_pointers.into())
     }
 
-    fn rocblas_set_atomics_mode(handle: Handle, mode: AtomicsMode) -> Status {
-        context::change(handle, |context| decode!("atomics_mode", mode).map(|mode| context.forbids_atomics = mode))
+    #[both(single: set_atomics_mode SetAtomicsMode)]
+    fn set_atomics_mode(handle: Handle, mode: Status<Switch>) -> Status {
+        context::change(handle, |context| mode.map(|Switch(is_on)| context.forbids_atomics = !is_on))
     }
 
-    fn rocblas_get_atomics_mode(handle: Handle, mode: Out<c_int>) -> Status {
-        put("atomics_mode", &mode, (!context::find(handle)?.forbids_atomics).into())
+    #[both(single: get_atomics_mode GetAtomicsMode)]
+    fn get_atomics_mode(handle: Handle, mode: Out<c_int>) -> Status {
+        put("mode", &mode, (!context::find(handle)?.forbids_atomics).into())
     }
 
-    fn rocblas_set_math_mode(handle: Handle, mode: MathMode) -> Status {
-        context::change(handle, |context| decode!("math_mode", mode).map(|mode| context.allows_xf32 = mode))
+    /// A mode that rocBLAS does not know changes nothing, and is no error.
+    #[rocblas(single: set_math_mode)]
+    fn set_math_mode(handle: Handle, mode: Status<Switch>) -> Status {
+        set(handle, |context| context.allows_xf32 = mode.map_or(context.allows_xf32, |Switch(is_on)| is_on))
     }
 
-    fn rocblas_get_math_mode(handle: Handle, mode: Out<c_int>) -> Status {
-        put("math_mode", &mode, context::find(handle)?.allows_xf32.into())
+    #[hipblas(single: SetMathMode)]
+    fn hipblas_set_math_mode(handle: Handle, mode: c_int) -> Status {
+        ensure!(matches!(mode, 0 | 1), Unsupported, "mode is {mode}, which AMD's GPUs do not have");
+        set_math_mode(handle, Ok(Switch(mode == 1)))
     }
 
-    fn rocblas_set_performance_metric(handle: Handle, metric: PerformanceMetric) -> Status {
-        context::change(handle, |context| decode!("metric", metric).map(|()| context.performance_metric = metric.0))
+    #[both(single: get_math_mode GetMathMode)]
+    fn get_math_mode(handle: Handle, mode: Out<c_int>) -> Status {
+        put("mode", &mode, context::find(handle)?.allows_xf32.into())
     }
 
-    fn rocblas_get_performance_metric(handle: Handle, metric: Out<c_int>) -> Status {
+    #[rocblas(single: set_performance_metric)]
+    fn set_performance_metric(handle: Handle, metric: c_int) -> Status {
+        set(handle, |context| context.performance_metric = metric)
+    }
+
+    #[rocblas(single: get_performance_metric)]
+    fn get_performance_metric(handle: Handle, metric: Out<c_int>) -> Status {
         put("metric", &metric, context::find(handle)?.performance_metric)
     }
 
-    fn rocblas_get_version_string_size(size: Out<usize>) -> Status {
-        put("len", &size, VERSION.len() + 1)
+    #[rocblas(single: set_start_stop_events)]
+    fn set_start_stop_events(handle: Handle, start: Handle, stop: Handle) -> Status {
+        set(handle, |context| context.events = [start, stop])
     }
 
-    fn rocblas_get_version_string(text: Out<c_char>, room: usize) -> Status {
-        ensure!(room > VERSION.len(), Size, "len is {room}, and {} are needed", VERSION.len() + 1);
-        text.set_text(VERSION, room).map_err(|_| refuse!(Pointer, "buf is null"))
+    #[both(single: set_int8_type_for_hipblas SetInt8Datatype)]
+    fn set_int8_layout(handle: Handle, int8_type: c_int) -> Status {
+        set(handle, |context| context.int8_layout = int8_type)
     }
 
-    fn rocblas_start_device_memory_size_query(handle: Handle) -> Status {
-        context::change(handle, |context| {
-            context.is_asked_for_size = true;
-            Ok(())
-        })
+    #[both(single: get_int8_type_for_hipblas GetInt8Datatype)]
+    fn get_int8_layout(handle: Handle, int8_type: Out<c_int>) -> Status {
+        put("int8_type", &int8_type, context::find(handle)?.int8_layout)
     }
 
-    fn rocblas_stop_device_memory_size_query(handle: Handle, size: Out<usize>) -> Status {
-        context::change(handle, |context| put("size", &size, 0).map(|()| context.is_asked_for_size = false))
+    /// No device wants its 8-bit matrices packed.
+    #[rocblas(single: query_int8_layout_flag)]
+    fn query_int8_layout_flag(handle: Handle, flag: Out<c_int>) -> Status {
+        context::find(handle)?;
+        put("flag", &flag, 0)
     }
+);
 
-    fn rocblas_get_device_memory_size(handle: Handle, size: Out<usize>) -> Status {
-        put("size", &size, context::find(handle)?.workspace_size)
-    }
-
-    fn rocblas_set_device_memory_size(handle: Handle, size: usize) -> Status {
-        context::change(handle, |context| {
-            context.workspace_size = size;
-            Ok(())
-        })
-    }
-
-    fn rocblas_set_workspace(handle: Handle, address: Address, size: usize) -> Status {
-        context::change(handle, |context| {
-            context.workspace_size = if address.is_null() { 0 } else { size };
-            Ok(())
-        })
-    }
-
-    fn rocblas_is_device_memory_size_query(handle: Handle) -> Value<bool> {
-        Value(context::find(handle).is_ok_and(|context| context.is_asked_for_size))
-    }
-
-    fn rocblas_is_managing_device_memory(handle: Handle) -> Value<bool> {
-        Value(context::find(handle).is_ok_and(|context| context.workspace_size == 0))
-    }
-
-    fn rocblas_is_user_managing_device_memory(handle: Handle) -> Value<bool> {
-        Value(context::find(handle).is_ok_and(|context| context.workspace_size != 0))
-    }
-
+export!(
     fn rocblas_pointer_to_mode(address: Address) -> Value<c_int> {
         Value(SPACE.find(address.0).is_some_and(|allocation| allocation.record.is_on_device()).into())
     }
 
-    /// There is nothing to load ahead.
+    /// There is nothing to load ahead, or to release.
+    #[alias(rocblas_shutdown)]
     fn rocblas_initialize() -> Constant<()> {
         Constant(())
+    }
+
+    /// The program asks for its own end, and its header promises that the call does not return.
+    fn rocblas_abort() -> Constant<()> {
+        std::process::abort()
     }
 );

@@ -1,13 +1,21 @@
-//! rocBLAS. Its matrices lie column by column. Private to rukh.
+//! rocBLAS and hipBLAS. Their matrices lie column by column. Private to rukh.
 //!
-//! A routine is written once, inside `routine!`, which exports it for each type of element and each form of batch. It
-//! checks its arguments in rocBLAS's order, describes its operands as batches, and queues arithmetic from `rukh_math`.
+//! A routine is written once, inside [`functions!`](export::functions), which exports it from both libraries for each
+//! type of element, form of batch and width of index. [`arguments`] converts what C passes. The routine makes the
+//! remaining checks in rocBLAS's order, describes its [`operands`], and queues arithmetic from `rukh_math`, most often
+//! as an [`update`].
 
+mod arguments;
 mod context;
-mod geam;
-mod products;
-mod routine;
+mod datatype;
+mod entry;
+mod export;
+mod level1;
+mod level2;
+mod level3;
+mod operands;
+mod private;
 mod status;
 mod transfers;
-mod triangular;
-mod vectors;
+mod update;
+mod workspace;

@@ -11,7 +11,7 @@ pub fn host_values(name: &str, from: In<u8>, ty: Type, count: usize) -> Status<V
     Ok(f64::load(Queue::simd(), &view(&mut bytes, ty)))
 }
 
-pub(crate) fn put_host_values(name: &str, to: &Out<u8>, ty: Type, values: &[f64]) -> Status {
+pub fn put_host_values(name: &str, to: &Out<u8>, ty: Type, values: &[f64]) -> Status {
     let mut bytes = vec![0; values.len() * ty.size()];
     f64::store(Queue::simd(), values, &view(&mut bytes, ty));
     crate::put_all(name, to, bytes)

@@ -16,7 +16,7 @@ mod refusal;
 pub use arguments::{at_least, get, put, put_all};
 pub use face::{Face, NotSupported, Statuses};
 pub use handles::lookup;
-pub use host::host_values;
+pub use host::{host_values, put_host_values};
 pub use operand::Operand;
 pub use queue::Queue;
 pub use refusal::{Fault, Refusal, Status};

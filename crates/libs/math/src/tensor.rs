@@ -178,6 +178,18 @@ impl<'a> Tensor<'a> {
         self
     }
 
+    /// The elements whose first two indices are equal, along one axis in place of those two.
+    pub(crate) fn diagonal(self) -> Self {
+        let len = self.lens()[0].min(self.lens()[1]);
+        let mut tensor = self;
+        tensor.lens.copy_within(1.., 0);
+        tensor.strides.copy_within(1.., 0);
+        tensor.rank -= 1;
+        tensor.lens[0] = len;
+        tensor.strides[0] = self.strides[0] + self.strides[1];
+        tensor
+    }
+
     pub fn swapped(mut self, a: usize, b: usize) -> Self {
         self.lens[..self.rank].swap(a, b);
         self.strides[..self.rank].swap(a, b);

@@ -49,6 +49,18 @@ const fn hip(soname: &'static str, prefixes: &'static [&'static str], last_versi
     Library { name: "amdhip64", soname, prefixes, symbols: &["hip.txt"], last_version, ..OF_DEVICES }
 }
 
+/// A number in a prefix is that of the last soname of rocBLAS which had the function in that form.
+const fn rocblas(soname: &'static str, prefixes: &'static [&'static str]) -> Library {
+    Library { name: "rocblas", soname, prefixes, symbols: &["rocblas.txt"], ..LIBRARY }
+}
+
+const fn hipblas(soname: &'static str, prefixes: &'static [&'static str], needs: &'static [&'static str]) -> Library {
+    let missing = "hipblas_missing";
+    Library { name: "hipblas", soname, prefixes, missing, symbols: &["hipblas.txt"], needs, ..LIBRARY }
+}
+
+const OLD_HIPBLAS: &[&str] = &["rukh_blas3_", "rukh_blas4_", "rukh_solver_", "rukh_blas_"];
+
 pub const HSA: Library = Library {
     name: "hsa-runtime64",
     soname: "libhsa-runtime64.so.1",
@@ -124,14 +136,21 @@ pub const LIBRARIES: &[Library] = &[
         symbols: &["miopen.txt"],
         ..LIBRARY
     },
+    rocblas("librocblas.so.0", &["rukh_blas0_", "rukh_blas3_", "rukh_blas4_", "rukh_blas_"]),
+    rocblas("librocblas.so.3", &["rukh_blas3_", "rukh_blas4_", "rukh_blas_"]),
+    Library { aliases: &["librocblas.so"], ..rocblas("librocblas.so.4", &["rukh_blas4_", "rukh_blas_"]) },
+    rocblas("librocblas.so.5", &["rukh_blas_"]),
+    hipblas("libhipblas.so.0", OLD_HIPBLAS, &["librocblas.so.0", "librocsolver.so.0"]),
+    hipblas("libhipblas.so.1", OLD_HIPBLAS, &["librocblas.so.3", "librocsolver.so.0"]),
     Library {
-        name: "rocblas",
-        soname: "librocblas.so.4",
-        aliases: &["librocblas.so", "librocblas.so.0", "librocblas.so.3"],
-        prefixes: &["rukh_blas_"],
-        symbols: &["rocblas.txt"],
-        ..LIBRARY
+        aliases: &["libhipblas.so"],
+        ..hipblas(
+            "libhipblas.so.2",
+            &["rukh_blas4_", "rukh_solver_", "rukh_blas_"],
+            &["librocblas.so.4", "librocsolver.so.0"],
+        )
     },
+    hipblas("libhipblas.so.3", &["rukh_solver_", "rukh_blas_"], &["librocblas.so.5", "librocsolver.so.0"]),
     library!("hipsolver" in "solver", "libhipsolver.so.0", "libhipsolver.so"),
     library!("rocsolver" in "solver", "librocsolver.so.0", "librocsolver.so"),
     library!("hipfft", "libhipfft.so.0", "libhipfft.so"),

@@ -75,11 +75,22 @@ fn rocblas() {
         "C needs 16 bytes, and its allocation has 12",
         "lda is 1, and A has 2 rows",
         "m is -1",
-        "transA is 7",
+        "trans_a is 7",
         "rocblas_sscal: alpha points to",
-        "rocblas_stbmv is not supported",
+        "rocblas_sgemm_kernel_name is not supported",
     ];
     build_and_run("rocblas", &["-lrocblas", "-l:librocsolver.so.0"], 0, &messages);
+}
+
+#[test]
+fn each_blas_routine_agrees_with_plain_loops() {
+    build_and_run("blas_routines", &[], 0, &[]);
+}
+
+#[test]
+fn blas_statuses_releases_and_workspaces() {
+    let messages = ["hipblasSsymv: uplo is 111, which is none of its values", "rocblas_ssymv: incx is 0"];
+    build_and_run("blas_contracts", &[], 0, &messages);
 }
 
 #[test]

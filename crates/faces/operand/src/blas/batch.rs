@@ -13,7 +13,6 @@ use rukh_math::blas::Complex64;
 use rukh_math::{Tensor, Type};
 use rukh_memory::Bytes;
 use rukh_runtime::Address;
-use std::ffi::c_int;
 use std::sync::Arc;
 
 const POINTER_BYTES: usize = size_of::<u64>();
@@ -32,27 +31,29 @@ pub struct MemberShape {
     name: &'static str,
     lens: Vec<usize>,
     strides: Vec<i64>,
+    /// How many elements lie between a member's pointer and the member.
+    offset: i64,
 }
 
 impl MemberShape {
-    pub fn vector(name: &'static str, len: usize, increment: c_int) -> Self {
-        Self { name, lens: vec![len], strides: vec![increment.into()] }
+    pub fn vector(name: &'static str, len: usize, increment: impl Into<i64>) -> Self {
+        Self { name, lens: vec![len], strides: vec![increment.into()], offset: 0 }
+    }
+
+    pub fn strided(name: &'static str, lens: [usize; 2], strides: [i64; 2]) -> Self {
+        Self { name, lens: lens.into(), strides: strides.into(), offset: 0 }
     }
 
     /// `lens` are those after the operation.
-    pub fn matrix(name: &'static str, lens: [usize; 2], leading: c_int, operation: Operation) -> Status<Self> {
+    pub fn matrix(name: &'static str, lens: [usize; 2], leading: impl Into<i64>, operation: Operation) -> Status<Self> {
+        let leading = leading.into();
         let rows = lens[usize::from(operation.transposes)];
-        ensure!(
-            i64::from(leading) >= rows as i64,
-            Size,
-            "ld{} is {leading}, and {name} has {rows} rows",
-            name.to_lowercase()
-        );
-        Ok(Self {
-            name,
-            lens: lens.into(),
-            strides: if operation.transposes { vec![leading.into(), 1] } else { vec![1, leading.into()] },
-        })
+        ensure!(leading >= rows as i64, Size, "ld{} is {leading}, and {name} has {rows} rows", name.to_lowercase());
+        Ok(Self::strided(name, lens, if operation.transposes { [leading, 1] } else { [1, leading] }))
+    }
+
+    pub fn with_offset(self, offset: i64) -> Self {
+        Self { offset, ..self }
     }
 }
 
@@ -75,6 +76,8 @@ pub struct Batch {
     strides: Vec<usize>,
     /// The axes that run backwards in memory.
     reversed: Vec<usize>,
+    /// In bytes, from each pointer.
+    offset: i64,
     source: Source,
     /// While this is 0 the batch is not read.
     factor: Option<Factor>,
@@ -100,12 +103,15 @@ impl Batch {
             strides.push(1);
         }
         let device = call.queue.device().clone();
-        Self { device, name: shape.name, ty: element.ty, lens, strides, reversed, source: Source::Null, factor: None }
+        let offset = shape.offset.wrapping_mul(element.size() as i64);
+        let name = shape.name;
+        Self { device, name, ty: element.ty, lens, strides, reversed, offset, source: Source::Null, factor: None }
     }
 
     /// `count` members from `address` on.
     fn operand(&self, name: &str, address: Address, count: usize) -> Status<Operand> {
         let lens = [&[count], &self.lens[1..]].concat();
+        let address = if address.is_null() { address } else { Address(address.0.wrapping_add_signed(self.offset)) };
         Operand::new(&self.device, name, address, self.ty, &lens, &self.strides)
     }
 
@@ -156,11 +162,14 @@ impl Call {
     pub fn batch(&self, shape: MemberShape, element: ElementType, address: Address, spacing: Spacing) -> Status<Batch> {
         let batch = Batch::new(self, shape, element, spacing.stride());
         let source = if spacing == Spacing::List && !batch.lens.contains(&0) {
-            Source::Listed(self.queue.memory(batch.name, address, POINTER_BYTES * self.count)?)
+            let extent = Tensor::extent(&batch.lens[1..], &batch.strides[1..]);
+            ensure!(extent.is_some(), Size, "{} is too large to address", batch.name);
+            Source::Listed(self.queue.memory(batch.name, address, POINTER_BYTES.saturating_mul(self.count))?)
         } else {
             // Unlike a vector's, this pointer is to the first member, which a negative stride makes the highest.
-            let to_last = (self.count.saturating_sub(1) * element.parts() * element.ty.size()) as i64;
-            let lowest = Address(address.0.wrapping_add_signed(spacing.stride().min(0).wrapping_mul(to_last)));
+            let to_last = self.count.saturating_sub(1).wrapping_mul(element.size()) as i64;
+            let to_lowest = if address.is_null() { 0 } else { spacing.stride().min(0).wrapping_mul(to_last) };
+            let lowest = Address(address.0.wrapping_add_signed(to_lowest));
             Source::Strided(batch.operand(batch.name, lowest, self.count)?)
         };
         Ok(Batch { source, ..batch })

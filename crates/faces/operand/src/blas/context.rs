@@ -1,10 +1,23 @@
-//! What rocBLAS calls a handle.
+//! What rocBLAS calls a handle. One of hipBLAS is the same thing.
 
-use crate::{Queue, Status, handles, lookup, refuse};
+use crate::{Queue, Refusal, Status, put, refuse};
 use parking_lot::Mutex;
 use rukh_ffi::Out;
-use rukh_runtime::{Handle, Handles};
+use rukh_runtime::Handle;
+use std::collections::BTreeMap;
 use std::ffi::c_int;
+use std::sync::atomic::AtomicU64;
+
+/// Whose the workspace is. No routine uses it.
+#[derive(Clone, Copy, Default, PartialEq, Eq)]
+pub enum Workspace {
+    #[default]
+    Managed,
+    /// The program chose its size.
+    Sized(usize),
+    /// The program gave memory of this size.
+    Given(usize),
+}
 
 #[derive(Clone, Copy, Default)]
 pub struct Context {
@@ -13,33 +26,54 @@ pub struct Context {
     pub uses_device_pointers: bool,
     /// Routines only say how much workspace they would need, which is none.
     pub is_asked_for_size: bool,
+    /// The most that the program itself has said that it needs, since it began to ask.
+    pub needed_size: usize,
+    /// They are recorded before and after each general matrix product, unless they are null.
+    pub events: [Handle; 2],
     /// This and the rest are kept for the program to read back, and change nothing.
     pub forbids_atomics: bool,
     pub allows_xf32: bool,
     pub performance_metric: c_int,
-    pub workspace_size: usize,
+    pub int8_layout: c_int,
+    pub workspace: Workspace,
 }
 
-static CONTEXTS: Handles<Mutex<Context>> = Handles::new();
+/// Programs that are built with rocBLAS's private headers read and write a handle's fields. So a handle is the address
+/// of more zeros than AMD's structure has bytes. rukh only looks that address up, and never reads the memory.
+type Fields = [AtomicU64; 512];
+
+static CONTEXTS: Mutex<BTreeMap<Handle, (Context, Box<Fields>)>> = Mutex::new(BTreeMap::new());
 
 pub fn create(handle: &Out<Handle>) -> Status {
-    handle.require().map_err(|_| refuse!(Handle, "handle is null"))?;
+    create_with(handle, Context::default())
+}
+
+pub fn create_with(to: &Out<Handle>, context: Context) -> Status {
+    to.require().map_err(|_| refuse!(Handle, "handle is null"))?;
     let stream = Queue::new(Handle::NULL)?.handle();
-    handles::create(&CONTEXTS, "handle", handle, Mutex::new(Context { stream, ..Context::default() }))
+    let fields: Box<Fields> = Box::new([const { AtomicU64::new(0) }; _]);
+    let handle = Handle(fields.as_ptr().expose_provenance());
+    CONTEXTS.lock().insert(handle, (Context { stream, ..context }, fields));
+    put("handle", to, handle)
+}
+
+fn unknown() -> Refusal {
+    refuse!(Handle, "handle was never created, or has been destroyed")
 }
 
 pub fn destroy(handle: Handle) -> Status {
-    handles::destroy(&CONTEXTS, "handle", handle)
+    CONTEXTS.lock().remove(&handle).map(drop).ok_or_else(unknown)
 }
 
 pub fn set_stream(handle: Handle, stream: Handle) -> Status {
-    change(handle, |context| Queue::new(stream).map(|_| context.stream = stream))
+    let queue = Queue::new(stream);
+    change(handle, |context| queue.map(|_| context.stream = stream))
 }
 
 pub fn find(handle: Handle) -> Status<Context> {
-    Ok(*lookup(&CONTEXTS, "handle", handle)?.lock())
+    change(handle, |context| Ok(*context))
 }
 
-pub fn change(handle: Handle, change: impl FnOnce(&mut Context) -> Status) -> Status {
-    change(&mut lookup(&CONTEXTS, "handle", handle)?.lock())
+pub fn change<T>(handle: Handle, change: impl FnOnce(&mut Context) -> Status<T>) -> Status<T> {
+    change(&mut CONTEXTS.lock().get_mut(&handle).ok_or_else(unknown)?.0)
 }

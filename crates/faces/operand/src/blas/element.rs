@@ -32,6 +32,11 @@ impl ElementType {
         1 + usize::from(self.is_complex)
     }
 
+    /// In bytes.
+    pub fn size(self) -> usize {
+        self.parts() * self.ty.size()
+    }
+
     /// The lengths of `count` packed elements.
     pub(super) fn lens(self, count: usize) -> Vec<usize> {
         [count, 2][..self.parts()].to_vec()

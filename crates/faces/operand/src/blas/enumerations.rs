@@ -1,13 +1,7 @@
 //! The enumerations that say how a matrix is used.
 
 use rukh_ffi::enumeration;
-
-/// What is done to a matrix before it is used.
-#[derive(Clone, Copy, Default, PartialEq, Eq)]
-pub struct Operation {
-    pub transposes: bool,
-    pub conjugates: bool,
-}
+pub use rukh_math::blas::structured::Operation;
 
 /// On which side of a product a matrix stands.
 #[derive(Clone, Copy, PartialEq, Eq)]

@@ -16,4 +16,4 @@ pub use element::{BF, C, D, DataType, ElementType, H, S, Z};
 pub use enumerations::{Operation, RawOperation, RawSide, RawTriangle, Side, Triangle};
 pub use factor::{Factor, FactorPointer};
 pub use run::ResultPointer;
-pub use status::{Answer, Rocblas};
+pub use status::{Answer, Hipblas, Rocblas};

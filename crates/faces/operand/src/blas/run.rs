@@ -9,6 +9,7 @@ use parking_lot::Mutex;
 use rukh_ffi::Out;
 use rukh_math::blas::{Complex64, Field};
 use rukh_math::{Team, Tensor};
+use rukh_memory::{Intent, is_accessible};
 use rukh_runtime::Address;
 use std::sync::Arc;
 
@@ -60,6 +61,9 @@ impl Call {
             return self.queue.try_run(cycles, work);
         }
         ensure!(!to.is_null(), Pointer, "result is null");
+        let bytes = self.count.saturating_mul(element.size()) as u64;
+        let has_room = self.count == 1 || is_accessible(to.address(), bytes, Intent::Write);
+        ensure!(has_room, Pointer, "result has no room for {} numbers", self.count);
         let values = Arc::new(Mutex::new(vec![Complex64::ZERO; self.count]));
         let shared = values.clone();
         let work = self.for_each_member(batches, move |team, index, members| {

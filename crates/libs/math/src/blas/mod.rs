@@ -3,11 +3,17 @@
 mod field;
 mod fused;
 mod gemm;
+mod halves;
+pub mod matrix;
+mod number;
+pub mod rotation;
+pub mod structured;
 mod triangular;
 pub mod vector;
 
 pub use field::{Field, conjugate_if};
 pub use fused::{Fused, FusedActivation, FusedInput};
 pub use gemm::{Gemm, Matrices};
+pub use halves::Symmetric;
 pub use num_complex::Complex64;
 pub use triangular::Triangular;

@@ -1,97 +1,157 @@
-//! Operations on vectors, and on matrices element by element. They compute in doubles.
+//! Operations on vectors: level 1 of BLAS. A complex vector has a second axis, for its parts.
 
-use super::{Complex64, Field, conjugate_if};
-use crate::tiles::Tiles;
-use crate::{Team, Tensor};
+use super::Complex64;
+use super::number::{Number, Numbers, add, in_numbers, inner_product, sum_of};
+use crate::tiles::parts;
+use crate::{Element, Team, Tensor, Type};
+use std::ops::Range;
 
-fn tiles<F: Field>(tensor: &Tensor<'_>) -> Tiles {
-    Tiles::new(&tensor.lens()[..tensor.lens().len() + 1 - F::PARTS], 4096)
+/// The elements that are in scratch memory at once. Two such blocks stay in the first level of the cache.
+const BLOCK: usize = 1024;
+const MOST_TASKS: usize = 256;
+
+fn is_complex(x: &Tensor<'_>) -> bool {
+    x.lens().len() == 2
 }
 
-/// `factor × tensor`, which is not read if the factor is 0.
-#[derive(Clone, Copy)]
-pub struct Term<'a> {
-    pub factor: Complex64,
-    pub tensor: Tensor<'a>,
-    pub is_conjugated: bool,
+/// What `block` makes of each block of `len` elements, joined in order. That order depends only on `len`, so a sum is
+/// the same with any number of threads.
+fn reduce<T: Send>(
+    team: &Team,
+    len: usize,
+    block: &(dyn Fn(Range<usize>) -> T + Sync),
+    join: &(dyn Fn(T, T) -> T + Sync),
+) -> Option<T> {
+    let size = len.div_ceil(MOST_TASKS).max(16 * BLOCK).next_multiple_of(BLOCK);
+    let task = |index: usize| parts(index * size..len.min((index + 1) * size), BLOCK).map(block).reduce(join);
+    if len <= size { task(0) } else { team.map(len.div_ceil(size), task).into_iter().flatten().reduce(join) }
 }
 
-/// Writes the sum of the terms.
-pub fn combine<F: Field>(team: &Team, terms: &[Term<'_>], to: Tensor<'_>) {
-    let tiles = tiles::<F>(&to);
-    team.for_each(tiles.count(), |tile| {
-        let tile = tiles.get(tile);
-        let scaled = terms.iter().filter(|term| term.factor != Complex64::ZERO).map(|term| {
-            let mut values = F::load(team.simd, &term.tensor.tile(0, &tile));
-            values.iter_mut().for_each(|value| *value = conjugate_if(term.is_conjugated, *value));
-            if term.factor != Complex64::ONE {
-                values.iter_mut().for_each(|value| *value = *value * F::of(term.factor));
-            }
-            values
+/// Runs `body` on each block of two vectors, in order if an output has all of its elements in one place.
+fn for_blocks<'a>(team: &Team, x: Tensor<'a>, y: Tensor<'a>, body: &(dyn Fn(Tensor<'a>, Tensor<'a>) + Sync)) {
+    let len = x.lens()[0];
+    let block = |range: Range<usize>| body(x.narrowed(0, range.clone()), y.narrowed(0, range));
+    if y.strides()[0] == 0 {
+        parts(0..len, 1).for_each(block);
+    } else {
+        reduce(team, len, &block, &|(), ()| ());
+    }
+}
+
+pub fn copy(team: &Team, x: Tensor<'_>, y: Tensor<'_>) {
+    for_blocks(team, x, y, &|x, y| team.simd.copy(&x, &y));
+}
+
+pub fn swap(team: &Team, x: Tensor<'_>, y: Tensor<'_>) {
+    fn run<N: Number>(team: &Team, x: Tensor<'_>, y: Tensor<'_>) {
+        for_blocks(team, x, y, &|x, y| {
+            let mut old = Numbers::<N>::load(team.simd, &x);
+            team.simd.copy(&y, &x);
+            old.store(team.simd, &y);
         });
-        let to = to.tile(0, &tile);
-        let sum = scaled.reduce(|sum, term| sum.into_iter().zip(term).map(|(sum, term)| sum + term).collect());
-        F::store(team.simd, &sum.unwrap_or_else(|| vec![F::zero(); to.count() / F::PARTS]), &to);
-    });
+    }
+    in_numbers!(x.ty(), false, run(team, x, y));
 }
 
-pub fn swap<F: Field>(team: &Team, x: Tensor<'_>, y: Tensor<'_>) {
-    let tiles = tiles::<F>(&x);
-    team.for_each(tiles.count(), |tile| {
-        let [x, y] = [x, y].map(|tensor| tensor.tile(0, &tiles.get(tile)));
-        let old = [x, y].map(|tensor| F::load(team.simd, &tensor));
-        F::store(team.simd, &old[1], &x);
-        F::store(team.simd, &old[0], &y);
-    });
+/// It reads `x` even for the factor 0, so a NaN stays one.
+pub fn scale(team: &Team, factor: Complex64, x: Tensor<'_>) {
+    fn run<N: Number>(team: &Team, factor: Complex64, x: Tensor<'_>) {
+        for_blocks(team, x, x, &|x, _| {
+            let mut values = Numbers::<N>::load(team.simd, &x);
+            values.scale(factor);
+            values.store(team.simd, &x);
+        });
+    }
+    in_numbers!(x.ty(), is_complex(&x), run(team, factor, x));
 }
 
-/// Unlike [`combine`], it reads `x` even for the factor 0, so a NaN stays one.
-pub fn scale<F: Field>(team: &Team, factor: Complex64, x: Tensor<'_>) {
-    let tiles = tiles::<F>(&x);
-    team.for_each(tiles.count(), |tile| {
-        let x = x.tile(0, &tiles.get(tile));
-        let values: Vec<F> = F::load(team.simd, &x).into_iter().map(|value| value * F::of(factor)).collect();
-        F::store(team.simd, &values, &x);
-    });
+/// `y += factor × x`
+pub fn add_multiple(team: &Team, factor: Complex64, x: Tensor<'_>, y: Tensor<'_>) {
+    fn run<N: Number>(team: &Team, factor: Complex64, x: Tensor<'_>, y: Tensor<'_>) {
+        for_blocks(team, x, y, &|x, y| {
+            let mut sums = Numbers::<N>::load_scaled(team.simd, factor, &x);
+            add(&mut sums, &Numbers::load(team.simd, &y));
+            sums.store(team.simd, &y);
+        });
+    }
+    in_numbers!(x.ty(), is_complex(&x), run(team, factor, x, y));
 }
 
-/// `summarise` gets each part of `x` with the index of its first element.
-fn by_parts<F: Field, T: Send>(team: &Team, x: Tensor<'_>, summarise: impl Fn(usize, Vec<F>) -> T + Sync) -> Vec<T> {
-    let tiles = tiles::<F>(&x);
-    team.map(tiles.count(), |tile| {
-        summarise(tiles.get(tile)[0].start, F::load(team.simd, &x.tile(0, &tiles.get(tile))))
-    })
+/// Multiplies each pair of an `x` and a `y` by a matrix, which is given row by row. A rotation is one such.
+pub fn transform(team: &Team, matrix: [Complex64; 4], x: Tensor<'_>, y: Tensor<'_>) {
+    fn run<N: Number>(team: &Team, matrix: [Complex64; 4], x: Tensor<'_>, y: Tensor<'_>) {
+        let [h11, h12, h21, h22] = matrix.map(N::of);
+        for_blocks(team, x, y, &|x, y| {
+            let mut first = Numbers::<N>::load(team.simd, &x);
+            let mut second = Numbers::<N>::load(team.simd, &y);
+            for (first, second) in first.iter_mut().zip(second.iter_mut()) {
+                let old = *first;
+                *first = h11 * old + h12 * *second;
+                *second = h21 * old + h22 * *second;
+            }
+            second.store(team.simd, &y);
+            first.store(team.simd, &x);
+        });
+    }
+    // A real matrix acts on each part alone.
+    let has_complex_entry = matrix.iter().any(|entry| entry.im != 0.0);
+    in_numbers!(x.ty(), is_complex(&x) && has_complex_entry, run(team, matrix, x, y));
 }
 
-pub fn dot<F: Field>(team: &Team, x: Tensor<'_>, y: Tensor<'_>, conjugates_x: bool) -> Complex64 {
-    let sums = by_parts::<F, _>(team, x, |first, x| {
-        let y = F::load(team.simd, &y.narrowed(0, first..first + x.len()));
-        x.into_iter().zip(y).fold(F::zero(), |sum, (x, y)| sum + conjugate_if(conjugates_x, x) * y).to_complex()
-    });
-    sums.into_iter().sum()
+/// The products are made in a precision that holds the values of `ty`.
+pub fn dot(team: &Team, ty: Type, x: Tensor<'_>, y: Tensor<'_>, conjugates_x: bool) -> Complex64 {
+    fn run<N: Number>(team: &Team, x: Tensor<'_>, y: Tensor<'_>, conjugates_x: bool) -> Option<Complex64> {
+        let block = |range: Range<usize>| {
+            let [x, y] = [x, y].map(|vector| Numbers::<N>::load(team.simd, &vector.narrowed(0, range.clone())));
+            inner_product(&x, &y, conjugates_x).widened()
+        };
+        reduce(team, x.lens()[0], &block, &|sum, part| sum + part)
+    }
+    in_numbers!(ty, is_complex(&x), run(team, x, y, conjugates_x)).unwrap_or_default()
 }
 
 /// The Euclidean norm. It overflows only if the result does.
-pub fn norm<F: Field>(team: &Team, x: Tensor<'_>) -> f64 {
-    fn of(values: impl Iterator<Item = f64> + Clone) -> f64 {
-        let largest = values.clone().map(f64::abs).fold(0.0, f64::max);
+pub fn norm(team: &Team, x: Tensor<'_>) -> f64 {
+    /// Above this, squares that vanished did not matter.
+    const LEAST_SAFE_SUM: f64 = 1e-280;
+    let block = |range| {
+        let values = Numbers::<f64>::load(team.simd, &x.narrowed(0, range));
+        let sum = inner_product(&values, &values, false);
+        if sum.is_nan() || (LEAST_SAFE_SUM..=f64::MAX).contains(&sum) {
+            return sum.sqrt();
+        }
+        let largest = values.iter().fold(0.0, |largest: f64, value| largest.max(value.abs()));
         // A power of two, so that scaling is exact.
         let scale = f64::from_bits(largest.clamp(f64::MIN_POSITIVE, f64::MAX).to_bits() & 0x7ff << 52);
-        values.map(|value| (value / scale).powi(2)).sum::<f64>().abs().sqrt() * scale
-    }
-    of(by_parts::<F, _>(team, x, |_, x| of(x.iter().flat_map(|value| [value.re(), value.im()]))).into_iter())
+        sum_of(&values, &values, |value, _| (value / scale).powi(2)).sqrt() * scale
+    };
+    let join = |first: f64, second: f64| if (first + second).is_nan() { f64::NAN } else { first.hypot(second) };
+    reduce(team, x.lens()[0], &block, &join).unwrap_or_default()
 }
 
 /// The sum of the magnitudes of all real and imaginary parts.
-pub fn magnitude<F: Field>(team: &Team, x: Tensor<'_>) -> f64 {
-    by_parts::<F, f64>(team, x, |_, x| x.iter().map(F::l1_norm).sum()).into_iter().fold(0.0, |sum, part| sum + part)
+pub fn magnitude(team: &Team, x: Tensor<'_>) -> f64 {
+    let block = |range| {
+        let values = Numbers::<f64>::load(team.simd, &x.narrowed(0, range));
+        sum_of(&values, &values, |value, _| value.abs())
+    };
+    reduce(team, x.lens()[0], &block, &|sum, part| sum + part).unwrap_or_default()
 }
 
-/// The index of the first element whose magnitude, as [`magnitude`] has it, is the greatest or the least.
-pub fn extreme<F: Field>(team: &Team, x: Tensor<'_>, wants_greatest: bool) -> Option<usize> {
-    let better = |best: (usize, f64), next: (usize, f64)| {
-        if (if wants_greatest { next.1 > best.1 } else { next.1 < best.1 }) || best.1.is_nan() { next } else { best }
-    };
-    let bests = by_parts::<F, _>(team, x, |first, x| (first..).zip(x.iter().map(F::l1_norm)).reduce(better));
-    bests.into_iter().flatten().reduce(better).map(|(index, _)| index)
+/// The index of the first element whose magnitude, as [`magnitude`] has it, is the greatest or the least. A NaN is
+/// chosen only if it is the first element, as in the reference BLAS.
+pub fn extreme(team: &Team, x: Tensor<'_>, wants_greatest: bool) -> Option<usize> {
+    fn run<N: Number>(team: &Team, x: Tensor<'_>, sign: f64) -> Option<(usize, f64)> {
+        let better = |best: (usize, f64), next: (usize, f64)| {
+            if next.1 > best.1 || best.1.is_nan() && best.0 > 0 { next } else { best }
+        };
+        let block = |range: Range<usize>| {
+            let values = Numbers::<N>::load(team.simd, &x.narrowed(0, range.clone()));
+            let scores = values.iter().map(|value| sign * value.l1_norm().to_double());
+            range.zip(scores).reduce(better).expect("no block is empty")
+        };
+        reduce(team, x.lens()[0], &block, &better)
+    }
+    let sign = if wants_greatest { 1.0 } else { -1.0 };
+    in_numbers!(x.ty(), is_complex(&x), run(team, x, sign)).map(|(index, _)| index)
 }

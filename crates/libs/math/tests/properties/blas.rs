@@ -108,9 +108,9 @@ fn a_norm_neither_overflows_nor_vanishes() {
             let mut values = vec![0.0; 10_000];
             values[0] = 3.0 * scale;
             values[9999] = -4.0 * scale;
-            assert_eq!(vector::norm::<f64>(team, packed(&mut values, &[10_000])), 5.0 * scale);
+            assert_eq!(vector::norm(team, packed(&mut values, &[10_000])), 5.0 * scale);
         }
-        assert_eq!(vector::norm::<f64>(team, packed(&mut [1.0, f64::INFINITY], &[2])), f64::INFINITY);
-        assert!(vector::norm::<f64>(team, packed(&mut [1.0, f64::NAN], &[2])).is_nan());
+        assert_eq!(vector::norm(team, packed(&mut [1.0, f64::INFINITY], &[2])), f64::INFINITY);
+        assert!(vector::norm(team, packed(&mut [1.0, f64::NAN], &[2])).is_nan());
     });
 }

@@ -243,7 +243,7 @@ void mistakes() {
   EXPECT(gemm(N, -1, a, 2, c) == rocblas_status_invalid_size);
   EXPECT(gemm((rocblas_operation)7, 2, a, 2, c) == rocblas_status_invalid_value);
   EXPECT(rocblas_sscal(nullptr, 1, &one, c, 1) == rocblas_status_invalid_handle);
-  EXPECT(rocblas_stbmv(handle, rocblas_fill_lower, N, rocblas_diagonal_unit, 1, 0, a, 1, c, 1) == rocblas_status_not_implemented);
+  EXPECT(rocblas_sgemm_kernel_name(handle, N, N, 1, 1, 1, &one, a, 1, 0, a, 1, 0, &one, c, 1, 0, 1) == rocblas_status_not_implemented);
   size_t size = 1;
   OK(rocblas_start_device_memory_size_query(handle));
   EXPECT(gemm(N, 2, a, 2, c) == rocblas_status_size_unchanged);
