@@ -10,7 +10,8 @@ const _: Answer = rukh_answer;
 fn rukh_answer(request: &Request) -> u8 {
     let status = match request {
         Request::Doctor(request) => {
-            own().and_then(|own| rukh_doctor::answer(request, own)).map(|is_well| u8::from(!is_well))
+            let libraries = rukh_runtime::host::own_directory().unwrap_or_default();
+            own().and_then(|own| rukh_doctor::answer(request, own, &libraries)).map(|is_well| u8::from(!is_well))
         }
         Request::Inspect(request) => rukh_inspect::answer(request).map(|()| 0),
         Request::Gpus { json } => rukh_inspect::gpus::answer(*json).map(|()| 0),

@@ -7,7 +7,7 @@ use std::rc::Rc;
 
 /// A process at the moment when its loader searches for a library.
 pub struct Process<'a> {
-    pub search: Search,
+    pub search: &'a Search,
     pub loaded: Vec<Rc<Binary>>,
     /// A soname or a path.
     pub asked: &'a str,
@@ -76,7 +76,7 @@ impl Closure {
         name: &str,
         asker: Option<&Binary>,
     ) -> Option<Rc<Binary>> {
-        let search = &process.search;
+        let search = process.search;
         let installed = || search.installed(name, asker, &self.files);
         let found = match search.replacement(name) {
             None => installed().or_else(|| search.fallback(name)),

@@ -7,11 +7,13 @@
 
 mod binary;
 mod closure;
+mod forecast;
 mod rule;
 mod search;
 
 use binary::Binary;
 use closure::Process;
+pub use forecast::Forecast;
 use search::Search;
 use std::collections::BTreeSet;
 use std::ffi::{OsStr, OsString};
@@ -29,7 +31,7 @@ pub fn main(arguments: &[OsString]) -> Option<()> {
     let [own, name, asker, library_path, mappings, answer] = arguments else { return None };
     let search = Search::new(Path::new(own).parent()?, library_path);
     let loaded = mapped_files(inherited(mappings)?)?;
-    let process = Process { search, loaded, asked: name.to_str()?, asker: Binary::open(Path::new(asker)) };
+    let process = Process { search: &search, loaded, asked: name.to_str()?, asker: Binary::open(Path::new(asker)) };
     let amds = rule::choose(&process)?;
     inherited(answer)?.write_all(&[amds.as_os_str().as_bytes(), b"\0"].concat()).ok()
 }

@@ -23,31 +23,47 @@ enum Reason {
     Set,
 }
 
+pub struct Decision {
+    /// With AMD's libraries where they were chosen.
+    pub closure: Closure,
+    /// By a library's stem, why it should be AMD's.
+    reasons: BTreeMap<String, Reason>,
+    /// And why it cannot be.
+    obstacles: BTreeMap<String, String>,
+}
+
+impl Decision {
+    pub fn of(process: &Process<'_>) -> Self {
+        let running = process.loaded.iter().filter(|file| is_chosen(process, file));
+        let mut chosen: Names = running.map(|file| file.stem().to_owned()).collect();
+        let mut reasons = BTreeMap::new();
+        let mut obstacles = BTreeMap::new();
+        let mut closure = Closure::of(process, &chosen);
+        loop {
+            let mut open = closure.choices.iter().filter(|choice| !reasons.contains_key(choice.shim.stem()));
+            let Some((choice, reason)) = open.find_map(|it| Some((it, reason(process, &closure, it)?))) else {
+                return Self { closure, reasons, obstacles };
+            };
+            let library = choice.shim.stem().to_owned();
+            let mut with_it = chosen.clone();
+            with_it.insert(library.clone());
+            let trial = Closure::of(process, &with_it);
+            match obstacle(process, &closure, &trial) {
+                Some(obstacle) => _ = obstacles.insert(library.clone(), obstacle),
+                None => {
+                    chosen = with_it;
+                    closure = trial;
+                }
+            }
+            reasons.insert(library, reason);
+        }
+    }
+}
+
 /// The path of AMD's library, if that is to run. It also tells the user what they should know.
 pub fn choose(process: &Process<'_>) -> Option<PathBuf> {
     let asked = stem(process.asked);
-    let running = process.loaded.iter().filter(|file| is_chosen(process, file));
-    let mut chosen: Names = running.map(|file| file.stem().to_owned()).collect();
-    let mut reasons = BTreeMap::new();
-    let mut obstacles = BTreeMap::new();
-    let mut closure = Closure::of(process, &chosen);
-    loop {
-        let mut open = closure.choices.iter().filter(|choice| !obstacles.contains_key(choice.shim.stem()));
-        let Some((choice, reason)) = open.find_map(|it| Some((it, reason(process, &closure, it)?))) else { break };
-        let library = choice.shim.stem().to_owned();
-        let mut with_it = chosen.clone();
-        with_it.insert(library.clone());
-        let trial = Closure::of(process, &with_it);
-        match obstacle(process, &closure, &trial) {
-            Some(obstacle) => _ = obstacles.insert(library.clone(), obstacle),
-            None => {
-                chosen = with_it;
-                closure = trial;
-            }
-        }
-        reasons.insert(library, reason);
-    }
-
+    let Decision { closure, reasons, obstacles } = Decision::of(process);
     let Some(answer) = &closure.answer else {
         note(&format!("the loader finds no {}; {}", process.asked, how_to_install(asked)));
         return None;
@@ -66,7 +82,7 @@ pub fn choose(process: &Process<'_>) -> Option<PathBuf> {
 }
 
 /// Whether it is AMD's library, in place of one that rukh would have supplied. Those of `--system` are not.
-fn is_chosen(process: &Process<'_>, file: &Binary) -> bool {
+pub fn is_chosen(process: &Process<'_>, file: &Binary) -> bool {
     !file.is_shim() && process.search.is_optional(file.name())
 }
 
@@ -117,7 +133,7 @@ fn obstacle(process: &Process<'_>, before: &Closure, trial: &Closure) -> Option<
 }
 
 /// Names an import that will not be found, and that by its name belongs to the shim's library.
-fn unbound(closure: &Closure, shim: &Binary) -> Option<String> {
+pub fn unbound(closure: &Closure, shim: &Binary) -> Option<String> {
     let library = shim.stem().to_lowercase();
     closure.clients().find_map(|client| {
         let unknown = client.imports().difference(shim.exports());

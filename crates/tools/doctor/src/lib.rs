@@ -6,6 +6,7 @@
 mod chips;
 mod hardware;
 mod judge;
+mod on_rukh;
 mod program;
 mod rocm;
 mod rocminfo;
@@ -14,10 +15,12 @@ mod text;
 
 use hardware::Hardware;
 use judge::{Diagnosis, Severity};
+use on_rukh::OnRukh;
 use program::Program;
 use rocm::Rocm;
 use rukh_settings::request::Doctor;
 use serde::Serialize;
+use std::path::Path;
 
 /// What rukh itself would use on this machine.
 #[derive(Serialize)]
@@ -41,16 +44,18 @@ struct Report {
     program: Option<Program>,
     diagnoses: Vec<Diagnosis>,
     rukh: Own,
+    on_rukh: Option<OnRukh>,
 }
 
-/// Prints the report, and tells whether it is free of errors.
-pub fn answer(request: &Doctor, own: Own) -> Result<bool, String> {
+/// Prints the report, and tells whether it is free of errors. `libraries` is the directory of rukh's.
+pub fn answer(request: &Doctor, own: Own, libraries: &Path) -> Result<bool, String> {
     let hardware = Hardware::read(request)?;
     let rocm = Rocm::find(request.rocm.as_deref())?;
     let program = request.program.as_deref().map(|name| Program::read(name, rocm.as_ref())).transpose()?;
     let diagnoses = judge::all(&hardware, rocm.as_ref(), program.as_ref());
     let ok = diagnoses.iter().all(|diagnosis| diagnosis.severity != Severity::Error);
-    let report = Report { ok, hardware, rocm, program, diagnoses, rukh: own };
+    let on_rukh = program.as_ref().map(|program| OnRukh::of(program, libraries));
+    let report = Report { ok, hardware, rocm, program, diagnoses, rukh: own, on_rukh };
     let text = match request.json {
         true => serde_json::to_string_pretty(&report).map_err(|error| error.to_string())? + "\n",
         false => text::render(&report, rukh_report::terminal::Paint::of(&std::io::stdout())),

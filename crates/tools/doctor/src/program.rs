@@ -10,6 +10,7 @@ use std::path::{Path, PathBuf};
 
 /// The code objects of these libraries are helpers that they pick among, or compile.
 const RUNTIME: [&str; 6] = ["amdhip", "hsa-", "comgr", "hiprtc", "roctracer", "rocprof"];
+const ABI_VERSION_AT: usize = 8;
 
 /// Code that is used together: that of a file, or the loose code objects of a directory.
 #[derive(Default, Serialize)]
@@ -18,6 +19,9 @@ pub struct Part {
     /// It belongs to the installed ROCm.
     pub of_rocm: bool,
     pub targets: BTreeSet<String>,
+    /// Of its first code object. A compiler gives all the same one.
+    #[serde(skip)]
+    pub version: Option<u8>,
     /// The distinct lists of targets. A card needs code from each.
     #[serde(skip)]
     bundles: Vec<Vec<Target>>,
@@ -41,6 +45,9 @@ pub struct Program {
     #[serde(skip)]
     pub newest_hip: Option<HipVersion>,
     pub parts: Vec<Part>,
+    /// Its own files that link a library of ROCm.
+    #[serde(skip)]
+    pub clients: Vec<PathBuf>,
 }
 
 impl Part {
@@ -90,6 +97,8 @@ impl Program {
                 program.own.extend(names.filter(|_| !of_rocm));
                 let versions = links.versions.iter().filter_map(|it| parse_release(it.strip_prefix("hip_")?));
                 program.newest_hip = program.newest_hip.max(versions.max().filter(|_| !of_rocm));
+                let is_client = !of_rocm && links.needed.iter().any(|name| is_of_rocm(name));
+                program.clients.extend(is_client.then(|| file.path.to_owned()));
                 wanted.extend(links.needed.into_iter().map(|needed| (needed, links.directories.clone())));
                 add_code(&mut parts, &file, of_rocm)
             })?;
@@ -134,7 +143,11 @@ fn add_code(parts: &mut BTreeMap<PathBuf, Part>, file: &File<'_>, of_rocm: bool)
         let directory = file.path.parent().filter(|parent| is_alone && !parent.as_os_str().is_empty());
         let place = directory.unwrap_or(file.path);
         let new = || Part { file: place.display().to_string(), of_rocm, ..Part::default() };
-        parts.entry(place.to_owned()).or_insert_with(new).add(targets, embedded.is_bundle && !is_alone);
+        let part = parts.entry(place.to_owned()).or_insert_with(new);
+        part.add(targets, embedded.is_bundle && !is_alone);
+        // The ELF header's version of the ABI counts from 0, and code objects from 2.
+        let version = || embedded.entries.iter().flatten().next()?.bytes().ok()?.get(ABI_VERSION_AT)?.checked_add(2);
+        part.version = part.version.or_else(version);
     }
     Ok(())
 }

@@ -2,6 +2,7 @@
 
 use crate::hardware::Card;
 use crate::judge::{Diagnosis, Severity};
+use crate::on_rukh::OnRukh;
 use crate::{Own, Report};
 use rukh_report::terminal::{Paint, Style, Table, counted, printable, size};
 
@@ -23,6 +24,7 @@ pub fn render(report: &Report, paint: Paint) -> String {
         }
     }
     own(&mut facts, &report.rukh);
+    report.on_rukh.iter().for_each(|it| on_rukh(&mut facts, it));
     let diagnoses: String = report.diagnoses.iter().map(|it| diagnosis(it, paint) + "\n").collect();
     format!("{}\n{diagnoses}{}\n", facts.render("", paint), verdict(report, paint))
 }
@@ -52,6 +54,17 @@ fn own(facts: &mut Table, own: &Own) {
         facts.row(["", &format!("kernels are only interpreted: {reason}")]);
     }
     facts.row(["", &format!("cache {}", own.cache.as_deref().unwrap_or("none, since HOME is not set"))]);
+}
+
+fn on_rukh(facts: &mut Table, OnRukh { ok, forecast }: &OnRukh) {
+    facts.row(["rukh run", if *ok { "nothing is in its way" } else { "it would fail" }]);
+    forecast.obstacles.iter().for_each(|obstacle| facts.row(["", obstacle]));
+    for (names, remark) in [
+        (&forecast.amds, "would be AMD's, which is slower"),
+        (&forecast.names_only, "is not installed, so calls of it fail"),
+    ] {
+        names.iter().for_each(|name| facts.row(["", &format!("{name} {remark}")]));
+    }
 }
 
 fn diagnosis(diagnosis: &Diagnosis, paint: Paint) -> String {

@@ -5,6 +5,11 @@ use crate::hardware::Hardware;
 use crate::program::Program;
 use crate::rocm::{HIP, Rocm};
 
+/// ROCm went from 7 to 10, and its HIP stayed at 7.
+fn hip_major(rocm: u32) -> u32 {
+    if rocm == 10 { 7 } else { rocm }
+}
+
 pub fn lacking(program: &Program, rocm: Option<&Rocm>, hardware: &Hardware) -> Vec<Diagnosis> {
     let name = &program.name;
     if program.parts.is_empty() && program.needs.is_empty() {
@@ -27,7 +32,7 @@ pub fn lacking(program: &Program, rocm: Option<&Rocm>, hardware: &Hardware) -> V
     };
     let Some((major, minor)) = rocm.release() else { return Vec::new() };
     let instead = "or build it again with the installed hipcc; `rukh run` has every version of HIP";
-    if let Some(built_for) = built_for.filter(|&built_for| built_for != major) {
+    if let Some(built_for) = built_for.filter(|&built_for| built_for != hip_major(major)) {
         let message =
             format!("{name} is built for HIP {built_for} ({HIP}.{built_for}), and ROCm {major}.{minor} is installed");
         let diagnosis =

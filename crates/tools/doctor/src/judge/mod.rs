@@ -65,6 +65,7 @@ pub fn all(hardware: &Hardware, rocm: Option<&Rocm>, program: Option<&Program>) 
     for (at, card) in hardware.cards.iter().enumerate() {
         let mut of_card = Vec::from_iter(cards::not_in_kfd(card, hardware));
         of_card.extend(rocm.and_then(|rocm| releases::dropped(card, rocm, program)));
+        of_card.extend(rocm.and_then(|rocm| releases::new_card(card, rocm, program)));
         if card.visible {
             of_card.extend(program.into_iter().flat_map(|program| code::lacking(card, hardware, rocm, program)));
             of_card.extend(overrides::in_use(card).into_iter().chain(cards::small_bar(card)));
@@ -72,6 +73,7 @@ pub fn all(hardware: &Hardware, rocm: Option<&Rocm>, program: Option<&Program>) 
         all.extend(of_card.into_iter().map(|diagnosis| Diagnosis { card: Some(at), ..diagnosis }));
     }
     all.extend(program.into_iter().flat_map(|program| libraries::lacking(program, rocm, hardware)));
+    all.extend(program.zip(rocm).and_then(|(program, rocm)| releases::new_code(program, rocm)));
     all.sort_by_key(|diagnosis| diagnosis.severity);
     all
 }

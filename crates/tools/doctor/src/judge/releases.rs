@@ -1,4 +1,4 @@
-//! Which release of ROCm dropped which cards.
+//! Which releases of ROCm know which cards and code objects.
 
 use super::{Diagnosis, Severity};
 use crate::hardware::Card;
@@ -27,10 +27,46 @@ const DROPPED: &[(&str, Loss, HipVersion, &str)] = &[
     ("gfx900", Loss::Support, (5, 0), "4.5"),
 ];
 
+/// The start of the processors' names, the last release that is known to lack them, and the first known to have them.
+const ADDED: &[(&str, HipVersion, &str)] = &[
+    ("gfx110", (5, 2), "5.6"),
+    ("gfx94", (5, 6), "5.7"),
+    ("gfx1150", (5, 7), "6.0"),
+    ("gfx1151", (5, 7), "6.0"),
+    ("gfx120", (6, 1), "6.2"),
+    ("gfx115", (6, 2), "6.4"),
+    ("gfx950", (6, 2), "6.4"),
+];
+/// The same for the versions of code objects.
+const CODE_VERSIONS: &[(u8, HipVersion, &str)] = &[(5, (4, 5), "5.6"), (6, (6, 2), "6.4")];
+
+/// A program that brings its own HIP does not use the installed one.
+fn in_use(rocm: &Rocm, program: Option<&Program>) -> Option<HipVersion> {
+    rocm.release().filter(|_| !program.is_some_and(|program| program.own.iter().any(|name| name.starts_with(HIP))))
+}
+
+fn too_old(kind: &'static str, what: &str, (major, minor): HipVersion, first: &str) -> Diagnosis {
+    let message = format!("{what} is newer than the installed ROCm {major}.{minor}");
+    Diagnosis::new(Severity::Error, kind, message, format!("install ROCm {first} or later"))
+}
+
+pub fn new_card(card: &Card, rocm: &Rocm, program: Option<&Program>) -> Option<Diagnosis> {
+    let release = in_use(rocm, program)?;
+    let &(_, without, first) =
+        ADDED.iter().find(|row| card.wanted().is_some_and(|it| it.processor.starts_with(row.0)))?;
+    (card.visible && release <= without).then(|| too_old("new-card", &card.title(), release, first))
+}
+
+pub fn new_code(program: &Program, rocm: &Rocm) -> Option<Diagnosis> {
+    let release = in_use(rocm, Some(program))?;
+    let (version, part) = program.parts.iter().filter_map(|part| Some((part.version?, part))).max_by_key(|it| it.0)?;
+    let &(_, _, first) = CODE_VERSIONS.iter().find(|row| row.0 == version && release <= row.1)?;
+    let diagnosis = too_old("new-code", &format!("the code object version {version} of {}", part.file), release, first);
+    Some(diagnosis.note(format!("a build with -mcode-object-version={} may also do", version - 1)))
+}
+
 pub fn dropped(card: &Card, rocm: &Rocm, program: Option<&Program>) -> Option<Diagnosis> {
-    // A program that brings its own HIP does not use the installed one.
-    let brings_hip = program.is_some_and(|program| program.own.iter().any(|name| name.starts_with(HIP)));
-    let release = rocm.release().filter(|_| !brings_hip)?;
+    let release = in_use(rocm, program)?;
     let processor = card.processor();
     let &(_, loss, (major, minor), last) =
         DROPPED.iter().find(|row| processor.starts_with(row.0) && release >= row.2)?;

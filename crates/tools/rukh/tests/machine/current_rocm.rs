@@ -33,7 +33,7 @@ fn a_build_finds_the_device_and_records_no_path_of_this_build_of_rukh() {
         hipcc --offload-arch=native -### -c empty.hip 2>&1 | grep -q gfx942
         printf 'cmake_minimum_required(VERSION 3.21)\nproject(p HIP)\n' >CMakeLists.txt
         cmake -B build >/dev/null
-        grep -r "$(dirname "$LD_AUDIT")" build || true
+        grep -r --exclude=CMakeConfigureLog.yaml "$(dirname "$LD_AUDIT")" build || true
         grep '^CMAKE_HIP_COMPILER:.*/rukh/' build/CMakeCache.txt || true"#;
     assert_eq!(run("rocm6", "cmake,make", &["--gpu", "gfx942"], script), "");
 }

@@ -3,6 +3,7 @@
 use crate::exports::functions;
 use crate::support::{Ran, finish, libraries, rukh};
 use rukh_testkit::check_tool;
+use serde_json::json;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 use tempfile::TempDir;
@@ -167,6 +168,27 @@ fn a_client_that_cannot_load_is_told_what_to_install() {
     ["librocalution.so.1", BLAS].into_iter().for_each(|name| machine.remove(name));
     expect(open(&[&unloadable]), "", "finds no librocalution.so.1; install ROCm's package rocalution");
     expect(open(&[&unbound]), "", &format!("{PRIVATE}, which rukh lacks; install ROCm's package rocblas"));
+}
+
+#[test]
+fn doctor_foresees_all_that() {
+    let machine = Machine::new();
+    let ask = |program: &Path| {
+        let ran = finish(rukh().args(["doctor", "--json", "--rocm", "10.1", "--gpu", "gfx90a"]).arg(program));
+        let report: serde_json::Value = serde_json::from_str(&ran.output).unwrap();
+        assert_eq!(report["ok"], true, "{report}");
+        report["on_rukh"].clone()
+    };
+    let others = ["librocfft.so.0", "libamdhip64.so.7", "librocalution.so.1"];
+    others.iter().for_each(|name| _ = machine.library(name, "", &[]));
+    let well = machine.program(&[PRIVATE], &[BLAS, others[0], others[1]]);
+    let unloadable = machine.library("unloadable.so", &importing(&[PRIVATE]), &[BLAS, others[2]]);
+    others.into_iter().for_each(|name| machine.remove(name));
+    assert_eq!(ask(&well), json!({"ok": true, "obstacles": [], "amds": [BLAS], "names_only": [others[0]]}));
+
+    machine.remove(BLAS);
+    let obstacles = ask(&unloadable)["obstacles"].to_string();
+    assert!(obstacles.contains("there is no librocalution.so.1") && obstacles.contains(PRIVATE), "{obstacles}");
 }
 
 #[test]

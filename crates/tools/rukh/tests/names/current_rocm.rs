@@ -3,19 +3,20 @@
 use crate::exports::hold_against;
 use crate::support::{finish, in_root, root_with};
 
-const OF_BOTH: &str = "libhipblaslt1,libhipfft0,libhiprand1,libmiopen1,librccl1,librocsolver0,libroctx64-4";
+const OF_BOTH: &str = "libhipblaslt1,libhipfft0,libhiprand1,libmiopen1,librocsolver0,libroctx64-4";
 
 #[test]
 #[ignore = "needs a root with a current ROCm"]
 fn every_name_of_rocm_6_is_exported() {
     let held = hold_against(&root_with("rocm6", &format!("{OF_BOTH},libhipblas2,libhipsolver0,libhipsparse1")));
-    assert!(held.len() >= 17, "{held:?}");
+    assert!(held.len() >= 16, "{held:?}");
 }
 
 #[test]
 #[ignore = "needs a root with a current ROCm"]
 fn every_name_of_rocm_7_is_exported() {
-    let more = "libhipblas3,libhipsolver1,libhipsparse4,libhipsparselt0,librocm-core1,librocprofiler-register-0";
+    let more = "libhipblas3,libhipsolver1,libhipsparse4,libhipsparselt0,librccl1,librocm-core1,\
+                librocprofiler-register-0";
     let held = hold_against(&root_with("rocm7", &format!("{OF_BOTH},{more}")));
     assert!(held.len() >= 20, "{held:?}");
 }

@@ -215,7 +215,7 @@ fn the_override_is_given_only_where_it_is_safe() {
     let targets =
         ["gfx900", "gfx90a:xnack+", "gfx1030", "gfx1100", "gfx12-generic"].map(|it| format!("--offload-arch={it}"));
     compile(&source("clients/module_kernel.hip"), &targets.each_ref().map(|it| &**it), &bundle);
-    let ask = |gpus: &str| report(doctor(&["--rocm", "3.5", "--gpu", gpus]).arg(&bundle));
+    let ask = |rocm: &str, gpus: &str| report(doctor(&["--rocm", rocm, "--gpu", gpus]).arg(&bundle));
     let version = |value: &str| json!({"HSA_OVERRIDE_GFX_VERSION": value});
     for (gpus, environment) in [
         ("gfx90c", version("9.0.0")),
@@ -227,10 +227,10 @@ fn the_override_is_given_only_where_it_is_safe() {
         ("gfx1036,gfx1100", json!({"HIP_VISIBLE_DEVICES": "1"})),
         ("gfx1100,gfx1031", json!({"HIP_VISIBLE_DEVICES": "1", "HSA_OVERRIDE_GFX_VERSION": "10.3.0"})),
     ] {
-        assert_eq!(diagnosis(&ask(gpus), "no-code")["environment"], environment, "{gpus}");
+        assert_eq!(diagnosis(&ask("6.1", gpus), "no-code")["environment"], environment, "{gpus}");
     }
     let two_cards = || {
-        let mut command = doctor(&["--rocm", "6.2", "--gpu", "gfx1100,gfx1031"]);
+        let mut command = doctor(&["--rocm", "6.4", "--gpu", "gfx1100,gfx1031"]);
         command.arg(&bundle);
         command
     };
@@ -238,12 +238,24 @@ fn the_override_is_given_only_where_it_is_safe() {
     assert_eq!(diagnosis(&report(&mut two_cards()), "no-code")["environment"], for_one);
     assert_eq!(kinds(&report(two_cards().env("HSA_OVERRIDE_GFX_VERSION_2", "10.3.0"))), [""; 0]);
     assert_eq!(kinds(&report(two_cards().env("HIP_VISIBLE_DEVICES", ""))), ["all-hidden"]);
-    assert_eq!(kinds(&ask("gfx1201,gfx1030")), [""; 0]);
+    assert_eq!(kinds(&ask("6.4", "gfx1201,gfx1030")), [""; 0]);
 
     let ran = with_rocminfo("Name: amdgcn-amd-amdhsa--gfx90a:sramecc+:xnack-", doctor(&[]).arg(&bundle));
     assert_has(&ran.output, &["no gfx90a:sramecc+:xnack- code", "HSA_XNACK=1"]);
-    let forced = report(doctor(&["--gpu", "gfx1010"]).arg(&bundle).env("HSA_OVERRIDE_GFX_VERSION", "10.3.0"));
+    let mut on_gfx1010 = doctor(&["--rocm", "6.4", "--gpu", "gfx1010"]);
+    let forced = report(on_gfx1010.arg(&bundle).env("HSA_OVERRIDE_GFX_VERSION", "10.3.0"));
     assert_eq!(kinds(&forced), ["unsafe-override"]);
+}
+
+#[test]
+fn a_rocm_that_is_older_than_the_card_or_the_code_is_named() {
+    let directory = tempdir().unwrap();
+    let bundle = directory.path().join("kernels.co");
+    compile(&source("clients/module_kernel.hip"), &["--offload-arch=gfx1201", "-mcode-object-version=6"], &bundle);
+    let ask = |rocm| report(doctor(&["--gpu", "gfx1201", "--rocm", rocm]).arg(&bundle));
+    assert_eq!(kinds(&ask("6.1")), ["new-card", "new-code"]);
+    assert_eq!(kinds(&ask("6.2")), ["new-code"]);
+    assert_eq!(kinds(&ask("6.4")), [""; 0]);
 }
 
 #[test]

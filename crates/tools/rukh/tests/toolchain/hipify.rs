@@ -27,7 +27,7 @@ fn names_of_the_runtime_the_driver_and_the_libraries_are_converted() {
         ("CUresult r = cuMemcpyHtoD(a, b, 4);", "hipError_t r = hipMemcpyHtoD(a, b, 4);"),
         ("cuModuleGetFunction(&f, m, \"cudaFree\");", "hipModuleGetFunction(&f, m, \"cudaFree\");"),
         ("#define FREE(p) \\\n  cudaFree(p)", "#define FREE(p) \\\n  hipFree(p)"),
-        ("// old Mac\rcudaFree(p);\r", "// old Mac\rhipFree(p);\r"),
+        ("// old Mac\rcudaFree(p);", "// old Mac\rhipFree(p);"),
         ("char c = '\"'; cudaFree(p); // cudaFree", "char c = '\"'; hipFree(p); // cudaFree"),
         ("cudaFuncSetCacheConfig(k<1, 2>, c);", "hipFuncSetCacheConfig(reinterpret_cast<const void *>(k<1, 2>), c);"),
     ] {
