@@ -12,7 +12,6 @@ mod copy;
 mod element;
 mod float8;
 pub mod fourier;
-pub mod lapack;
 pub mod layers;
 mod panel;
 pub mod recurrent;

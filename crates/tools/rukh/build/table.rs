@@ -151,7 +151,14 @@ pub const LIBRARIES: &[Library] = &[
         )
     },
     hipblas("libhipblas.so.3", &["rukh_solver_", "rukh_blas_"], &["librocblas.so.5", "librocsolver.so.0"]),
-    library!("hipsolver" in "solver", "libhipsolver.so.0", "libhipsolver.so"),
+    Library {
+        needs: &["librocsolver.so.0", "libamdhip64.so"],
+        ..library!("hipsolver" in "solver", "libhipsolver.so.0", "libhipsolver.so")
+    },
+    Library {
+        needs: &["librocsolver.so.0", "librocblas.so.5", "libamdhip64.so.7"],
+        ..library!("hipsolver" in "solver", "libhipsolver.so.1",)
+    },
     library!("rocsolver" in "solver", "librocsolver.so.0", "librocsolver.so"),
     library!("hipfft", "libhipfft.so.0", "libhipfft.so"),
     // In ROCm 3, hipFFT's functions were in rocFFT.

@@ -94,6 +94,18 @@ fn blas_statuses_releases_and_workspaces() {
 }
 
 #[test]
+fn solvers() {
+    let messages = [
+        "rocsolver_zpotrf: uplo is 123",
+        "rocsolver_zpotrf: lda is 1, and must be at least 2",
+        "rocsolver_zpotrf: A is not aligned to 8 bytes",
+        "hipblasZgetrs: ldb is 1",
+    ];
+    let libraries = ["-Wl,--no-as-needed", "-l:libhipsolver.so.0", "-l:libhipblas.so.2", "-ldl"];
+    build_and_run("solvers", &libraries, 0, &messages);
+}
+
+#[test]
 fn a_bad_pointer_in_a_list_is_a_finding() {
     let message = "error[not-done]: rocblas_sscal_batched was not done: x[1] points to memory that is not the device's";
     build_and_run("rocblas_bad_list", &["-lrocblas"], 99, &[message]);

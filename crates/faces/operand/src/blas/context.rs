@@ -35,6 +35,8 @@ pub struct Context {
     pub allows_xf32: bool,
     pub performance_metric: c_int,
     pub int8_layout: c_int,
+    /// A bit for each of rocSOLVER's routines that may use the CPU too.
+    pub hybrid_solvers: u8,
     pub workspace: Workspace,
 }
 
