@@ -11,67 +11,77 @@ use rukh_runtime::{Address, Handle};
 
 enumeration! {
     /// Whether the transform is the inverse.
-    Direction: bool { -1 => false, 1 => true }
+    pub Direction: bool { -1 => false, 1 => true }
 }
 
-const FORWARD: Direction = Direction(-1);
-const BACKWARD: Direction = Direction(1);
+pub const FORWARD: Direction = Direction(-1);
+pub const BACKWARD: Direction = Direction(1);
 
-fn execute(handle: Handle, transform: Transform, from: Address, to: Address, direction: Direction) -> Status {
-    let Plan { problem, stream, scale, .. } = plan::find(handle)?;
-    let problem = problem.ok_or_else(|| refuse!(Handle, "plan has been created, but not made"))?;
-    ensure!(problem.transform == transform, Handle, "plan was made for another type of transform");
+/// Without a `transform`, it is the plan's own.
+pub fn execute(plan: &Plan, transform: Option<Transform>, buffers: [Address; 2], direction: Direction) -> Status {
+    let problem = plan.problem()?;
+    ensure!(transform.is_none_or(|it| it == problem.transform), Handle, "plan was made for another type of transform");
     // For these two hipFFT says only that the execution failed.
-    let is_inverse =
-        direction.get().ok_or_else(|| refuse!(Device, "direction is {}, and neither -1 nor 1", direction.0))?;
-    ensure!(!from.is_null() && !to.is_null(), Device, "idata or odata is null");
-    let queue = Queue::new(stream)?;
-    let is_in_place = from == to;
-    let kind = match transform.form {
-        Form::FromReal => TransformKind::FromReal,
-        Form::ToReal => TransformKind::ToReal,
-        Form::Complex if is_inverse => TransformKind::Inverse,
-        Form::Complex => TransformKind::Forward,
+    let kind = match (problem.transform.form, direction.get()) {
+        (Form::FromReal, _) => TransformKind::FromReal,
+        (Form::ToReal, _) => TransformKind::ToReal,
+        (Form::Complex, Some(true)) => TransformKind::Inverse,
+        (Form::Complex, Some(false)) => TransformKind::Forward,
+        (Form::Complex, None) => return Err(refuse!(Device, "direction is {}, and neither -1 nor 1", direction.0)),
     };
-    let way = usize::from(is_inverse);
+    ensure!(!buffers.contains(&Address::NULL), Device, "idata or odata is null");
+    let queue = Queue::new(plan.stream)?;
+    let is_in_place = buffers[0] == buffers[1];
+    let stage =
+        |side: Side| plan.callbacks.stage(&queue, side, buffers[side as usize], problem.layout(side, is_in_place));
+    let input = stage(Side::Input)?;
+    let output = stage(Side::Output)?;
+    let from = input.layout.operand(&queue, "idata", input.address)?;
+    let to = output.layout.operand(&queue, "odata", output.address)?;
+    let overlap = input.address == output.address && input.layout != output.layout;
+    let way = usize::from(kind == TransformKind::Inverse);
+    let scale = plan.scale;
 
-    let (from, from_strides) = problem.operand(&queue, Side::Input, from, is_in_place)?;
-    let (to, to_strides) = problem.operand(&queue, Side::Output, to, is_in_place)?;
-    let overlap = is_in_place && from_strides != to_strides;
+    input.call_back(plan.stream)?;
     queue.run(5.0 * to.count(), move |team| {
-        let Problem { lens, single, double, .. } = &*problem;
+        let Problem { transform, lens, single, double, .. } = &*problem;
         let from = from.tensor();
         let to = to.tensor();
-        if transform.ty == Type::F32 {
-            single[way].get_or_init(|| Fourier::new(kind, lens, fourier::single)).run(team, from, to, scale, overlap);
-        } else {
+        if transform.ty == Type::F64 {
             double[way].get_or_init(|| Fourier::new(kind, lens, fourier::double)).run(team, from, to, scale, overlap);
+        } else {
+            single[way].get_or_init(|| Fourier::new(kind, lens, fourier::single)).run(team, from, to, scale, overlap);
         }
-    })
+    })?;
+    output.call_back(plan.stream)
 }
 
 export!(
     fn hipfftExecC2C(plan: Handle, from: Address, to: Address, direction: Direction) -> Status {
-        execute(plan, Transform::C2C, from, to, direction)
+        execute(&plan::find(plan)?, Some(Transform::C2C), [from, to], direction)
     }
 
     fn hipfftExecR2C(plan: Handle, from: Address, to: Address) -> Status {
-        execute(plan, Transform::R2C, from, to, FORWARD)
+        execute(&plan::find(plan)?, Some(Transform::R2C), [from, to], FORWARD)
     }
 
     fn hipfftExecC2R(plan: Handle, from: Address, to: Address) -> Status {
-        execute(plan, Transform::C2R, from, to, BACKWARD)
+        execute(&plan::find(plan)?, Some(Transform::C2R), [from, to], BACKWARD)
     }
 
     fn hipfftExecZ2Z(plan: Handle, from: Address, to: Address, direction: Direction) -> Status {
-        execute(plan, Transform::Z2Z, from, to, direction)
+        execute(&plan::find(plan)?, Some(Transform::Z2Z), [from, to], direction)
     }
 
     fn hipfftExecD2Z(plan: Handle, from: Address, to: Address) -> Status {
-        execute(plan, Transform::D2Z, from, to, FORWARD)
+        execute(&plan::find(plan)?, Some(Transform::D2Z), [from, to], FORWARD)
     }
 
     fn hipfftExecZ2D(plan: Handle, from: Address, to: Address) -> Status {
-        execute(plan, Transform::Z2D, from, to, BACKWARD)
+        execute(&plan::find(plan)?, Some(Transform::Z2D), [from, to], BACKWARD)
+    }
+
+    fn hipfftXtExec(plan: Handle, from: Address, to: Address, direction: Direction) -> Status {
+        execute(&plan::find(plan)?, None, [from, to], direction)
     }
 );

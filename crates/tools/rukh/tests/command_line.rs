@@ -200,8 +200,18 @@ fn the_cache_is_used_again_and_mended() {
 fn the_demo_runs_on_the_jit_with_the_code_of_its_source() {
     let ran = finish(rukh().arg("demo"));
     assert!(ran.status == 0 && ran.errors.is_empty() && ran.output.contains("engine   JIT"), "{ran:?}");
+    assert_is_current("../demo/build", "../demo/mandelbrot.co");
+}
+
+#[test]
+fn the_kernels_for_hipffts_callbacks_are_those_of_their_source() {
+    assert_is_current("../../../faces/hipfft/kernels/build", "../../../faces/hipfft/kernels/callbacks.co");
+}
+
+/// `script` must still build the code that `bundle` has.
+fn assert_is_current(script: &str, bundle: &str) {
     let rebuilt = tempfile::NamedTempFile::new().unwrap().into_temp_path();
-    rukh_testkit::check_tool(Command::new(source("../demo/build")).arg(&rebuilt), b"");
+    rukh_testkit::check_tool(Command::new(source(script)).arg(&rebuilt), b"");
     let disassemble = |bundle: &std::path::Path| {
         let mut unbundle = Command::new("clang-offload-bundler-22");
         unbundle
@@ -212,7 +222,7 @@ fn the_demo_runs_on_the_jit_with_the_code_of_its_source() {
             &rukh_testkit::check_tool(&mut unbundle, b""),
         )
     };
-    assert!(disassemble(&rebuilt) == disassemble(&source("../demo/mandelbrot.co")), "demo/build must be run again");
+    assert!(disassemble(&rebuilt) == disassemble(&source(bundle)), "{script} must be run again");
 }
 
 #[test]

@@ -51,7 +51,8 @@ fn newer_compiler(gpu: &str, is_wide: bool) -> Command {
 /// A target may end in `-wave64`. The result is kept, by the text of the source and the flags.
 pub fn build(path: &Path, gpu: &str, flags: &[&str]) -> PathBuf {
     let mut hasher = DefaultHasher::new();
-    let texts = [path, &source("programs/check.h"), &source("checks/cases.h")].map(|path| std::fs::read(path).unwrap());
+    let [check, fourier, cases] = ["programs/check.h", "programs/fourier.h", "checks/cases.h"].map(source);
+    let texts = [path, &check, &fourier, &cases].map(|path| std::fs::read(path).unwrap());
     (path, texts, flags).hash(&mut hasher);
     let binary = scratch().join(format!("{}-{gpu}-{:x}", path.file_stem().unwrap().display(), hasher.finish()));
     if !binary.exists() {
