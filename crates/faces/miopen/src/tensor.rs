@@ -20,6 +20,8 @@ enumeration! {
         3 => Type::I8,
         5 => Type::Bf16,
         6 => Type::F64,
+        7 => Type::E4m3Fnuz,
+        8 => Type::E5m2Fnuz,
     }
 
     /// `miopenTensorLayout_t`: the axes from the outermost in, or `None` for a vectorised layout.
@@ -176,8 +178,8 @@ impl Descriptor {
 
 fn type_of(ty: DataType) -> Status<Type> {
     let DataType(code) = ty;
-    const OTHERS: [c_int; 4] = [4, 7, 8, 9];
-    ensure!(!OTHERS.contains(&code), Unsupported, "dataType {code} (int8x4, an 8-bit float or int64) is not supported");
+    const OTHERS: [c_int; 2] = [4, 9];
+    ensure!(!OTHERS.contains(&code), Unsupported, "dataType {code} (int8x4 or int64) is not supported");
     decode!("dataType", ty)
 }
 

@@ -40,6 +40,8 @@ impl Problem {
         let command = match x.ty {
             Type::F16 => "convfp16",
             Type::Bf16 => "convbfp16",
+            Type::E4m3Fnuz => "convfp8",
+            Type::E5m2Fnuz => "convbfp8",
             Type::I8 => "convint8",
             _ => "conv",
         };

@@ -68,15 +68,18 @@ impl Problem {
     pub fn described(direction: Direction, convolution: Descriptor, tensors: [tensor::Descriptor; 3]) -> Status<Self> {
         let names = names(direction);
         let [x, w, y] = &tensors;
+        let is_float8 = |tensor: &tensor::Descriptor| matches!(tensor.ty, Type::E4m3Fnuz | Type::E5m2Fnuz);
         if x.ty == Type::I8 {
             let is_plain = direction == Direction::Forward && !convolution.is_transposed;
             ensure!(is_plain, Value, "a convolution of bytes has no gradients, and cannot be transposed");
         } else {
-            tensors.iter().zip(names).try_for_each(|(tensor, name)| tensor.check_floats(name))?;
+            let mut wider = tensors.iter().zip(names).filter(|(tensor, _)| !is_float8(tensor));
+            wider.try_for_each(|(tensor, name)| tensor.check_floats(name))?;
         }
         let lens = convolution.output_lens((names[0], &x.lens), (names[1], &w.lens))?;
         ensure!(lens == y.lens, Size, "{}Desc is {:?}, and the output is {lens:?}", names[2], y.lens);
-        ensure!(x.ty == w.ty, Value, "{}Desc holds {:?}, and {}Desc holds {:?}", names[0], x.ty, names[1], w.ty);
+        let are_alike = x.ty == w.ty || is_float8(x) && is_float8(w);
+        ensure!(are_alike, Value, "{}Desc holds {:?}, and {}Desc holds {:?}", names[0], x.ty, names[1], w.ty);
         Ok(Self { direction, convolution, tensors })
     }
 

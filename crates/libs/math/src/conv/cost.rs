@@ -94,7 +94,7 @@ impl Shape {
                 let transforms = terms * squares * (pieces * vectors(inputs) + vectors(outputs)) * 7.0
                     + terms * pieces * inputs as f64 * vectors(outputs) * 11.0;
                 let read =
-                    squares * terms * pieces * self.x[1] as f64 * if is_strided { LONE_COPY } else { COPY } / 2.0;
+                    squares * terms * pieces * self.x[1] as f64 * if is_strided { 1.5 * LONE_COPY } else { COPY / 2.0 };
                 groups * (products + transforms + passes(squares * terms, 36 * 32) * 4.0 * TASK) + read + y * COPY
             }
         })

@@ -2,7 +2,7 @@
 
 use super::shares::Sum;
 use super::window::{Layout, Window, part, with_channels};
-use super::{Algorithm, Convolution, Shape, phases, unpadded};
+use super::{Algorithm, Axis, Convolution, Shape, inside, phases, unpadded};
 use crate::scratch::Scratch;
 use crate::simd::Lanewise;
 use crate::tiles::{Tile, Tiles, even_part, lens_of, offsets, packed_strides, points};
@@ -53,21 +53,12 @@ impl Sums {
         Self { values: Scratch::new(pixels[0].len() * strides[0]), strides, width }
     }
 
-    /// Computes some outputs of a forward convolution, and puts them at the targets.
-    fn convolve(
-        &mut self,
-        simd: Simd,
-        own: &Convolution<'_>,
-        pixels: &Tile,
-        channels: &Range<usize>,
-        targets: &[usize],
-    ) {
-        let Self { values, width, .. } = self;
-        let window = Window::load(simd, &own.shape(), own.x, pixels, channels.clone(), Layout::Vectors);
-        let b = &channels_last(simd, own.w.narrowed(0, channels.clone()), 0, *width);
-        let rows = &window.outputs(pixels);
-        let steps = &window.terms(1);
-        Lanewise { a: &window.values, rows, steps, b, width: *width, c: values, targets, accumulate: false }.run(simd);
+    /// Applies the filters `w` to a window. The tables say where its outputs and its taps are, and where each sum goes.
+    fn convolve(&mut self, simd: Simd, window: &Window, w: Tensor<'_>, [rows, steps, targets]: [&[usize]; 3]) {
+        let width = self.width;
+        let b = &channels_last(simd, w, 0, width);
+        Lanewise { a: &window.values, rows, steps, b, width, c: &mut self.values, targets, accumulate: false }
+            .run(simd);
     }
 
     fn store(mut self, simd: Simd, to: &Tensor<'_>, blend: Blend) {
@@ -103,43 +94,67 @@ pub(super) fn forward(team: &Team, convolution: &Convolution<'_>, blend: Blend) 
     let plan = plan(simd, &convolution.x, &shape.pixels(), spread(&shape));
     for_each_task(team, shape.groups(), plan, &|pixels, channels| {
         let mut sums = Sums::new(&pixels, channels.len().next_multiple_of(simd.lanes::<f32>()));
-        sums.convolve(simd, convolution, &pixels, &channels, &offsets(0, &lens_of(&pixels), &sums.strides));
+        let window = Window::load(simd, &shape, convolution.x, &pixels, channels.clone(), Layout::Vectors);
+        let targets = offsets(0, &lens_of(&pixels), &sums.strides);
+        let w = convolution.w.narrowed(0, channels.clone());
+        sums.convolve(simd, &window, w, [&window.outputs(&pixels), &window.terms(1), &targets]);
         sums.store(simd, &part(convolution.y, &pixels, channels), blend);
     });
 }
 
-/// A task computes all [phases] of its tile, so that it stores each pixel once, beside its neighbours.
+/// With a stride, a task computes all [phases] of its tile from one window, and stores each pixel beside its neighbours.
 pub(super) fn data(team: &Team, convolution: &Convolution<'_>, blend: Blend) {
     let Convolution { x, w, y, axes } = *convolution;
     let shape = convolution.shape();
     let simd = team.simd;
-    if !has_finite_weights(simd, convolution) {
-        return phases::data(team, convolution, Algorithm::Direct, blend);
-    }
     let turned = Convolution { x: y, w, y: x, axes };
-    let phases: Vec<_> = points(&shape.phase_counts().map(|count| 0..count))
-        .map(|firsts| (shape.phase_of(turned, &firsts), firsts))
-        .collect();
-    let has_gaps = phases.iter().any(|(phase, _)| phase.w.count() == 0);
+    let counts = shape.phase_counts();
+    let all = counts.map(|count| 0..count);
+    let phases = points(&all).map(|firsts| (shape.phase_of(turned, &firsts), firsts));
+    let phases: Vec<_> = phases.filter(|(phase, _)| phase.w.count() > 0).collect();
+    let is_dilated = axes.iter().any(|axis| axis.dilation > 1);
+    if counts == [1; 3] || phases.is_empty() || is_dilated || !has_finite_weights(simd, convolution) {
+        return phases::data(team, convolution, Algorithm::ImplicitGemm, blend);
+    }
+    // A filter that covers the taps of every phase.
+    let mut cover = turned.shape();
+    for along in 0..3 {
+        let reaches = phases.iter().map(|(phase, _)| (phase.axes[along].pad, phase.w.lens()[2 + along] as isize));
+        let pad = reaches.clone().map(|(pad, _)| pad).max().unwrap_or(0);
+        cover.w[2 + along] = reaches.map(|(own, taps)| (pad - own + taps) as usize).max().unwrap_or(1);
+        cover.axes[along] = Axis { pad, ..Axis::PLAIN };
+    }
+
     let plan = plan(simd, &x, &[shape.x[0], shape.x[2], shape.x[3], shape.x[4]], 1);
     for_each_task(team, shape.groups(), plan, &|pixels, channels| {
+        let mut covered = pixels.clone();
+        for (range, axis) in covered[1..].iter_mut().zip(axes) {
+            *range = range.start / axis.stride..range.end.div_ceil(axis.stride);
+        }
+        let window = Window::load(simd, &cover, y, &covered, channels.clone(), Layout::Vectors);
         let mut sums = Sums::new(&pixels, channels.len().next_multiple_of(simd.lanes::<f32>()));
-        if has_gaps {
+        if phases.len() < counts.iter().product() {
             sums.values.fill(0.0);
         }
         for (phase, firsts) in &phases {
-            let mut own = pixels.clone();
-            let mut steps = sums.strides.clone();
-            let mut first = 0;
+            let mut lens = lens_of(&pixels);
+            let mut target_steps = sums.strides.clone();
+            let [mut row, mut step, mut target] = [0; 3];
             for along in 0..3 {
                 let stride = axes[along].stride;
                 let tile = &pixels[1 + along];
-                own[1 + along] = super::inside(firsts[along] as isize, stride, phase.y.lens()[2 + along], tile.clone());
-                first += (firsts[along] + own[1 + along].start * stride).saturating_sub(tile.start) * steps[1 + along];
-                steps[1 + along] *= stride;
+                let own = inside(firsts[along] as isize, stride, phase.y.lens()[2 + along], tile.clone());
+                lens[1 + along] = own.len();
+                row += own.start.saturating_sub(covered[1 + along].start) * window.pixel[1 + along];
+                step += (cover.axes[along].pad - phase.axes[along].pad) as usize * window.pixel[1 + along];
+                target += (firsts[along] + own.start * stride).saturating_sub(tile.start) * target_steps[1 + along];
+                target_steps[1 + along] *= stride;
             }
-            if phase.w.count() > 0 && !own.iter().any(Range::is_empty) {
-                sums.convolve(simd, phase, &own, &channels, &offsets(first, &lens_of(&own), &steps));
+            if !lens.contains(&0) {
+                let rows = offsets(row, &lens, &window.pixel);
+                let steps = offsets(step, &phase.w.lens()[2..], &window.pixel[1..]);
+                let targets = offsets(target, &lens, &target_steps);
+                sums.convolve(simd, &window, phase.w.narrowed(0, channels.clone()), [&rows, &steps, &targets]);
             }
         }
         sums.store(simd, &part(x, &pixels, channels), blend);

@@ -3,6 +3,7 @@
 use super::shares::Sum;
 use super::{Axis, Convolution, Shape, implicit};
 use crate::blas::{Gemm, Matrices};
+use crate::scratch::Scratch;
 use crate::tiles::{Tiles, even_part, packed_strides};
 use crate::{Blend, Team, Tensor};
 
@@ -27,6 +28,10 @@ fn matrices<'a>(convolution: &Convolution<'a>) -> Option<[Tensor<'a>; 3]> {
 pub(super) fn forward(team: &Team, convolution: &Convolution<'_>, blend: Blend) {
     let groups = convolution.shape().groups();
     let Some([x, w, y]) = matrices(convolution) else { return implicit::forward(team, convolution, blend) };
+    // The data's gradient has the weights turned. They are copied once here, and not for each image.
+    let mut copy = None;
+    let is_turned = x.lens()[2] > 1 && !w.is_dense_along(2);
+    let w = if is_turned { Tensor::packed(copy.insert(Scratch::<f32>::of(team.simd, &w)), w.lens()) } else { w };
     let matrices = |index: usize| {
         let group = index % groups;
         let image = index / groups;

@@ -56,6 +56,17 @@ pub trait Vector<T>: Lanes<T> {
     /// Lanes of the two in turn: from their first halves, and from their second halves.
     unsafe fn zip(self, other: Self) -> [Self; 2];
 
+    /// Of as many vectors as each has lanes.
+    #[inline(always)]
+    unsafe fn transpose(block: &mut [Self; 16]) {
+        for _ in 0..Self::LANES.ilog2() {
+            let before = *block;
+            for pair in 0..Self::LANES / 2 {
+                [block[2 * pair], block[2 * pair + 1]] = before[pair].zip(before[pair + Self::LANES / 2]);
+            }
+        }
+    }
+
     #[inline(always)]
     unsafe fn load(from: *const T) -> Self {
         Self::read(from, Self::LANES)
@@ -161,7 +172,7 @@ impl Simd {
 #[cfg(any(target_arch = "x86_64", target_arch = "aarch64"))]
 macro_rules! vector {
     ($vector:ty: [$real:ty; $lanes:literal], $splat:ident, $add:ident, $mul:ident,
-        |$a:ident, $b:ident, $c:ident| mul_add: $mul_add:expr, zip: $zip:expr) => {
+        |$a:ident, $b:ident, $c:ident| mul_add: $mul_add:expr, zip: $zip:expr $(, transpose: $transpose:ident)?) => {
         impl super::Vector<$real> for $vector {
             const LANES: usize = $lanes;
 
@@ -191,6 +202,11 @@ macro_rules! vector {
                 let $a = self;
                 $zip
             }
+
+            $(#[inline(always)]
+            unsafe fn transpose(block: &mut [Self; 16]) {
+                $transpose(block);
+            })?
         }
     };
 }

@@ -1,6 +1,6 @@
 //! Copies and transpositions, which convert on the way.
 
-use super::{Isa, Kernel, Lanes, Simd, Vector};
+use super::{Isa, Kernel, Lanes, Simd, Vector, prefetch};
 use half::{bf16, f16};
 use std::marker::PhantomData;
 
@@ -47,11 +47,15 @@ converts! {
 impl Simd {
     /// # Safety
     /// The plane must be valid for these types. Its inner axis must have the stride 1 in the destination, and one of
-    /// its axes in the source.
+    /// its axes in the source. The two sides may not overlap.
     pub(crate) unsafe fn copy_vectors<From: Converts<To>, To>(self, plane: Plane) {
         self.run(Move::<From, To>(plane, PhantomData));
     }
 }
+
+/// Rows of a transposition that are so far apart are more streams than the hardware follows well.
+const FAR_BYTES: usize = 768;
+const AHEAD_BYTES: usize = 192;
 
 struct Move<From, To>(Plane, PhantomData<(From, To)>);
 
@@ -71,7 +75,10 @@ impl<From: Converts<To>, To> Kernel for Move<From, To> {
                 for vector in 0..whole {
                     From::Through::<I>::read(from.add(vector * lanes), lanes).write(to.add(vector * lanes), lanes);
                 }
-                if rest != 0 {
+                if rest != 0 && whole > 0 {
+                    let last = inner.len - lanes;
+                    From::Through::<I>::read(from.add(last), lanes).write(to.add(last), lanes);
+                } else if rest != 0 {
                     From::Through::<I>::read(from.add(whole * lanes), rest).write(to.add(whole * lanes), rest);
                 }
             }
@@ -80,17 +87,36 @@ impl<From: Converts<To>, To> Kernel for Move<From, To> {
         // Go along the longer side, so that the prefetcher has few streams to follow.
         let blocks = [inner.len.div_ceil(lanes), outer.len.div_ceil(lanes)];
         let is_inner_longer = blocks[0] > blocks[1];
+        // The last block moves back over the one before, since whole vectors are quicker than parts.
+        let last = [inner.len.saturating_sub(lanes), outer.len.saturating_sub(lanes)];
+        let is_from_far = inner.from.unsigned_abs() * size_of::<From>() >= FAR_BYTES;
+        let is_to_far = outer.to.unsigned_abs() * size_of::<To>() >= FAR_BYTES;
         for slow in 0..blocks[0].min(blocks[1]) {
             for fast in 0..blocks[0].max(blocks[1]) {
                 let (i, o) = if is_inner_longer { (fast * lanes, slow * lanes) } else { (slow * lanes, fast * lanes) };
+                let i = i.min(last[0]);
+                let o = o.min(last[1]);
                 let from = (from.offset(i as isize * inner.from).add(o), inner.from);
                 let to = (to.offset(o as isize * outer.to).add(i), outer.to);
+                if is_from_far {
+                    prefetch_rows(from.0, from.1, lanes);
+                }
+                if is_to_far {
+                    prefetch_rows(to.0, to.1, lanes);
+                }
                 match (lanes.min(inner.len - i), lanes.min(outer.len - o)) {
                     size if size == (lanes, lanes) => transpose::<I, From, To>(from, to, lanes, lanes),
                     (rows, columns) => transpose::<I, From, To>(from, to, rows, columns),
                 }
             }
         }
+    }
+}
+
+#[inline(always)]
+fn prefetch_rows<E>(first: *const E, stride: isize, rows: usize) {
+    for row in 0..rows as isize {
+        prefetch(first.wrapping_offset(row * stride).wrapping_byte_add(AHEAD_BYTES));
     }
 }
 
@@ -107,12 +133,7 @@ unsafe fn transpose<I: Isa, From: Converts<To>, To>(
     for row in 0..lanes {
         block[row] = Lanes::read(from.0.offset(row.min(rows - 1) as isize * from.1), columns);
     }
-    for _ in 0..lanes.ilog2() {
-        let before = block;
-        for pair in 0..lanes / 2 {
-            [block[2 * pair], block[2 * pair + 1]] = before[pair].zip(before[pair + lanes / 2]);
-        }
-    }
+    Vector::transpose(&mut block);
     for column in 0..lanes {
         if column < columns {
             block[column].write(to.0.offset(column as isize * to.1), rows);

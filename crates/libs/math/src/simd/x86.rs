@@ -42,7 +42,7 @@ vector!(__m256: [f32; 8], _mm256_set1_ps, _mm256_add_ps, _mm256_mul_ps,
     let low = _mm256_unpacklo_ps(a, b);
     let high = _mm256_unpackhi_ps(a, b);
     [_mm256_permute2f128_ps::<0x20>(low, high), _mm256_permute2f128_ps::<0x31>(low, high)]
-});
+}, transpose: transpose_eight);
 vector!(__m256d: [f64; 4], _mm256_set1_pd, _mm256_add_pd, _mm256_mul_pd,
 |a, b, c| mul_add: _mm256_fmadd_pd(a, b, c), zip: {
     let low = _mm256_unpacklo_pd(a, b);
@@ -59,6 +59,27 @@ vector!(__m512d: [f64; 8], _mm512_set1_pd, _mm512_add_pd, _mm512_mul_pd,
     let low = _mm512_setr_epi64(0, 8, 1, 9, 2, 10, 3, 11);
     [_mm512_permutex2var_pd(a, low, b), _mm512_permutex2var_pd(a, _mm512_add_epi64(low, _mm512_set1_epi64(4)), b)]
 });
+
+/// It crosses the halves of the vectors once, where three rounds of zips would do so in each.
+#[inline(always)]
+unsafe fn transpose_eight(block: &mut [__m256; 16]) {
+    let rows = *block;
+    for half in 0..2 {
+        let mut quarter = [rows[0]; 4];
+        for row in 0..4 {
+            quarter[row] = match half {
+                0 => _mm256_permute2f128_ps::<0x20>(rows[row], rows[row + 4]),
+                _ => _mm256_permute2f128_ps::<0x31>(rows[row], rows[row + 4]),
+            };
+        }
+        let low = [_mm256_unpacklo_ps(quarter[0], quarter[1]), _mm256_unpacklo_ps(quarter[2], quarter[3])];
+        let high = [_mm256_unpackhi_ps(quarter[0], quarter[1]), _mm256_unpackhi_ps(quarter[2], quarter[3])];
+        block[4 * half] = _mm256_shuffle_ps::<0x44>(low[0], low[1]);
+        block[4 * half + 1] = _mm256_shuffle_ps::<0xee>(low[0], low[1]);
+        block[4 * half + 2] = _mm256_shuffle_ps::<0x44>(high[0], high[1]);
+        block[4 * half + 3] = _mm256_shuffle_ps::<0xee>(high[0], high[1]);
+    }
+}
 
 /// The first `count` words.
 #[inline(always)]

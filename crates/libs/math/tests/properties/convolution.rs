@@ -136,6 +136,37 @@ fn layers_of_networks() {
     });
 }
 
+#[test]
+fn depthwise_layers() {
+    for_seeds(120, |random, team| {
+        let mut side = |most| {
+            let filter = up_to(random, 7);
+            let dilation = if random.u8(..8) == 0 { 2 } else { 1 };
+            let axis = Axis { stride: up_to(random, 4), dilation, pad: random.usize(..=filter) as isize };
+            (2 * filter + random.usize(..most), filter, axis)
+        };
+        let sizes = [FLAT, side(50), side(50)];
+        let shape = shape_of(up_to(random, 3), 1 + up_to(random, 40), 1, 1, sizes).unwrap();
+        check_random(random, team, &shape);
+    });
+}
+
+/// Winograd's algorithm cuts these into pieces of every size.
+#[test]
+fn filters_that_are_long_flat_or_strided() {
+    for_seeds(120, |random, team| {
+        let mut side = |most_taps, most| {
+            let filter = random.usize(1..=most_taps);
+            let axis = Axis { stride: [1, 1, 2, 3][random.usize(..4)], dilation: 1, pad: filter as isize / 2 };
+            (random.usize(filter..filter + most), filter, axis)
+        };
+        let sizes = [side(2, 1), side(7, 14), side(9, 20)];
+        let shape =
+            shape_of(up_to(random, 2), up_to(random, 2), random.usize(1..20), random.usize(4..24), sizes).unwrap();
+        check_random(random, team, &shape);
+    });
+}
+
 /// In the data, the weights or the gradient, each reaches the results that the definition gives it, and no others.
 #[test]
 fn infinities_and_nans_stay_in_their_windows() {

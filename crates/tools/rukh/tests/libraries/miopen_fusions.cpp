@@ -143,6 +143,14 @@ void bytes() {
   EXPECT(y.is({128 * 128 + 127 * 127}));
   EXPECT(miopenConvolutionBackwardData(handle, &one, y_desc, y, desc, x, conv, miopenConvolutionBwdDataAlgoGEMM, &zero,
                                        desc, x, nullptr, 0) == miopenStatusBadParm);
+
+  // As floats with 4 bits of exponent these are 1 and 3, and with 5 bits 1 and 6.
+  Buffer<uint8_t> floats({0x40, 0x4c, 0x40, 0x4a});
+  Buffer<float> sum({NAN});
+  OK(miopenConvolutionForward(handle, &one, tensor({1, 2, 1, 1}, {}, miopenDataType_t(7)), floats,
+                              tensor({1, 2, 1, 1}, {}, miopenDataType_t(8)), floats + 2, conv,
+                              miopenConvolutionFwdAlgoGEMM, &zero, tensor({1, 1, 1, 1}), sum, nullptr, 0));
+  EXPECT(sum.is({19}));
 }
 
 void reductions() {

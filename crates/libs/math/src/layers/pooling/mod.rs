@@ -4,6 +4,8 @@
 //! once for a few vectors of them.
 #![allow(clippy::needless_range_loop, reason = "counted loops over lanes are what the compiler turns into vectors")]
 
+mod maxima;
+
 use super::parameters::Walk;
 use super::statistics::load;
 use super::sum_to;
@@ -11,7 +13,7 @@ use crate::conv::Axis;
 use crate::rows::Rows;
 use crate::scratch::Scratch;
 use crate::simd::{MAXIMA_LANES as LANES, Maxima};
-use crate::tiles::{Tiles, even_part, offsets, packed_strides};
+use crate::tiles::{Tiles, even_part, packed_strides};
 use crate::{Blend, Element, Simd, Team, Tensor};
 use std::array::from_fn;
 use std::ops::Range;
@@ -210,13 +212,15 @@ impl Pooling {
     /// Tiles of `[n, c, h]` of the tensor that is written, which has `rows` rows.
     fn tiles(x: &Tensor<'_>, rows: usize) -> Tiles {
         const VALUES: usize = 32 << 10;
+        const FEWEST_ROWS: usize = 2;
         let lens = x.lens();
         let plane: usize = lens[2..].iter().product();
-        let planes = (VALUES / plane).clamp(if x.is_innermost(1) { 4 * LANES } else { 2 * LANES }, 8 * LANES);
-        let channels = even_part(lens[1], planes, LANES).min(lens[1]);
+        // With all of its channels, a band of an image that has them last needs no copy.
+        let planes = if x.is_innermost(1) { lens[1].max(LANES) } else { (VALUES / plane).clamp(2 * LANES, 8 * LANES) };
+        let channels = even_part(lens[1], planes.next_multiple_of(LANES), LANES).min(lens[1]);
         let images = even_part(lens[0], planes / channels, 1);
         let bands = (plane * images * channels).div_ceil(VALUES);
-        Tiles::of_size(&[lens[0], lens[1], rows], &[images, channels, rows.div_ceil(bands)])
+        Tiles::of_size(&[lens[0], lens[1], rows], &[images, channels, rows.div_ceil(bands).max(FEWEST_ROWS)])
     }
 
     /// Whether it is the mean of each whole plane.
@@ -239,12 +243,21 @@ impl Pooling {
             let [first, last] = [rows.start, rows.end - 1].map(|row| self.inputs(1, row, x.lens()[HEIGHT]));
             let band = first.start..last.end;
             let to = y.tile(0, &tile[..2]).narrowed(HEIGHT, rows.clone());
-            let mut inputs = Planes::of(simd, &x.tile(0, &tile[..2]).narrowed(HEIGHT, band.clone()));
+            let from = x.tile(0, &tile[..2]).narrowed(HEIGHT, band.clone());
+            let packed;
+            let padded;
+            let inputs = if (tile[0].len() * tile[1].len()).is_multiple_of(LANES) {
+                packed = Rows::read(simd, &from.permuted(&[2, 3, 4, 0, 1]), 0);
+                packed.get(0)
+            } else {
+                padded = Planes::of(simd, &from);
+                &padded.values[..]
+            };
             let mut results = Planes::new(&to);
             let windows = self.windows([x.lens(), y.lens()], [&band, rows], results.strides[4]);
             if self.mode == PoolingMode::Max {
                 let mut chosen = Planes::<u32>::new(&to);
-                windows.maxima(simd, &inputs.values, &mut results.values, &mut chosen.values);
+                windows.maxima(simd, inputs, &mut results.values, &mut chosen.values);
                 if let Some(indices) = indices {
                     let to = indices.tile(0, &tile[..2]).narrowed(HEIGHT, rows.clone());
                     simd.copy(&Tensor::new(&mut chosen.values, to.lens(), &chosen.strides), &to);
@@ -252,7 +265,7 @@ impl Pooling {
             } else {
                 simd.vectorized(
                     #[inline(always)]
-                    |_| windows.averages(inputs.vectors(), results.vectors()),
+                    |_| windows.averages(inputs.as_chunks().0, results.vectors()),
                 );
             }
             blend.store(simd, &mut results.values, &results.strides, &to);
@@ -266,7 +279,7 @@ impl Pooling {
             return Walk::new(&dx, dy.lens()).map(team, [], [&load(team, &dy)], dx, blend, |[], [dy]| dy * share);
         }
         if let Some(indices) = indices.filter(|_| self.mode == PoolingMode::Max) {
-            return self.scatter(team, [dy, indices, dx], blend);
+            return maxima::backward(self, team, [dy, indices, dx], blend);
         }
         let simd = team.simd;
         let tiles = Self::tiles(&dx, dx.lens()[HEIGHT]);
@@ -291,71 +304,5 @@ impl Pooling {
         let inputs = (0..y.lens()[HEIGHT]).map(|row| self.inputs(1, row, x.lens()[HEIGHT]));
         let first = inputs.clone().take_while(|inputs| inputs.end <= band.start).count();
         first..inputs.take_while(|inputs| inputs.start < band.end).count().max(first)
-    }
-
-    /// For each output of some rows, the pixel from which its index counts. `None` if it reads nothing.
-    fn origins(&self, [x, y]: [&[usize]; 2], rows: Range<usize>) -> Vec<Option<isize>> {
-        let outputs = [0..y[2], rows, 0..y[4]];
-        (0..3).fold(vec![Some(0)], |outer, axis| {
-            let start = |output| if self.indexes_image { 0 } else { self.axes[axis].input(output, 0) };
-            let reads = |&output: &usize| !self.inputs(axis, output, x[2 + axis]).is_empty();
-            let own: Vec<_> = outputs[axis].clone().map(|output| Some(output).filter(reads).map(start)).collect();
-            let join = |outer: Option<isize>, own: Option<isize>| Some(outer? * x[2 + axis] as isize + own?);
-            outer.into_iter().flat_map(|outer| own.iter().map(move |&own| join(outer, own))).collect()
-        })
-    }
-
-    /// Adds each gradient where its maximum was. That is too little work to repay a change of layout.
-    fn scatter(&self, team: &Team, [dy, indices, dx]: [Tensor<'_>; 3], blend: Blend) {
-        const VALUES: usize = 64 << 10;
-        let &[images, channels, depth, height, width] = dx.lens() else { panic!("it has five axes") };
-        let is_channels_last = dx.is_innermost(1);
-        let order = if is_channels_last { [0, 2, 3, 4, 1] } else { [0, 1, 2, 3, 4] };
-        // A band's pixels must follow each other in the image.
-        let bands =
-            if depth > 1 { 1 } else { (height * width * if is_channels_last { channels } else { 1 }).div_ceil(VALUES) };
-        let rows = height.div_ceil(bands);
-        let planes = if is_channels_last && depth == 1 { channels } else { (VALUES / (depth * rows * width)).max(1) };
-        let tiles = Tiles::of_size(&[images, channels, height], &[1, even_part(channels, planes, 1), rows]);
-        let taps = if self.indexes_image { Vec::new() } else { offsets(0, &self.window, &[height * width, width, 1]) };
-
-        team.for_each(tiles.count(), |tile| {
-            let tile = tiles.get(tile);
-            let band = &tile[2];
-            let rows = self.readers(band, &dx, &dy);
-            let [dy_part, indices] =
-                [dy, indices].map(|all| all.tile(0, &tile[..2]).narrowed(HEIGHT, rows.clone()).permuted(&order));
-            let gradients = Rows::<f32>::read(team.simd, &dy_part, 0);
-            let indices = Scratch::<u32>::of(team.simd, &indices);
-            let origins = self.origins([dx.lens(), dy.lens()], rows);
-            let planes = tile[1].len();
-            let pixels = depth * band.len() * width;
-            // Wrong indices can only lead to another pixel of the band, or to none.
-            let pixel = |origin: Option<isize>, index: u32| {
-                let offset = if self.indexes_image { index as usize } else { *taps.get(index as usize)? };
-                Some(offset.wrapping_add_signed(origin?).wrapping_sub(band.start * width))
-                    .filter(|&pixel| pixel < pixels)
-            };
-            let to = dx.tile(0, &tile[..2]).narrowed(HEIGHT, band.clone()).permuted(&order);
-            Rows::<f32>::write(team.simd, &to, 0, blend, &[dy], |results| {
-                let results = results.get(0);
-                results.fill(0.0);
-                let line = if is_channels_last { planes } else { origins.len().max(1) };
-                let lines = gradients.get(0).chunks(line).zip(indices.chunks(line));
-                if is_channels_last {
-                    for ((gradients, indices), &origin) in lines.zip(&origins) {
-                        for (plane, (gradient, &index)) in gradients.iter().zip(indices).enumerate() {
-                            pixel(origin, index).into_iter().for_each(|at| results[at * planes + plane] += gradient);
-                        }
-                    }
-                } else {
-                    for ((gradients, indices), results) in lines.zip(results.chunks_mut(pixels)) {
-                        for ((gradient, &index), &origin) in gradients.iter().zip(indices).zip(&origins) {
-                            pixel(origin, index).into_iter().for_each(|at| results[at] += gradient);
-                        }
-                    }
-                }
-            });
-        });
     }
 }
