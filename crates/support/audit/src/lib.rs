@@ -93,7 +93,7 @@ extern "C" fn la_version(_: c_uint) -> c_uint {
 
 /// The loader's search for one library.
 struct Search<'a> {
-    /// The name that was asked for, or the path that the loader is about to try.
+    /// The name that was asked for, or the path that the loader is about to try. A 0 follows it.
     name: &'a [u8],
     soname: Soname<'a>,
     /// The path of the library that asked, or nothing for the program.
@@ -128,7 +128,9 @@ impl Search<'_> {
     }
 
     fn go_on(&self, stage: c_uint) -> Option<&'static Path> {
-        if self.is_in(b"") || stage == LAST_RESORT && self.is_in(b"fallback/") {
+        // The loader gives the shim the path that it was about to try, and clients expect to find a file there.
+        let is_the_end = stage == LAST_RESORT || system::exists(self.name.as_ptr().cast());
+        if is_the_end && self.is_in(b"") || stage == LAST_RESORT && self.is_in(b"fallback/") {
             HAS_MISPLACED_SHIM.store(true, Relaxed);
             return Some(&OWN);
         }

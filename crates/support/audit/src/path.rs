@@ -39,6 +39,6 @@ impl Path {
 
     /// The same, and tells whether that names a file in the directory.
     pub fn try_file(&self, parts: &[&[u8]]) -> bool {
-        self.directory_bytes.load(Relaxed) > 0 && self.set_rest(parts) && system::exists(self)
+        self.directory_bytes.load(Relaxed) > 0 && self.set_rest(parts) && system::exists(self.as_ptr())
     }
 }

@@ -57,9 +57,9 @@ unsafe fn call(number: isize, [a, b, c, d]: [isize; 4]) -> isize {
     result
 }
 
-pub fn exists(path: &Path) -> bool {
-    // SAFETY: the call only reads the path.
-    unsafe { call(number::FACCESSAT, [CURRENT_DIRECTORY, path.as_ptr() as isize, 0, 0]) == 0 }
+pub fn exists(path: *const c_char) -> bool {
+    // SAFETY: the call only reads the path, and fails on a bad address.
+    unsafe { call(number::FACCESSAT, [CURRENT_DIRECTORY, path as isize, 0, 0]) == 0 }
 }
 
 /// An open file, which a child inherits.

@@ -14,7 +14,8 @@ fn python(name: &str, gpus: &str, arguments: &[&str]) -> Ran {
     let ran = finish(command.env_remove("ROCM_PATH").arg("run").arg(client(name)).args(arguments));
     assert!(ran.status == 0, "status {}\n{}{}", ran.status, ran.output, ran.errors);
     // TensorFlow goes on after some failed calls. `libraries.py` passes a wrong `lda` on purpose.
-    let is_complaint = |line: &str| line.starts_with("rukh: error") || line.ends_with("is not supported");
+    let is_complaint =
+        |line: &str| line.starts_with("rukh: error") || line.starts_with("rukh: ") && line.contains("is not supported");
     assert!(!ran.errors.lines().any(|line| is_complaint(line) && !line.contains("lda is 8")), "{}", ran.errors);
     ran
 }

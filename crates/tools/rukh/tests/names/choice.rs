@@ -214,6 +214,17 @@ fn a_wheels_renamed_copies_are_treated_like_any_other() {
     expect(run(&machine.program(&[PRIVATE], &[RENAMED])), "AMD", "AMD's librocblas runs");
 }
 
+/// Triton looks for HIP among the loaded libraries, and opens its file.
+#[test]
+fn the_path_that_the_loader_reports_exists() {
+    let text = r#"#define _GNU_SOURCE
+        #include <dlfcn.h>
+        #include <link.h>
+        #include <unistd.h>
+        int main(void) { return access(((struct link_map*)dlopen("libamdhip64.so", RTLD_NOW))->l_name, R_OK); }"#;
+    assert_eq!(run(&Machine::new().compile("opener", text, &[], &[])).status, 0);
+}
+
 #[test]
 fn a_library_that_is_only_linked_names_its_package_unless_amds_is_there() {
     let machine = Machine::new();
