@@ -237,11 +237,20 @@ pub(crate) unsafe extern "C" fn access(
 }
 
 unsafe fn copy_results<const SIZE: usize>(buffer: &CallBuffer, &Description { layout, count, .. }: &Description) {
+    // Adjacent lanes move a row at a time. Nothing reads what that gives the inactive ones.
+    let run = if SIZE >= 4 && layout.stride == SIZE as i32 { layout.lanes } else { 1 };
+    let run_mask = u64::MAX >> (u64::BITS - run);
     for (results, element) in buffer.results.iter().zip(0..count) {
-        for lane in (0..u64::BITS).filter(|lane| buffer.mask >> lane & 1 != 0) {
-            let result = &results.0[lane as usize * SIZE.max(4)..][..SIZE];
+        for lane in (0..u64::BITS).step_by(run as usize).filter(|lane| buffer.mask >> lane & run_mask != 0) {
+            let result = &results.0[lane as usize * SIZE.max(4)..][..SIZE * run as usize];
+            let to = buffer.copy.wrapping_offset(layout.offset(lane, element));
             // SAFETY: as the caller promises.
-            unsafe { buffer.copy.offset(layout.offset(lane, element)).copy_from_nonoverlapping(result.as_ptr(), SIZE) };
+            unsafe {
+                match run {
+                    1 => to.copy_from_nonoverlapping(result.as_ptr(), SIZE),
+                    _ => to.copy_from_nonoverlapping(result.as_ptr(), result.len()),
+                }
+            }
         }
     }
 }

@@ -182,7 +182,7 @@ impl Shared {
                         continue;
                     };
                     if span.holds(address, access.bytes()) {
-                        mask = run_within(span, access, mask, data);
+                        mask = serve_lanes(span, access, mask, data);
                         continue;
                     }
                     // Compilers widen a scalar load of a byte or two to its whole word. It is the first lane's, of each
@@ -216,7 +216,20 @@ fn move_as_one(span: Span<'_>, access: &Access, address: u64, lane: usize, data:
 }
 
 /// Serves lanes for as long as they stay within the span, and returns those that are left.
+///
+/// Each access of a launch comes here once, before its site is known, so short launches spend much of their time in
+/// this loop. Most accesses move one word, and those get copies of the loop in which that is a constant.
 #[inline]
+fn serve_lanes(span: Span<'_>, access: &Access, mask: u64, data: &mut impl LaneData) -> u64 {
+    let word = |action| Access { action, size: 4, count: 1, ..*access };
+    match (access.action, access.size, access.count) {
+        (Action::Load, 4, 1) => run_within(span, &word(Action::Load), mask, data),
+        (Action::Store, 4, 1) => run_within(span, &word(Action::Store), mask, data),
+        _ => run_within(span, access, mask, data),
+    }
+}
+
+#[inline(always)]
 fn run_within(span: Span<'_>, access: &Access, mut mask: u64, data: &mut impl LaneData) -> u64 {
     while let Some(lane) = lanes_of(mask).next() {
         let address = data.address(lane);
