@@ -24,6 +24,7 @@ pub struct Queue {
 struct Operation {
     name: &'static str,
     team: Team,
+    is_brief: bool,
     body: Arc<dyn Fn(&Team) + Send + Sync>,
 }
 
@@ -34,6 +35,10 @@ impl Shared for Operation {
 
     fn is_worth_sharing(&self) -> bool {
         self.team.threads > 1
+    }
+
+    fn is_brief(&self) -> bool {
+        self.is_brief
     }
 
     fn wants_a_thread(&self) -> bool {
@@ -70,7 +75,9 @@ impl Queue {
         rukh_report::note_work();
         let name = current_function();
         let body = Arc::new(body);
-        let work = move || Work::shared(Operation { name, team: Team::new(*SIMD, threads), body: body.clone() });
+        let is_brief = cycles < WORTH_SHARING;
+        let operation = move || Operation { name, team: Team::new(*SIMD, threads), is_brief, body: body.clone() };
+        let work = move || Work::shared(operation());
         queueing::enqueue_library_call(&self.stream, work).map_err(|_| refuse!(Device, "the device has failed"))
     }
 

@@ -50,6 +50,10 @@ pub trait Shared: Send + Sync {
     /// That of the call.
     fn name(&self) -> &'static str;
     fn is_worth_sharing(&self) -> bool;
+    /// Whether the thread that makes the call may as well do the work.
+    fn is_brief(&self) -> bool {
+        false
+    }
     fn wants_a_thread(&self) -> bool;
     /// Returns when all of the work is done.
     fn join(&self);
@@ -168,10 +172,9 @@ impl Scheduler {
     pub fn submit(self: &Arc<Self>, stream: &Arc<Stream>, Work(command): Work) -> Point {
         let mut locked = self.lock();
         if let (true, Command::Job(job)) = (locked.queues.is_empty(), &command)
-            && let Job::Dispatch(dispatch) = &**job
-            && dispatch.is_brief()
+            && job.is_brief()
         {
-            return self.run_here(locked, stream, job, dispatch);
+            return self.run_here(locked, stream, job);
         }
         let state = &mut *locked;
         let others = state.queues.iter().filter(|queue| stream.is_ordered_with(&queue.stream));

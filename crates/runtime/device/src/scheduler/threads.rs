@@ -2,7 +2,7 @@
 
 use super::waiting::{IN_CALLBACK_OF, spin_until};
 use super::{Job, Locked, Queue, Running, Scheduler, State};
-use crate::dispatch::{Dispatch, Worker};
+use crate::dispatch::Worker;
 use crate::{Device, Done, Failure, Point, Stream, Subject};
 use rukh_report::Finding;
 use std::panic::{AssertUnwindSafe, catch_unwind};
@@ -39,6 +39,14 @@ impl Job {
             Job::Dispatch(dispatch) => dispatch.has_work(),
             Job::Transfer(transfer) => transfer.has_work(),
             Job::Shared(work) => work.wants_a_thread(),
+        }
+    }
+
+    pub(super) fn is_brief(&self) -> bool {
+        match self {
+            Job::Dispatch(dispatch) => dispatch.is_brief(),
+            Job::Transfer(_) => false,
+            Job::Shared(work) => work.is_brief(),
         }
     }
 
@@ -139,15 +147,9 @@ impl Scheduler {
         }
     }
 
-    /// To hand a brief launch to a worker and hear back would take longer than the launch. Whatever turns out not to be
+    /// To hand a brief job to a worker and hear back would take longer than the job. Whatever turns out not to be
     /// brief is left to the workers after all.
-    pub(super) fn run_here(
-        self: &Arc<Self>,
-        mut state: Locked<'_>,
-        stream: &Arc<Stream>,
-        job: &Arc<Job>,
-        dispatch: &Dispatch,
-    ) -> Point {
+    pub(super) fn run_here(self: &Arc<Self>, mut state: Locked<'_>, stream: &Arc<Stream>, job: &Arc<Job>) -> Point {
         state.queues.push(Queue { stream: stream.clone(), commands: Default::default(), is_running: true });
         stream.submitted.fetch_add(1, Relaxed);
         let end = Point::end_of(stream);
@@ -155,12 +157,16 @@ impl Scheduler {
         drop(state);
         let start = self.start_watch();
         (self.hooks.borrow)(&mut || {
-            catch_unwind(AssertUnwindSafe(|| dispatch.run_briefly(&mut spare)))
-                .unwrap_or_else(|_| fail_internally(&stream.device, "rukh's own code failed".to_owned()));
+            let run = AssertUnwindSafe(|| match &**job {
+                Job::Dispatch(dispatch) => dispatch.run_briefly(&mut spare),
+                Job::Shared(work) if !stream.device.is_halted() => work.join(),
+                Job::Shared(_) | Job::Transfer(_) => {}
+            });
+            catch_unwind(run).unwrap_or_else(|_| fail_internally(&stream.device, "rukh's own code failed".to_owned()));
         });
         let state = &mut *self.lock();
         state.spare = spare;
-        if dispatch.has_work() && !stream.device.is_halted() {
+        if job.has_work() && !stream.device.is_halted() {
             self.offer(state, job.clone(), stream.clone(), start);
         } else {
             self.stop_watch(job, stream, start);
