@@ -3,8 +3,6 @@
 //! They are fallbacks: where AMD's own library is installed, the loader takes that. The shim of each sends all of its
 //! functions to one here, with their names.
 
-mod hipblaslt;
-
 use rukh_ffi::{Constant, In, export, log};
 use std::ffi::{c_char, c_void};
 

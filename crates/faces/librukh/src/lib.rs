@@ -16,6 +16,7 @@ use std::ffi::{c_char, c_int};
 use rukh_absent as _;
 use rukh_blas as _;
 use rukh_hip as _;
+use rukh_hipblaslt as _;
 use rukh_hipfft as _;
 use rukh_hsa as _;
 use rukh_miopen as _;

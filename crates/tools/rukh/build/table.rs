@@ -152,6 +152,15 @@ pub const LIBRARIES: &[Library] = &[
     },
     hipblas("libhipblas.so.3", &["rukh_solver_", "rukh_blas_"], &["librocblas.so.5", "librocsolver.so.0"]),
     Library {
+        symbols: &["hipblaslt.txt", "hipblaslt-0.txt"],
+        ..library!("hipblaslt", "libhipblaslt.so.0", "libhipblaslt.so")
+    },
+    Library {
+        symbols: &["hipblaslt.txt", "hipblaslt-1.txt"],
+        needs: &["libamdhip64.so.7"],
+        ..library!("hipblaslt", "libhipblaslt.so.1",)
+    },
+    Library {
         needs: &["librocsolver.so.0", "libamdhip64.so"],
         ..library!("hipsolver" in "solver", "libhipsolver.so.0", "libhipsolver.so")
     },
@@ -167,7 +176,6 @@ pub const LIBRARIES: &[Library] = &[
         symbols: &["hipfft.txt", "rocfft.txt"],
         ..absent!("rocfft", "rocfft_missing", "librocfft.so")
     },
-    fallback(library!("hipblaslt" in "absent", "libhipblaslt.so.0", "libhipblaslt.so")),
     absent!("rocfft", "rocfft_missing", "librocfft.so.0"),
     absent!("hiprand", "hiprand_missing", "libhiprand.so.1", "libhiprand.so"),
     absent!("rocrand", "rocrand_missing", "librocrand.so.1", "librocrand.so"),
