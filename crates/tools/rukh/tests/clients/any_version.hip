@@ -58,7 +58,8 @@ int properties() {
   BOTH(unifiedAddressing, UnifiedAddressing, 1);
   BOTH(maxBlocksPerMultiProcessor, MaxBlocksPerMultiProcessor, 40);
   BOTH(sharedMemPerBlockOptin, SharedMemPerBlockOptin, 65536);
-  BOTH(clockInstructionRate, WallClockRate, 1000000);
+  BOTH(clockInstructionRate, ClockInstructionRate, 1000000);
+  EXPECT(attribute(hipDeviceAttributeWallClockRate) == 100000);
 #else
   EXPECT(device.gcnArch == 906);
 #endif
