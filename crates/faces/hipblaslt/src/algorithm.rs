@@ -2,7 +2,8 @@
 
 use std::ffi::c_int;
 
-pub const INDEX: c_int = 0;
+/// Programs keep the indices that they found best on a card, so each of these stands for rukh's algorithm.
+pub const INDICES: std::ops::Range<c_int> = 0..1 << 20;
 pub const NAME: &str = "rukh_matmul";
 
 /// `hipblasLtMatmulAlgo_t`
@@ -26,10 +27,9 @@ pub struct Suggestion {
     reserved: [c_int; 4],
 }
 
-pub const SUGGESTION: Suggestion = Suggestion {
-    algorithm: Algorithm { index: INDEX, unused: [0; 12], most_workspace: 0 },
-    workspace: 0,
-    status: 0,
-    waves: 1.0,
-    reserved: [0; 4],
-};
+impl Suggestion {
+    pub fn new(index: c_int) -> Self {
+        let algorithm = Algorithm { index, unused: [0; 12], most_workspace: 0 };
+        Self { algorithm, workspace: 0, status: 0, waves: 1.0, reserved: [0; 4] }
+    }
+}

@@ -103,9 +103,6 @@ impl Descriptors {
         let fields = self.get(handle)?;
         let (field, size) = self.attribute(number)?;
         written.offer(size);
-        if room == 0 && !written.is_null() {
-            return Ok(());
-        }
         ensure!(room >= size, Value, "sizeInBytes is {room}, and the attribute has {size}");
         put_all("buf", &to, fields.bits(field).to_le_bytes().into_iter().take(size))
     }
@@ -193,6 +190,7 @@ export!(
         from: In<u8>,
         room: usize,
     ) -> Status {
+        ensure!(preference != Handle::NULL, Pointer, "pref is null");
         PREFERENCES.set_attribute(preference, attribute, from, room)
     }
 

@@ -80,9 +80,9 @@ enumeration! {
         1001 => Type::E5m2Fnuz,
     }
 
-    /// `hipblasComputeType_t`. Halves are summed as singles, and TF32 keeps all the bits of a single.
+    /// `hipblasComputeType_t`. TF32 keeps all the bits of a single.
     pub ComputeType: Precision {
-        0 => exact(Type::F32),
+        0 => exact(Type::F16),
         2 => exact(Type::F32),
         4 => rounded(Type::F16, Type::F16),
         5 => rounded(Type::Bf16, Type::Bf16),

@@ -1,6 +1,6 @@
 //! The product's C functions.
 
-use crate::algorithm::{Algorithm, SUGGESTION, Suggestion};
+use crate::algorithm::{Algorithm, Suggestion};
 use crate::context::{self, Face};
 use crate::descriptors::{LAYOUTS, OPERATIONS, PREFERENCES};
 use crate::problem::Problem;
@@ -35,7 +35,7 @@ export!(
         PREFERENCES.get(preference)?;
         describe(handle, operation, [a_layout, b_layout, c_layout, d_layout])?;
         ensure!(room >= 1, Value, "requestedAlgoCount is {room}, and must be at least 1");
-        put("heuristicResultsArray", &suggestions, SUGGESTION)?;
+        put("heuristicResultsArray", &suggestions, Suggestion::new(0))?;
         put("returnAlgoCount", &count, 1)
     }
 

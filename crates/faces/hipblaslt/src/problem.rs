@@ -110,6 +110,8 @@ pub struct Problem {
     pub aux: Matrix,
     pub sums: Type,
     pub scale_type: Type,
+    /// That of `alpha` and `beta`.
+    pub factor_type: Type,
     pub bias_type: Type,
     /// What A and B are rounded to.
     pub roundings: [Option<Type>; 2],
@@ -189,6 +191,7 @@ impl Problem {
             aux.require_distinct([count, m, n])?;
         }
 
+        let scale_type = data_type("the scales", operation.int(Field::ScaleType))?;
         Ok(Self {
             operation,
             count,
@@ -197,9 +200,10 @@ impl Problem {
             k,
             matrices: [a, b, c, d],
             aux,
-            // Doubles hold the sums of bytes exactly.
-            sums: if precision.sums == Type::F32 { Type::F32 } else { Type::F64 },
-            scale_type: data_type("the scales", operation.int(Field::ScaleType))?,
+            // Halves are summed as singles, and doubles hold the sums of bytes exactly.
+            sums: if precision.sums.fits_single() { Type::F32 } else { Type::F64 },
+            scale_type,
+            factor_type: if precision.sums == Type::F16 { Type::F16 } else { scale_type },
             bias_type: chosen_type("the bias", &operation, Field::BiasType)?.unwrap_or(usual_bias_type),
             roundings: [
                 rounding(&a, Field::InputTypeA, precision.inputs[0])?,
@@ -219,9 +223,9 @@ impl Problem {
         if mode == PointerMode::AlphaVector {
             self.operation = self.operation.with(Field::AlphaVector, alpha.address());
         } else {
-            self.alpha = Factor::new("alpha", mode, self.scale_type, alpha)?;
+            self.alpha = Factor::new("alpha", mode, self.factor_type, alpha)?;
         }
-        self.beta = Factor::new("beta", mode, self.scale_type, beta)?;
+        self.beta = Factor::new("beta", mode, self.factor_type, beta)?;
         Ok(self)
     }
 

@@ -4,9 +4,9 @@ use crate::context::Face;
 use crate::enumerations::DataType;
 use rukh_ffi::export;
 use rukh_math::blas::{Field as _, vector};
-use rukh_math::layers::Softmax;
+use rukh_math::layers::{Softmax, normalisation};
 use rukh_math::{Blend, Type};
-use rukh_operand::{Queue, Status, ensure, refuse};
+use rukh_operand::{Operand, Queue, Status, ensure, refuse};
 use rukh_runtime::{Address, Handle};
 
 /// AMD's library has these operations for few types.
@@ -26,7 +26,7 @@ export!(
         stream: Handle,
     ) -> Status {
         let ty = one_of("datatype", ty, &[Type::F32])?;
-        ensure!(axis == 1, Value, "dim is {axis}, and must be 1");
+        ensure!(axis == 1, Unsupported, "dim is {axis}, and must be 1");
         let queue = Queue::new(stream)?;
         let lens = &[m as usize, n as usize];
         let input = queue.packed("input", input, ty, lens)?;
@@ -34,6 +34,48 @@ export!(
         queue.run(10.0 * input.count(), move |team| {
             let softmax = Softmax { is_logarithm: false, is_per_image: false };
             softmax.forward(team, input.tensor(), output.tensor(), Blend::REPLACE);
+        })
+    }
+
+    fn hipblasltExtLayerNorm(
+        ty: DataType,
+        output: Address,
+        mean: Address,
+        inverse_deviation: Address,
+        input: Address,
+        m: u32,
+        n: u32,
+        epsilon: f32,
+        weight: Address,
+        bias: Address,
+        stream: Handle,
+    ) -> Status {
+        let ty = one_of("datatype", ty, &[Type::F32])?;
+        ensure!(m > 0 && n > 0, Size, "the matrix is empty");
+        let queue = Queue::new(stream)?;
+        let lens = [m as usize, n as usize];
+        let statistics = [lens[0], 1];
+        let input = queue.packed("input", input, ty, &lens)?;
+        let output = queue.packed("output", output, ty, &lens)?;
+        let mean = queue.packed("mean", mean, ty, &statistics)?;
+        let inverse_deviation = queue.packed("invvar", inverse_deviation, ty, &statistics)?;
+        let optional = |name, row: Address| (!row.is_null()).then(|| queue.packed(name, row, ty, &[1, lens[1]]));
+        let weight = optional("gamma", weight).transpose()?;
+        let bias = optional("beta", bias).transpose()?;
+        queue.run(4.0 * input.count(), move |team| {
+            let forward = normalisation::Forward {
+                x: input.tensor(),
+                addend: None,
+                y: output.tensor(),
+                weight: weight.as_ref().map(Operand::tensor),
+                bias: bias.as_ref().map(Operand::tensor),
+                statistics: &statistics,
+                is_centred: true,
+                mean: Some(mean.tensor()),
+                inverse: Some(inverse_deviation.tensor()),
+                epsilon: epsilon.into(),
+            };
+            forward.run(team);
         })
     }
 

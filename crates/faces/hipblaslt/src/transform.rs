@@ -9,7 +9,7 @@ use crate::work::Scalar;
 use rukh_ffi::{In, export};
 use rukh_math::Blend;
 use rukh_math::layers::map;
-use rukh_operand::{Operand, Queue, Status, at_least, decode};
+use rukh_operand::{Operand, Queue, Status, at_least, decode, ensure};
 use rukh_runtime::{Address, Handle};
 
 export!(
@@ -31,6 +31,10 @@ export!(
         let queue = Queue::new(stream)?;
         let mode = decode!("POINTER_MODE", RawPointerMode(transform.int(Field::PointerMode)))?;
         let scale_type = data_type("the scales", transform.int(Field::ScaleType))?;
+        let has_layout = |matrix: Address, layout: Handle| matrix.is_null() || layout != Handle::NULL;
+        let has_input = a_layout != Handle::NULL || b_layout != Handle::NULL;
+        let is_described = has_input && has_layout(a, a_layout) && has_layout(b, b_layout) && c_layout != Handle::NULL;
+        ensure!(is_described, Pointer, "the layout of a matrix is null");
         let layout = LAYOUTS.all.get("Cdesc", c_layout)?;
         let count = at_least("the batch count", layout.int(Field::BatchCount), 1)?;
         let lens = [count, layout.size(Field::Rows)?, layout.size(Field::Columns)?];

@@ -56,7 +56,7 @@ pub struct Work {
 impl Work {
     /// `None` if there is nothing to do.
     pub fn new(device: &Device, problem: &Problem) -> Status<Option<Self>> {
-        let Problem { operation, count, m, n, k, scale_type, epilogue, .. } = *problem;
+        let Problem { operation, count, m, n, k, scale_type, factor_type, epilogue, .. } = *problem;
         if m == 0 || n == 0 {
             return Ok(None);
         }
@@ -65,8 +65,8 @@ impl Work {
         let scales = |name, field, len| is_given(field).then(|| vector(name, field, scale_type, len)).transpose();
         let scale = |name, field| Ok(scales(name, field, 1)?.map_or(Scalar::Known(1.0), Scalar::Stored));
 
-        let mut alpha = vec![Scalar::new(device, "alpha", scale_type, problem.alpha)?];
-        let beta = [Scalar::new(device, "beta", scale_type, problem.beta)?, scale("the scale of C", Field::ScaleC)?];
+        let mut alpha = vec![Scalar::new(device, "alpha", factor_type, problem.alpha)?];
+        let beta = [Scalar::new(device, "beta", factor_type, problem.beta)?, scale("the scale of C", Field::ScaleC)?];
         let mut row_scales = Vec::from_iter(scales("alpha", Field::AlphaVector, m)?);
         let mut column_scales = None;
         if problem.has_scale_vectors[0] {

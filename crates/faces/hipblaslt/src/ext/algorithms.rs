@@ -1,6 +1,6 @@
 //! The functions that list algorithms and ask about them.
 
-use crate::algorithm::{self, Algorithm, SUGGESTION, Suggestion};
+use crate::algorithm::{self, Algorithm, Suggestion};
 use crate::context::{self, Face};
 use crate::enumerations::{ComputeType, DataType, data_type};
 use crate::matmul::describe;
@@ -10,8 +10,9 @@ use rukh_operand::{Status, decode, ensure, put, refuse};
 use rukh_runtime::Handle;
 use std::ffi::c_int;
 
-pub fn suggest(to: &Out<Vector<Suggestion>>, count: usize) -> Status {
-    to.assign(&vec![SUGGESTION; count]).map_err(|_| refuse!(Pointer, "heuristicResults is null"))
+pub fn suggest(to: &Out<Vector<Suggestion>>, indices: &[c_int]) -> Status {
+    let suggestions: Vec<_> = indices.iter().copied().map(Suggestion::new).collect();
+    to.assign(&suggestions).map_err(|_| refuse!(Pointer, "heuristicResults is null"))
 }
 
 export!(
@@ -32,16 +33,16 @@ export!(
             data_type(name, ty.0)?;
         }
         decode!("typeCompute", compute_type)?;
-        suggest(&suggestions, 1)
+        suggest(&suggestions, &[0])
     }
 
     /// As in AMD's library, the indices that exist are answered even if others are refused.
     fn algorithms_by_index(handle: Handle, indices: In<Vector<c_int>>, suggestions: Out<Vector<Suggestion>>) -> Status {
         context::require(handle)?;
         let indices = indices.elements().map_err(|_| refuse!(Pointer, "algoIndex is null"))?;
-        let known = indices.iter().filter(|&&index| index == algorithm::INDEX).count();
-        suggest(&suggestions, known)?;
-        ensure!(known == indices.len(), Value, "the only algorithm has the index {}", algorithm::INDEX);
+        let known: Vec<_> = indices.iter().copied().filter(|index| algorithm::INDICES.contains(index)).collect();
+        suggest(&suggestions, &known)?;
+        ensure!(known == indices, Value, "an index is not in {:?}", algorithm::INDICES);
         Ok(())
     }
 

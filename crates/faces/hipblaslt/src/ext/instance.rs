@@ -185,7 +185,7 @@ export!(
     ) -> Status {
         Instance::problems(this)?;
         ensure!(room >= 1, Value, "requestedAlgoCount is {room}, and must be at least 1");
-        suggest(&suggestions, 1)
+        suggest(&suggestions, &[0])
     }
 
     fn instance_supports(this: In<Instance>, _algorithm: In<Algorithm>, workspace_size: Out<usize>) -> Status {
