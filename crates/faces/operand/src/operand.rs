@@ -6,7 +6,11 @@ use rukh_math::{Tensor, Type};
 use rukh_memory::Bytes;
 use rukh_runtime::Address;
 use rukh_runtime::process::SPACE;
+use smallvec::{SmallVec, smallvec};
 use std::sync::atomic::AtomicU64;
+
+/// A number for each axis. A small call would spend much of its time on allocating these.
+pub(crate) type Axes<T = usize> = SmallVec<[T; 4]>;
 
 /// It keeps its memory mapped, even if the program frees that.
 #[derive(Clone)]
@@ -14,8 +18,8 @@ pub struct Operand {
     _memory: Option<Bytes>,
     address: Address,
     ty: Type,
-    lens: Vec<usize>,
-    strides: Vec<usize>,
+    lens: Axes,
+    strides: Axes,
 }
 
 impl Queue {
@@ -76,14 +80,14 @@ impl Operand {
         let extent = Tensor::extent(lens, strides).ok_or_else(|| refuse!(Size, "{name} is too large to address"))?;
         let size = extent * ty.size();
         let memory = (size > 0).then(|| memory(device, name, address, size)).transpose()?;
-        Ok(Self { _memory: memory, address, ty, lens: lens.to_vec(), strides: strides.to_vec() })
+        Ok(Self { _memory: memory, address, ty, lens: lens.into(), strides: strides.into() })
     }
 
     /// Stands in for an input that a factor of 0 makes needless, whose own pointer may be anything.
     pub fn placeholder(ty: Type, lens: &[usize]) -> Self {
         static ELEMENT: AtomicU64 = AtomicU64::new(0);
         let address = Address(ELEMENT.as_ptr() as u64);
-        Self { _memory: None, address, ty, lens: lens.to_vec(), strides: vec![0; lens.len()] }
+        Self { _memory: None, address, ty, lens: lens.into(), strides: smallvec![0; lens.len()] }
     }
 
     #[allow(unsafe_code, reason = "device memory is raw memory")]

@@ -7,12 +7,15 @@ use super::call::Call;
 use super::element::ElementType;
 use super::enumerations::Operation;
 use super::factor::Factor;
+use crate::operand::Axes;
 use crate::{Operand, Status, ensure};
 use rukh_device::Device;
 use rukh_math::blas::Complex64;
 use rukh_math::{Tensor, Type};
 use rukh_memory::Bytes;
 use rukh_runtime::Address;
+use smallvec::{SmallVec, smallvec};
+use std::iter::once;
 use std::sync::Arc;
 
 const POINTER_BYTES: usize = size_of::<u64>();
@@ -29,19 +32,19 @@ pub enum Spacing {
 /// The lengths and the strides, in elements, of each member. A negative stride starts at the far end.
 pub struct MemberShape {
     name: &'static str,
-    lens: Vec<usize>,
-    strides: Vec<i64>,
+    lens: Axes,
+    strides: Axes<i64>,
     /// How many elements lie between a member's pointer and the member.
     offset: i64,
 }
 
 impl MemberShape {
     pub fn vector(name: &'static str, len: usize, increment: impl Into<i64>) -> Self {
-        Self { name, lens: vec![len], strides: vec![increment.into()], offset: 0 }
+        Self { name, lens: smallvec![len], strides: smallvec![increment.into()], offset: 0 }
     }
 
     pub fn strided(name: &'static str, lens: [usize; 2], strides: [i64; 2]) -> Self {
-        Self { name, lens: lens.into(), strides: strides.into(), offset: 0 }
+        Self { name, lens: lens[..].into(), strides: strides[..].into(), offset: 0 }
     }
 
     /// `lens` are those after the operation.
@@ -72,10 +75,10 @@ pub struct Batch {
     name: &'static str,
     ty: Type,
     /// The first axis is along the batch. Complex numbers have a last one, for their parts.
-    lens: Vec<usize>,
-    strides: Vec<usize>,
+    lens: Axes,
+    strides: Axes,
     /// The axes that run backwards in memory.
-    reversed: Vec<usize>,
+    reversed: Axes,
     /// In bytes, from each pointer.
     offset: i64,
     source: Source,
@@ -87,17 +90,17 @@ pub struct Batch {
 pub struct Members<'b> {
     batch: &'b Batch,
     /// One for each member, or one for all.
-    operands: Vec<Operand>,
+    operands: SmallVec<[Operand; 1]>,
 }
 
 impl Batch {
     /// With a null pointer.
     fn new(call: &Call, shape: MemberShape, element: ElementType, stride: i64) -> Self {
-        let signed = [&[stride], &shape.strides[..]].concat();
+        let signed: Axes<i64> = once(stride).chain(shape.strides).collect();
         let reversed = (0..signed.len()).filter(|&axis| signed[axis] < 0).collect();
         let in_parts = |stride: &i64| (stride.unsigned_abs() as usize).saturating_mul(element.parts());
-        let mut strides: Vec<usize> = signed.iter().map(in_parts).collect();
-        let mut lens = [&[call.count], &shape.lens[..]].concat();
+        let mut strides: Axes = signed.iter().map(in_parts).collect();
+        let mut lens: Axes = once(call.count).chain(shape.lens).collect();
         if element.is_complex {
             lens.push(2);
             strides.push(1);
@@ -110,7 +113,8 @@ impl Batch {
 
     /// `count` members from `address` on.
     fn operand(&self, name: &str, address: Address, count: usize) -> Status<Operand> {
-        let lens = [&[count], &self.lens[1..]].concat();
+        let mut lens = self.lens.clone();
+        lens[0] = count;
         let address = if address.is_null() { address } else { Address(address.0.wrapping_add_signed(self.offset)) };
         Operand::new(&self.device, name, address, self.ty, &lens, &self.strides)
     }
@@ -126,10 +130,10 @@ impl Batch {
         let count = self.lens[0];
         let is_unread = self.factor.as_ref().is_some_and(|factor| factor.get() == Complex64::ZERO);
         let operands = match &self.source {
-            _ if is_unread => vec![Operand::placeholder(self.ty, &self.lens)],
-            Source::Strided(all) => vec![all.clone()],
+            _ if is_unread => smallvec![Operand::placeholder(self.ty, &self.lens)],
+            Source::Strided(all) => smallvec![all.clone()],
             Source::Listed(list) => (0..count).map(|index| self.listed_member(list, index)).collect::<Status<_>>()?,
-            Source::Null => vec![self.operand(self.name, Address::NULL, count)?],
+            Source::Null => smallvec![self.operand(self.name, Address::NULL, count)?],
         };
         Ok(Members { batch: self, operands })
     }
