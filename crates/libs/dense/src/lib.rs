@@ -5,18 +5,16 @@
 //!
 //! Shapes are the caller's to check. A wrong one panics, and never reaches outside a view.
 
+mod eigen;
 mod element;
 mod matrix;
 mod owned;
 mod products;
-mod spectra;
-mod threads;
 mod views;
 
+pub use eigen::tridiagonal_eigen;
 pub use element::Element;
 pub use matrix::{Matrix, Structure};
 pub use num_complex::{Complex32, Complex64};
 pub use owned::Owned;
 pub use products::{multiply, solve};
-pub use spectra::{Svd, svd, tridiagonal_eigen};
-pub use threads::{Task, Threads};

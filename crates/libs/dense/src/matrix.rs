@@ -54,7 +54,15 @@ fn within(range: impl RangeBounds<usize>, len: usize) -> Range<usize> {
     start..end
 }
 
-impl Matrix<'_> {
+impl<'a> Matrix<'a> {
+    /// Of columns that follow each other.
+    #[inline]
+    pub fn of_doubles(memory: &'a mut [f64], rows: usize) -> Self {
+        let lens = [rows, memory.len() / rows];
+        // SAFETY: the elements lie within the memory, which the view borrows.
+        unsafe { Self::from_raw(memory.as_mut_ptr().cast(), Element::F64, lens, [1, rows as isize]) }
+    }
+
     /// # Safety
     /// For all of its lifetime, and for every copy and part of the view:
     /// - Each element must stay valid, and be aligned as its real part is.

@@ -1,11 +1,12 @@
 //! Reduces a matrix with at least as many rows as columns to a real upper bidiagonal one. A wide matrix is reduced
 //! through its adjoint view, with the two sides swapped.
 
+use crate::Threads;
 use crate::kernels;
-use crate::moves::{copied, copy, in_column_major};
+use crate::moves::{copy, in_column_major};
 use crate::products::{add_product, set_product};
 use crate::reflectors;
-use rukh_dense::{Matrix, Owned, Threads};
+use rukh_dense::{Matrix, Owned};
 
 /// What a reduction finds besides its reflectors. Each is a vector.
 #[derive(Clone, Copy)]
@@ -44,12 +45,14 @@ pub fn reduce(threads: Threads, a: Matrix, findings: Findings) {
 /// The rest of the matrix still lacks `− v × yᴴ − x × uᴴ`.
 pub fn reduce_panel(threads: Threads, a: Matrix, findings: Findings, x: Matrix, y: Matrix) {
     let one = Threads::ONE;
+    // The reflectors from the right, as columns.
+    let all_u = Owned::zeros(a.element(), a.columns(), x.columns());
     for step in 0..x.columns() {
         let next = step + 1;
         let v = a.block(step.., step..next);
         let past_v = a.block(step.., ..step);
         let past_x = x.block(step.., ..step);
-        let past_u = a.block(..step, next..).adjoint();
+        let past_u = all_u.view().block(next.., ..step);
         add_product(one, v, -1.0, past_v, y.block(step..next, ..step).adjoint());
         add_product(one, v, -1.0, past_x, a.block(..step, step..next));
         let (beta, scale) = reflectors::make_explicit(v);
@@ -68,8 +71,8 @@ pub fn reduce_panel(threads: Threads, a: Matrix, findings: Findings, x: Matrix, 
         kernels::scale(new_y, scale);
 
         let row = a.block(step..next, next..).adjoint();
-        let owned = copied(row);
-        let u = owned.view();
+        let u = all_u.view().block(next.., step..next);
+        copy(row, u);
         add_product(one, u, -1.0, y.block(next.., ..next), a.block(step..next, ..next).adjoint());
         add_product(one, u, -1.0, past_u, past_x.row(0).adjoint());
         let (beta, scale) = reflectors::make_explicit(u);

@@ -1,8 +1,9 @@
 //! The LU factorisation of a block tridiagonal matrix, without pivots. The blocks of each diagonal lie side by side.
 
+use crate::Threads;
 use crate::lu;
 use crate::products::add_product;
-use rukh_dense::{Matrix, Threads};
+use rukh_dense::Matrix;
 
 #[derive(Clone, Copy)]
 pub struct BlockTridiagonal<'a> {

@@ -1,11 +1,12 @@
 //! The Cholesky factorisation `a = l × lᴴ`, in the lower triangle. For the upper one, take the adjoint view.
 
+use crate::Threads;
 use crate::kernels::{LEAF, cholesky_leaf};
 use crate::moves::in_column_major;
 use crate::panels::{Blocked, half, panel_width};
 use crate::products::add_product;
 use crate::triangular;
-use rukh_dense::{Matrix, Threads};
+use rukh_dense::Matrix;
 use std::ops::Range;
 use std::sync::OnceLock;
 

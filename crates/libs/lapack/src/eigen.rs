@@ -2,11 +2,12 @@
 //!
 //! A function gives `None` if an element is not finite, or if the iteration does not converge.
 
-use crate::moves::{copied, copy, normalize, unit_scale};
+use crate::Threads;
+use crate::moves::{copied, copy, gather_columns, normalize};
 use crate::reflectors::Sequence;
 use crate::triangular::{self, make_diagonal_real};
-use crate::tridiagonal;
-use rukh_dense::{Element, Matrix, Owned, Threads};
+use crate::{conquer, tridiagonal};
+use rukh_dense::{Element, Matrix, Owned};
 use std::ops::Range;
 
 /// Which values are wanted.
@@ -19,6 +20,15 @@ pub enum Selection {
 }
 
 impl Selection {
+    /// For the same values, times a factor. A negative one turns the interval round, and its ends with it.
+    pub(crate) fn scaled(&self, factor: f64) -> Self {
+        match *self {
+            Self::Between(low, high) if factor < 0.0 => Self::Between(factor * high, factor * low),
+            Self::Between(low, high) => Self::Between(factor * low, factor * high),
+            _ => self.clone(),
+        }
+    }
+
     /// Of values that rise.
     pub fn among(&self, values: &[f64]) -> Range<usize> {
         let count_up_to = |limit: f64| values.partition_point(|&value| value <= limit);
@@ -36,24 +46,41 @@ pub struct Eigen {
     pub vectors: Owned,
 }
 
-/// `stedc`. The vectors are in doubles.
-pub fn of_tridiagonal(threads: Threads, diagonal: &[f64], beside: &[f64], wants_vectors: bool) -> Option<Eigen> {
-    /// Below this order, the QR algorithm is quicker than to divide and conquer.
-    const LEAF: usize = 80;
-    /// Below this order, to lend the threads costs more than they save.
-    const SHARED: usize = 128;
-    let order = diagonal.len();
-    if order == 0 {
-        return Some(Eigen { values: Vec::new(), vectors: Owned::zeros(Element::F64, 0, 0) });
-    }
-    let all = || diagonal.iter().chain(beside);
-    all().all(|value| value.is_finite()).then_some(())?;
-    let scale = unit_scale(Element::F64, all().fold(0.0, |largest, value| value.abs().max(largest)));
-    let [diagonal, beside] = [diagonal, beside].map(|values| values.iter().map(|value| value * scale).collect());
-    let threads = if wants_vectors && order >= SHARED { threads } else { Threads::ONE };
-    let (mut values, vectors) = rukh_dense::tridiagonal_eigen(threads, diagonal, beside, wants_vectors, LEAF)?;
-    values.iter_mut().for_each(|value| *value /= scale);
-    Some(Eigen { values, vectors })
+/// A diagonal and the one beside it, as the columns of a copy in doubles whose largest element is near 1, with the
+/// factor that made it so.
+pub(crate) fn scaled_diagonals([diagonal, beside]: [Matrix; 2]) -> Option<(Owned, f64)> {
+    let owned = Owned::zeros(Element::F64, diagonal.rows(), 2);
+    copy(diagonal, owned.view().column(0));
+    copy(beside, owned.view().block(..beside.rows(), 1..));
+    let scale = normalize(&owned)?;
+    Some((owned, scale))
+}
+
+/// The positions of a vector's elements, from the lowest up.
+pub(crate) fn in_order(values: Matrix) -> Vec<usize> {
+    let values = values.reals();
+    let mut order: Vec<usize> = (0..values.len()).collect();
+    order.sort_by(|&one, &other| values[one].total_cmp(&values[other]));
+    order
+}
+
+/// `stedc`, of the matrix that has this diagonal and the one beside it. The vectors have this type of element.
+pub fn of_tridiagonal(
+    threads: Threads,
+    matrix: [Matrix; 2],
+    selection: &Selection,
+    vectors: Option<Element>,
+) -> Option<Eigen> {
+    let (owned, scale) = scaled_diagonals(matrix)?;
+    let diagonal = owned.view().column(0);
+    let all = conquer::tridiagonal(threads, diagonal, owned.view().column(1), vectors.is_some())?;
+    let order = in_order(diagonal);
+    let values: Vec<f64> = order.iter().map(|&index| diagonal.get(index, 0).re / scale).collect();
+    let chosen = selection.among(&values);
+    let columns = if vectors.is_some() { &order[chosen.clone()] } else { &[] };
+    let vectors = Owned::zeros(vectors.unwrap_or(Element::F64), order.len(), columns.len());
+    gather_columns(all.view(), columns, vectors.view());
+    Some(Eigen { values: values[chosen].to_vec(), vectors })
 }
 
 /// `syevd` and `syevx`, of the matrix that has this lower triangle.
@@ -65,16 +92,14 @@ pub fn of_hermitian(threads: Threads, a: Matrix, selection: &Selection, wants_ve
     let scale = normalize(&owned)?;
     let scales = Owned::zeros(a.element(), order.saturating_sub(1), 1);
     tridiagonal::reduce(threads, reduced, scales.view());
-    let beside = reduced.block(order.min(1).., ..).diagonal().reals();
-    let mut all = of_tridiagonal(threads, &reduced.diagonal().reals(), &beside, wants_vectors)?;
-    all.values.iter_mut().for_each(|value| *value /= scale);
-    let chosen = selection.among(&all.values);
-    let vectors = Owned::zeros(a.element(), order, if wants_vectors { chosen.len() } else { 0 });
-    if !vectors.view().is_empty() {
-        copy(all.vectors.view().block(.., chosen.clone()), vectors.view());
-        Sequence::new(threads, reduced, scales.view(), 1, chosen.len()).apply(threads, false, vectors.view());
+    let matrix = [reduced.diagonal(), reduced.block(order.min(1).., ..).diagonal()];
+    let mut found = of_tridiagonal(threads, matrix, &selection.scaled(scale), wants_vectors.then(|| a.element()))?;
+    found.values.iter_mut().for_each(|value| *value /= scale);
+    let vectors = found.vectors.view();
+    if !vectors.is_empty() {
+        Sequence::new(threads, reduced, scales.view(), 1, vectors.columns()).apply(threads, false, vectors);
     }
-    Some(Eigen { values: all.values[chosen].to_vec(), vectors })
+    Some(found)
 }
 
 /// A generalised problem, where `b = l × lᴴ` is positive definite.

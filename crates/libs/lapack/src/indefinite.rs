@@ -1,9 +1,10 @@
 //! The factorisation `l × d × lᵀ` of a symmetric matrix, with Bunch and Kaufman's pivots, in its lower triangle.
 //! For the upper one, reverse the view. Nothing is conjugated, even if the matrix is complex.
 
+use crate::Threads;
 use crate::moves::{copy, divide, quotient, swap_rows};
 use crate::products::{add_product, set_product};
-use rukh_dense::{Matrix, Owned, Threads};
+use rukh_dense::{Matrix, Owned};
 
 /// One block of `d`, with one or two rows. Its last row and column were swapped with `swapped`.
 #[derive(Clone, Copy)]

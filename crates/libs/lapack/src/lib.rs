@@ -1,8 +1,8 @@
 //! Blocked and threaded factorisations, with LAPACK's conventions. Private to rukh.
 //!
-//! faer does the products, the triangular systems and the iterations for eigenvalues and singular values. Its own
-//! factorisations do not leave what LAPACK's do: its LU divides by a zero pivot, and its reflectors have another form.
-//! So those are made here, from its products.
+//! faer does the products, the triangular systems and the QR algorithm. Its own factorisations do not leave what
+//! LAPACK's do: its LU divides by a zero pivot, and its reflectors have another form. So those are made here, from its
+//! products. `conquer` says why the eigenvalues and singular values of larger matrices are too.
 //!
 //! Each algorithm is written once, for the lower triangle or for columns, on views of any type of element. The other
 //! forms are the same algorithm on a transposed or reversed view. Only the inner loops in `kernels` are generic.
@@ -12,6 +12,7 @@
 pub mod bidiagonal;
 pub mod block_tridiagonal;
 pub mod cholesky;
+mod conquer;
 pub mod eigen;
 pub mod indefinite;
 mod kernels;
@@ -22,10 +23,12 @@ mod products;
 pub mod qr;
 pub mod reflectors;
 pub mod singular;
+mod threads;
 pub mod triangular;
 pub mod tridiagonal;
 
 pub use moves::{copy, fill, rotate, swap_rows};
 pub use panels::cycles;
 pub use products::{add_product, product, set_product};
-pub use rukh_dense::{Complex64, Element, Matrix, Owned, Structure, Task, Threads};
+pub use rukh_dense::{Complex64, Element, Matrix, Owned, Structure};
+pub use threads::{Task, Threads};

@@ -1,11 +1,12 @@
 //! The LU factorisation. In step `i`, row `i` is swapped with row `swaps[i]`. Without swaps, it does not pivot.
 
+use crate::Threads;
 use crate::kernels::{LEAF, lu_leaf};
 use crate::moves::{copied, copy, in_column_major, swap_rows};
 use crate::panels::{Blocked, half, panel_width};
 use crate::products::add_product;
 use crate::triangular;
-use rukh_dense::{Matrix, Threads};
+use rukh_dense::Matrix;
 use std::ops::Range;
 use std::sync::Mutex;
 

@@ -1,8 +1,7 @@
 //! Copies, swaps and scales the elements of views.
 #![allow(unsafe_code, reason = "the loops check their shapes once, and then follow pointers")]
 
-use crate::kernels;
-use faer::traits::ComplexField;
+use crate::kernels::{self, Number};
 use rukh_dense::{Complex64, Element, Matrix, Owned, Structure, by_element};
 
 /// Whether its rows lie closer in memory than its columns.
@@ -21,7 +20,7 @@ pub fn copy(from: Matrix, to: Matrix) {
     by_element!(to.element(), copy_as(from, to));
 }
 
-fn copy_as<T: ComplexField + Copy>(from: Matrix, to: Matrix) {
+fn copy_as<T: Number>(from: Matrix, to: Matrix) {
     /// A transposing copy takes so many rows at a time, whose cache lines then serve several columns.
     const BAND: usize = 32;
     let band = if lies_by_rows(from) { BAND } else { to.rows().max(1) };
@@ -32,7 +31,12 @@ fn copy_as<T: ComplexField + Copy>(from: Matrix, to: Matrix) {
             let [read, written] = [from, to].map(|matrix| matrix.stored_rows(column));
             let rows = read.start.max(written.start).max(first)..read.end.min(written.end).min(first + band);
             if from.element() != to.element() {
-                rows.for_each(|row| to.set(row, column, from.get(row, column)));
+                for row in rows {
+                    let value = from.get(row, column);
+                    let value = T::of(if to.is_conjugated() { value.conj() } else { value });
+                    // SAFETY: the view has the element, which is of this type.
+                    unsafe { *to.pointer(row, column).cast() = value };
+                }
                 continue;
             }
             let [source, target] = [from, to].map(|matrix| matrix.pointer(rows.start, column).cast::<T>());
@@ -49,6 +53,11 @@ fn copy_as<T: ComplexField + Copy>(from: Matrix, to: Matrix) {
             }
         }
     }
+}
+
+/// Copies these columns to the first of `to`.
+pub(crate) fn gather_columns(from: Matrix, columns: &[usize], to: Matrix) {
+    columns.iter().enumerate().for_each(|(target, &column)| copy(from.column(column), to.column(target)));
 }
 
 /// A full copy, with the zeros and ones that the structure stands for.

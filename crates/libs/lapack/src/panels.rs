@@ -1,6 +1,7 @@
 //! Cuts work into tasks.
 
-use rukh_dense::{Element, Threads};
+use crate::Threads;
+use rukh_dense::Element;
 use std::ops::Range;
 use std::sync::OnceLock;
 

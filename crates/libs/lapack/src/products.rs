@@ -1,9 +1,10 @@
 //! Products, shared among threads. The result is full, or a lower trapezoid. A triangular factor is square.
 
+use crate::Threads;
 use crate::kernels;
 use crate::moves::{copied, copy, fill};
 use crate::panels::{cycles, half, share_columns, task_count, trapezoid_strip};
-use rukh_dense::{Element, Matrix, Owned, Structure, Threads};
+use rukh_dense::{Element, Matrix, Owned, Structure};
 
 /// `c += factor × a × b`.
 pub fn add_product(threads: Threads, c: Matrix, factor: f64, a: Matrix, b: Matrix) {

@@ -1,12 +1,13 @@
 //! The QR factorisation, and least squares. LQ, QL and RQ are QR on an adjoint or a reversed view.
 
+use crate::Threads;
 use crate::kernels;
 use crate::moves::{fill, in_column_major};
 use crate::panels::{Blocked, half, panel_width};
 use crate::products::{add_product, set_product};
 use crate::reflectors::{self, Block, Sequence};
 use crate::triangular;
-use rukh_dense::{Matrix, Owned, Threads};
+use rukh_dense::{Matrix, Owned};
 use std::ops::Range;
 
 /// So many columns are reflected one at a time.

@@ -1,10 +1,11 @@
 //! Householder reflectors `h = 1 − τ × v × vᴴ`, where `v` starts with a 1 that is not stored.
 
+use crate::Threads;
 use crate::kernels;
 use crate::moves::{copied, in_column_major, set_identity, unit_scale};
 use crate::panels::{cycles, share_columns};
 use crate::products::{add_product, product, set_product};
-use rukh_dense::{Complex64, Matrix, Owned, Threads};
+use rukh_dense::{Complex64, Matrix, Owned};
 use std::sync::OnceLock;
 
 /// `xᴴ × y`, of vectors that lie as they are read.

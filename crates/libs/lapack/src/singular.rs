@@ -1,75 +1,111 @@
 //! The singular value decomposition.
+//!
+//! A function gives `None` if an element is not finite.
 
-use crate::eigen::Selection;
-use crate::moves::{copied, copy, normalize, set_identity};
-use crate::qr;
+use crate::bidiagonal::{self, Findings};
+use crate::eigen::{Selection, in_order, scaled_diagonals};
+use crate::moves::{copied, copy, gather_columns, normalize, set_identity};
 use crate::reflectors::Sequence;
-pub use rukh_dense::Svd;
-use rukh_dense::{Element, Matrix, Owned, Threads};
+use crate::{Threads, conquer, qr};
+use rukh_dense::{Element, Matrix, Owned};
 use std::ops::Range;
 
-/// Always the QR algorithm: faer's way to divide and conquer can be wrong by 1e-4 for a matrix of low rank.
-const LEAF: usize = usize::MAX;
+/// `a = left × values × rightᴴ`, with the largest value first.
+pub struct Svd {
+    pub values: Vec<f64>,
+    pub left: Owned,
+    pub right: Owned,
+}
 
-/// Below this order, to lend the threads costs more than they save.
-const SHARED: usize = 128;
+impl Svd {
+    /// That of the adjoint.
+    fn swapped(self) -> Self {
+        Self { left: self.right, right: self.left, ..self }
+    }
+}
 
-/// `gesdd`. `counts` says how many left and right vectors are wanted: none, one for each value, or all. It gives `None`
-/// if an element is not finite, or if the iteration does not converge.
+/// `gesdd`. `counts` says how many left and right vectors are wanted: none, one for each value, or all.
 pub fn decompose(threads: Threads, a: Matrix, counts: [usize; 2]) -> Option<Svd> {
     if a.rows() < a.columns() {
-        let Svd { values, left, right } = decompose(threads, a.adjoint(), [counts[1], counts[0]])?;
-        return Some(Svd { values, left: right, right: left });
+        return decompose(threads, a.adjoint(), [counts[1], counts[0]]).map(Svd::swapped);
     }
     let [rows, rank] = a.lens();
     let owned = copied(a);
     let scale = normalize(&owned)?;
-    let lent = if rank >= SHARED { threads } else { Threads::ONE };
-    let mut found = if rank == 0 {
-        let left = Owned::zeros(a.element(), rows, counts[0]);
-        set_identity(left.view());
-        Svd { values: Vec::new(), left, right: owned }
-    } else if 2 * rows < 3 * rank {
-        rukh_dense::svd(lent, owned, counts, LEAF)?
-    } else {
-        // A tall matrix has the singular values of its `r`, which products find sooner.
-        let factors = owned.view();
-        let scales = Owned::zeros(a.element(), rank, 1);
-        qr::factor(threads, factors, scales.view());
-        let r = copied(factors.block(..rank, ..).upper());
-        let square = rukh_dense::svd(lent, r, counts.map(|count| count.min(rank)), LEAF)?;
-        let left = Owned::zeros(a.element(), rows, counts[0]);
-        if counts[0] > 0 {
-            set_identity(left.view().block(rank.., rank..));
-            copy(square.left.view(), left.view().block(..rank, ..rank));
-            Sequence::new(threads, factors, scales.view(), 0, counts[0]).apply(threads, false, left.view());
-        }
-        Svd { left, ..square }
-    };
+    let is_tall = 2 * rows >= 3 * rank && rank > 16;
+    let mut found = if is_tall { by_qr } else { by_reduction }(threads, owned.view(), counts)?;
     found.values.iter_mut().for_each(|value| *value /= scale);
     Some(found)
 }
 
-/// `bdsqr`, in doubles. The vectors of both sides are found if any are wanted, so that their signs agree between calls.
-pub fn of_bidiagonal(
+/// A tall matrix has the singular values of its `r`, which products find sooner. It spoils `a`.
+fn by_qr(threads: Threads, a: Matrix, counts: [usize; 2]) -> Option<Svd> {
+    let rank = a.columns();
+    let scales = Owned::zeros(a.element(), rank, 1);
+    qr::factor(threads, a, scales.view());
+    let r = copied(a.block(..rank, ..).upper());
+    let square = by_reduction(threads, r.view(), counts.map(|count| count.min(rank)))?;
+    let left = Owned::zeros(a.element(), a.rows(), counts[0]);
+    if counts[0] > 0 {
+        set_identity(left.view().block(rank.., rank..));
+        copy(square.left.view(), left.view().block(..rank, ..rank));
+        Sequence::new(threads, a, scales.view(), 0, counts[0]).apply(threads, false, left.view());
+    }
+    Some(Svd { left, ..square })
+}
+
+/// It spoils `a`.
+fn by_reduction(threads: Threads, a: Matrix, counts: [usize; 2]) -> Option<Svd> {
+    let rank = a.columns();
+    let steps = rank.saturating_sub(1);
+    let owned = Owned::zeros(a.element(), rank, 4);
+    let [diagonal, beside, left_scales, right_scales] = [0, 1, 2, 3].map(|column| owned.view().column(column));
+    bidiagonal::reduce(threads, a, Findings { diagonal, beside, scales: [left_scales, right_scales] });
+    let found = padded(threads, [diagonal, beside.block(..steps, ..)], a.element(), a.lens(), counts)?;
+    if counts[0] > 0 {
+        Sequence::new(threads, a, left_scales, 0, counts[0]).apply(threads, false, found.left.view());
+    }
+    if counts[1] > 0 {
+        let reflectors = Sequence::new(threads, a.adjoint(), right_scales.block(..steps, ..), 1, counts[1]);
+        reflectors.apply(threads, false, found.right.view());
+    }
+    Some(found)
+}
+
+/// Of an upper bidiagonal matrix with rows of zeros below it, which has these sizes.
+fn padded(
     threads: Threads,
-    [diagonal, beside]: [Matrix; 2],
-    is_lower: bool,
-    wants_vectors: bool,
+    matrix: [Matrix; 2],
+    element: Element,
+    lens: [usize; 2],
+    counts: [usize; 2],
 ) -> Option<Svd> {
-    let order = diagonal.rows();
-    let owned = Owned::zeros(Element::F64, order, order);
-    let upper = if is_lower { owned.view().transposed() } else { owned.view() };
-    copy(diagonal, upper.diagonal());
-    copy(beside, upper.block(.., order.min(1)..).diagonal());
-    decompose(threads, owned.view(), [if wants_vectors { order } else { 0 }; 2])
+    let rank = lens[1];
+    let (owned, scale) = scaled_diagonals(matrix)?;
+    let diagonal = owned.view().column(0);
+    let vectors = conquer::bidiagonal(threads, diagonal, owned.view().column(1), counts.map(|count| count > 0));
+    let mut order = in_order(diagonal);
+    order.reverse();
+    let [left, right] = [0, 1].map(|side| {
+        let result = Owned::zeros(element, lens[side], counts[side]);
+        if counts[side] > 0 {
+            gather_columns(vectors[side].view(), &order, result.view().block(..rank, ..));
+            set_identity(result.view().block(rank.., rank..));
+        }
+        result
+    });
+    Some(Svd { values: order.iter().map(|&index| diagonal.get(index, 0).re / scale).collect(), left, right })
+}
+
+/// `bdsqr`, of the matrix that has this diagonal and the one beside it. The vectors have this type of element.
+pub fn of_bidiagonal(threads: Threads, matrix: [Matrix; 2], is_lower: bool, vectors: Option<Element>) -> Option<Svd> {
+    let order = matrix[0].rows();
+    let counts = [vectors.map_or(0, |_| order); 2];
+    let found = padded(threads, matrix, vectors.unwrap_or(Element::F64), [order; 2], counts)?;
+    Some(if is_lower { found.swapped() } else { found })
 }
 
 /// The positions that are wanted, among values that fall.
 pub fn select(selection: &Selection, values: &[f64]) -> Range<usize> {
-    match *selection {
-        Selection::Between(low, high) => Selection::Between(-high, -low),
-        ref other => other.clone(),
-    }
-    .among(&values.iter().map(|value| -value).collect::<Vec<_>>())
+    selection.scaled(-1.0).among(&values.iter().map(|value| -value).collect::<Vec<_>>())
 }

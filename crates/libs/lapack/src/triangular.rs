@@ -1,9 +1,10 @@
 //! Triangular matrices. The view's structure says which triangle is used, and whether its diagonal is.
 
+use crate::Threads;
 use crate::moves::{copied, copy, set_identity};
 use crate::panels::{cycles, half, share_columns};
 use crate::products::{add_product, set_product};
-use rukh_dense::{Complex64, Matrix, Owned, Structure, Threads};
+use rukh_dense::{Complex64, Matrix, Owned, Structure};
 
 /// A recursion ends at this order.
 const SMALL: usize = 32;

@@ -1,12 +1,13 @@
 //! Reduces a Hermitian matrix to a real tridiagonal one, in its lower triangle. For the upper one, reverse the views.
 
+use crate::Threads;
 use crate::kernels;
 use crate::moves::{copy, fill, in_column_major};
 use crate::panels::{cycles, task_count, trapezoid_strip};
 use crate::products::{add_product, set_product};
 use crate::reflectors::{self, dot};
 use crate::triangular::make_diagonal_real;
-use rukh_dense::{Matrix, Owned, Threads};
+use rukh_dense::{Matrix, Owned};
 
 /// `sytrd`. The tridiagonal matrix stays in `a`, with the reflectors below it, and each one's `τ` goes to `scales`.
 pub fn reduce(threads: Threads, a: Matrix, scales: Matrix) {

@@ -105,12 +105,10 @@ impl Problem {
     }
 }
 
-/// `target = rotationᵀ × target`, where `rotation` is in doubles.
+/// `target = rotationᵀ × target`.
 fn turn(threads: Threads, rotation: &Owned, target: Matrix) {
     if !target.is_empty() {
-        let typed = Owned::zeros(target.element(), target.rows(), target.rows());
-        copy(rotation.view(), typed.view());
-        copy(product(threads, typed.view().transposed(), target).view(), target);
+        copy(product(threads, rotation.view().transposed(), target).view(), target);
     }
 }
 
@@ -123,10 +121,11 @@ pub fn bdsqr(call: &mut Call, uplo: Triangle, sizes: [usize; 4], matrix: [Place;
         if columns > 0 { call.matrix(place, n, columns) } else { unused }
     });
     let u = call.matrix(u, nu, n);
+    let vectors = (nv + nu + nc > 0).then(|| call.element());
     call.run([n; 3], move |member| {
         let threads = member.threads;
         let matrix = matrix.map(|slot| member.matrix(slot));
-        let Some(found) = singular::of_bidiagonal(threads, matrix, uplo == Triangle::Lower, nv + nu + nc > 0) else {
+        let Some(found) = singular::of_bidiagonal(threads, matrix, uplo == Triangle::Lower, vectors) else {
             return Ok(failure(matrix[0]));
         };
         matrix[0].set_reals(&found.values);
@@ -146,11 +145,11 @@ pub fn bdsvdx(call: &mut Call, uplo: Triangle, job: Vectors, wanted: Wanted, n: 
     let values = call.reals(values, choice.most);
     let vectors = if wants_vectors { call.matrix(vectors, 2 * n, choice.least) } else { call.unused_matrix(vectors) };
     call.zeroed_integers(failures, if wants_vectors { n } else { 0 });
+    let element = wants_vectors.then(|| call.element());
     call.run([n; 3], move |member| {
         choice.report(member, 0);
         let matrix = matrix.map(|slot| member.matrix(slot));
-        let Some(found) = singular::of_bidiagonal(member.threads, matrix, uplo == Triangle::Lower, wants_vectors)
-        else {
+        let Some(found) = singular::of_bidiagonal(member.threads, matrix, uplo == Triangle::Lower, element) else {
             return Ok(failure(member.matrix(values)));
         };
         let chosen = singular::select(&choice.selection, &found.values);

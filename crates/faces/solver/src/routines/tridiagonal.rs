@@ -5,8 +5,8 @@ use crate::arguments::Basis;
 use crate::array::Place;
 use crate::call::Call;
 use crate::member::{Member, Slot};
-use rukh_lapack::eigen::{self, Eigen};
-use rukh_lapack::{Owned, copy, fill, product};
+use rukh_lapack::eigen::{self, Eigen, Selection};
+use rukh_lapack::{Element, Matrix, copy, fill, product};
 use rukh_operand::{ensure, refuse};
 use std::ops::Range;
 
@@ -15,10 +15,16 @@ pub fn diagonals(call: &mut Call, n: usize, [diagonal, beside]: [Place; 2]) -> [
 }
 
 /// Of the block that has these rows, which must not be empty unless the matrix is.
-fn solve(member: &Member, slots: [Slot; 2], rows: Range<usize>, wants_vectors: bool) -> Option<Eigen> {
+fn solve(
+    member: &Member,
+    slots: [Slot; 2],
+    rows: Range<usize>,
+    selection: &Selection,
+    vectors: Option<Element>,
+) -> Option<Eigen> {
     let [diagonal, beside] = slots.map(|slot| member.matrix(slot));
     let beside = beside.block(rows.start..rows.end.saturating_sub(1), ..);
-    eigen::of_tridiagonal(member.threads, &diagonal.block(rows, ..).reals(), &beside.reals(), wants_vectors)
+    eigen::of_tridiagonal(member.threads, [diagonal.block(rows, ..), beside], selection, vectors)
 }
 
 /// `sterf`, `steqr` and `stedc`. `values` may be the diagonal.
@@ -36,20 +42,18 @@ pub fn stedc(
     let vectors = (basis != Basis::None).then(|| call.matrix(vectors, n, n));
     call.run([n; 3], move |member| {
         choice.report(member, 0);
-        let Some(found) = solve(member, matrix, 0..n, vectors.is_some()) else {
+        let vectors = vectors.map(|slot| member.matrix(slot));
+        let Some(mut found) = solve(member, matrix, 0..n, &choice.selection, vectors.map(Matrix::element)) else {
             return Ok(failure(member.matrix(values)));
         };
-        let chosen = choice.selection.among(&found.values);
-        if let Some(vectors) = vectors.map(|slot| member.matrix(slot)) {
-            let mut result = Owned::zeros(vectors.element(), n, chosen.len());
-            copy(found.vectors.view().block(.., chosen.clone()), result.view());
+        if let Some(vectors) = vectors {
             if basis == Basis::Original {
-                result = product(member.threads, vectors, result.view());
+                found.vectors = product(member.threads, vectors, found.vectors.view());
             }
-            copy(result.view(), vectors.block(.., ..chosen.len()));
+            copy(found.vectors.view(), vectors.block(.., ..found.values.len()));
         }
-        choice.report(member, chosen.len());
-        member.matrix(values).set_reals(&found.values[chosen]);
+        choice.report(member, found.values.len());
+        member.matrix(values).set_reals(&found.values);
         Ok(0)
     });
 }
@@ -71,7 +75,7 @@ pub fn stebz(call: &mut Call, wanted: Wanted, is_by_blocks: bool, n: usize, matr
         choice.report(member, 0);
         let mut all = Vec::new();
         for (block, &end) in (1..).zip(&block_ends) {
-            let Some(found) = solve(member, matrix, all.len()..end, false) else {
+            let Some(found) = solve(member, matrix, all.len()..end, &Selection::All, None) else {
                 return Ok(failure(member.matrix(values)));
             };
             all.extend(found.values.into_iter().map(|value| (value, block)));
@@ -112,7 +116,9 @@ pub fn stein(call: &mut Call, n: usize, matrix: [Place; 2], places: [Place; 5], 
             let rows = bounds.map(|&[start, end]| start as usize..end as usize);
             let rows = rows.filter(|rows| run.len() <= rows.len() && rows.end <= n);
             let rows = rows.ok_or_else(|| refuse!(Value, "iblock and isplit do not describe the matrix's blocks"))?;
-            let Some(mut found) = solve(member, matrix, rows.clone(), true) else { return Ok(failure(vectors)) };
+            let Some(mut found) = solve(member, matrix, rows.clone(), &Selection::All, Some(vectors.element())) else {
+                return Ok(failure(vectors));
+            };
             for _ in run {
                 // Each vector is taken once, so that equal values get orthogonal ones.
                 let distance = |index: &usize| (found.values[*index] - values[column]).abs();

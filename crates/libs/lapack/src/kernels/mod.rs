@@ -2,10 +2,13 @@
 #![allow(unsafe_code, reason = "the loops check their shapes once, and then follow pointers")]
 
 mod factors;
+mod fractions;
 mod lanes;
 mod vectors;
 
 pub use factors::{LEAF, cholesky_leaf, lu_leaf};
+pub use fractions::{divide_all, sum_fractions};
+pub use lanes::Number;
 pub use vectors::{add_columns, add_dots, add_hermitian_product, largest_part, scale};
 
 /// Defines a function that runs `body` with `T` as the type of the first matrix's elements, and with the CPU's vectors.
