@@ -19,19 +19,9 @@ pub(crate) struct Rows<'a, T> {
 impl<'a, T: Real> Rows<'a, T> {
     fn in_place(tensor: &Tensor<'a>, outer: usize) -> Option<Self> {
         let (outer_lens, inner_lens) = tensor.lens().split_at(outer);
-        let (outer_strides, inner_strides) = tensor.strides().split_at(outer);
-        let mut len = 1;
-        for (&along, &stride) in inner_lens.iter().zip(inner_strides).rev() {
-            if along > 1 && stride != len as isize {
-                return None;
-            }
-            len *= along;
-        }
-        let first = tensor.base.cast::<T>();
-        if tensor.ty != T::TYPE || !first.is_aligned() || tensor.count() == 0 {
-            return None;
-        }
-        let strides = outer_strides.iter().map(|&stride| usize::try_from(stride).ok());
+        let first = tensor.packed_start(outer)?;
+        let len = inner_lens.iter().product();
+        let strides = tensor.strides()[..outer].iter().map(|&stride| usize::try_from(stride).ok());
         let starts = offsets(0, outer_lens, &strides.collect::<Option<crate::tiles::Lens>>()?);
         Some(Self { first, starts, len, copy: None, memory: PhantomData })
     }

@@ -12,7 +12,7 @@ pub const MAX_RANK: usize = 8;
 ///
 /// It is a shared view that can be written, so the compiler cannot rule out a data race. Whoever makes one must, which
 /// is why the only constructor outside this crate is [`Self::from_raw`]. The operations here do their part: the tasks
-/// of one write different indices, and only `rows.rs` holds references into a view.
+/// of one write different indices, and only `rows.rs` and `blas/number.rs` hold references into a view.
 
 #[derive(Clone, Copy, Debug)]
 pub struct Tensor<'a> {
@@ -232,6 +232,13 @@ impl<'a> Tensor<'a> {
     /// Whether the elements along an axis are neighbours in memory.
     pub(crate) fn is_innermost(&self, axis: usize) -> bool {
         self.lens[axis] > 1 && self.strides[axis] == 1
+    }
+
+    /// Where it begins, if it has elements of this type, aligned, and with no gaps along the axes from `first` on.
+    pub(crate) fn packed_start<E: Element>(&self, first: usize) -> Option<*mut E> {
+        let mut axes = self.lens().iter().zip(self.strides()).skip(first).rev();
+        axes.try_fold(1, |size, (&len, &stride)| (len == 1 || stride == size as isize).then_some(size * len))?;
+        Some(self.base.cast::<E>()).filter(|start| self.ty == E::TYPE && start.is_aligned() && self.count() > 0)
     }
 
     /// As [`Self::is_innermost`], and also if the axis has no two elements.

@@ -125,7 +125,7 @@ fn multiply_by_rows<N: Number>(triangle: Triangular<'_>, team: &Team, alpha: Com
         for (row, sums) in new.chunks_mut(width).enumerate() {
             for term in if triangle.is_lower { 0..row + 1 } else { row..size } {
                 let entry = if term == row && triangle.is_unit { N::one() } else { a[row * size + term] };
-                add_multiple(sums, entry, &old[term * width..]);
+                add_multiple(team.simd, sums, entry, &old[term * width..]);
             }
         }
         new.scale(alpha);

@@ -133,9 +133,39 @@ impl<N: Number> DerefMut for Numbers<N> {
     }
 }
 
+/// Lends `body` a tensor's numbers, with its last axis innermost. They are copied only if they do not lie that way.
+/// `body` must not write to the tensor.
+#[allow(unsafe_code, reason = "it reads a view's memory in place")]
+pub(super) fn with_numbers<N: Number, T>(simd: Simd, from: &Tensor<'_>, body: impl FnOnce(&[N]) -> T) -> T {
+    let copy;
+    body(match from.packed_start::<N::Real>(0) {
+        // SAFETY: the view's elements lie in a row from there on, and nothing writes what an operation reads.
+        Some(start) => unsafe { std::slice::from_raw_parts(start.cast(), from.count() / N::PARTS) },
+        None => {
+            copy = Numbers::load(simd, from);
+            &copy
+        }
+    })
+}
+
+/// So many results of a reduction are kept apart, which lets the compiler use several vectors at once.
+const LANES: usize = 32;
+
 /// `sums += factor × values`
-pub(super) fn add_multiple<N: Number>(sums: &mut [N], factor: N, values: &[N]) {
-    sums.iter_mut().zip(values).for_each(|(sum, &value)| *sum += factor * value);
+pub(super) fn add_multiple<N: Number>(simd: Simd, sums: &mut [N], factor: N, values: &[N]) {
+    #[inline(always)]
+    fn add_all<N: Number>(sums: &mut [N], factor: N, values: &[N]) {
+        for (sum, &value) in sums.iter_mut().zip(values) {
+            *sum += factor * value;
+        }
+    }
+    if values.len() < LANES {
+        return add_all(sums, factor, values);
+    }
+    simd.vectorized(
+        #[inline(always)]
+        |_| add_all(sums, factor, values),
+    );
 }
 
 /// `sums += values`
@@ -143,24 +173,41 @@ pub(super) fn add<N: Number>(sums: &mut [N], values: &[N]) {
     sums.iter_mut().zip(values).for_each(|(sum, &value)| *sum += value);
 }
 
-/// The sum of `term` over pairs. It keeps several partial sums, so that the compiler can use vectors.
-pub(super) fn sum_of<N: Number>(x: &[N], y: &[N], term: impl Fn(N, N) -> N) -> N {
-    const PARTIAL_SUMS: usize = 16;
-    let (x_groups, x_rest) = x.as_chunks::<PARTIAL_SUMS>();
-    let (y_groups, y_rest) = y[..x.len()].as_chunks::<PARTIAL_SUMS>();
-    let rest = x_rest.iter().zip(y_rest).fold(N::zero(), |sum, (&x, &y)| sum + term(x, y));
-    if x_groups.is_empty() {
-        return rest;
+/// Joins the terms of all pairs, in any order.
+pub(super) fn fold_pairs<N: Copy, T: Copy>(
+    simd: Simd,
+    [x, y]: [&[N]; 2],
+    empty: T,
+    term: impl Fn(N, N) -> T,
+    join: impl Fn(T, T) -> T,
+) -> T {
+    let (x_groups, x_rest) = x.as_chunks::<LANES>();
+    let (y_groups, y_rest) = y[..x.len()].as_chunks::<LANES>();
+    let mut all = x_rest.iter().zip(y_rest).fold(empty, |all, (&x, &y)| join(all, term(x, y)));
+    if !x_groups.is_empty() {
+        simd.vectorized(
+            #[inline(always)]
+            |_| {
+                let mut lanes = [empty; LANES];
+                for (x, y) in x_groups.iter().zip(y_groups) {
+                    for lane in 0..LANES {
+                        lanes[lane] = join(lanes[lane], term(x[lane], y[lane]));
+                    }
+                }
+                all = lanes.into_iter().fold(all, &join);
+            },
+        );
     }
-    let mut sums = [N::zero(); PARTIAL_SUMS];
-    for (x, y) in x_groups.iter().zip(y_groups) {
-        for lane in 0..PARTIAL_SUMS {
-            sums[lane] += term(x[lane], y[lane]);
-        }
-    }
-    sums.into_iter().fold(rest, |all, sum| all + sum)
+    all
 }
 
-pub(super) fn inner_product<N: Number>(x: &[N], y: &[N], conjugates_x: bool) -> N {
-    if conjugates_x && N::PARTS == 2 { sum_of(x, y, |x, y| x.conj() * y) } else { sum_of(x, y, |x, y| x * y) }
+pub(super) fn sum_of<N: Number>(simd: Simd, x: &[N], y: &[N], term: impl Fn(N, N) -> N) -> N {
+    fold_pairs(simd, [x, y], N::zero(), term, |first, second| first + second)
+}
+
+pub(super) fn inner_product<N: Number>(simd: Simd, x: &[N], y: &[N], conjugates_x: bool) -> N {
+    match conjugates_x && N::PARTS == 2 {
+        true => sum_of(simd, x, y, |x, y| x.conj() * y),
+        false => sum_of(simd, x, y, |x, y| x * y),
+    }
 }

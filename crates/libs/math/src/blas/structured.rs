@@ -1,10 +1,10 @@
 //! Banded, packed, symmetric and triangular matrices that meet a vector: level 2 of BLAS.
 //!
 //! Each of these stores one run of rows in each column. So every operation is a walk over the columns that does a
-//! little arithmetic on each run, and only [`Structured::walk`] knows where the runs lie.
+//! little arithmetic on each run, and only [`Structured::panels`] and [`Structured::runs`] know where the runs lie.
 
 use super::Complex64;
-use super::number::{Number, Numbers, add, add_multiple, in_numbers, inner_product};
+use super::number::{Number, Numbers, add, add_multiple, in_numbers, inner_product, with_numbers};
 use crate::{Simd, Team, Tensor};
 use std::ops::Range;
 
@@ -52,35 +52,30 @@ pub struct Operation {
 }
 
 /// The stored part of one column.
-struct Run<'r, N> {
+struct Run {
     column: usize,
     rows: Range<usize>,
-    values: &'r mut [N],
+    /// Where its first row lies in its panel.
+    start: usize,
 }
 
-impl<N> Run<'_, N> {
-    /// In a triangle: the rows without the diagonal, their values, and the diagonal's.
-    fn split(&mut self) -> (Range<usize>, &[N], &mut N) {
+impl Run {
+    fn places(&self) -> Range<usize> {
+        self.start..self.start + self.rows.len()
+    }
+
+    /// In a triangle: where the diagonal lies, and the rest of the run.
+    fn split(self) -> (usize, Self) {
         let Range { start, end } = self.rows;
         if start == self.column {
-            let (diagonal, rest) = self.values.split_first_mut().expect("a triangle holds its diagonal");
-            (start + 1..end, rest, diagonal)
+            (self.start, Self { rows: start + 1..end, start: self.start + 1, ..self })
         } else {
-            let (diagonal, rest) = self.values.split_last_mut().expect("a triangle holds its diagonal");
-            (start..end - 1, rest, diagonal)
+            (self.places().end - 1, Self { rows: start..end - 1, ..self })
         }
     }
 }
 
-#[derive(Clone, Copy, PartialEq, Eq)]
-enum Walk {
-    Forwards,
-    Backwards,
-    /// Forwards, and the runs are written back.
-    Updating,
-}
-
-impl Structured<'_> {
+impl<'a> Structured<'a> {
     fn is_complex(&self) -> bool {
         self.stored.lens().len() == if matches!(self.storage, Storage::Packed { .. }) { 2 } else { 3 }
     }
@@ -111,12 +106,11 @@ impl Structured<'_> {
         if is_lower { column * (2 * self.lens[0] + 1 - column) / 2 } else { column * (column + 1) / 2 }
     }
 
-    fn walk<N: Number>(&self, simd: Simd, columns: Range<usize>, walk: Walk, visit: &mut dyn FnMut(Run<'_, N>)) {
+    /// Cuts the columns into panels, each with the part of the storage that holds it.
+    fn panels(&self, columns: Range<usize>) -> impl DoubleEndedIterator<Item = (Range<usize>, Tensor<'a>)> {
         let is_gapless = !matches!(self.storage, Storage::Triangle { .. });
         let width = if is_gapless { (PANEL / self.longest_run()).max(1) } else { 1 };
-        let in_order = |count| (0..count).map(move |at| if walk == Walk::Backwards { count - 1 - at } else { at });
-        for panel in in_order(columns.len().div_ceil(width)) {
-            let first = columns.start + panel * width;
+        columns.clone().step_by(width).map(move |first| {
             let end = columns.end.min(first + width);
             let stored = match self.storage {
                 Storage::Triangle { .. } => self.stored.at(1, first).narrowed(0, self.rows(first..end)),
@@ -125,25 +119,24 @@ impl Structured<'_> {
                     self.stored.narrowed(0, self.packed_start(is_lower, first)..self.packed_start(is_lower, end))
                 }
             };
-            let mut numbers = Numbers::<N>::load(simd, &stored);
-            for column in in_order(end - first).map(|at| first + at) {
-                let rows = self.rows(column..column + 1);
-                if rows.is_empty() {
-                    continue;
+            (first..end, stored)
+        })
+    }
+
+    /// Those of a panel that are not empty.
+    fn runs(&self, panel: Range<usize>) -> impl DoubleEndedIterator<Item = Run> {
+        let first = panel.start;
+        panel.filter_map(move |column| {
+            let rows = Some(self.rows(column..column + 1)).filter(|rows| !rows.is_empty())?;
+            let start = match self.storage {
+                Storage::Triangle { .. } => 0,
+                Storage::Band { above, .. } => (column - first) * self.longest_run() + above + rows.start - column,
+                Storage::Packed { is_lower } => {
+                    self.packed_start(is_lower, column) - self.packed_start(is_lower, first)
                 }
-                let start = match self.storage {
-                    Storage::Triangle { .. } => 0,
-                    Storage::Band { above, .. } => (column - first) * self.longest_run() + above + rows.start - column,
-                    Storage::Packed { is_lower } => {
-                        self.packed_start(is_lower, column) - self.packed_start(is_lower, first)
-                    }
-                };
-                visit(Run { column, values: &mut numbers[start..start + rows.len()], rows });
-            }
-            if walk == Walk::Updating {
-                numbers.store(simd, &stored);
-            }
-        }
+            };
+            Some(Run { column, rows, start })
+        })
     }
 
     /// The columns of each task. They depend only on the shape, so sums are the same with any number of threads.
@@ -180,12 +173,16 @@ fn multiply<N: Number>(
 ) {
     let mut result = Numbers::<N>::load_scaled(team.simd, beta, &y);
     if alpha != Complex64::ZERO {
-        let x = Numbers::<N>::load(team.simd, &x);
+        // `conj(a) × x` is the conjugate of `a × conj(x)`.
+        let mut x = Numbers::<N>::load(team.simd, &x);
+        x.conjugate_if(operation.conjugates);
         let tasks = a.tasks();
+        let task = |task: usize| partial_product(a, team.simd, operation.transposes, &tasks[task], &x);
         let mut product = Numbers::<N>::zeroed(result.len());
-        for (first, sums) in team.map(tasks.len(), |task| partial_product(a, team.simd, operation, &tasks[task], &x)) {
+        for (first, sums) in team.map(tasks.len(), task) {
             add(&mut product[first..], &sums);
         }
+        product.conjugate_if(operation.conjugates);
         product.scale(alpha);
         add(&mut result, &product);
     }
@@ -196,79 +193,96 @@ fn multiply<N: Number>(
 fn partial_product<N: Number>(
     a: &Structured<'_>,
     simd: Simd,
-    operation: Operation,
+    transposes: bool,
     columns: &Range<usize>,
     x: &[N],
 ) -> (usize, Numbers<N>) {
-    let reached = if operation.transposes { columns.clone() } else { a.rows(columns.clone()) };
+    let reached = if transposes { columns.clone() } else { a.rows(columns.clone()) };
     let first = reached.start;
+    let is_mirrored = matches!(a.meaning, Meaning::Symmetric | Meaning::Hermitian);
     let mut sums = Numbers::<N>::zeroed(reached.len());
-    a.walk::<N>(simd, columns.clone(), Walk::Forwards, &mut |mut run| {
+    let mut add_run = |mut run: Run, values: &[N]| {
         let column = run.column;
         if a.meaning != Meaning::Plain {
-            let (rows, values, diagonal) = run.split();
-            match a.meaning {
-                Meaning::UnitDiagonal => *diagonal = N::one(),
-                Meaning::Hermitian => *diagonal = diagonal.real_part(),
-                Meaning::Plain | Meaning::Symmetric => {}
-            }
-            if a.meaning != Meaning::UnitDiagonal {
-                sums[column - first] += inner_product(values, &x[rows], a.meaning == Meaning::Hermitian);
-            }
+            let diagonal;
+            (diagonal, run) = run.split();
+            sums[column - first] += match a.meaning {
+                Meaning::UnitDiagonal => x[column],
+                Meaning::Hermitian => x[column] * values[diagonal].real_part(),
+                Meaning::Plain | Meaning::Symmetric => x[column] * values[diagonal],
+            };
         }
-        if operation.transposes {
-            sums[column - first] = inner_product(run.values, &x[run.rows], operation.conjugates);
-        } else {
-            run.values.iter_mut().for_each(|value| *value = value.conjugated_if(operation.conjugates));
-            add_multiple(&mut sums[run.rows.start - first..], x[column], run.values);
+        let values = &values[run.places()];
+        if transposes || is_mirrored {
+            sums[column - first] += inner_product(simd, values, &x[run.rows.clone()], a.meaning == Meaning::Hermitian);
         }
-    });
+        if !transposes {
+            add_multiple(simd, &mut sums[run.rows.start - first..], x[column], values);
+        }
+    };
+    for (panel, stored) in a.panels(columns.clone()) {
+        with_numbers(simd, &stored, |values| a.runs(panel).for_each(|run| add_run(run, values)));
+    }
     (first, sums)
+}
+
+fn in_order<T>(mut items: impl DoubleEndedIterator<Item = T>, is_backwards: bool) -> impl Iterator<Item = T> {
+    std::iter::from_fn(move || if is_backwards { items.next_back() } else { items.next() })
 }
 
 fn solve<N: Number>(a: &Structured<'_>, simd: Simd, operation: Operation, to: Tensor<'_>) {
     let is_lower = a.widths()[1] == 0;
-    let walk = if is_lower == operation.transposes { Walk::Backwards } else { Walk::Forwards };
+    let is_backwards = is_lower == operation.transposes;
     // `conj(a) × new = x` is `a × conj(new) = conj(x)`.
     let mut x = Numbers::<N>::load(simd, &to);
     x.conjugate_if(operation.conjugates);
-    a.walk::<N>(simd, 0..a.lens[1], walk, &mut |mut run| {
-        let column = run.column;
-        let (rows, values, diagonal) = run.split();
-        let mut solved = x[column];
+    let mut substitute = |run: Run, values: &[N]| {
+        let (diagonal, rest) = run.split();
+        let mut solved = x[rest.column];
         if operation.transposes {
-            solved -= inner_product(values, &x[rows.clone()], false);
+            solved -= inner_product(simd, &values[rest.places()], &x[rest.rows.clone()], false);
         }
         if a.meaning != Meaning::UnitDiagonal {
-            solved = solved.over(*diagonal);
+            solved = solved.over(values[diagonal]);
         }
         if !operation.transposes {
-            add_multiple(&mut x[rows], -solved, values);
+            add_multiple(simd, &mut x[rest.rows.clone()], -solved, &values[rest.places()]);
         }
-        x[column] = solved;
-    });
+        x[rest.column] = solved;
+    };
+    for (panel, stored) in in_order(a.panels(0..a.lens[1]), is_backwards) {
+        let runs = in_order(a.runs(panel), is_backwards);
+        with_numbers(simd, &stored, |values| runs.for_each(|run| substitute(run, values)));
+    }
     x.conjugate_if(operation.conjugates);
     x.store(simd, &to);
 }
 
 fn update<N: Number>(a: &Structured<'_>, team: &Team, alpha: Complex64, x: Tensor<'_>, y: Option<Tensor<'_>>) {
     assert!(!matches!(a.storage, Storage::Band { .. }), "an update would leave a band");
+    let simd = team.simd;
     let is_hermitian = a.meaning == Meaning::Hermitian;
     let alpha = N::of(alpha);
-    let x = Numbers::<N>::load(team.simd, &x);
-    let y = y.map(|y| Numbers::<N>::load(team.simd, &y));
+    let x = Numbers::<N>::load(simd, &x);
+    let y = y.map(|y| Numbers::<N>::load(simd, &y));
+    let update_run = |run: Run, values: &mut [N]| {
+        let factor = alpha * y.as_ref().unwrap_or(&x)[run.column].conjugated_if(is_hermitian);
+        add_multiple(simd, &mut values[run.places()], factor, &x[run.rows.clone()]);
+        if let Some(y) = &y {
+            let factor = (alpha * x[run.column]).conjugated_if(is_hermitian);
+            add_multiple(simd, &mut values[run.places()], factor, &y[run.rows.clone()]);
+        }
+        if is_hermitian {
+            let (diagonal, _) = run.split();
+            values[diagonal] = values[diagonal].real_part();
+        }
+    };
     let tasks = a.tasks();
     team.for_each(tasks.len(), |task| {
-        a.walk::<N>(team.simd, tasks[task].clone(), Walk::Updating, &mut |mut run| {
-            let other = y.as_ref().unwrap_or(&x)[run.column];
-            add_multiple(run.values, alpha * other.conjugated_if(is_hermitian), &x[run.rows.clone()]);
-            if let Some(y) = &y {
-                add_multiple(run.values, (alpha * x[run.column]).conjugated_if(is_hermitian), &y[run.rows.clone()]);
-            }
-            if is_hermitian {
-                let (_, _, diagonal) = run.split();
-                *diagonal = diagonal.real_part();
-            }
-        });
+        for (panel, stored) in a.panels(tasks[task].clone()) {
+            let mut values = Numbers::<N>::load(simd, &stored);
+            a.runs(panel).for_each(|run| update_run(run, &mut values));
+            values.store(simd, &stored);
+        }
     });
 }

@@ -102,6 +102,21 @@ fn triangular_systems() {
 }
 
 #[test]
+fn the_first_extreme_element_wins_and_a_later_nan_never_does() {
+    for_seeds(3, |_, team| {
+        let mut values = vec![2.0f32; 50_000];
+        values[2048..8192].fill(f32::NAN);
+        values[20_000] = -3.0;
+        values[40_000] = 3.0;
+        values[49_999] = 1.0;
+        assert_eq!(vector::extreme(team, packed(&mut values, &[50_000]), true), Some(20_000));
+        assert_eq!(vector::extreme(team, packed(&mut values, &[50_000]), false), Some(49_999));
+        values[0] = f32::NAN;
+        assert_eq!(vector::extreme(team, packed(&mut values, &[50_000]), true), Some(0));
+    });
+}
+
+#[test]
 fn a_norm_neither_overflows_nor_vanishes() {
     for_seeds(3, |_, team| {
         for scale in [2f64.powi(1000), 2f64.powi(-1070), 0.0] {
@@ -111,6 +126,9 @@ fn a_norm_neither_overflows_nor_vanishes() {
             assert_eq!(vector::norm(team, packed(&mut values, &[10_000])), 5.0 * scale);
         }
         assert_eq!(vector::norm(team, packed(&mut [1.0, f64::INFINITY], &[2])), f64::INFINITY);
+        for scale in [2f32.powi(100), 2f32.powi(-100)] {
+            assert_eq!(vector::norm(team, packed(&mut [3.0 * scale, 4.0 * scale], &[2])), f64::from(5.0 * scale));
+        }
         assert!(vector::norm(team, packed(&mut [1.0, f64::NAN], &[2])).is_nan());
     });
 }
