@@ -1,6 +1,8 @@
 //! MIOpen and rocBLAS, from programs that are built with AMD's headers.
 #![allow(clippy::unwrap_used, reason = "a test fails by panicking")]
 
+#[path = "libraries/amd_suites.rs"]
+mod current_rocm;
 mod support;
 
 use rukh_testkit::{check_tool, client};
