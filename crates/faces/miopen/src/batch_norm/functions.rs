@@ -147,8 +147,7 @@ macro_rules! forms {
                 activation: Handle
             ) -> Status {
                 let $descriptors = [scale_desc, bias_desc, mean_desc, variance_desc];
-                #[allow(unused_parens, reason = "with a further argument it is a pair")]
-                let $activation = Some((activation $(, $fused_only)?));
+                let $activation = Some(activation)$(.zip(Some($fused_only)))?;
                 $body
             }
         );

@@ -102,7 +102,7 @@ pub(super) fn forward(team: &Team, convolution: &Convolution<'_>, blend: Blend) 
     });
 }
 
-/// With a stride, a task computes all [phases] of its tile from one window, and stores each pixel beside its neighbours.
+/// With a stride, a task computes all [phases] of its tile from one window, and stores whole rows.
 pub(super) fn data(team: &Team, convolution: &Convolution<'_>, blend: Blend) {
     let Convolution { x, w, y, axes } = *convolution;
     let shape = convolution.shape();

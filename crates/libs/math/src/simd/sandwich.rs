@@ -174,7 +174,9 @@ impl Pass {
                     $(
                         ([$side, 6], true) => self.apply::<V, $side, 6>(&const { evaluation(true) }, vectors),
                         ([$side, 6], false) => self.apply::<V, $side, 6>(&const { evaluation(false) }, vectors),
-                        ([6, $side], true) => self.apply::<V, 6, $side>(&const { transposed(evaluation(true)) }, vectors),
+                        ([6, $side], true) => {
+                            self.apply::<V, 6, $side>(&const { transposed(evaluation(true)) }, vectors)
+                        }
                         ([6, $side], _) => self.apply::<V, 6, $side>(&const { transposed(evaluation(false)) }, vectors),
                     )*
                     _ => {}

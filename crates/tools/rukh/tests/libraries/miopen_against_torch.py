@@ -277,7 +277,9 @@ def normalisations():
         gradients = [result(values) for values in (x, weight, bias)]
         inputs = (Tensor(dy), Tensor(x), Tensor(weight), mean, inverse)
         call("LayerNormBackward", HANDLE, 1, *NO_WORKSPACE, *inputs, axis, *gradients)
-        for tensor, values in zip(results + gradients, expected + torch.autograd.grad(expected[0], (x, weight, bias), dy)):
+        for tensor, values in zip(
+            results + gradients, expected + torch.autograd.grad(expected[0], (x, weight, bias), dy)
+        ):
             tensor.check(values)
         inputs = (Tensor(x), Tensor(dy), Tensor(weight), Tensor(bias))
         call("AddLayerNormForward", HANDLE, 3, *inputs, epsilon, axis, y, mean, inverse)
@@ -286,7 +288,9 @@ def normalisations():
     expected = F.rms_norm(x, lens, weight, EPSILON)
     call("T5LayerNormForward", HANDLE, 5, Tensor(x), Tensor(weight), epsilon, y, inverse)
     y.check(expected)
-    call("T5LayerNormBackward", HANDLE, 5, *NO_WORKSPACE, Tensor(dy), Tensor(x), Tensor(weight), inverse, *gradients[:2])
+    call(
+        "T5LayerNormBackward", HANDLE, 5, *NO_WORKSPACE, Tensor(dy), Tensor(x), Tensor(weight), inverse, *gradients[:2]
+    )
     for tensor, values in zip(gradients, torch.autograd.grad(expected, (x, weight), dy)):
         tensor.check(values)
 

@@ -229,12 +229,12 @@ void normalisations() {
   Buffer<float> bias({10, 20});
   Buffer<float> mean({NAN, NAN});
   Buffer<float> inverse({NAN, NAN});
-  OK(miopenLayerNormForward(handle, MIOPEN_WEIGHT_BIAS, x_desc, x, pair, weight, pair, bias, 0, 2, x_desc, y, pair, mean,
-                            pair, inverse));
+  OK(miopenLayerNormForward(handle, MIOPEN_WEIGHT_BIAS, x_desc, x, pair, weight, pair, bias, 0, 2, x_desc, y, pair,
+                            mean, pair, inverse));
   EXPECT(y.is({8, 23, 12, 17}) && mean.is({2, 6}) && inverse.is({1, 0.25}));
   auto in_groups = [&](miopenNormMode_t mode, int groups) {
-    return miopenGroupNormForward(handle, mode, x_desc, x, pair, weight, pair, bias, groups, 0, x_desc, y, pair, nullptr,
-                                  pair, nullptr);
+    return miopenGroupNormForward(handle, mode, x_desc, x, pair, weight, pair, bias, groups, 0, x_desc, y, pair,
+                                  nullptr, pair, nullptr);
   };
   OK(in_groups(MIOPEN_WEIGHT_BIAS, 2));
   EXPECT(y.is({8, 12, 23, 17}));
@@ -265,8 +265,8 @@ void padded_sequences() {
   Buffer<float> w({1, 1});
   Buffer<float> hx({10, 20, 30});
   Buffer<float> hy(Floats(3, NAN));
-  OK(miopenRNNForward(handle, network, miopenRNNInference, desc, x, states, hx, hy, states, nullptr, nullptr, desc, y, w,
-                      8, nullptr, 0, nullptr, 0));
+  OK(miopenRNNForward(handle, network, miopenRNNInference, desc, x, states, hx, hy, states, nullptr, nullptr, desc, y,
+                      w, 8, nullptr, 0, nullptr, 0));
   EXPECT(y.is({11, -1, -1, -1, 32, 35}) && hy.is({11, 0, 35}));
 }
 

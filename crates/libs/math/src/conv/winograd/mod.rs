@@ -1,5 +1,5 @@
-//! Winograd's algorithm. With F(4×4, 3×3), a square of 16 outputs takes 36 products for each pair of channels, not 144.
-//! Each of those terms is a product of matrices of its own.
+//! Winograd's algorithm. With F(4×4, 3×3), a square of 16 outputs takes 36 products for each pair of channels, not
+//! 144. Each of those terms is a product of matrices of its own.
 
 mod scheme;
 mod terms;
