@@ -93,9 +93,10 @@ impl Shape {
                 // For each term of a vector of the data, and of the weights.
                 let transforms = terms * squares * (pieces * vectors(inputs) + vectors(outputs)) * 7.0
                     + terms * pieces * inputs as f64 * vectors(outputs) * 11.0;
-                let read =
-                    squares * terms * pieces * self.x[1] as f64 * if is_strided { 1.5 * LONE_COPY } else { COPY / 2.0 };
-                groups * (products + transforms + passes(squares * terms, 36 * 32) * 4.0 * TASK) + read + y * COPY
+                // With a stride, the terms of all pieces outgrow the cache.
+                let spill = if is_strided { 1.3 } else { 1.0 };
+                groups * ((products + transforms) * spill + passes(squares * terms, 36 * 32) * 4.0 * TASK)
+                    + (x + y) * COPY
             }
         })
     }

@@ -73,7 +73,7 @@ pub(super) struct Window {
     /// From one output to the next, along `[n, d, h, w]`.
     pub pixel: [usize; 4],
     /// Where each tap of the first output is.
-    taps: Vec<usize>,
+    pub taps: Vec<usize>,
 }
 
 impl Window {

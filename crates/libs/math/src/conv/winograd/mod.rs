@@ -24,14 +24,13 @@ const KEPT: usize = 4 << 20;
 /// The terms of each channel in a task's squares.
 const TERMS_OF_A_TILE: usize = 36 * 36;
 
-/// Some of a group's input channels, for one piece of the filter.
-type Slice<'a> = (Convolution<'a>, Range<usize>);
-
 struct Forward<'a> {
     team: &'a Team,
     whole: &'a Convolution<'a>,
     scheme: Scheme,
-    slices: Vec<Slice<'a>>,
+    pieces: Vec<Convolution<'a>>,
+    /// A group's input channels, in the parts that are transformed at once.
+    slices: Vec<Range<usize>>,
     inputs: usize,
     outputs: usize,
     blend: Blend,
@@ -45,19 +44,24 @@ pub(super) fn forward(team: &Team, whole: &Convolution<'_>, blend: Blend) {
     let squares: usize = scheme.squares.iter().product();
     let terms = squares * scheme.terms();
     let keeps_inputs = squares <= outputs && terms <= 4 * TERMS_OF_A_TILE && terms * scheme.pieces * inputs <= KEPT;
-    let depth = even_part(inputs, if keeps_inputs { 64 * 36 / scheme.terms() } else { 256 }, 16);
-    let slices = scheme.cut(whole).into_iter().flat_map(|piece| parts(0..inputs, depth).map(move |own| (piece, own)));
-    let forward = Forward { team, whole, scheme, slices: slices.collect(), inputs, outputs, blend };
+    let strides: usize = (0..3).map(|along| shape.axes[along].stride.min(shape.w[2 + along])).product();
+    let depth = even_part(inputs, if keeps_inputs { 64 * 36 / scheme.terms() } else { (256 / strides).max(32) }, 16);
+    let slices = parts(0..inputs, depth).collect();
+    let forward = Forward { team, whole, scheme, pieces: scheme.cut(whole), slices, inputs, outputs, blend };
     if keeps_inputs { forward.keeping_inputs() } else { forward.keeping_weights() }
 }
 
 impl Forward<'_> {
-    fn inputs(&self, squares: &Squares, group: usize, (piece, channels): &Slice<'_>) -> Terms {
-        squares.inputs(self.team.simd, piece, of_group(group, self.inputs, channels))
+    /// For each piece.
+    fn inputs(&self, squares: &Squares, group: usize, slice: &Range<usize>) -> Vec<Terms> {
+        squares.inputs(self.team.simd, self.whole, of_group(group, self.inputs, slice))
     }
 
-    fn weights(&self, panel: &Panel, (piece, channels): &Slice<'_>) -> Terms {
-        Terms::of_weights(self.team.simd, self.scheme, piece.w.narrowed(1, channels.clone()), panel)
+    /// For each piece of each slice.
+    fn weights(&self, panel: &Panel) -> impl Iterator<Item = Terms> {
+        let parts =
+            self.slices.iter().flat_map(|slice| self.pieces.iter().map(|piece| piece.w.narrowed(1, slice.clone())));
+        parts.map(|w| Terms::of_weights(self.team.simd, self.scheme, w, panel))
     }
 
     fn keeping_inputs(&self) {
@@ -69,7 +73,7 @@ impl Forward<'_> {
             let panels = panel::cut::<f32>(team.simd, of_group(group, self.outputs, &(0..self.outputs)));
             team.for_each(panels.len(), |panel| {
                 let panel = &panels[panel];
-                self.multiply(&squares, panel, &inputs, self.slices.iter().map(|slice| self.weights(panel, slice)));
+                self.multiply(&squares, panel, &inputs, self.weights(panel));
             });
         });
     }
@@ -85,9 +89,7 @@ impl Forward<'_> {
         for pass in Tiles::of_size(&[shape.groups(), outputs], &size).iter() {
             let panels_of = |group| panel::cut::<f32>(simd, of_group(group, outputs, &pass[1]));
             let panels: Vec<_> = pass[0].clone().flat_map(panels_of).collect();
-            let weights = team.map(panels.len(), |panel| {
-                self.slices.iter().map(|slice| self.weights(&panels[panel], slice)).collect::<Vec<_>>()
-            });
+            let weights = team.map(panels.len(), |panel| self.weights(&panels[panel]).collect::<Vec<_>>());
 
             let per_group = panels.len() / pass[0].len();
             let at_once = per_group.div_ceil(team.threads.div_ceil(pass[0].len() * tiles.count()));
@@ -104,18 +106,18 @@ impl Forward<'_> {
         }
     }
 
-    /// Computes and stores a panel of the squares' outputs, from the terms of each slice.
+    /// Computes and stores a panel of the squares' outputs, from the terms of each piece of each slice.
     fn multiply(
         &self,
         squares: &Squares,
         panel: &Panel,
-        inputs: &[Terms],
+        inputs: &[Vec<Terms>],
         weights: impl Iterator<Item: Borrow<Terms>>,
     ) {
         let simd = self.team.simd;
         let width = panel.width;
         let mut sums = Terms::new(self.scheme, squares.count, width);
-        for (slice, (inputs, weights)) in inputs.iter().zip(weights).enumerate() {
+        for (slice, (inputs, weights)) in inputs.iter().flatten().zip(weights).enumerate() {
             let weights = weights.borrow();
             let rows = &offsets(0, &[squares.count], &[inputs.width]);
             let steps = &offsets(0, &[weights.rows], &[1]);
@@ -155,8 +157,7 @@ pub(super) fn weights(team: &Team, whole: &Convolution<'_>, blend: Blend) {
     let add = |block, tile, sums: &mut [f32]| {
         let (group, channels, panels) = block_of(block);
         let squares = Squares::new(scheme, shape.pixels(), tiles.get(tile));
-        let read = of_group(group, inputs, &channels);
-        let inputs: Vec<_> = pieces.iter().map(|piece| squares.inputs(simd, piece, read.clone())).collect();
+        let inputs = squares.inputs(simd, whole, of_group(group, inputs, &channels));
         let rows = &offsets(0, &[channels.len()], &[1]);
         let steps = &offsets(0, &[squares.count], &[inputs[0].width]);
         for (panel, sums) in panels.iter().zip(sums.chunks_mut(panel_size)) {

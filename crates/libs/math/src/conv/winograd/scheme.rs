@@ -31,6 +31,18 @@ impl Scheme {
         self.transformed().map(Transform::terms).iter().product()
     }
 
+    /// A shape whose filter also has the taps that short pieces lack, and which of its taps is the first of each piece.
+    pub fn cover(&self, mut shape: Shape) -> (Shape, Vec<usize>) {
+        let firsts = [0, 1, 2].map(|along| shape.first_taps(along, self.taps[along]));
+        let mut places = vec![0];
+        for (along, firsts) in firsts.iter().enumerate() {
+            let len = firsts[firsts.len() - 1] + (self.taps[along] - 1) * shape.axes[along].stride + 1;
+            shape.w[2 + along] = len;
+            places = places.iter().flat_map(|outer| firsts.iter().map(move |first| outer * len + first)).collect();
+        }
+        (shape, places)
+    }
+
     /// Each piece as a convolution. Its filter may have fewer taps than the scheme.
     pub fn cut<'a>(&self, whole: &Convolution<'a>) -> Vec<Convolution<'a>> {
         let shape = whole.shape();

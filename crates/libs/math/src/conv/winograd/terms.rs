@@ -99,17 +99,21 @@ impl Squares {
         offsets(0, &self.lens, &[pixel[0], pixel[1], height * pixel[2], width * pixel[3]]).into_iter().enumerate()
     }
 
-    /// The terms of a piece's inputs, with a row for each square.
-    pub fn inputs(&self, simd: Simd, piece: &Convolution<'_>, channels: Range<usize>) -> Terms {
-        let mut terms = Terms::new(self.scheme, self.count, channels.len().next_multiple_of(simd.lanes::<f32>()));
-        let mut shape = piece.shape();
-        shape.w[2..].copy_from_slice(&self.scheme.taps);
-        let window = Window::load(simd, &shape, piece.x, &self.covered, channels, Layout::ChannelsLast);
-        for (square, corner) in self.corners(&window.pixel) {
-            let from = Grid { values: &window.values[corner..], strides: [window.pixel[2], window.pixel[3]] };
-            terms.fill_row(simd, Transform::FromInput, from, square);
-        }
-        terms
+    /// The terms of each piece's inputs, with a row for each square.
+    pub fn inputs(&self, simd: Simd, whole: &Convolution<'_>, channels: Range<usize>) -> Vec<Terms> {
+        let width = channels.len().next_multiple_of(simd.lanes::<f32>());
+        let (shape, first_taps) = self.scheme.cover(whole.shape());
+        let window = Window::load(simd, &shape, whole.x, &self.covered, channels, Layout::ChannelsLast);
+        let strides = [window.pixel[2], window.pixel[3]];
+        let of_piece = |first_tap: usize| {
+            let mut terms = Terms::new(self.scheme, self.count, width);
+            for (square, corner) in self.corners(&window.pixel) {
+                let values = &window.values[corner + window.taps[first_tap]..];
+                terms.fill_row(simd, Transform::FromInput, Grid { values, strides }, square);
+            }
+            terms
+        };
+        first_taps.into_iter().map(of_piece).collect()
     }
 
     /// The terms of a panel of the output's gradient.
