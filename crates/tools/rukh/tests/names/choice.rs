@@ -18,8 +18,8 @@ const REPORT: &str = r#"int puts(const char*), rocblas_destroy_handle(void*);
 /// A folder with a rocBLAS, and a rocSOLVER that imports a private function of it.
 struct Machine {
     folder: TempDir,
-    /// Functions of rocSOLVER that rukh exports and has not built.
-    lacking: Vec<String>,
+    /// As many functions of rocSOLVER as a binding imports. rukh has not built the first.
+    functions: Vec<String>,
 }
 
 /// C text that imports these functions, and calls none.
@@ -34,11 +34,12 @@ fn defining(names: &[impl AsRef<str>]) -> String {
 
 impl Machine {
     fn new() -> Self {
-        let lacking = functions(&libraries().join(SOLVER)).into_iter().filter(|function| !function.is_built);
-        let lacking = lacking.map(|function| function.name).take(40).collect();
-        let machine = Self { folder: tempfile::tempdir().unwrap(), lacking };
+        let mut all = functions(&libraries().join(SOLVER));
+        all.sort_by_key(|function| function.is_built);
+        let functions = all.into_iter().map(|function| function.name).take(40).collect();
+        let machine = Self { folder: tempfile::tempdir().unwrap(), functions };
         machine.library(BLAS, &defining(&[PRIVATE, "rocblas_destroy_handle"]), &[]);
-        machine.library(SOLVER, &(defining(&machine.lacking) + &importing(&[PRIVATE])), &[BLAS]);
+        machine.library(SOLVER, &(defining(&machine.functions) + &importing(&[PRIVATE])), &[BLAS]);
         machine
     }
 
@@ -118,30 +119,30 @@ fn a_function_that_another_library_supplies_is_not_private() {
 #[test]
 fn a_function_that_rukh_lacks_brings_amds_with_its_dependencies_but_not_for_a_binding() {
     let machine = Machine::new();
-    let few = &machine.lacking[..1];
+    let few = &machine.functions[..1];
     expect(run(&machine.program(few, &[BLAS, SOLVER])), "AMD", "AMD's librocsolver runs");
     expect(open(&[&machine.plugin("few.so", &importing(few))]), "AMD", "since few.so imports");
-    expect(run(&machine.program(&machine.lacking, &[BLAS, SOLVER])), "rukh", "");
+    expect(run(&machine.program(&machine.functions, &[BLAS, SOLVER])), "rukh", "");
 }
 
 #[test]
 fn the_modules_of_a_python_package_are_one_binding() {
     let machine = Machine::new();
-    let module = machine.plugin("few.so", &(importing(&machine.lacking[..1]) + &defining(&["PyInit_few"])));
+    let module = machine.plugin("few.so", &(importing(&machine.functions[..1]) + &defining(&["PyInit_few"])));
     expect(open(&[&module]), "AMD", "since few.so imports");
-    machine.plugin("many.so", &importing(&machine.lacking));
+    machine.plugin("many.so", &importing(&machine.functions));
     expect(open(&[&module]), "rukh", "");
 }
 
 #[test]
 fn rukhs_stays_where_amds_cannot_run() {
     let machine = Machine::new();
-    let plugin = machine.plugin("few.so", &importing(&machine.lacking[..1]));
+    let plugin = machine.plugin("few.so", &importing(&machine.functions[..1]));
     let remedy = "which is loaded already; use `--system rocblas`";
     expect(open(&[Path::new(BLAS), &plugin]), "rukh", remedy);
 
     machine.library("libgone.so", "", &[]);
-    machine.library(SOLVER, &defining(&machine.lacking), &["libgone.so"]);
+    machine.library(SOLVER, &defining(&machine.functions), &["libgone.so"]);
     machine.remove("libgone.so");
     expect(open(&[&plugin]), "rukh", "needs libgone.so, which is not installed");
     machine.remove(SOLVER);
@@ -151,8 +152,8 @@ fn rukhs_stays_where_amds_cannot_run() {
 #[test]
 fn the_flag_brings_the_whole_set() {
     let machine = Machine::new();
-    let text = format!("int {0}(); int main(void) {{ return {0}(); }}", machine.lacking[0]);
-    let program = machine.compile("call", &(importing(&machine.lacking[1..]) + &text), &[SOLVER, BLAS], &[]);
+    let text = format!("int {0}(); int main(void) {{ return {0}(); }}", machine.functions[0]);
+    let program = machine.compile("call", &(importing(&machine.functions[1..]) + &text), &[SOLVER, BLAS], &[]);
     for library in ["rocblas", "rocsolver"] {
         assert_eq!(finish(rukh().args(["run", "--system", library]).arg(&program)).status, 42);
     }

@@ -10,6 +10,8 @@ use std::process::Command;
 
 /// How the public names of ROCm's libraries begin. AMD's export much else by accident.
 const PUBLIC: [&str; 8] = ["hip", "__hip", "hsa_", "roc", "rsmi_", "miopen", "nccl", "rccl"];
+/// Parts of names that begin so, and are in no header.
+const PRIVATE: [&str; 2] = ["_internal", "_sqlite3_"];
 
 pub struct Function {
     pub name: String,
@@ -51,7 +53,9 @@ pub fn hold_against(root: &Path) -> BTreeSet<String> {
             continue;
         }
         let own: BTreeMap<_, _> = functions(&shim).into_iter().map(|it| (it.name, it.version)).collect();
-        let is_public = |name: &str| PUBLIC.iter().any(|start| name.starts_with(start)) && !name.contains("_internal");
+        let is_public = |name: &str| {
+            PUBLIC.iter().any(|start| name.starts_with(start)) && !PRIVATE.iter().any(|part| name.contains(part))
+        };
         // HIP has a version script, so even its C++ names are meant.
         let wanted = functions(&amds).into_iter().filter(|it| is_public(&it.name) || soname.contains("amdhip"));
         let is_there = |it: &Function| own.get(&it.name).is_some_and(|own| it.version == "Base" || *own == it.version);
