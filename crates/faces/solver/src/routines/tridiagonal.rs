@@ -96,6 +96,8 @@ pub fn stebz(call: &mut Call, wanted: Wanted, is_by_blocks: bool, n: usize, matr
 
 /// The eigenvectors of values that `stebz` found. The places are those of `nev`, `W`, `iblock`, `isplit` and `Z`.
 pub fn stein(call: &mut Call, n: usize, matrix: [Place; 2], places: [Place; 5], failures: Place) {
+    // rocSOLVER wants `E` even for one row.
+    call.reals(matrix[1], n.min(1));
     let matrix = diagonals(call, n, matrix);
     let [count, values, blocks, ends, vectors] = places;
     let count = call.integers(count, 1);
