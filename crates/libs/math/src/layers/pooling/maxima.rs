@@ -9,7 +9,7 @@ use crate::{Blend, Team, Tensor};
 
 /// The most values of a band of rows, and of a tile of whole planes.
 const BAND: usize = 64 << 10;
-const PLANES: usize = 8 << 10;
+const PLANES: usize = 32 << 10;
 /// A pixel that stays beyond every band, whatever is added to it.
 const NOWHERE: usize = usize::MAX / 4;
 
@@ -83,27 +83,25 @@ impl Part<'_> {
     fn scatter(&self, results: &mut [f32], offset: impl Fn(usize) -> usize) {
         let Self { origins, first_pixel, planes, .. } = *self;
         let pixels = results.len() / planes;
-        // By a mask, since a branch on data is mostly foreseen wrongly.
-        let term = |gradient: f32, origin: usize, index: u32| {
-            let pixel = origin.wrapping_sub(first_pixel).wrapping_add(offset(index as usize));
-            let bits = std::hint::select_unpredictable(pixel < pixels, gradient.to_bits(), 0);
-            (pixel.min(pixels - 1), f32::from_bits(bits))
-        };
+        let pixel = |origin: usize, index: u32| origin.wrapping_sub(first_pixel).wrapping_add(offset(index as usize));
         results.fill(0.0);
         let line = if self.is_channels_last { planes } else { origins.len().max(1) };
         let lines = self.gradients.get(0).chunks(line).zip(self.indices.chunks(line));
         if self.is_channels_last {
             for ((gradients, indices), &origin) in lines.zip(origins) {
-                for (plane, (&gradient, &index)) in gradients.iter().zip(indices).enumerate() {
-                    let (pixel, term) = term(gradient, origin, index);
-                    results[pixel * planes + plane] += term;
+                // By a mask, since near the edges of a band a branch would be foreseen wrongly.
+                for (plane, (gradient, &index)) in gradients.iter().zip(indices).enumerate() {
+                    let pixel = pixel(origin, index);
+                    let bits = std::hint::select_unpredictable(pixel < pixels, gradient.to_bits(), 0);
+                    results[pixel.min(pixels - 1) * planes + plane] += f32::from_bits(bits);
                 }
             }
         } else {
             for ((gradients, indices), results) in lines.zip(results.chunks_exact_mut(pixels)) {
-                for ((&gradient, &index), &origin) in gradients.iter().zip(indices).zip(origins) {
-                    let (pixel, term) = term(gradient, origin, index);
-                    results[pixel] += term;
+                for ((gradient, &index), &origin) in gradients.iter().zip(indices).zip(origins) {
+                    if let Some(sum) = results.get_mut(pixel(origin, index)) {
+                        *sum += gradient;
+                    }
                 }
             }
         }
