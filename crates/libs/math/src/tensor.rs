@@ -149,16 +149,20 @@ impl<'a> Tensor<'a> {
     /// Without the axis.
     pub fn at(self, axis: usize, index: usize) -> Self {
         let mut tensor = self.narrowed(axis, index..index + 1);
-        tensor.lens.copy_within(axis + 1.., axis);
-        tensor.strides.copy_within(axis + 1.., axis);
+        for later in axis + 1..tensor.rank {
+            tensor.lens.swap(later - 1, later);
+            tensor.strides.swap(later - 1, later);
+        }
         tensor.rank -= 1;
         tensor
     }
 
     /// With a new axis, along which it repeats.
     pub fn repeated(mut self, axis: usize, len: usize) -> Self {
-        self.lens.copy_within(axis..self.rank, axis + 1);
-        self.strides.copy_within(axis..self.rank, axis + 1);
+        for later in (axis..self.rank).rev() {
+            self.lens.swap(later, later + 1);
+            self.strides.swap(later, later + 1);
+        }
         self.lens[axis] = len;
         self.strides[axis] = 0;
         self.rank += 1;

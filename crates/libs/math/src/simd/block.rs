@@ -35,6 +35,19 @@ impl Triangle {
     }
 }
 
+impl Simd {
+    /// Asks for the lines that `axis` steps through, if each of them is a short run of memory.
+    pub(crate) fn prefetch_lines(self, lines: &Tensor<'_>, axis: usize) {
+        const LONGEST_RUN: usize = 2 << 10;
+        let size = lines.ty.size();
+        let run = lines.count() / lines.lens()[axis].max(1) * size;
+        for line in (0..lines.lens()[axis] as isize).take_while(|_| run <= LONGEST_RUN) {
+            let start = lines.base.wrapping_offset(line * lines.strides()[axis] * size as isize);
+            (0..run + LINE_BYTES).step_by(LINE_BYTES).for_each(|offset| prefetch(start.wrapping_add(offset)));
+        }
+    }
+}
+
 /// The right-hand side of a [`Block`].
 #[derive(Clone, Copy)]
 pub enum Right<'a, T> {

@@ -59,27 +59,23 @@ impl Gemm {
         }
 
         // A complex product is two real ones with the same matrix.
-        let [a_sign, x_sign] = self.signs::<T>();
-        let x = x.as_chunks::<2>().0.iter().map(|&[real, imaginary]| [real, x_sign * imaginary]);
-        let results = sums.as_chunks_mut::<2>().0;
+        let x = x.as_chunks::<2>().0;
         if summed == Summed::Columns {
-            let for_real_parts = x.clone().flat_map(|[real, imaginary]| [real, -a_sign * imaginary]);
-            let for_imaginary_parts = x.flat_map(|[real, imaginary]| [imaginary, a_sign * real]);
-            let vectors: Vec<T> = for_real_parts.chain(for_imaginary_parts).collect();
+            let [a_sign, x_sign] = self.signs::<T>();
+            let for_real_parts = x.iter().map(|&[real, imaginary]| [real, -a_sign * x_sign * imaginary]);
+            let for_imaginary_parts = x.iter().map(|&[real, imaginary]| [x_sign * imaginary, a_sign * real]);
+            let vectors: Vec<[T; 2]> = for_real_parts.chain(for_imaginary_parts).collect();
             let mut dots = Scratch::<T>::new(c.count());
-            simd.matrix_vector(summed, matrix, 2, &vectors, &mut dots);
-            let (real, imaginary) = dots.split_at(results.len());
-            for ((result, &real), &imaginary) in results.iter_mut().zip(real).zip(imaginary) {
-                *result = [real, imaginary];
+            simd.matrix_vector(summed, matrix, 2, vectors.as_flattened(), &mut dots);
+            let (real, imaginary) = dots.split_at(c.count() / 2);
+            for ((sum, &real), &imaginary) in sums.as_chunks_mut::<2>().0.iter_mut().zip(real).zip(imaginary) {
+                *sum = [real, imaginary];
             }
         } else {
-            let vectors: Vec<T> = x.clone().map(|[real, _]| real).chain(x.map(|[_, imaginary]| imaginary)).collect();
+            let vectors: Vec<T> = x.iter().map(|number| number[0]).chain(x.iter().map(|number| number[1])).collect();
             let mut products = Scratch::<T>::zeroed(2 * c.count());
             simd.matrix_vector(summed, matrix, 2, &vectors, &mut products);
-            let (by_real, by_imaginary) = products.as_chunks::<2>().0.split_at(results.len());
-            for ((result, by_real), by_imaginary) in results.iter_mut().zip(by_real).zip(by_imaginary) {
-                *result = [by_real[0] - a_sign * by_imaginary[1], a_sign * by_real[1] + by_imaginary[0]];
-            }
+            self.transposed_if(true).join_parts(simd, &products, &mut sums);
         }
         self.store(simd, &mut sums, &c);
     }

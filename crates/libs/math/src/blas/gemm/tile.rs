@@ -16,6 +16,8 @@ pub(super) const DEPTH: usize = 256;
 pub(super) const BLOCK_BYTES: usize = 256 << 10;
 /// With at most this many rows, `b` is used too seldom to be worth packing.
 pub(super) const STREAMING_ROWS: usize = 12;
+/// The most rows of a complex product that is not worth making blocks for.
+const THIN_ROWS: usize = 32;
 /// A matrix that reaches over no more than this can be read in any order.
 const NEAR_BYTES: usize = 32 << 10;
 /// How many rows of a matrix the hardware can prefetch at once.
@@ -34,7 +36,9 @@ fn copy_in_strips(simd: Simd, from: Tensor<'_>, to: Tensor<'_>, axis: usize) {
     if from.strides()[axis].abs() <= 2 || is_near(&from) {
         return simd.copy(&from, &to);
     }
-    for strip in parts(0..from.lens()[axis], STREAMS) {
+    let lines = from.lens()[axis];
+    for strip in parts(0..lines, STREAMS) {
+        simd.prefetch_lines(&from.narrowed(axis, strip.end..lines.min(strip.end + STREAMS)), axis);
         simd.copy(&from.narrowed(axis, strip.clone()), &to.narrowed(axis, strip));
     }
 }
@@ -48,6 +52,10 @@ impl Gemm {
     pub(super) fn tile<T: Real>(&self, simd: Simd, matrices: Matrices<'_>, triangle: Option<Triangle>) {
         let Matrices { a, b, c } = matrices;
         let has_terms = self.alpha != Complex64::ZERO && a.lens()[1] > 0;
+        let is_thin = a.lens()[0] <= THIN_ROWS && a.count() * size_of::<T>() <= BLOCK_BYTES && triangle.is_none();
+        if has_terms && is_thin && matrices.parts() == 2 && real_rows(b).is_some() {
+            return self.thin_complex_tile::<T>(simd, matrices);
+        }
         if let Some(c) = self.sums_in_place::<T>(c).filter(|_| has_terms) {
             return self.add_product::<T>(simd, Matrices { a, b, c }, triangle);
         }
@@ -56,6 +64,42 @@ impl Gemm {
             self.bare().add_product::<T>(simd, Matrices { a, b, c: packed_like(&mut sums, &c) }, triangle);
         }
         self.store_tile(simd, &mut sums, c, triangle);
+    }
+
+    /// To make blocks of `b` would take longer than the product. So the real and the imaginary parts of a row of `a` are
+    /// two real rows, which both meet `b` as it is.
+    fn thin_complex_tile<T: Real>(&self, simd: Simd, Matrices { a, b, c }: Matrices<'_>) {
+        let &[height, depth, _] = a.lens() else { unreachable!("a matrix has an axis for its parts") };
+        let width = 2 * c.lens()[1];
+        let mut parts_of_a = Scratch::<T>::of(simd, &a.swapped(1, 2));
+        let mut products = Scratch::<T>::new(2 * height * width);
+        let real = Matrices {
+            a: Tensor::packed(&mut parts_of_a, &[2 * height, depth, 1]),
+            b: real_rows(b).expect("the caller has checked it").repeated(2, 1),
+            c: Tensor::packed(&mut products, &[2 * height, width]),
+        };
+        self.bare().add_product::<T>(simd, real, None);
+        let mut sums = Scratch::<T>::new(height * width);
+        for (sums, products) in sums.chunks_mut(width).zip(products.chunks(2 * width)) {
+            self.join_parts(simd, products, sums);
+        }
+        self.store(simd, &mut sums, &c);
+    }
+
+    /// `products` has a row of `b` times the real parts of `a`, and then the same times the imaginary parts.
+    pub(super) fn join_parts<T: Real>(&self, simd: Simd, products: &[T], sums: &mut [T]) {
+        let [a_sign, b_sign] = self.signs::<T>();
+        let (by_real, by_imaginary) = products.as_chunks::<2>().0.split_at(sums.len() / 2);
+        let sums = sums.as_chunks_mut::<2>().0;
+        simd.vectorized(
+            #[inline(always)]
+            |_| {
+                for ((sum, by_real), by_imaginary) in sums.iter_mut().zip(by_real).zip(by_imaginary) {
+                    let real = by_real[0] - a_sign * b_sign * by_imaginary[1];
+                    *sum = [real, b_sign * by_real[1] + a_sign * by_imaginary[0]];
+                }
+            },
+        );
     }
 
     /// Singles hold a sum of 1,024 products of bytes exactly, and doubles the sum of those sums.
@@ -169,20 +213,35 @@ impl<T: Real> Panels<T> {
             simd.copy(&from, &Tensor::new(&mut self.memory[whole * spacing..], from.lens(), &[size * width, size, 1]));
         }
         if size == 2 {
-            self.memory
-                .chunks_mut(spacing)
-                .for_each(|panel| make_blocks(&mut panel[..2 * depth * width], width, signs));
+            for panel in self.memory.chunks_mut(spacing) {
+                simd.vectorized(
+                    #[inline(always)]
+                    |_| make_blocks(&mut panel[..2 * depth * width], width, signs),
+                );
+            }
         }
         Right::Packed { panels: &self.memory, width, spacing }
     }
 }
 
 /// Each even row holds numbers, which meet the real parts of `a`. The next gets them times i, for the imaginary.
+#[inline(always)]
 fn make_blocks<T: Real>(panel: &mut [T], width: usize, [a_sign, b_sign]: [T; 2]) {
+    // Rows are too short for the compiler to find vectors in a loop over their numbers.
+    #[inline(always)]
+    fn turn<T: Real, const RUN: usize>(real: &mut [T], imaginary: &mut [T], signs: [T; 4]) {
+        for (numbers, turned) in real.as_chunks_mut::<RUN>().0.iter_mut().zip(imaginary.as_chunks_mut::<RUN>().0) {
+            let old = *numbers;
+            *numbers = std::array::from_fn(|at| signs[at % 2] * old[at]);
+            *turned = std::array::from_fn(|at| signs[2 + at % 2] * old[at ^ 1]);
+        }
+    }
+    let signs = [T::one(), b_sign, -a_sign * b_sign, a_sign];
     for (real, imaginary) in panel.chunks_exact_mut(2 * width).map(|rows| rows.split_at_mut(width)) {
-        for (number, turned) in real.as_chunks_mut::<2>().0.iter_mut().zip(imaginary.as_chunks_mut::<2>().0) {
-            *number = [number[0], b_sign * number[1]];
-            *turned = [-a_sign * number[1], a_sign * number[0]];
+        if width.is_multiple_of(8) {
+            turn::<T, 8>(real, imaginary, signs)
+        } else {
+            turn::<T, 2>(real, imaginary, signs)
         }
     }
 }
