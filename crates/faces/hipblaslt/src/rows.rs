@@ -2,9 +2,9 @@
 
 use crate::context::Face;
 use crate::enumerations::DataType;
+use rukh_dnn::layers::{Softmax, normalisation};
 use rukh_ffi::export;
 use rukh_math::blas::{Field as _, vector};
-use rukh_math::layers::{Softmax, normalisation};
 use rukh_math::{Blend, Type};
 use rukh_operand::{Operand, Queue, Status, ensure, refuse};
 use rukh_runtime::{Address, Handle};

@@ -6,9 +6,9 @@ use crate::enumerations::{Operation, RawPointerMode, data_type};
 use crate::fields::Field;
 use crate::problem::{Factor, Matrix};
 use crate::work::Scalar;
+use rukh_dnn::layers::map;
 use rukh_ffi::{In, export};
 use rukh_math::Blend;
-use rukh_math::layers::map;
 use rukh_operand::{Operand, Queue, Status, at_least, decode, ensure};
 use rukh_runtime::{Address, Handle};
 

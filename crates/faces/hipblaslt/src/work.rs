@@ -5,8 +5,8 @@ use crate::fields::Field;
 use crate::problem::{Factor, Problem};
 use parking_lot::Mutex;
 use rukh_device::Device;
+use rukh_dnn::layers::sum_to;
 use rukh_math::blas::{Field as _, Fused, FusedInput};
-use rukh_math::layers::sum_to;
 use rukh_math::{Blend, Team, Tensor, Type};
 use rukh_operand::{Operand, Queue, Status};
 

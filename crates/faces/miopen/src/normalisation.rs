@@ -2,8 +2,8 @@
 
 use crate::context::{Call, TensorArgument};
 use crate::status::Face;
+use rukh_dnn::layers::normalisation::{Backward, Forward};
 use rukh_ffi::{Out, enumeration, export};
-use rukh_math::layers::normalisation::{Backward, Forward};
 use rukh_math::{MAX_RANK, Tensor};
 use rukh_operand::{Operand, Status, decode, ensure};
 use rukh_runtime::{Address, Handle};

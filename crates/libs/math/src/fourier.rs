@@ -1,9 +1,9 @@
 //! Batches of Fourier transforms, an axis at a time.
 
-use crate::scratch::Scratch;
-use crate::tiles::{Tiles, packed_strides};
-use crate::{Blend, Real, Team, Tensor};
 pub use rukh_fft::{Lines, TransformKind, double, single};
+use rukh_tensor::scratch::Scratch;
+use rukh_tensor::tiles::{Tiles, packed_strides};
+use rukh_tensor::{Blend, OwnMemory, Real, Team, Tensor};
 
 /// Of the lines that one task transforms together. Enough lie side by side to use whole cache lines along any axis.
 const TILE_ELEMENTS: usize = 8 << 10;

@@ -2,8 +2,8 @@
 
 use crate::context::Call;
 use crate::tensor::{Descriptor, Given};
+use rukh_dnn::layers::{Activation, batch_norm};
 use rukh_ffi::enumeration;
-use rukh_math::layers::{Activation, batch_norm};
 use rukh_math::{Blend, Team, Tensor, Type};
 use rukh_operand::{Operand, Status, decode, ensure};
 

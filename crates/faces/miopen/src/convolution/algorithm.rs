@@ -1,7 +1,7 @@
 //! MIOpen's numbers for the algorithms, which are the same in all directions.
 
+use rukh_dnn::conv::Algorithm;
 use rukh_ffi::enumeration;
-use rukh_math::conv::Algorithm;
 use std::ffi::c_int;
 
 enumeration! {

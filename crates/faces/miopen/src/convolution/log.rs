@@ -2,8 +2,8 @@
 
 use super::problem::Problem;
 use crate::tensor::Descriptor;
+use rukh_dnn::conv::Direction;
 use rukh_math::Type;
-use rukh_math::conv::Direction;
 use std::io::Write;
 use std::sync::LazyLock;
 

@@ -5,7 +5,7 @@ use super::descriptor::{CONVOLUTIONS, Descriptor};
 use crate::arguments::try_each;
 use crate::context::{Call, Work};
 use crate::tensor::{self, Given};
-use rukh_math::conv::{Algorithm, Axis, Convolution, Direction, Shape};
+use rukh_dnn::conv::{Algorithm, Axis, Convolution, Direction, Shape};
 use rukh_math::{Blend, Team, Tensor, Type};
 use rukh_operand::{Operand, Queue, Status, decode, ensure, refuse};
 use rukh_runtime::{Address, Handle};

@@ -5,8 +5,8 @@ use crate::batch_norm::{Backward, Forward, Mode, Parameters};
 use crate::context::Call;
 use crate::convolution::{self, Problem, RawAlgorithm};
 use crate::tensor::{Descriptor, Given};
-use rukh_math::conv::Direction;
-use rukh_math::layers::Activation;
+use rukh_dnn::conv::Direction;
+use rukh_dnn::layers::Activation;
 use rukh_math::{Blend, Type};
 use rukh_operand::{Status, ensure, refuse};
 

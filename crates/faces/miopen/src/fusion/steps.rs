@@ -3,7 +3,7 @@
 use crate::batch_norm;
 use crate::context::Call;
 use crate::convolution::Layer;
-use rukh_math::layers::Activation;
+use rukh_dnn::layers::Activation;
 use rukh_math::{Blend, Team, Tensor, Type};
 use rukh_operand::{Operand, Status};
 

@@ -1,8 +1,8 @@
 //! Real and complex doubles, for the loops that need not be quick.
 
-use crate::scratch::Scratch;
-use crate::{Simd, Tensor};
 use num_complex::{Complex64, ComplexFloat};
+use rukh_tensor::scratch::Scratch;
+use rukh_tensor::{OwnMemory, Simd, Tensor};
 
 pub trait Field: ComplexFloat<Real = f64> + Send + Sync {
     const PARTS: usize;

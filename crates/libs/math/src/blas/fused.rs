@@ -4,10 +4,10 @@
 //! through all steps while they are in the cache, and are rounded once.
 
 use super::{Gemm, Matrices};
-use crate::element::with_element;
-use crate::scratch::Scratch;
-use crate::tiles::{Tiles, even_part};
-use crate::{Blend, Element, Real, Simd, Team, Tensor, Type};
+use rukh_tensor::scratch::Scratch;
+use rukh_tensor::tiles::{Tiles, even_part};
+use rukh_tensor::with_element;
+use rukh_tensor::{Blend, Element, OwnMemory, Real, Simd, Team, Tensor, Type};
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum FusedActivation {
@@ -99,8 +99,8 @@ impl Fused<'_> {
     fn is_plain(&self) -> bool {
         let has_vectors = !self.row_scales.is_empty() || self.column_scales.is_some() || self.bias.is_some();
         let has_other_results = self.saved.is_some() || self.row_sums.is_some() || self.wants_largest;
-        let is_in_place = self.beta == 0.0 || self.c.base == self.d.base && self.c.strides() == self.d.strides();
-        let changes_nothing = self.activation == FusedActivation::None && self.scale == 1.0 && self.d.ty != Type::I8;
+        let is_in_place = self.beta == 0.0 || self.c.base() == self.d.base() && self.c.strides() == self.d.strides();
+        let changes_nothing = self.activation == FusedActivation::None && self.scale == 1.0 && self.d.ty() != Type::I8;
         !has_vectors && !has_other_results && is_in_place && changes_nothing
     }
 
@@ -113,7 +113,7 @@ impl Fused<'_> {
         let own_rows = |vector: &Tensor<'_>| Scratch::<T>::of(team.simd, &vector.narrowed(0, rows.clone()));
         let store = |values: &mut [T], scale: f64, to: Tensor<'_>| {
             let to = to.swapped(0, 1).tile(0, tile);
-            if to.ty != Type::I8 && to.ty != Type::I32 {
+            if to.ty() != Type::I8 && to.ty() != Type::I32 {
                 return Blend { alpha: scale, beta: 0.0 }.store(team.simd, values, &[height, 1], &to);
             }
             values.iter_mut().for_each(|value| *value = T::from_double((value.to_double() * scale).round_ties_even()));

@@ -4,8 +4,8 @@
 use super::matrix::{self, is_complex};
 use super::number::{Number, Numbers, add_multiple, in_numbers};
 use super::{Complex64, Gemm, Matrices, Triangular};
-use crate::tiles::parts;
-use crate::{Team, Tensor};
+use rukh_tensor::tiles::parts;
+use rukh_tensor::{Team, Tensor};
 
 /// The lengths of a matrix of `N`.
 fn lens_of<N: Number>(rows: usize, columns: usize) -> Vec<usize> {

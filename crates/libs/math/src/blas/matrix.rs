@@ -2,9 +2,9 @@
 
 use super::Complex64;
 use super::number::{Number, Numbers, add, in_numbers};
-use crate::element::with_element;
-use crate::tiles::Tiles;
-use crate::{Element, Team, Tensor, Type};
+use rukh_tensor::tiles::Tiles;
+use rukh_tensor::with_element;
+use rukh_tensor::{Element, Team, Tensor, Type};
 use std::ops::Range;
 
 pub(super) fn is_complex(matrix: &Tensor<'_>) -> bool {
@@ -122,7 +122,7 @@ impl Semiring {
         for_tiles(team, &c, &|tile| {
             let height = tile[0].len();
             let mut results = Numbers::<N>::load_scaled(team.simd, beta.into(), &by_columns(c, tile));
-            for terms in crate::tiles::parts(0..a.lens()[1], DEPTH) {
+            for terms in rukh_tensor::tiles::parts(0..a.lens()[1], DEPTH) {
                 let load = |matrix, tile: &[Range<usize>]| {
                     Numbers::<N>::load_scaled(team.simd, alpha.into(), &by_columns(matrix, tile))
                 };

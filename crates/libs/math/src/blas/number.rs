@@ -1,9 +1,9 @@
 //! Real and complex numbers in either precision, and scratch memory that holds them.
 
 use super::Complex64;
-use crate::scratch::Scratch;
-use crate::{Element, Real, Simd, Tensor};
 use num_complex::{Complex, ComplexFloat};
+use rukh_tensor::scratch::Scratch;
+use rukh_tensor::{Element, OwnMemory, Real, Simd, Tensor};
 use std::ops::{Deref, DerefMut};
 
 /// A number that arithmetic is done in. Only this file implements it, for types that are [`Self::PARTS`] parts in a

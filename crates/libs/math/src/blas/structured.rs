@@ -5,7 +5,7 @@
 
 use super::Complex64;
 use super::number::{Number, Numbers, add, add_multiple, in_numbers, inner_product, with_numbers};
-use crate::{Simd, Team, Tensor};
+use rukh_tensor::{Simd, Team, Tensor};
 use std::ops::Range;
 
 /// About how many elements are in scratch memory at once, where neighbouring columns can be copied together.
@@ -143,7 +143,7 @@ impl<'a> Structured<'a> {
     fn tasks(&self) -> Vec<Range<usize>> {
         let columns = self.lens[1];
         let width = columns.div_ceil(MOST_TASKS).max(LEAST_TASK.div_ceil(self.longest_run()));
-        crate::tiles::parts(0..columns, width).collect()
+        rukh_tensor::tiles::parts(0..columns, width).collect()
     }
 
     /// `y = alpha × operation(self) × x + beta × y`, where `y` may be `x`. A factor of 0 leaves its term unread.

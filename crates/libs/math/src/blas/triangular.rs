@@ -1,10 +1,10 @@
 //! Solves triangular systems.
 
 use super::{Complex64, Gemm, Matrices};
-use crate::scratch::{Scratch, pitch};
-use crate::simd::{Block, Right, Substitute, TILE_ROWS};
-use crate::tiles::{Tiles, even_part, parts};
-use crate::{Real, Simd, Team, Tensor, Type};
+use rukh_tensor::scratch::{Scratch, pitch};
+use rukh_tensor::simd::{Block, Right, Substitute, TILE_ROWS};
+use rukh_tensor::tiles::{Tiles, even_part, parts};
+use rukh_tensor::{OwnMemory, Real, Simd, Team, Tensor, Type};
 use std::ops::Range;
 
 /// A system of at most so many real unknowns is solved by substitution, and a larger one by halves. The fewer its

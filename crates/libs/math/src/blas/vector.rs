@@ -2,8 +2,8 @@
 
 use super::Complex64;
 use super::number::{self, Number, Numbers, fold_pairs, in_numbers, inner_product, sum_of, with_numbers};
-use crate::tiles::parts;
-use crate::{Element, Simd, Team, Tensor, Type};
+use rukh_tensor::tiles::parts;
+use rukh_tensor::{Element, Simd, Team, Tensor, Type};
 use std::ops::Range;
 
 /// The elements that are in scratch memory at once. Two such blocks stay in the first level of the cache.

@@ -2,7 +2,7 @@ use crate::array::{Array, packed, up_to};
 use crate::for_seeds;
 use fastrand::Rng;
 use rukh_math::Type;
-use rukh_math::blas::{Complex64, Gemm, Matrices, Triangular, conjugate_if, vector};
+use rukh_math::blas::{Complex64, Triangular, conjugate_if, vector};
 
 fn random_array(random: &mut Rng, ty: Type, lens: &[usize], is_complex: bool) -> Array {
     Array::random(random, ty, &[lens, &[2][..is_complex.into()]].concat())
@@ -20,50 +20,6 @@ fn parts(numbers: &[Complex64], is_complex: bool) -> Vec<f64> {
 fn factor(random: &mut Rng, is_complex: bool) -> Complex64 {
     let any = Complex64::new(random.f64() - 1.5, if is_complex { random.f64() } else { 0.0 });
     [Complex64::ZERO, Complex64::ONE, any, any][random.usize(..4)]
-}
-
-#[test]
-fn products() {
-    for_seeds(400, |random, team| {
-        let ty = [Type::F16, Type::Bf16, Type::F32, Type::F32, Type::F64, Type::F64][random.usize(..6)];
-        let is_complex = ty.size() >= 4 && random.bool();
-        let count = up_to(random, 3);
-        let sizes = std::iter::repeat_with(|| [0; 3].map(|_| up_to(random, 1200) - usize::from(random.u8(..30) == 0)));
-        let [m, n, k] = sizes.into_iter().find(|[m, n, k]| (m + 1) * (n + 1) * (k + 8) * count < 6_000_000).unwrap();
-        let gemm = Gemm {
-            alpha: factor(random, is_complex),
-            beta: factor(random, is_complex),
-            conjugates: [random.bool(), random.bool()],
-        };
-        let mut arrays =
-            [[count, m, k], [count, k, n], [count, m, n]].map(|lens| random_array(random, ty, &lens, is_complex));
-        let [a, b, mut c] = arrays.each_ref().map(|array| numbers(array, is_complex));
-        for (at, c) in c.iter_mut().enumerate() {
-            let which = at / n / m;
-            let row = at / n % m;
-            let column = at % n;
-            let term = |step| {
-                conjugate_if(gemm.conjugates[0], a[(which * m + row) * k + step])
-                    * conjugate_if(gemm.conjugates[1], b[(which * k + step) * n + column])
-            };
-            *c = gemm.alpha * (0..k).map(term).sum::<Complex64>() + gemm.beta * *c;
-        }
-        for (array, factor) in arrays.iter_mut().zip([gemm.alpha, gemm.alpha, gemm.beta]) {
-            if factor == Complex64::ZERO {
-                array.fill(|_| f64::NAN);
-            }
-        }
-
-        let tensors = arrays.each_mut().map(Array::tensor);
-        let batch =
-            &|which| Matrices { a: tensors[0].at(0, which), b: tensors[1].at(0, which), c: tensors[2].at(0, which) };
-        if ty == Type::F64 {
-            gemm.run::<f64>(team, count, batch)
-        } else {
-            gemm.run::<f32>(team, count, batch)
-        }
-        arrays[2].assert_close(&parts(&c, is_complex), 1.0, &(ty, is_complex, m, n, k));
-    });
 }
 
 #[test]

@@ -1,7 +1,7 @@
 use crate::array::{Array, any_type, indices, packed, up_to};
 use crate::for_seeds;
 use fastrand::Rng;
-use rukh_math::conv::{Algorithm, Axis, Convolution, Direction, Shape};
+use rukh_dnn::conv::{Algorithm, Axis, Convolution, Direction, Shape};
 use rukh_math::{Blend, Team, Type};
 
 /// All three results, from each product of the definition.

@@ -66,7 +66,7 @@ fn sizes(random: &mut Rng, count: usize, is_square: bool) -> [usize; 3] {
         _ => up_to(random, 1500),
     };
     let all = std::iter::repeat_with(|| [0; 3].map(|_| size())).map(|[m, n, k]| [m, if is_square { m } else { n }, k]);
-    all.into_iter().find(|[m, n, k]| (m + 2) * (n + 2) * (k + 8) * count < 5_000_000).unwrap()
+    all.into_iter().find(|[m, n, k]| (m + 2) * (n + 2) * (k + 8) * count < 5_000_000).expect("there is no end to them")
 }
 
 #[test]

@@ -4,8 +4,8 @@ use crate::array::{Array, any_type, flat, indices, packed, up_to};
 use crate::for_seeds;
 use fastrand::Rng;
 use half::{bf16, f16};
-use rukh_math::conv::Axis;
-use rukh_math::layers::{Activation, LocalResponse, Pooling, PoolingMode, Softmax, batch_norm, sum_to};
+use rukh_dnn::conv::Axis;
+use rukh_dnn::layers::{Activation, LocalResponse, Pooling, PoolingMode, Softmax, batch_norm, sum_to};
 use rukh_math::{Blend, Element, Simd, Type};
 
 const REPLACE: Blend = Blend::REPLACE;
@@ -273,7 +273,7 @@ fn sums_and_broadcasts() {
         let inputs = x.values();
         let totals = sums.values();
         let old = y.values();
-        rukh_math::layers::map(
+        rukh_dnn::layers::map(
             team,
             [x.tensor(), sums.tensor()],
             y.tensor(),

@@ -4,8 +4,8 @@ use crate::array::{Array, any_type, flat, indices, up_to};
 use crate::for_seeds;
 use crate::layers::{gradient, peers};
 use fastrand::Rng;
-use rukh_math::layers::normalisation::{Backward, Forward};
-use rukh_math::layers::{Activation, Softmax, batch_norm};
+use rukh_dnn::layers::normalisation::{Backward, Forward};
+use rukh_dnn::layers::{Activation, Softmax, batch_norm};
 use rukh_math::{Blend, Type};
 
 const EPSILON: f64 = 0.01;

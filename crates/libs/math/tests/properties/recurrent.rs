@@ -3,8 +3,8 @@
 use crate::array::{Array, packed, up_to};
 use crate::for_seeds;
 use crate::layers::gradient;
-use rukh_math::layers::{Dropout, Generator};
-use rukh_math::recurrent::{Cell, Network, Recurrence, Side};
+use rukh_dnn::layers::{Dropout, Generator};
+use rukh_dnn::recurrent::{Cell, Network, Recurrence, Side};
 use rukh_math::{Team, Type};
 
 const PADDING: f64 = 0.5;

@@ -3,7 +3,7 @@
 use crate::array::{Array, any_type, packed, up_to};
 use crate::for_seeds;
 use crate::layers::peers;
-use rukh_math::layers::{Dropout, Generator, Nans, Reduction};
+use rukh_dnn::layers::{Dropout, Generator, Nans, Reduction};
 use rukh_math::{Blend, Type};
 
 #[test]

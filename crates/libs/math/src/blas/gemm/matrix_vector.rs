@@ -2,10 +2,10 @@
 
 use super::{Batch, Gemm, Matrices, real_rows};
 use crate::blas::Complex64;
-use crate::scratch::Scratch;
-use crate::simd::Summed;
-use crate::tiles::{Tiles, even_part};
-use crate::{Real, Simd, Team};
+use rukh_tensor::scratch::Scratch;
+use rukh_tensor::simd::Summed;
+use rukh_tensor::tiles::{Tiles, even_part};
+use rukh_tensor::{Real, Simd, Team};
 
 /// The most results of a task, so that its sums stay in the first cache.
 const MOST_BYTES: usize = 16 << 10;
@@ -22,7 +22,7 @@ impl Gemm {
         let is_transposed = first.c.lens()[1] != 1;
         let Matrices { a, c, .. } = first.transposed_if(is_transposed);
         let has_terms = self.alpha != Complex64::ZERO && a.lens()[1] > 0;
-        if c.lens()[1] != 1 || !has_terms || !Simd::has_matrix_vector::<T>(a.ty) {
+        if c.lens()[1] != 1 || !has_terms || !Simd::has_matrix_vector::<T>(a.ty()) {
             return false;
         }
         let summed = match (real_rows(a), real_rows(a.swapped(0, 1))) {

@@ -8,10 +8,10 @@ mod plan;
 mod tile;
 
 use super::Complex64;
-use crate::scratch::Scratch;
-use crate::simd::Triangle;
-use crate::{Blend, Real, Simd, Team, Tensor, Type};
 use plan::Plan;
+use rukh_tensor::scratch::Scratch;
+use rukh_tensor::simd::Triangle;
+use rukh_tensor::{Blend, Real, Simd, Team, Tensor, Type};
 
 /// `[m, k]`, `[k, n]` and `[m, n]`.
 #[derive(Clone, Copy)]
@@ -79,7 +79,7 @@ impl Gemm {
         let Some(first) = (count > 0).then(|| batch(0).with_parts()).filter(|first| first.c.count() > 0) else {
             return;
         };
-        let is_of_bytes = [first.a.ty, first.b.ty] == [Type::I8; 2];
+        let is_of_bytes = [first.a.ty(), first.b.ty()] == [Type::I8; 2];
         if sums == Type::F32 {
             self.share_out::<f32>(team, triangle, first, count, batch, Self::tile::<f32>);
         } else if is_of_bytes {
@@ -145,7 +145,7 @@ impl Gemm {
     /// Applies the factors to packed sums, which it spoils, and writes them.
     fn store<T: Real>(&self, simd: Simd, sums: &mut [T], to: &Tensor<'_>) {
         let Self { alpha, beta, .. } = *self;
-        let strides = &crate::tiles::packed_strides(to.lens(), 1);
+        let strides = &rukh_tensor::tiles::packed_strides(to.lens(), 1);
         if self.has_real_factors() {
             return Blend { alpha: alpha.re, beta: beta.re }.store(simd, sums, strides, to);
         }

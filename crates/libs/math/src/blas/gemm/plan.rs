@@ -5,9 +5,9 @@
 
 use super::tile::{BLOCK_BYTES, DEPTH};
 use super::{Gemm, Matrices, real_rows};
-use crate::simd::TILE_ROWS;
-use crate::tiles::{Tiles, even_part};
-use crate::{Real, Simd, Team, Tensor};
+use rukh_tensor::simd::TILE_ROWS;
+use rukh_tensor::tiles::{Tiles, even_part};
+use rukh_tensor::{Real, Simd, Team, Tensor};
 
 /// The most real columns of a task, however short its sums are.
 const COLUMNS: usize = 1024;
@@ -75,7 +75,7 @@ fn cycles<T: Real>(simd: Simd, matrices: Matrices<'_>) -> f64 {
     let columns = c.lens()[1] * parts;
     let copy = |matrix: Tensor<'_>, is_needed: bool| {
         let per_byte = match real_rows(matrix) {
-            Some(_) if matrix.ty == T::TYPE && !is_needed => 0.0,
+            Some(_) if matrix.ty() == T::TYPE && !is_needed => 0.0,
             Some(_) => PLAIN_COPY,
             None => TRANSPOSING_COPY,
         };

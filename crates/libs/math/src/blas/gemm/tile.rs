@@ -5,10 +5,10 @@
 
 use super::{Gemm, Matrices, real_rows};
 use crate::blas::Complex64;
-use crate::scratch::{Scratch, pitch};
-use crate::simd::{Block, Right, Triangle};
-use crate::tiles::{even_part, parts};
-use crate::{Real, Simd, Tensor};
+use rukh_tensor::scratch::{Scratch, pitch};
+use rukh_tensor::simd::{Block, Right, Triangle};
+use rukh_tensor::tiles::{even_part, parts};
+use rukh_tensor::{OwnMemory, Real, Simd, Tensor};
 
 /// The terms of each sum that one pass adds, unless the tile is narrow.
 pub(super) const DEPTH: usize = 256;
@@ -28,7 +28,7 @@ const COPIED_ROWS: usize = 96;
 fn is_near(matrix: &Tensor<'_>) -> bool {
     let reach: usize =
         matrix.lens().iter().zip(matrix.strides()).map(|(len, stride)| len * stride.unsigned_abs()).sum();
-    reach * matrix.ty.size() <= NEAR_BYTES
+    reach * matrix.ty().size() <= NEAR_BYTES
 }
 
 /// Copies a matrix a few lines at a time, if `axis` is the one that steps from line to line.
@@ -46,7 +46,7 @@ fn copy_in_strips(simd: Simd, from: Tensor<'_>, to: Tensor<'_>, axis: usize) {
 impl Gemm {
     /// `c` as the inner loop can write it, if it can.
     pub(super) fn sums_in_place<'a, T: Real>(&self, c: Tensor<'a>) -> Option<Tensor<'a>> {
-        real_rows(c).filter(|_| c.ty == T::TYPE && self.has_real_factors())
+        real_rows(c).filter(|_| c.ty() == T::TYPE && self.has_real_factors())
     }
 
     pub(super) fn tile<T: Real>(&self, simd: Simd, matrices: Matrices<'_>, triangle: Option<Triangle>) {
@@ -139,14 +139,14 @@ impl Gemm {
         let columns = c.lens()[1];
         let lanes = simd.lanes::<T>();
 
-        let could_b_stay = b.ty == T::TYPE && size == 1 && b.is_dense_along(1) && columns.is_multiple_of(lanes);
+        let could_b_stay = b.ty() == T::TYPE && size == 1 && b.is_dense_along(1) && columns.is_multiple_of(lanes);
         let is_b_streamed = could_b_stay && height <= STREAMING_ROWS && columns > simd.panel::<T>() && !is_near(&b);
         let does_b_stay = is_b_streamed || could_b_stay && height <= COPIED_ROWS && is_near(&b);
         let deepest = (BLOCK_BYTES / 4 / size_of::<T>() / columns).clamp(DEPTH, 4 * DEPTH);
         let at_once = even_part(depth, if is_b_streamed { STREAMS } else { deepest / size }, lanes).min(depth);
         let mut packed = (!does_b_stay).then(|| Panels::<T>::new(simd, at_once * size, columns));
 
-        let does_a_stay = a.ty == T::TYPE && (real_rows(a).is_some() || size == 1 && (depth <= 8 || is_near(&a)));
+        let does_a_stay = a.ty() == T::TYPE && (real_rows(a).is_some() || size == 1 && (depth <= 8 || is_near(&a)));
         let rows_at_once = if does_a_stay { height } else { COPIED_ROWS.min(height) };
         let pitch = pitch::<T>(at_once * size);
         let mut copy = (!does_a_stay).then(|| Scratch::<T>::new(rows_at_once * pitch));
