@@ -18,10 +18,12 @@ import time
 from collections.abc import Callable, Iterator
 from functools import partial
 from pathlib import Path
-from typing import Any
+from types import ModuleType
 
 import peers
-from routines import ROUTINES, Call, Case, Letter, Matrix, OnlyFor, Scalar, cases
+from routines import ROUTINES, Array, Call, Case, Letter, Matrix, OnlyFor, Scalar, cases
+
+Pointer = ctypes.c_void_p
 
 SECONDS_FOR_A_CASE = 0.1
 FEWEST_CALLS = 3
@@ -37,30 +39,36 @@ ENUMERATIONS = {
 }
 
 
-def scalar(numpy: Any, argument: Scalar) -> Any:
-    return numpy.array(argument.value, argument.dtype).ctypes.data_as(ctypes.c_void_p)
+def pointer_to(array: Array) -> Pointer:
+    """It keeps the array alive."""
+    pointer: Pointer = array.ctypes.data_as(Pointer)
+    return pointer
+
+
+def scalar(numpy: ModuleType, argument: Scalar) -> Pointer:
+    return pointer_to(numpy.array(argument.value, argument.dtype))
 
 
 class OpenBlas:
     """Calls the Fortran functions, which take all their arguments by reference."""
 
-    def __init__(self, numpy: Any) -> None:
+    def __init__(self, numpy: ModuleType) -> None:
         self.numpy = numpy
         self.library = ctypes.CDLL(f"{sys.prefix}/lib/libopenblas.so.0")
         # Its threads spin for a while after they start.
         time.sleep(0.3)
 
-    def place(self, array: Any) -> Any:
-        return array.copy("F").ctypes.data_as(ctypes.c_void_p)
+    def place(self, array: Array) -> Pointer:
+        return pointer_to(array.copy("F"))
 
-    def copy(self, to: Any, source: Any, size: int) -> None:
+    def copy(self, to: Pointer, source: Pointer, size: int) -> None:
         ctypes.memmove(to, source, size)
 
-    def free(self, _: Any) -> None:
+    def free(self, _: Pointer) -> None:
         """NumPy frees the memory with its pointer."""
 
-    def bind(self, call: Call, pointers: dict[int, Any]) -> Callable[[], object]:
-        def convert(argument: object) -> Iterator[Any]:
+    def bind(self, call: Call, pointers: dict[int, Pointer]) -> Callable[[], object]:
+        def convert(argument: object) -> Iterator[object]:
             match argument:
                 case OnlyFor("peer", inner):
                     yield from convert(inner)
@@ -77,7 +85,7 @@ class OpenBlas:
 
 
 class Rukh:
-    def __init__(self, numpy: Any) -> None:
+    def __init__(self, numpy: ModuleType) -> None:
         self.numpy = numpy
         self.hip = ctypes.CDLL("libamdhip64.so.7")
         self.libraries = {name: ctypes.CDLL(f"lib{name}.so") for name in ("rocblas", "rocsolver")}
@@ -89,22 +97,22 @@ class Rukh:
         if status:
             sys.exit(f"a call failed with status {status}")
 
-    def place(self, array: Any) -> Any:
+    def place(self, array: Array) -> Pointer:
         pointer = ctypes.c_void_p()
         self.check(self.hip.hipMalloc(ctypes.byref(pointer), ctypes.c_size_t(array.nbytes)))
-        self.copy(pointer, array.ctypes.data_as(ctypes.c_void_p), array.nbytes)
+        self.copy(pointer, pointer_to(array), array.nbytes)
         return pointer
 
-    def copy(self, to: Any, source: Any, size: int) -> None:
+    def copy(self, to: Pointer, source: Pointer, size: int) -> None:
         any_direction = 4
         self.check(self.hip.hipMemcpy(to, source, ctypes.c_size_t(size), any_direction))
         self.check(self.hip.hipDeviceSynchronize())
 
-    def free(self, pointer: Any) -> None:
+    def free(self, pointer: Pointer) -> None:
         self.check(self.hip.hipFree(pointer))
 
-    def bind(self, call: Call, pointers: dict[int, Any]) -> Callable[[], object]:
-        def convert(argument: object) -> Iterator[Any]:
+    def bind(self, call: Call, pointers: dict[int, Pointer]) -> Callable[[], object]:
+        def convert(argument: object) -> Iterator[object]:
             match argument:
                 case OnlyFor("rukh", inner):
                     yield from convert(inner)
@@ -123,7 +131,7 @@ class Rukh:
         return lambda: (start() or wait()) and sys.exit(f"{call.rukh} failed")
 
 
-def measure(numpy: Any, side: OpenBlas | Rukh, case: Case) -> tuple[float, float]:
+def measure(numpy: ModuleType, side: OpenBlas | Rukh, case: Case) -> tuple[float, float]:
     """The milliseconds, and the norm of the result."""
     call = ROUTINES[case.routine](case, isinstance(side, Rukh))
     arguments = [it.argument if isinstance(it, OnlyFor) else it for it in call.arguments]
@@ -138,14 +146,14 @@ def measure(numpy: Any, side: OpenBlas | Rukh, case: Case) -> tuple[float, float
     while calls < FEWEST_CALLS or time.perf_counter() < end:
         if call.spoilt:
             original = arrays[id(call.spoilt)]
-            side.copy(pointers[id(call.spoilt)], original.ctypes.data_as(ctypes.c_void_p), original.nbytes)
+            side.copy(pointers[id(call.spoilt)], pointer_to(original), original.nbytes)
         start = time.perf_counter()
         run()
         best = min(best, time.perf_counter() - start)
         calls += 1
 
     result = arrays[id(call.result)]
-    side.copy(result.ctypes.data_as(ctypes.c_void_p), pointers[id(call.result)], result.nbytes)
+    side.copy(pointer_to(result), pointers[id(call.result)], result.nbytes)
     for pointer in pointers.values():
         side.free(pointer)
     return best * 1e3, math.sqrt((abs(call.result.numbers(numpy, result)).astype("f8") ** 2).sum())
@@ -171,9 +179,10 @@ def main() -> None:
     if " avx512vl" in Path("/proc/cpuinfo").read_text():
         os.environ.setdefault("OPENBLAS_CORETYPE", "SkylakeX")
 
-    def in_own_process(name: str) -> Any:
+    def in_own_process(name: str) -> list[list[float]]:
         launcher = ["env", "OPENBLAS_NUM_THREADS=1", *shlex.split(options.rukh)] if name == "rukh" else []
-        return json.loads(subprocess.check_output([*launcher, sys.executable, *sys.argv, "--contend", name]))
+        output = subprocess.check_output([*launcher, sys.executable, *sys.argv, "--contend", name])
+        return list(json.loads(output))
 
     rounds = [zip(in_own_process("peer"), in_own_process("rukh"), strict=True) for _ in range(options.rounds)]
     rows = []

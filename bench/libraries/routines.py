@@ -2,7 +2,11 @@
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
+from types import ModuleType
 from typing import Any
+
+# NumPy is there only once the benchmark has restarted in its peer's Python, so its types cannot be named.
+Array = Any
 
 # NumPy's types, by the letters in the routines' names. It has no bfloat16, so those are kept as their bits.
 DTYPES = {"s": "f4", "d": "f8", "c": "c8", "z": "c16", "h": "f2", "bf": "u2", "i8": "i1", "i32": "i4"}
@@ -18,9 +22,8 @@ class Case:
 
     @property
     def label(self) -> str:
-        return f"{self.letter}{self.routine} {self.operations}{' ' * bool(self.operations)}" + "x".join(
-            map(str, self.sizes)
-        )
+        words = [self.letter + self.routine, self.operations, "x".join(map(str, self.sizes))]
+        return " ".join(filter(None, words))
 
 
 @dataclass
@@ -51,7 +54,7 @@ class Matrix:
     # It is symmetric, with a large diagonal.
     is_definite: bool = False
 
-    def values(self, numpy: Any) -> Any:
+    def values(self, numpy: ModuleType) -> Array:
         random = numpy.random.default_rng(self.rows + self.columns)
         parts = 2 if self.letter in "cz" else 1
         values = random.integers(-8, 9, (self.columns, self.rows * parts), "i1").astype("f4")
@@ -63,7 +66,7 @@ class Matrix:
             values = values.view("u4") >> 16
         return values.astype(DTYPES[self.letter]).T
 
-    def numbers(self, numpy: Any, values: Any) -> Any:
+    def numbers(self, numpy: ModuleType, values: Array) -> Array:
         return (values.astype("u4") << numpy.uint32(16)).view("f4") if self.letter == "bf" else values
 
 
@@ -186,7 +189,7 @@ def cases(scale: float) -> Iterator[Case]:
         yield Case("gemm", letter, scaled(900, 900, 900), "NT")
         yield Case("gemm", letter, scaled(300, 12, 300), "NN")
         yield Case("gemm", letter, scaled(2400, 20, 2400), "TN")
-    for letter, operation in ("sN", "dT"):
+    for letter, operation in (("s", "N"), ("d", "T")):
         for routine, sizes in (("gemv", (360, 3300)), ("syrk", (88, 1100)), ("trsm", (88, 1100))):
             yield from (Case(routine, letter, (size,), operation) for size in scaled(*sizes))
     for letter in "sd":
