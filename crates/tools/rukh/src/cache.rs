@@ -50,8 +50,8 @@ pub fn run(action: Action) -> Result<ExitCode> {
                     let removed =
                         std::fs::remove_file(&path).or_else(|it| if it.kind() == NotFound { Ok(()) } else { Err(it) });
                     removed.with_context(|| format!("cannot remove {path:?}"))?;
-                    count = count + 1;
-                    bytes = bytes + length;
+                    count += 1;
+                    bytes += length;
                 }
             }
             print(format!("removed {} ({}) from {place}\n", counted(count, "file"), size(bytes)))

@@ -210,7 +210,7 @@ fn the_kernels_for_hipffts_callbacks_are_those_of_their_source() {
 
 /// `script` must still build the code that `bundle` has.
 fn assert_is_current(script: &str, bundle: &str) {
-    let rebuilt = tempfile::NamedTempFile::new().unwrap().into_temp_path();
+    let rebuilt = tempfile::NamedTempFile::new().expect("a temporary file").into_temp_path();
     rukh_testkit::check_tool(Command::new(source(script)).arg(&rebuilt), b"");
     let disassemble = |bundle: &std::path::Path| {
         let mut unbundle = Command::new("clang-offload-bundler-22");
