@@ -1,4 +1,5 @@
-//! The right-hand side of a [product](rukh_tensor::simd::Product) is a panel: a few vectors of columns, packed row by row.
+//! The right-hand side of a [product](rukh_tensor::simd::Product) is a panel: a few vectors of columns, packed
+//! row by row.
 
 use rukh_tensor::tiles::{Lens, packed_strides, parts};
 use rukh_tensor::{OwnMemory, Real, Simd, Tensor};

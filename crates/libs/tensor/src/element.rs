@@ -26,9 +26,13 @@ pub enum Type {
 #[macro_export]
 macro_rules! with_element {
     ($ty:expr, $name:ident => $body:expr) => {
-        $crate::with_element!(@each $ty, $name, $body, F16 $crate::half::f16, Bf16 $crate::half::bf16, F32 f32, F64 f64, I8 i8, I32 i32, U8 u8,
-            U16 u16, U32 u32, U64 u64, E4m3 $crate::float8::Float8<3, false>, E5m2 $crate::float8::Float8<2, false>,
-            E4m3Fnuz $crate::float8::Float8<3, true>, E5m2Fnuz $crate::float8::Float8<2, true>)
+        $crate::with_element!(
+            @each $ty, $name, $body,
+            F16 $crate::half::f16, Bf16 $crate::half::bf16, F32 f32, F64 f64,
+            I8 i8, I32 i32, U8 u8, U16 u16, U32 u32, U64 u64,
+            E4m3 $crate::float8::Float8<3, false>, E5m2 $crate::float8::Float8<2, false>,
+            E4m3Fnuz $crate::float8::Float8<3, true>, E5m2Fnuz $crate::float8::Float8<2, true>
+        )
     };
     (@each $ty:expr, $name:ident, $body:expr, $($variant:ident $rust:ty),*) => {
         match $ty { $($crate::Type::$variant => { type $name = $rust; $body })* }

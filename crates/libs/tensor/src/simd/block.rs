@@ -74,7 +74,8 @@ pub struct Block<'a, T> {
 impl<T: Real> Block<'_, T> {
     pub fn run(self, simd: Simd) {
         let Self { alpha, beta, a, b, c, triangle, parts } = self;
-        let (&[rows, depth], &[_, columns]) = (a.lens(), c.lens()) else { panic!("a block has matrices") };
+        let &[rows, depth] = a.lens() else { panic!("a is a matrix") };
+        let &[_, columns] = c.lens() else { panic!("c is a matrix") };
         assert!(a.ty == T::TYPE && c.ty == T::TYPE && c.lens()[0] == rows && c.is_dense_along(1));
         let panel = simd.panel::<T>();
         let lanes = simd.lanes::<T>();

@@ -66,8 +66,8 @@ impl Gemm {
         self.store_tile(simd, &mut sums, c, triangle);
     }
 
-    /// To make blocks of `b` would take longer than the product. So the real and the imaginary parts of a row of `a` are
-    /// two real rows, which both meet `b` as it is.
+    /// To make blocks of `b` would take longer than the product. So the real and the imaginary parts of a row of `a`
+    /// are two real rows, which both meet `b` as it is.
     fn thin_complex_tile<T: Real>(&self, simd: Simd, Matrices { a, b, c }: Matrices<'_>) {
         let &[height, depth, _] = a.lens() else { unreachable!("a matrix has an axis for its parts") };
         let width = 2 * c.lens()[1];
