@@ -35,7 +35,7 @@ pub struct Update<const N: usize> {
     pub beta: Scalar,
     pub inputs: [Shaped; N],
     pub output: Shaped,
-    /// A guess at what one core needs for one member of the batch.
+    /// A guess at what one core needs for one member of the batch, if its elements are singles.
     pub cycles: f64,
 }
 
@@ -84,7 +84,9 @@ impl<const N: usize> Update<N> {
         let inputs = inputs.collect::<Status<Vec<_>>>()?;
         let old = old.map(|old| old.scaled(call, types.output, &beta)).transpose()?;
         let count = call.count;
-        call.queue.try_run(self.cycles * count as f64, move |team| {
+        // A complex product is four real ones, and a vector holds half as many doubles.
+        let effort = types.input.parts().pow(2) * types.input.ty.size().div_ceil(size_of::<f32>());
+        call.queue.try_run(self.cycles * effort as f64 * count as f64, move |team| {
             let alpha = alpha.get();
             let beta = beta.get();
             if alpha == Complex64::ZERO && beta == Complex64::ONE && old.is_none() {
@@ -149,5 +151,5 @@ impl<const N: usize> Work<'_, N> {
 /// A guess at what one core needs for a product of `[m, k]` and `[k, n]`.
 pub fn product_cycles(lens: [usize; 3]) -> f64 {
     let [m, n, k] = lens.map(|len| len as f64);
-    m * n * k / 16.0 + m * n + m * k + n * k
+    m * n * k / 16.0 + (m * n + m * k + n * k) / 8.0
 }

@@ -80,7 +80,7 @@ impl Operand {
         let extent = Tensor::extent(lens, strides).ok_or_else(|| refuse!(Size, "{name} is too large to address"))?;
         let size = extent * ty.size();
         let memory = (size > 0).then(|| memory(device, name, address, size)).transpose()?;
-        Ok(Self { _memory: memory, address, ty, lens: lens.into(), strides: strides.into() })
+        Ok(Self { _memory: memory, address, ty, lens: Axes::from_slice(lens), strides: Axes::from_slice(strides) })
     }
 
     /// Stands in for an input that a factor of 0 makes needless, whose own pointer may be anything.

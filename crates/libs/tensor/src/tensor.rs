@@ -31,6 +31,7 @@ unsafe impl Sync for Tensor<'_> {}
 
 impl<'a> Tensor<'a> {
     /// How many elements such a view reaches over, or `None` if that is more than an address can tell.
+    #[inline]
     pub fn extent(lens: &[usize], strides: &[usize]) -> Option<usize> {
         if lens.contains(&0) {
             return Some(0);
@@ -46,6 +47,7 @@ impl<'a> Tensor<'a> {
     /// - Nothing else may use an element while an operation writes it, or write it while an operation reads it.
     /// - An operation's output may not have one element at two indices. It may overlap an input only where the
     ///   operation allows that.
+    #[inline]
     pub unsafe fn from_raw(base: *mut u8, ty: Type, lens: &[usize], strides: &[usize]) -> Self {
         assert_eq!(lens.len(), strides.len());
         let mut tensor = Self { base, ty, rank: lens.len(), lens: [1; _], strides: [0; _], memory: PhantomData };
@@ -81,29 +83,42 @@ impl<'a> Tensor<'a> {
     }
 
     /// Where the element with all indices 0 lies.
+    #[inline]
     pub fn base(&self) -> *mut u8 {
         self.base
     }
 
+    #[inline]
     pub fn ty(&self) -> Type {
         self.ty
     }
 
+    #[inline]
     pub fn lens(&self) -> &[usize] {
         &self.lens[..self.rank]
     }
 
     /// 0 along an axis that never had more than one element.
+    #[inline]
     pub fn strides(&self) -> &[isize] {
         &self.strides[..self.rank]
     }
 
+    #[inline]
     pub fn count(&self) -> usize {
         self.lens().iter().product()
     }
 
     /// `count` of an axis's elements: that at `start`, and then each `step`th.
+    #[inline]
     pub fn stepped(mut self, axis: usize, start: usize, step: isize, count: usize) -> Self {
+        self.step(axis, start, step, count);
+        self
+    }
+
+    /// A view is too large to be copied at each step, which a small operation would notice.
+    #[inline]
+    fn step(&mut self, axis: usize, start: usize, step: isize, count: usize) {
         if count > 0 {
             let last = (count as isize - 1).checked_mul(step).and_then(|reach| start.checked_add_signed(reach));
             assert!(last.is_some_and(|last| start.max(last) < self.lens()[axis]), "a part leaves its view");
@@ -111,34 +126,42 @@ impl<'a> Tensor<'a> {
         }
         self.strides[axis] *= if count > 1 { step } else { 1 };
         self.lens[axis] = count;
+    }
+
+    #[inline]
+    pub fn narrowed(mut self, axis: usize, range: Range<usize>) -> Self {
+        self.step(axis, range.start, 1, range.len());
         self
     }
 
-    pub fn narrowed(self, axis: usize, range: Range<usize>) -> Self {
-        self.stepped(axis, range.start, 1, range.len())
-    }
-
+    #[inline]
     pub fn reversed(self, axis: usize) -> Self {
         self.stepped(axis, self.lens[axis].saturating_sub(1), -1, self.lens[axis])
     }
 
     /// Narrows the axes from `first` on.
-    pub fn tile(self, first: usize, tile: &[Range<usize>]) -> Self {
-        tile.iter().enumerate().fold(self, |tensor, (axis, range)| tensor.narrowed(first + axis, range.clone()))
+    #[inline]
+    pub fn tile(mut self, first: usize, tile: &[Range<usize>]) -> Self {
+        for (axis, range) in tile.iter().enumerate() {
+            self.step(first + axis, range.start, 1, range.len());
+        }
+        self
     }
 
     /// Without the axis.
-    pub fn at(self, axis: usize, index: usize) -> Self {
-        let mut tensor = self.narrowed(axis, index..index + 1);
-        for later in axis + 1..tensor.rank {
-            tensor.lens.swap(later - 1, later);
-            tensor.strides.swap(later - 1, later);
+    #[inline]
+    pub fn at(mut self, axis: usize, index: usize) -> Self {
+        self.step(axis, index, 1, 1);
+        for later in axis + 1..self.rank {
+            self.lens.swap(later - 1, later);
+            self.strides.swap(later - 1, later);
         }
-        tensor.rank -= 1;
-        tensor
+        self.rank -= 1;
+        self
     }
 
     /// With a new axis, along which it repeats.
+    #[inline]
     pub fn repeated(mut self, axis: usize, len: usize) -> Self {
         for later in (axis..self.rank).rev() {
             self.lens.swap(later, later + 1);
@@ -175,6 +198,7 @@ impl<'a> Tensor<'a> {
         tensor
     }
 
+    #[inline]
     pub fn swapped(mut self, a: usize, b: usize) -> Self {
         self.lens[..self.rank].swap(a, b);
         self.strides[..self.rank].swap(a, b);
@@ -201,6 +225,7 @@ impl<'a> Tensor<'a> {
     }
 
     /// Makes one axis of this one and the next, if their strides allow it.
+    #[inline]
     pub fn merged(self, axis: usize) -> Option<Self> {
         let outer = self.lens()[axis];
         let inner = self.lens()[axis + 1];
@@ -227,6 +252,7 @@ impl<'a> Tensor<'a> {
     }
 
     /// As [`Self::is_innermost`], and also if the axis has no two elements.
+    #[inline]
     pub fn is_dense_along(&self, axis: usize) -> bool {
         self.lens[axis] <= 1 || self.strides[axis] == 1
     }

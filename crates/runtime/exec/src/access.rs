@@ -3,6 +3,7 @@
 use crate::{Cause, Fault, Outcome, Shared};
 use rukh_ir::{Access, Action, Space};
 use rukh_memory::{Intent, Span};
+use std::sync::atomic::Ordering;
 
 /// The operands and results of an access, as an engine keeps them.
 pub trait LaneData {
@@ -182,7 +183,10 @@ impl Shared {
                         continue;
                     };
                     if span.holds(address, access.bytes()) {
-                        mask = serve_lanes(span, access, mask, data);
+                        if let (Action::Load | Action::Store, 4, 1) = (access.action, access.size, access.count) {
+                            mask = move_words(span, access.action == Action::Load, mask, data);
+                        }
+                        mask = run_within(span, access, mask, data);
                         continue;
                     }
                     // Compilers widen a scalar load of a byte or two to its whole word. It is the first lane's, of each
@@ -215,21 +219,25 @@ fn move_as_one(span: Span<'_>, access: &Access, address: u64, lane: usize, data:
     }
 }
 
-/// Serves lanes for as long as they stay within the span, and returns those that are left.
+/// Loads or stores one word for each lane, for as long as they are aligned and within the span. It returns the rest.
 ///
 /// Each access of a launch comes here once, before its site is known, so short launches spend much of their time in
-/// this loop. Most accesses move one word, and those get copies of the loop in which that is a constant.
-#[inline]
-fn serve_lanes(span: Span<'_>, access: &Access, mask: u64, data: &mut impl LaneData) -> u64 {
-    let word = |action| Access { action, size: 4, count: 1, ..*access };
-    match (access.action, access.size, access.count) {
-        (Action::Load, 4, 1) => run_within(span, &word(Action::Load), mask, data),
-        (Action::Store, 4, 1) => run_within(span, &word(Action::Store), mask, data),
-        _ => run_within(span, access, mask, data),
+/// this loop. On its own it keeps all that it needs in registers.
+#[inline(never)]
+fn move_words(span: Span<'_>, is_load: bool, mask: u64, data: &mut impl LaneData) -> u64 {
+    for lane in lanes_of(mask) {
+        let Some([word]) = span.words(data.address(lane), 1) else { return mask >> lane << lane };
+        if is_load {
+            data.set_result(0, lane, word.load(Ordering::Acquire).into());
+        } else {
+            word.store(data.operand(0, lane) as u32, Ordering::Release);
+        }
     }
+    0
 }
 
-#[inline(always)]
+/// Serves lanes for as long as they stay within the span, and returns those that are left.
+#[inline]
 fn run_within(span: Span<'_>, access: &Access, mut mask: u64, data: &mut impl LaneData) -> u64 {
     while let Some(lane) = lanes_of(mask).next() {
         let address = data.address(lane);

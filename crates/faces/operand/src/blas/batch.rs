@@ -14,7 +14,8 @@ use rukh_math::blas::Complex64;
 use rukh_math::{Tensor, Type};
 use rukh_memory::Bytes;
 use rukh_runtime::Address;
-use smallvec::{SmallVec, smallvec};
+use smallvec::smallvec;
+use std::borrow::Cow;
 use std::iter::once;
 use std::sync::Arc;
 
@@ -44,7 +45,7 @@ impl MemberShape {
     }
 
     pub fn strided(name: &'static str, lens: [usize; 2], strides: [i64; 2]) -> Self {
-        Self { name, lens: lens[..].into(), strides: strides[..].into(), offset: 0 }
+        Self { name, lens: Axes::from_slice(&lens), strides: Axes::from_slice(&strides), offset: 0 }
     }
 
     /// `lens` are those after the operation.
@@ -90,17 +91,22 @@ pub struct Batch {
 pub struct Members<'b> {
     batch: &'b Batch,
     /// One for each member, or one for all.
-    operands: SmallVec<[Operand; 1]>,
+    operands: Cow<'b, [Operand]>,
 }
 
 impl Batch {
     /// With a null pointer.
     fn new(call: &Call, shape: MemberShape, element: ElementType, stride: i64) -> Self {
-        let signed: Axes<i64> = once(stride).chain(shape.strides).collect();
-        let reversed = (0..signed.len()).filter(|&axis| signed[axis] < 0).collect();
-        let in_parts = |stride: &i64| (stride.unsigned_abs() as usize).saturating_mul(element.parts());
-        let mut strides: Axes = signed.iter().map(in_parts).collect();
-        let mut lens: Axes = once(call.count).chain(shape.lens).collect();
+        let mut lens = Axes::new();
+        let mut strides = Axes::new();
+        let mut reversed = Axes::new();
+        for (&len, &stride) in once((&call.count, &stride)).chain(shape.lens.iter().zip(&shape.strides)) {
+            if stride < 0 {
+                reversed.push(lens.len());
+            }
+            lens.push(len);
+            strides.push((stride.unsigned_abs() as usize).saturating_mul(element.parts()));
+        }
         if element.is_complex {
             lens.push(2);
             strides.push(1);
@@ -113,7 +119,7 @@ impl Batch {
 
     /// `count` members from `address` on.
     fn operand(&self, name: &str, address: Address, count: usize) -> Status<Operand> {
-        let mut lens = self.lens.clone();
+        let mut lens = Axes::from_slice(&self.lens);
         lens[0] = count;
         let address = if address.is_null() { address } else { Address(address.0.wrapping_add_signed(self.offset)) };
         Operand::new(&self.device, name, address, self.ty, &lens, &self.strides)
@@ -130,10 +136,10 @@ impl Batch {
         let count = self.lens[0];
         let is_unread = self.factor.as_ref().is_some_and(|factor| factor.get() == Complex64::ZERO);
         let operands = match &self.source {
-            _ if is_unread => smallvec![Operand::placeholder(self.ty, &self.lens)],
-            Source::Strided(all) => smallvec![all.clone()],
+            _ if is_unread => vec![Operand::placeholder(self.ty, &self.lens)].into(),
+            Source::Strided(all) => std::slice::from_ref(all).into(),
             Source::Listed(list) => (0..count).map(|index| self.listed_member(list, index)).collect::<Status<_>>()?,
-            Source::Null => smallvec![self.operand(self.name, Address::NULL, count)?],
+            Source::Null => vec![self.operand(self.name, Address::NULL, count)?].into(),
         };
         Ok(Members { batch: self, operands })
     }
@@ -148,11 +154,12 @@ impl Members<'_> {
     }
 
     pub fn at(&self, index: usize) -> Tensor<'_> {
-        let forwards = |tensor| self.batch.reversed.iter().copied().fold(tensor, Tensor::reversed);
-        match &self.operands[..] {
-            [all] => forwards(all.tensor()).at(0, index),
-            each => forwards(each[index].tensor()).at(0, 0),
+        let is_listed = self.operands.len() > 1;
+        let mut tensor = self.operands[if is_listed { index } else { 0 }].tensor();
+        for &axis in &self.batch.reversed {
+            tensor = tensor.reversed(axis);
         }
+        tensor.at(0, if is_listed { 0 } else { index })
     }
 }
 

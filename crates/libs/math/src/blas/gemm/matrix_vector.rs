@@ -1,6 +1,6 @@
 //! A product with one column or one row, whose time goes into reading the matrix.
 
-use super::{Batch, Gemm, Matrices, real_rows};
+use super::{Batch, Gemm, Matrices, is_dense, real_rows};
 use crate::blas::Complex64;
 use rukh_tensor::scratch::Scratch;
 use rukh_tensor::simd::Summed;
@@ -15,21 +15,24 @@ impl Gemm {
     pub(super) fn try_matrix_vector<T: Real>(
         self,
         team: &Team,
-        first: Matrices<'_>,
+        first: &Matrices<'_>,
         count: usize,
         batch: Batch<'_, '_>,
     ) -> bool {
-        let is_transposed = first.c.lens()[1] != 1;
-        let Matrices { a, c, .. } = first.transposed_if(is_transposed);
-        let has_terms = self.alpha != Complex64::ZERO && a.lens()[1] > 0;
-        if c.lens()[1] != 1 || !has_terms || !Simd::has_matrix_vector::<T>(a.ty()) {
+        if !first.c.lens()[..2].contains(&1) {
             return false;
         }
-        let summed = match (real_rows(a), real_rows(a.swapped(0, 1))) {
-            (Some(_), None) => Summed::Columns,
-            (Some(_), Some(_)) if a.lens()[1] > 1 => Summed::Columns,
-            (_, Some(_)) => Summed::Rows,
-            (None, None) => return false,
+        let is_transposed = first.c.lens()[1] != 1;
+        let Matrices { a, c, .. } = if is_transposed { &first.transposed() } else { first };
+        let has_terms = self.alpha != Complex64::ZERO && a.lens()[1] > 0;
+        if !has_terms || !Simd::has_matrix_vector::<T>(a.ty()) {
+            return false;
+        }
+        let summed = match [is_dense(a, 0), is_dense(a, 1)] {
+            [false, true] => Summed::Columns,
+            [true, true] if a.lens()[1] > 1 => Summed::Columns,
+            [true, _] => Summed::Rows,
+            [false, false] => return false,
         };
 
         let height = c.lens()[0];
@@ -40,10 +43,11 @@ impl Gemm {
         let gemm = self.transposed_if(is_transposed);
         team.for_each(tasks.count(), |task| {
             let task = tasks.get(task);
-            let Matrices { a, b, c } = batch(task[0].start).with_parts().transposed_if(is_transposed);
+            let member = if task[0].start == 0 { first } else { &batch(task[0].start).with_parts() };
+            let Matrices { a, b, c } = if is_transposed { &member.transposed() } else { member };
             let a = a.narrowed(0, task[1].clone());
             let c = c.narrowed(0, task[1].clone());
-            gemm.matrix_vector::<T>(team.simd, summed, Matrices { a, b, c });
+            gemm.matrix_vector::<T>(team.simd, summed, Matrices { a, b: *b, c });
         });
         true
     }

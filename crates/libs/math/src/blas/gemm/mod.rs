@@ -36,18 +36,19 @@ impl Matrices<'_> {
     }
 
     /// The same product, as `cᵀ = bᵀ × aᵀ`.
-    fn transposed(self) -> Self {
+    fn transposed(&self) -> Self {
         Self { a: self.b.swapped(0, 1), b: self.a.swapped(0, 1), c: self.c.swapped(0, 1) }
     }
+}
 
-    fn transposed_if(self, is_transposed: bool) -> Self {
-        if is_transposed { self.transposed() } else { self }
-    }
+/// Whether the real numbers along an axis of a matrix follow each other in memory.
+fn is_dense(matrix: &Tensor<'_>, axis: usize) -> bool {
+    matrix.is_dense_along(2) && (matrix.lens()[axis] == 1 || matrix.strides()[axis] == matrix.lens()[2] as isize)
 }
 
 /// The matrix as one of real numbers with adjacent columns, if its memory is that.
 fn real_rows(matrix: Tensor<'_>) -> Option<Tensor<'_>> {
-    matrix.merged(1).filter(|rows| rows.is_dense_along(1))
+    if is_dense(&matrix, 1) { matrix.merged(1) } else { None }
 }
 
 /// If `alpha` is 0, `a` and `b` are not read. If `beta` is 0, `c` is not.
@@ -81,11 +82,11 @@ impl Gemm {
         };
         let is_of_bytes = [first.a.ty(), first.b.ty()] == [Type::I8; 2];
         if sums == Type::F32 {
-            self.share_out::<f32>(team, triangle, first, count, batch, Self::tile::<f32>);
+            self.share_out::<f32>(team, triangle, &first, count, batch, Self::tile::<f32>);
         } else if is_of_bytes {
-            self.share_out::<f32>(team, triangle, first, count, batch, Self::tile_of_bytes);
+            self.share_out::<f32>(team, triangle, &first, count, batch, Self::tile_of_bytes);
         } else {
-            self.share_out::<f64>(team, triangle, first, count, batch, Self::tile::<f64>);
+            self.share_out::<f64>(team, triangle, &first, count, batch, Self::tile::<f64>);
         }
     }
 
@@ -94,7 +95,7 @@ impl Gemm {
         self,
         team: &Team,
         triangle: Option<Triangle>,
-        first: Matrices<'_>,
+        first: &Matrices<'_>,
         count: usize,
         batch: Batch<'_, '_>,
         compute: fn(&Self, Simd, Matrices<'_>, Option<Triangle>),
@@ -118,7 +119,8 @@ impl Gemm {
                 return;
             }
             let triangle = triangle.map(|triangle| triangle.moved(rows.start, columns.start));
-            let Matrices { a, b, c } = batch(task[0].start).with_parts().transposed_if(is_transposed);
+            let member = if task[0].start == 0 { first } else { &batch(task[0].start).with_parts() };
+            let Matrices { a, b, c } = if is_transposed { &member.transposed() } else { member };
             let a = a.narrowed(0, rows.clone());
             let b = b.narrowed(1, columns.clone());
             let c = c.tile(0, &[rows, columns]);

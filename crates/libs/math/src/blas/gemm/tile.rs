@@ -3,7 +3,7 @@
 //!
 //! A complex product is a real one of twice the depth and width, in which each number of `b` is a 2×2 block.
 
-use super::{Gemm, Matrices, real_rows};
+use super::{Gemm, Matrices, is_dense, real_rows};
 use crate::blas::Complex64;
 use rukh_tensor::scratch::{Scratch, pitch};
 use rukh_tensor::simd::{Block, Right, Triangle};
@@ -44,19 +44,22 @@ fn copy_in_strips(simd: Simd, from: Tensor<'_>, to: Tensor<'_>, axis: usize) {
 }
 
 impl Gemm {
-    /// `c` as the inner loop can write it, if it can.
-    pub(super) fn sums_in_place<'a, T: Real>(&self, c: Tensor<'a>) -> Option<Tensor<'a>> {
-        real_rows(c).filter(|_| c.ty() == T::TYPE && self.has_real_factors())
+    /// Whether the inner loop can write `c` itself.
+    pub(super) fn sums_in_place<T: Real>(&self, c: &Tensor<'_>) -> bool {
+        is_dense(c, 1) && c.ty() == T::TYPE && self.has_real_factors()
     }
 
     pub(super) fn tile<T: Real>(&self, simd: Simd, matrices: Matrices<'_>, triangle: Option<Triangle>) {
         let Matrices { a, b, c } = matrices;
         let has_terms = self.alpha != Complex64::ZERO && a.lens()[1] > 0;
         let is_thin = a.lens()[0] <= THIN_ROWS && a.count() * size_of::<T>() <= BLOCK_BYTES && triangle.is_none();
-        if has_terms && is_thin && matrices.parts() == 2 && real_rows(b).is_some() {
+        if has_terms && is_thin && matrices.parts() == 2 && is_dense(&b, 1) {
             return self.thin_complex_tile::<T>(simd, matrices);
         }
-        if let Some(c) = self.sums_in_place::<T>(c).filter(|_| has_terms) {
+        if has_terms
+            && self.sums_in_place::<T>(&c)
+            && let Some(c) = real_rows(c)
+        {
             return self.add_product::<T>(simd, Matrices { a, b, c }, triangle);
         }
         let mut sums = if has_terms { Scratch::<T>::new(c.count()) } else { Scratch::zeroed(c.count()) };
@@ -146,7 +149,7 @@ impl Gemm {
         let at_once = even_part(depth, if is_b_streamed { STREAMS } else { deepest / size }, lanes).min(depth);
         let mut packed = (!does_b_stay).then(|| Panels::<T>::new(simd, at_once * size, columns));
 
-        let does_a_stay = a.ty() == T::TYPE && (real_rows(a).is_some() || size == 1 && (depth <= 8 || is_near(&a)));
+        let does_a_stay = a.ty() == T::TYPE && (is_dense(&a, 1) || size == 1 && (depth <= 8 || is_near(&a)));
         let rows_at_once = if does_a_stay { height } else { COPIED_ROWS.min(height) };
         let pitch = pitch::<T>(at_once * size);
         let mut copy = (!does_a_stay).then(|| Scratch::<T>::new(rows_at_once * pitch));
