@@ -106,8 +106,8 @@ fn build_library(crates: &Path, out: &Path) -> Result<()> {
     Ok(())
 }
 
-/// A library in `support` that enters every process, and so has no `std`. rustc itself builds it, since one package of a
-/// workspace cannot choose how it panics.
+/// A library in `support` that enters every process, and so has no `std`. rustc itself builds it, since one package
+/// of a workspace cannot choose how it panics.
 fn build_small(crates: &Path, out: &Path, name: &str, flags: &[&str]) -> Result<()> {
     let sources = crates.join(format!("support/{name}/src"));
     watch(&sources);

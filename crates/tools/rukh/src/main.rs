@@ -154,7 +154,7 @@ fn print(text: impl AsRef<[u8]>) -> Result<ExitCode> {
 
 fn exports(options: &Options) -> Result<Vec<u8>> {
     let mut text = Vec::new();
-    for (name, value) in options.environment()? {
+    for (name, value) in options.environment(None)? {
         let pieces: Vec<_> = value.as_bytes().split(|&byte| byte == b'\'').collect();
         text.extend([b"export ", name.as_bytes(), b"='", &pieces.join(&br"'\''"[..]), b"'\n"].concat());
     }

@@ -120,7 +120,7 @@ impl Options {
         Ok((vec![preload, (variable::VIEW, root.clone().into())], root.join("bin")))
     }
 
-    pub fn environment(&self) -> Result<Vec<(&'static str, OsString)>> {
+    pub fn environment(&self, program: Option<&Path>) -> Result<Vec<(&'static str, OsString)>> {
         if self.engine() == EngineChoice::Jit {
             rukh_llvm::Llvm::find().map_err(|error| anyhow!("--engine jit needs LLVM, but {error}"))?;
         }
@@ -149,7 +149,7 @@ impl Options {
             all.push((TARGET_LIST, carried::text_file(&carried, "targets", &String::from_iter(lines))?.into()));
         }
         all.extend(of_view.unwrap_or_else(|| vec![(variable::VIEW, OsString::new())]));
-        all.extend(rocm_path::prepare(&chosen, carried.parent().unwrap_or(&carried))?);
+        all.extend(rocm_path::prepare(program, &chosen, carried.parent().unwrap_or(&carried))?);
         let texts = [
             (variable::GPU, &self.gpu),
             (variable::MEMORY, &self.memory),

@@ -6,6 +6,8 @@
 
 use crate::carried::short_hash;
 use anyhow::{Context, Result};
+use object::read::elf::ElfFile64;
+use object::{Endianness, Object, ReadCache};
 use rukh_llvm::rocm::{DEVICE_LIBRARIES, LINKER, Prefixes};
 use std::collections::BTreeMap;
 use std::ffi::{OsStr, OsString};
@@ -31,8 +33,9 @@ pub fn given() -> Option<PathBuf> {
     Some(fs::read_link(path.join(ORIGINAL)).unwrap_or(path))
 }
 
-/// Gives the variables to set. `libraries` is the directory of those that the run uses, and the mirror is made in `home`.
-pub fn prepare(libraries: &Path, home: &Path) -> Result<Vec<(&'static str, OsString)>> {
+/// Gives the variables to set for `program`, or for any. `libraries` is the directory of those that the run uses, and
+/// the mirror is made in `home`.
+pub fn prepare(program: Option<&Path>, libraries: &Path, home: &Path) -> Result<Vec<(&'static str, OsString)>> {
     let given = given();
     let prefixes = Prefixes::usual(given.clone());
     let installed = || prefixes.0.iter().find(|prefix| prefix.ends_with("rocm") && prefix.is_dir());
@@ -53,15 +56,27 @@ pub fn prepare(libraries: &Path, home: &Path) -> Result<Vec<(&'static str, OsStr
     let additions = Vec::from_iter(added.iter().map(|(path, _)| path));
     let mirror = home.join(format!("rocm-{}", short_hash(&(original, additions))));
     if fs::read_link(mirror.join(STAMP)).ok().as_ref() != Some(&stamp) {
-        let clang = clang_folder(original).map(|folder| (CLANG.into(), folder));
+        let _ = fs::remove_file(mirror.join(CLANG));
         // The stamp comes last, so that no other run takes the mirror for whole before it is.
-        let mut all = links(original, &added).into_iter().chain(clang).chain([(STAMP.into(), stamp)]);
+        let mut all = links(original, &added).into_iter().chain([(STAMP.into(), stamp)]);
         all.try_for_each(|(path, target)| set_link(&mirror.join(path), &target))
             .with_context(|| format!("cannot make {mirror:?}"))?;
+    }
+    // Asking takes longer than all the rest of a first run, and a program with kernels is hardly a build.
+    if !mirror.join(CLANG).is_symlink()
+        && !program.is_some_and(has_device_code)
+        && let Some(folder) = clang_folder(original)
+    {
+        set_link(&mirror.join(CLANG), &folder).with_context(|| format!("cannot make {mirror:?}"))?;
     }
     // With this, a build takes its compiler from the original, and also works on a machine without the mirror.
     let clang = fs::read_link(mirror.join(CLANG)).ok().filter(|_| rukh_settings::path(CLANG_VARIABLE).is_none());
     Ok([(VARIABLE, mirror.into())].into_iter().chain(clang.map(|folder| (CLANG_VARIABLE, folder.into()))).collect())
+}
+
+fn has_device_code(program: &Path) -> bool {
+    let Ok(file) = fs::File::open(program).map(ReadCache::new) else { return false };
+    ElfFile64::<Endianness, _>::parse(&file).is_ok_and(|elf| elf.section_by_name(".hip_fatbin").is_some())
 }
 
 fn clang_folder(original: &Path) -> Option<PathBuf> {
@@ -92,7 +107,7 @@ fn links(original: &Path, added: &[(&str, PathBuf)]) -> BTreeMap<PathBuf, PathBu
 
 /// In one step, since other runs may be using the mirror.
 fn set_link(path: &Path, target: &Path) -> io::Result<()> {
-    if fs::read_link(path).is_ok_and(|old| old == target) {
+    if symlink(target, path).is_ok() || fs::read_link(path).is_ok_and(|old| old == target) {
         return Ok(());
     }
     let parent = path.parent().unwrap_or(path);

@@ -24,7 +24,7 @@ pub fn run(
     needs_work: bool,
 ) -> Result<ExitCode> {
     let mut command = Command::new(&program[0]);
-    command.args(&program[1..]).envs(options.environment()?);
+    command.args(&program[1..]).envs(options.environment(Some(program[0].as_ref()))?);
     // A `rukh run` inside this one may well have nothing to compute.
     command.env_remove(variable::REQUIRE_GPU);
     let directory = carried::temporary_directory("findings-")?;
