@@ -119,7 +119,7 @@ fn trials(path: &Path) -> std::io::Result<Vec<Trial>> {
 }
 
 fn main() -> std::io::Result<()> {
-    let crates = Path::new(env!("CARGO_MANIFEST_DIR")).join("..");
+    let crates = Path::new(env!("CARGO_MANIFEST_DIR")).join("../../compiler");
     let of_passes = crates.join("opt/filetests");
     for pass in Pass::ALL {
         let path = of_passes.join(pass.name()).with_extension("ir");

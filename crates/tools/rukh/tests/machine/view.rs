@@ -2,7 +2,7 @@
 
 use crate::support::{Ran, finish, rukh};
 use rukh_testkit::check_tool;
-use serde_json::{Value, json};
+use serde_json::Value;
 use std::process::Command;
 
 fn on_two_devices(arguments: &[&str]) -> Ran {
@@ -27,7 +27,9 @@ fn the_files_agree_with_hsa() {
     let cards = |script: &str| {
         let ran = on_two_devices(&["sh", "-c", script, env!("CARGO_BIN_EXE_rukh")]);
         let report: Value = serde_json::from_str(&ran.output).unwrap();
-        assert_eq!(report["diagnoses"], json!([]));
+        // The machine's own ROCm may be older than these cards.
+        let diagnoses = report["diagnoses"].as_array().unwrap();
+        assert!(diagnoses.iter().all(|diagnosis| diagnosis["kind"] == "new-card"), "{diagnoses:?}");
         let fields = ["name", "pci_address", "device_id", "compute_units", "memory_bytes", "node", "uuid"];
         Vec::from_iter(report["cards"].as_array().unwrap().iter().map(|card| fields.map(|name| card[name].clone())))
     };

@@ -5,8 +5,8 @@ use crate::{assert_fails, assert_has};
 use serde_json::{Value, json};
 use std::path::PathBuf;
 
-fn two_streams() -> PathBuf {
-    build(&source("clients/two_streams.hip"), "gfx1030", &[])
+fn timeline() -> PathBuf {
+    build(&source("clients/timeline.hip"), "gfx1030", &[])
 }
 
 /// The cells of the first row that ends so.
@@ -21,7 +21,7 @@ fn the_table_adds_up_all_processes_however_they_end() {
     for engine in ["interp", "jit"] {
         let mut command = rukh();
         command.args(["run", "--profile", "--engine", engine, "sh", "-c", r#"cd /; "$0"; "$1" run "$0""#]);
-        let ran = finish(command.arg(two_streams()).arg(env!("CARGO_BIN_EXE_rukh")));
+        let ran = finish(command.arg(timeline()).arg(env!("CARGO_BIN_EXE_rukh")));
         assert_eq!((ran.status, ran.errors.matches("times are this CPU's").count()), (3, 1), "{ran:#?}");
         for (kernel, launches) in [("brief(int*)", "6"), ("lengthy(int*)", "2")] {
             assert_eq!([2, 6].map(|column| row(&ran, kernel)[column]), [launches, engine]);
@@ -74,7 +74,7 @@ fn a_library_is_profiled_and_logged_by_its_calls() {
 #[test]
 fn the_trace_has_calls_kernels_and_copies_in_their_order() {
     let file = tempfile::NamedTempFile::new().unwrap();
-    let ran = finish(rukh().args(["run", "--trace"]).arg(file.path()).arg(two_streams()));
+    let ran = finish(rukh().args(["run", "--trace"]).arg(file.path()).arg(timeline()));
     assert_eq!((ran.status, &*ran.errors), (3, ""));
     let trace: Value = serde_json::from_slice(&std::fs::read(file.path()).unwrap()).unwrap();
     let named = |name| Vec::from_iter(trace["traceEvents"].as_array().unwrap().iter().filter(|it| it["name"] == name));
@@ -96,7 +96,7 @@ fn the_trace_has_calls_kernels_and_copies_in_their_order() {
 
 #[test]
 fn the_log_has_each_call_with_its_arguments_and_its_result() {
-    let ran = finish(rukh().args(["run", "--log", "api"]).arg(two_streams()));
+    let ran = finish(rukh().args(["run", "--log", "api"]).arg(timeline()));
     let allocation = format!("->{}, size=4096) = hipSuccess\n", ran.output.trim_end());
     let parts =
         [&allocation, "grid=[4, 2, 1], block=[128, 1, 1]", "// lengthy(int*)\n", "=7) = hipErrorInvalidDevice\n"];
