@@ -225,8 +225,8 @@ impl Emitter<'_> {
             self.arrive(pending, &[]);
             self.out.start(&partial);
         }
-        // Some CPUs carry out a masked store of AVX2 one element at a time.
-        if !self.simd.has_mask_registers() && pending.access.is_indivisible_group() {
+        // Some CPUs carry out a masked store of AVX2 one element at a time, also where it stands in for a wider one.
+        if !self.plan.simd.has_mask_registers() && pending.access.is_indivisible_group() {
             return self.store_active_lanes(pending, rows, starts);
         }
         if !self.simd.has_mask_registers() && pending.is_global() && lanes > FEWEST_LANES {
