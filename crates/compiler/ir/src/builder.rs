@@ -51,7 +51,8 @@ impl Builder {
         self.function().header
     }
 
-    pub(crate) fn function(&self) -> Ref<'_, Function> {
+    /// What has been built so far. Nothing can be added while it is held.
+    pub fn function(&self) -> Ref<'_, Function> {
         self.function.borrow()
     }
 
@@ -147,7 +148,12 @@ impl Builder {
     }
 
     pub fn effect<'b>(&'b self, kind: Kind, args: &[Term<'b>]) {
-        if !matches!(kind, Kind::TrapIf(..)) || args[0].constant() != Some(0) {
+        let is_idle = match kind {
+            Kind::TrapIf(..) => args[0].constant() == Some(0),
+            Kind::Claim => args[0].constant() == Some(1),
+            _ => false,
+        };
+        if !is_idle {
             self.push(kind, Type::Void, args);
         }
     }

@@ -16,6 +16,15 @@ pub fn eval(op: Op, ty: Type, [a, b, c]: [u64; 3]) -> u64 {
                 c
             }
         }
+        Op::AddSaturating => ((a as i32).saturating_add(b as i32) as u32).into(),
+        Op::DotHalves => {
+            let product = |shift: u32| i32::from((a >> shift) as i16) * i32::from((b >> shift) as i16);
+            (product(0).wrapping_add(product(16)) as u32).into()
+        }
+        Op::ShrHalves => {
+            let shifted = |shift: u32| u32::from(((a >> shift) as i16 >> (b % 16)) as u16) << shift;
+            (shifted(0) | shifted(16)).into()
+        }
         Op::Carry => (a as u32).overflowing_add(b as u32).1.into(),
         Op::AddWithCarry => (a as u32).wrapping_add(b as u32).wrapping_add(c as u32).into(),
         Op::SubWithBorrow => (a as u32).wrapping_sub(b as u32).wrapping_sub(c as u32).into(),
@@ -173,9 +182,12 @@ const TWO_OVER_PI: [u64; 19] = [
     0x5603_3046_fc7b_0000,
 ];
 
+/// Up to this biased exponent of its first operand, [`Op::TwoOverPiBits`] depends on the segment alone.
+pub const LAST_PLAIN_EXPONENT: u32 = 1077;
+
 fn two_over_pi_bits(x: u64, segment: u32) -> f64 {
     let exponent = (x >> 52 & 0x7ff) as u32;
-    let skipped = (segment & 31) * 53 + exponent.saturating_sub(1077);
+    let skipped = (segment & 31) * 53 + exponent.saturating_sub(LAST_PLAIN_EXPONENT);
     let word = |offset| u128::from(TWO_OVER_PI.get((skipped / 64 + offset) as usize).copied().unwrap_or(0));
     let bits = ((word(0) << 64 | word(1)) << (skipped % 64) >> 75) as f64;
     let scale = -53 - skipped as i32 + if exponent >= 1968 { 128 } else { 0 };

@@ -69,12 +69,16 @@ pub enum Reg {
     Scc,
     /// The `mode` of the wave's [`Place`](crate::Place).
     Mode,
+    /// The return address of the inlined call at this depth that the wave is in, or 0.
+    Link(u8),
 }
 
 impl Reg {
     pub const SCALARS: u16 = 128;
     /// No instruction can name it. A call leaves its return address there, for the wave's list of calls.
     pub const LINK: Self = Self::Scalar(126);
+    /// How many [`Self::Link`]s there are.
+    pub const LINKS: u8 = 12;
 }
 
 /// What a wave knows of its launch.
@@ -153,6 +157,9 @@ pub enum Kind {
     Clock,
     /// `(condition)`
     TrapIf(Trap, u32),
+    /// `(condition)`: what a [`Forecast`](crate::Forecast) has foreseen, and the function relies on. It goes once the
+    /// passes have proved it, and a function that still has one must not run.
+    Claim,
     /// `(mask)`: the active lanes at the branch or barrier that ends the block. It is for the passes, which remove it.
     Active,
     /// The instruction at this pc starts here.
@@ -179,6 +186,7 @@ impl Kind {
                 | Interrupt
                 | Prefetch
                 | TrapIf(..)
+                | Claim
                 | Active
                 | Marker(_)
         )
@@ -221,6 +229,11 @@ impl Inst {
     /// No lane of the value, read as unsigned, is above this.
     pub fn upper_bound(&self) -> u64 {
         self.bounds.max
+    }
+
+    /// Whether its bounds show that, for a single.
+    pub fn is_never_denormal(&self) -> bool {
+        self.ty == Type::I32 && self.bounds.floor >= f32::MIN_POSITIVE
     }
 
     /// Whether that is known of every lane, for a power of two.
@@ -306,6 +319,8 @@ pub struct Header {
     pub private_bytes: u32,
     /// An access past the end of LDS is a fault, and so is one past the last byte of an allocation.
     pub exact_bounds: bool,
+    /// Arithmetic reads a denormal operand as the zero of its sign. No operand of `FMin` or `FMax` is one.
+    pub reads_denormals_as_zero: bool,
 }
 
 impl Header {
@@ -327,7 +342,7 @@ impl Header {
         match reg {
             Reg::Exec => self.mask_type(),
             Reg::Scc => Type::Bool,
-            Reg::Scalar(_) | Reg::Vector(_) | Reg::Mode => Type::I32,
+            Reg::Scalar(_) | Reg::Vector(_) | Reg::Mode | Reg::Link(_) => Type::I32,
         }
     }
 
@@ -348,7 +363,7 @@ impl Header {
         match first {
             Reg::Scalar(number) => Reg::SCALARS.saturating_sub(number).into(),
             Reg::Vector(number) => self.vector_registers.saturating_sub(number).into(),
-            Reg::Exec | Reg::Scc | Reg::Mode => 0,
+            Reg::Exec | Reg::Scc | Reg::Mode | Reg::Link(_) => 0,
         }
     }
 }

@@ -22,6 +22,7 @@ mod edit;
 mod eval;
 mod flow;
 mod fold;
+mod forecast;
 mod function;
 mod loops;
 mod op;
@@ -38,8 +39,9 @@ mod waiting;
 pub use access::{Access, AccessArgs, Action, Atomic, Rows, Space};
 pub use bounds::Bounds;
 pub use builder::Builder;
-pub use eval::eval;
+pub use eval::{LAST_PLAIN_EXPONENT, eval};
 pub use flow::Flow;
+pub use forecast::{Forecast, Forecaster};
 pub use function::{
     Block, BlockId, EmptyTest, End, Exit, Function, Header, Input, Inst, Kind, LaunchWord, Reg, Trap, Type, Value,
 };
@@ -48,7 +50,7 @@ pub use op::{Op, OpVisitor};
 pub use placement::Placement;
 pub use product::{Arithmetic, Product};
 pub use schedule::Schedule;
-pub use source::{Entry, Extent, Place, Source};
+pub use source::{Entry, Extent, Fingerprint, Place, Source};
 pub use term::{IntoTerm, Term};
 pub use verify::verify;
 pub use waiting::{any_may_wait, may_wait};

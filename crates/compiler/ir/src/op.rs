@@ -43,6 +43,12 @@ ops! {
     /// Gives 0 for a divisor of 0, as does `RemU`.
     DivU(T, T) -> T;
     RemU(T, T) -> T;
+    /// For signed words: the sum, or the limit that it passes.
+    AddSaturating(I32, I32) -> I32;
+    /// The product of the words' low halves plus that of their high halves, all signed.
+    DotHalves(I32, I32) -> I32;
+    /// Shifts each half of a word right by itself, with its sign. The count wraps at 16.
+    ShrHalves(I32, I32) -> I32;
     /// Whether the sum overflows.
     Carry(I32, I32) -> Bool;
     AddWithCarry(I32, I32, Bool) -> I32;
@@ -125,8 +131,20 @@ ops! {
 }
 
 impl Op {
+    /// How many of its operands, from the first on, it reads as floats. A half does not count as one.
+    pub fn float_operands(self) -> usize {
+        use Op::*;
+        match self {
+            Sqrt | Scale | Floor | Ceil | Truncate | RoundEven | TwoOverPiBits => 1,
+            F32ToF16 | F32ToF64 | F64ToF32 | FloatToSigned | FloatToUnsigned => 1,
+            FAdd | FSub | FMul | FDiv | FMin | FMax | FEq | FLt | FLe | Unordered | DivIsScaled => 2,
+            Fma | FmaUp | DivScale | DivUnscale | DivFixup => 3,
+            _ => 0,
+        }
+    }
+
     pub fn commutes(self) -> bool {
         use Op::*;
-        matches!(self, Add | Mul | And | Or | Xor | MinS | MinU | MaxS | MaxU | Eq | FAdd | FMul)
+        matches!(self, Add | AddSaturating | Mul | And | Or | Xor | MinS | MinU | MaxS | MaxU | Eq | FAdd | FMul)
     }
 }

@@ -4,7 +4,7 @@ use crate::Type;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Arithmetic {
-    /// Words, which wrap.
+    /// Each word of `A` and `B` holds two factors, as for [`Op::DotHalves`](crate::Op). The sums are words, which wrap.
     Integer,
     Single,
     Double,

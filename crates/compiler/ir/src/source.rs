@@ -22,6 +22,20 @@ pub enum Extent {
     Block { full_wave: bool },
     /// All that the entry reaches without a call or a return, or a part of that if it is very long.
     Region,
+    /// A region that goes on into the functions that it calls, where it can foresee them. It has
+    /// [`Claim`](crate::Kind::Claim)s.
+    Inlined,
+}
+
+/// Regions with equal fingerprints are lifted to equal functions.
+#[derive(Default)]
+pub struct Fingerprint {
+    /// The machine code.
+    pub code: Vec<u8>,
+    /// Where that lies, the processor and the shape of the launch.
+    pub setting: String,
+    /// The region has calls that may be inlined. The code is then all that they could go to.
+    pub may_inline: bool,
 }
 
 /// One kernel, for one shape of launch.
@@ -32,4 +46,7 @@ pub trait Source: Send + Sync {
 
     /// Code that cannot be decoded, or has no meaning, becomes a trap.
     fn lift(&self, entry: Entry, extent: Extent) -> Function;
+
+    /// All that the lifted region of an entry depends on. It is far quicker to get than the region.
+    fn fingerprint(&self, entry: Entry) -> Fingerprint;
 }

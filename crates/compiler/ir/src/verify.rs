@@ -80,7 +80,7 @@ fn has_right_types(function: &Function, value: Value) -> bool {
         (Kind::Write(reg), &[written]) => fits(reg, written),
         (Kind::ReadIndexed(_), &[index]) => is_index(index),
         (Kind::WriteIndexed(reg), &[index, written]) => is_index(index) && fits(reg, written),
-        (Kind::TrapIf(..), &[condition]) => is_uniform(function, condition, Type::Bool),
+        (Kind::TrapIf(..) | Kind::Claim, &[condition]) => is_uniform(function, condition, Type::Bool),
         (Kind::Prefetch, &[address]) => is_uniform(function, address, Type::I64),
         (_, args) => args.is_empty(),
     }

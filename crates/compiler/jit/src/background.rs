@@ -1,108 +1,189 @@
-//! The queue of regions that wait for their code, and the threads that serve it.
+//! The regions that wait for their code, and the threads that serve them.
 //!
-//! One thread compiles at a time, which leaves the other cores to the kernels. When a compile is slow, its thread is
-//! relieved: another takes over the queue, so that no kernel waits long behind one that LLVM finds hard.
+//! A region is first *prepared*: optimised, and written out for LLVM. That is done at once, since it is quick, and
+//! since only a prepared region can be left for the cache at exit. It then waits for a compiler. At each step the
+//! region goes first that has cost the most time for its size.
 
-use crate::compile::{Request, Tools, say_interpreted};
-use parking_lot::Mutex;
-use std::sync::mpsc::{self, Receiver, RecvTimeoutError, Sender};
-use std::time::Duration;
+use crate::compile::{Backend, Region, Tools};
+use parking_lot::{Condvar, Mutex, MutexGuard};
+use rukh_llvm::{Compiler, Module, backlog};
+use std::sync::atomic::Ordering::Relaxed;
+use std::sync::{Arc, Once, OnceLock, Weak};
+use std::time::{Duration, Instant};
 
 /// Folding follows long chains of values by recursion.
 const STACK_BYTES: usize = 256 << 20;
-/// LLVM's process is let go after so long without work.
+/// The threads and LLVM's processes are let go after so long without work.
 const PATIENCE: Duration = Duration::from_secs(3);
-/// The next request waits so long for the compile before it.
+/// A compile that takes longer keeps no other waiting.
 const SLOW: Duration = Duration::from_secs(2);
-/// Each may take much memory, so no more slow compiles than this run beside the current one.
-const MOST_RELIEVED: usize = 3;
+/// Each may take much memory, so no more slow compiles than this run beside the others.
+const MOST_SLOW: usize = 3;
+/// On a larger machine, a compiler for so many cores.
+const CORES_PER_COMPILER: usize = 4;
+const MOST_COMPILERS: usize = 8;
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Policy {
-    /// Interpret first, and compile in the background what proves hot.
-    WhenHot,
-    /// Compile every region before it first runs.
-    Always,
-}
+/// Those whose backlog is left for the cache at exit.
+static QUEUES: Mutex<Vec<Weak<Queue>>> = Mutex::new(Vec::new());
 
 pub(crate) struct Background {
     tools: Tools,
-    /// With the process that has the threads, since a forked child needs its own.
-    requests: Mutex<Option<(u32, Sender<Request>)>>,
+    pub cores: usize,
+    /// Found when the first kernel runs.
+    backend: OnceLock<Result<Arc<Backend>, String>>,
+    queue: Mutex<Option<Arc<Queue>>>,
 }
 
 impl Background {
     pub fn new(tools: Tools) -> Self {
-        Self { tools, requests: Mutex::new(None) }
+        let cores = std::thread::available_parallelism().map_or(1, usize::from);
+        Self { tools, cores, backend: OnceLock::new(), queue: Mutex::new(None) }
     }
 
-    pub fn submit(&self, request: Request) {
-        let mut requests = self.requests.lock();
-        std::mem::forget(requests.take_if(|(process, _)| *process != std::process::id()));
-        let (_, sender) = requests.get_or_insert_with(|| (std::process::id(), self.start()));
-        if let Err(refused) = sender.send(request) {
-            refused.0.give_up();
-        }
+    pub fn backend(&self) -> Result<&Arc<Backend>, &String> {
+        self.backend.get_or_init(|| Backend::find(&self.tools).map(Arc::new)).as_ref()
     }
 
-    /// If a thread cannot be started, the sender refuses all requests.
-    fn start(&self) -> Sender<Request> {
-        let (sender, requests) = mpsc::channel();
-        let tools = self.tools.clone();
-        let started = Worker::start(&tools).and_then(|worker| {
-            let thread = std::thread::Builder::new().name("rukh-queue".to_owned());
-            thread.spawn(move || hand_out(&requests, worker, &tools))
-        });
-        if let Err(error) = started {
-            say_interpreted(&format!("cannot start a thread: {error}"));
+    /// Only the first time counts.
+    pub fn submit(&self, region: &Arc<Region>) {
+        if region.submitted.get().is_some() || region.submitted.set(Instant::now()).is_err() {
+            return;
         }
-        sender
-    }
-}
-
-fn hand_out(requests: &Receiver<Request>, mut worker: Worker, tools: &Tools) {
-    let mut relieved: Vec<Receiver<()>> = Vec::new();
-    for request in requests {
-        while worker.ready.recv_timeout(SLOW) == Err(RecvTimeoutError::Timeout) {
-            relieved.retain(|ready| ready.try_recv() == Err(mpsc::TryRecvError::Empty));
-            if relieved.len() < MOST_RELIEVED
-                && let Ok(fresh) = Worker::start(tools)
-            {
-                relieved.push(std::mem::replace(&mut worker, fresh).ready);
-            }
-        }
-        if let Err(refused) = worker.requests.send(request) {
-            refused.0.give_up();
-        }
+        let backend = match self.backend() {
+            Ok(backend) => backend,
+            Err(reason) => return region.give_up(reason),
+        };
+        let mut queue = self.queue.lock();
+        // A forked child has none of its parent's threads.
+        std::mem::forget(queue.take_if(|queue| queue.process != std::process::id()));
+        let queue = queue.get_or_insert_with(|| Queue::new(backend.clone(), self.cores));
+        let mut state = queue.state.lock();
+        state.waiting.push(Waiting { region: region.clone(), module: None });
+        queue.call_thread(&mut state);
     }
 }
 
-/// A thread that compiles. Once this is dropped, it finishes its request and ends.
-struct Worker {
-    requests: Sender<Request>,
-    /// Gets a message each time that the thread can take a request.
-    ready: Receiver<()>,
+struct Waiting {
+    region: Arc<Region>,
+    /// Once it is prepared.
+    module: Option<Module>,
 }
 
-impl Worker {
-    fn start(tools: &Tools) -> std::io::Result<Self> {
-        let (requests, its_requests) = mpsc::channel();
-        let (its_ready, ready) = mpsc::channel();
-        let tools = tools.clone();
+impl Waiting {
+    fn urgency(&self) -> u64 {
+        self.region.steps.load(Relaxed) / self.region.compile_steps()
+    }
+}
+
+#[derive(Default)]
+struct State {
+    waiting: Vec<Waiting>,
+    /// When each compile that is under way began.
+    compiles: Vec<Instant>,
+    /// Each has its process running.
+    idle_compilers: Vec<Compiler>,
+    threads: usize,
+    idle_threads: usize,
+}
+
+struct Queue {
+    process: u32,
+    backend: Arc<Backend>,
+    /// How many compiles run at once, beside the slow ones.
+    compilers: usize,
+    state: Mutex<State>,
+    changed: Condvar,
+}
+
+impl Queue {
+    fn new(backend: Arc<Backend>, cores: usize) -> Arc<Self> {
+        let compilers = (cores / CORES_PER_COMPILER).clamp(2, MOST_COMPILERS).min(cores);
+        let process = std::process::id();
+        let queue = Arc::new(Self { process, backend, compilers, state: Mutex::default(), changed: Condvar::new() });
+        static AT_EXIT: Once = Once::new();
+        AT_EXIT.call_once(|| rukh_llvm::at_exit(leave_backlogs));
+        // In a forked child, the lock may be held by a thread that did not come along.
+        QUEUES.try_lock().into_iter().for_each(|mut queues| queues.push(Arc::downgrade(&queue)));
+        queue
+    }
+
+    /// Sees to it that one more thread looks for work.
+    fn call_thread(self: &Arc<Self>, state: &mut State) {
+        if self.changed.notify_one() || state.idle_threads > 0 || state.threads > self.compilers + MOST_SLOW {
+            return;
+        }
+        let queue = self.clone();
         let thread = std::thread::Builder::new().name("rukh-compile".to_owned()).stack_size(STACK_BYTES);
-        thread.spawn(move || work(&its_requests, &its_ready, tools))?;
-        Ok(Self { requests, ready })
+        match thread.spawn(move || queue.work()) {
+            Ok(_) => {
+                state.threads += 1;
+                state.idle_threads += 1;
+            }
+            Err(error) if state.threads == 0 => {
+                let reason = format!("cannot start a thread: {error}");
+                state.waiting.drain(..).for_each(|waiting| waiting.region.give_up(&reason));
+            }
+            Err(_) => {}
+        }
+    }
+
+    fn take(&self, state: &mut State) -> Option<Waiting> {
+        let slow = state.compiles.iter().filter(|start| start.elapsed() > SLOW).count();
+        let may_compile = state.compiles.len() < self.compilers + slow.min(MOST_SLOW);
+        let candidates = state.waiting.iter().enumerate().filter(|(_, it)| may_compile || it.module.is_none());
+        let (at, _) = candidates.rev().max_by_key(|(_, waiting)| (waiting.module.is_some(), waiting.urgency()))?;
+        Some(state.waiting.remove(at))
+    }
+
+    fn work(self: Arc<Self>) {
+        let mut state = self.state.lock();
+        let mut last_work = Instant::now();
+        while last_work.elapsed() < PATIENCE || !state.waiting.is_empty() {
+            let Some(waiting) = self.take(&mut state) else {
+                self.changed.wait_for(&mut state, SLOW / 4);
+                continue;
+            };
+            state.idle_threads -= 1;
+            if !state.waiting.is_empty() {
+                self.call_thread(&mut state);
+            }
+            self.serve(waiting, &mut state);
+            state.idle_threads += 1;
+            last_work = Instant::now();
+        }
+        state.threads -= 1;
+        state.idle_threads -= 1;
+        let threads = state.threads;
+        state.idle_compilers.truncate(threads);
+    }
+
+    /// Takes a region one step further.
+    fn serve(&self, Waiting { region, module }: Waiting, state: &mut MutexGuard<'_, State>) {
+        let backend = &self.backend;
+        let Some(module) = module else {
+            let module = MutexGuard::unlocked(state, || backend.prepare(&region));
+            return state.waiting.extend(module.is_some().then_some(Waiting { region, module }));
+        };
+        let fresh = || Compiler::new(backend.llvm.clone(), backend.helper.clone());
+        let mut compiler = state.idle_compilers.pop().unwrap_or_else(fresh);
+        let start = Instant::now();
+        state.compiles.push(start);
+        MutexGuard::unlocked(state, || backend.compile(&region, &module, &mut compiler));
+        let own = state.compiles.iter().position(|&other| other == start).expect("it was added above");
+        state.compiles.swap_remove(own);
+        state.idle_compilers.push(compiler);
     }
 }
 
-fn work(requests: &Receiver<Request>, ready: &Sender<()>, tools: Tools) {
-    let mut backend = tools.find_backend();
-    while ready.send(()).is_ok() {
-        let request = requests.recv_timeout(PATIENCE).or_else(|_| {
-            backend.iter_mut().for_each(|backend| backend.rest());
-            requests.recv()
-        });
-        let Ok(request) = request else { return };
-        request.serve(&mut backend);
+extern "C" fn leave_backlogs() {
+    let Some(queues) = QUEUES.try_lock() else { return };
+    for queue in queues.iter().filter_map(Weak::upgrade).filter(|queue| queue.process == std::process::id()) {
+        let mut waiting = std::mem::take(&mut queue.state.lock().waiting);
+        waiting.sort_by_cached_key(|waiting| std::cmp::Reverse(waiting.urgency()));
+        let modules = waiting.iter().filter_map(|waiting| waiting.module.as_ref());
+        // A cache that cannot be filled only costs time.
+        let _ = backlog::leave(modules, &queue.backend.helper, &queue.backend.llvm);
+        // A destructor that runs later may still launch a kernel, and must not wait for its code.
+        waiting.iter().for_each(|waiting| _ = waiting.region.outcome.set(None));
     }
 }

@@ -4,6 +4,7 @@
 use crate::state::GroupData;
 use rukh_exec::{Fault, LaneData, Shared};
 use rukh_ir::{Access, Action, Atomic, Op, Space, Trap, Type, eval};
+use rukh_plan::CopyLayout;
 
 /// Runs `count` waves, from number `first` on, each from its point until it stops. While they all finish or meet a
 /// barrier it goes round again, up to `rounds` times in all.
@@ -79,30 +80,8 @@ pub(crate) struct CallBuffer {
     pub base: u64,
     /// Where the first lane's first element goes, for a load with a [`CopyLayout`].
     pub copy: *mut u8,
+    pub pc: u32,
     pub faulted: bool,
-}
-
-/// Where the elements of a load lie in a copy of its rows. With no lanes in a row, there is no copy.
-#[derive(Clone, Copy, Default)]
-#[repr(C)]
-pub(crate) struct CopyLayout {
-    pub lanes: u32,
-    pub stride: i32,
-    pub row_pitch: u32,
-    pub element_pitch: u32,
-}
-
-impl CopyLayout {
-    fn offset(&self, lane: u32, element: u32) -> isize {
-        let row = lane >> self.lanes.trailing_zeros();
-        let column = lane & (self.lanes - 1);
-        (row * self.row_pitch + element * self.element_pitch) as isize + column as isize * self.stride as isize
-    }
-
-    pub fn bytes(&self, access: &Access, wave: u32) -> usize {
-        let last_row = self.offset(wave - self.lanes, u32::from(access.count) - 1) as usize;
-        last_row + (self.stride.unsigned_abs() * self.lanes) as usize + usize::from(access.size)
-    }
 }
 
 /// What a call needs to know of its access. Compiled code holds it as a constant of 32-bit words.
@@ -115,11 +94,9 @@ pub(crate) struct Description {
     count: u32,
     scale: u32,
     signed: u32,
-    pc: u32,
     /// 0 where the address is all in the base.
     index_bits: u32,
-    /// The number of its site, and how many bytes from its lowest address the access's own check covers.
-    site: u32,
+    /// How many bytes from its lowest address the access's own check covers.
     span: u32,
     layout: CopyLayout,
 }
@@ -133,12 +110,12 @@ pub(crate) fn trap_number(trap: Trap) -> u32 {
 }
 
 impl Description {
-    pub fn words(access: &Access, index: Option<Type>, site: u32, span: u32, layout: CopyLayout) -> [u32; 14] {
+    pub fn words(access: &Access, index: Option<Type>, span: u32, layout: CopyLayout) -> [u32; 12] {
         let action = match access.action {
             Action::Atomic(Atomic::Combine(op)) => Action::FIXED.len() as u32 + op as u32,
             action => position(&Action::FIXED, action),
         };
-        let Access { space, size, count, scale, signed, pc, .. } = *access;
+        let Access { space, size, count, scale, signed, .. } = *access;
         [
             position(&Space::ALL, space),
             action,
@@ -146,9 +123,7 @@ impl Description {
             count.into(),
             scale,
             signed.into(),
-            pc,
             index.map_or(0, Type::bits),
-            site,
             span,
             layout.lanes,
             layout.stride as u32,
@@ -157,10 +132,10 @@ impl Description {
         ]
     }
 
-    fn access(&self) -> Access {
+    fn access(&self, pc: u32) -> Access {
         let combining = || Action::Atomic(Atomic::Combine(Op::ALL[self.action as usize - Action::FIXED.len()]));
         let action = Action::FIXED.get(self.action as usize).copied().unwrap_or_else(combining);
-        let plain = Access::new(Space::ALL[self.space as usize], action, self.size as u8, self.count as u8, self.pc);
+        let plain = Access::new(Space::ALL[self.space as usize], action, self.size as u8, self.count as u8, pc);
         Access { scale: self.scale * u32::from(self.index_bits != 0), signed: self.signed != 0, ..plain }
     }
 }
@@ -195,9 +170,9 @@ pub(crate) unsafe extern "C" fn access(
     wave: u32,
     buffer: &mut CallBuffer,
     description: &Description,
-    sites: *mut Site,
+    site: *mut Site,
 ) {
-    let access = &description.access();
+    let access = &description.access(buffer.pc);
     let mask = buffer.mask;
     let mut data =
         BufferedLanes { buffer, access, index: if description.index_bits == 64 { Type::I64 } else { Type::I32 } };
@@ -217,11 +192,8 @@ pub(crate) unsafe extern "C" fn access(
         && let Some(span) = shared.view.span(address, rukh_exec::intent_of(access.action))
     {
         let range = span.range();
-        // SAFETY: the region was given room for all of its sites.
-        unsafe {
-            *sites.add(description.site as usize) =
-                [range.start, (range.end - range.start + 1).saturating_sub(description.span.into())]
-        };
+        // SAFETY: an access with a span has a site, and the region was given room for all of them.
+        unsafe { *site = [range.start, (range.end - range.start + 1).saturating_sub(description.span.into())] };
     }
     // SAFETY: the region has set aside the layout's bytes around `copy`, on its own stack.
     unsafe {

@@ -1,61 +1,91 @@
-//! From a request for a region to its loaded code: optimises it, looks in the cache, and asks LLVM.
+//! The steps from a region to its loaded code: a look in the cache, the optimiser and the emitter, and LLVM.
 
 use crate::debugging::Debugging;
 use crate::emit::llvm_text;
 use crate::loader::Loaded;
-use crate::plan::Plan;
-use crate::x86::Simd;
-use rukh_ir::{Entry, Extent, Function, Source};
-use rukh_llvm::{Compiler, Effort, Failure, Llvm, Module};
+use crate::x86;
+use rukh_ir::{Entry, Extent, Fingerprint, Source};
+use rukh_llvm::cache::{self, Cache};
+use rukh_llvm::{Compiler, Effort, Failure, Llvm, Module, Reply};
+use rukh_plan::{Aim, Plan, Simd};
 use std::error::Error;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::path::PathBuf;
-use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::Relaxed};
 use std::sync::{Arc, OnceLock};
+use std::time::Instant;
 
-/// A region's code once that is settled: `None` if it cannot be compiled.
-pub(crate) type Promise = Arc<OnceLock<Option<Loaded>>>;
+/// More code than this is compiled in parts.
+const LARGEST_REGION: usize = 32 << 10;
 
-pub(crate) struct Request {
+/// A region of a kernel, and what has come of compiling it.
+pub(crate) struct Region {
     pub source: Arc<dyn Source>,
     pub entry: Entry,
-    /// Otherwise only the cache is asked, and a miss leaves the promise open.
-    pub may_compile: bool,
-    pub promise: Promise,
+    pub fingerprint: Arc<Fingerprint>,
+    aim: Aim,
+    /// How long it has run without this code, in the interpreter's steps.
+    pub steps: AtomicU64,
+    /// When it was first wanted.
+    pub submitted: OnceLock<Instant>,
+    /// Once that is settled: `None` if it cannot be compiled.
+    pub outcome: OnceLock<Option<Loaded>>,
 }
 
-impl Request {
-    pub fn serve(self, backend: &mut Result<Backend, String>) {
-        if self.promise.get().is_some() {
-            return;
-        }
-        let result = match backend {
-            Ok(backend) => catch_unwind(AssertUnwindSafe(|| backend.obtain(&self)))
-                .unwrap_or_else(|_| Err("a fault in rukh's compiler".into()))
-                .map_err(|error| format!("compiling `{}` failed: {error}", self.source.name())),
-            Err(reason) => Err(reason.clone()),
-        };
-        match result {
-            Ok(Some(code)) => _ = self.promise.set(Some(code)),
-            Err(reason) if self.may_compile => {
-                say_interpreted(&reason);
-                self.give_up();
-            }
-            Ok(None) | Err(_) => {}
-        }
+impl Region {
+    pub fn new(source: Arc<dyn Source>, entry: Entry, aim: Aim) -> Self {
+        let fingerprint = Arc::new(source.fingerprint(entry));
+        Self::with_fingerprint(source, entry, fingerprint, aim)
     }
 
-    /// Leaves the region to the interpreter.
-    pub fn give_up(self) {
-        let _ = self.promise.set(None);
+    /// The same code, to be compiled again for speed.
+    pub fn for_best_code(&self) -> Self {
+        Self::with_fingerprint(self.source.clone(), self.entry, self.fingerprint.clone(), Aim::Best)
     }
-}
 
-/// Only the first time.
-pub(crate) fn say_interpreted(reason: &str) {
-    static IS_SAID: AtomicBool = AtomicBool::new(false);
-    if !IS_SAID.swap(true, Relaxed) {
-        rukh_report::note(&format!("kernels stay on the interpreter, which is far slower: {reason}"));
+    fn with_fingerprint(source: Arc<dyn Source>, entry: Entry, fingerprint: Arc<Fingerprint>, aim: Aim) -> Self {
+        let steps = AtomicU64::new(0);
+        Self { source, entry, fingerprint, aim, steps, submitted: OnceLock::new(), outcome: OnceLock::new() }
+    }
+
+    #[inline]
+    pub fn code(&self) -> Option<&Loaded> {
+        self.outcome.get()?.as_ref()
+    }
+
+    /// About how many of the interpreter's steps take as long as compiling it.
+    pub fn compile_steps(&self) -> u64 {
+        const FOR_ANY_REGION: u64 = 5_000_000;
+        const PER_BYTE: u64 = 3_000;
+        FOR_ANY_REGION + PER_BYTE * self.fingerprint.code.len().min(LARGEST_REGION) as u64
+    }
+
+    pub fn has_failed(&self) -> bool {
+        matches!(self.outcome.get(), Some(None))
+    }
+
+    /// Leaves it to the interpreter. Only the first reason is told.
+    pub fn give_up(&self, reason: &str) {
+        static IS_SAID: AtomicBool = AtomicBool::new(false);
+        if !IS_SAID.swap(true, Relaxed) {
+            rukh_report::note(&format!("kernels stay on the interpreter, which is far slower: {reason}"));
+        }
+        let _ = self.outcome.set(None);
+    }
+
+    /// Gives up if the step fails.
+    fn attempt<T>(&self, step: impl FnOnce() -> Result<T, Box<dyn Error>>) -> Option<T> {
+        let result = catch_unwind(AssertUnwindSafe(step)).unwrap_or_else(|_| Err("a fault in rukh's compiler".into()));
+        result.inspect_err(|error| self.give_up(&format!("compiling `{}` failed: {error}", self.source.name()))).ok()
+    }
+
+    fn load(&self, object: &[u8]) -> Result<(), Box<dyn Error>> {
+        #[allow(unsafe_code, reason = "only here is it known where the code comes from")]
+        // SAFETY: LLVM has compiled the emitter's text for this region, now or when it went into the cache. The cache's
+        // key is the region's fingerprint and the build of rukh.
+        let loaded = unsafe { Loaded::new(object, self.source.header(), self.source.name()) }?;
+        let _ = self.outcome.set(Some(loaded));
+        Ok(())
     }
 }
 
@@ -67,63 +97,97 @@ fn say_plain(kernel: &str, failure: &Failure) {
     }
 }
 
-/// What a [`Backend`] is made from.
-#[derive(Clone)]
-pub(crate) struct Tools {
+/// What the JIT works with.
+pub struct Tools {
     pub simd: Result<Simd, &'static str>,
+    /// An executable that calls `rukh_llvm::serve`.
     pub helper: PathBuf,
-    pub cache: Option<PathBuf>,
-}
-
-impl Tools {
-    /// The error says why this machine has none.
-    pub fn find_backend(self) -> Result<Backend, String> {
-        let simd = self.simd?;
-        let llvm = Llvm::find().map_err(|error| error.to_string())?;
-        Ok(Backend { simd, compiler: Compiler::new(llvm, self.helper, self.cache) })
-    }
+    /// The cache's directory, and what tells this build of rukh from every other.
+    pub cache: Option<(PathBuf, Vec<u8>)>,
 }
 
 pub(crate) struct Backend {
     simd: Simd,
-    compiler: Compiler,
+    pub llvm: Llvm,
+    pub helper: PathBuf,
+    cache: Option<Cache>,
+    debugging: Debugging,
 }
 
-/// `None` if the cache lacks the code, and it may not be compiled yet.
-type Obtained = Result<Option<Loaded>, Box<dyn Error>>;
-
 impl Backend {
-    pub fn rest(&mut self) {
-        self.compiler.rest();
+    /// The error says why this machine has none.
+    pub fn find(tools: &Tools) -> Result<Self, String> {
+        let simd = tools.simd?;
+        let llvm = Llvm::find().map_err(|error| error.to_string())?;
+        let debugging = Debugging::from_environment()?;
+        let cache = tools.cache.as_ref().and_then(|(directory, build)| Cache::new(directory, build, &llvm).ok());
+        Ok(Self { simd, llvm, helper: tools.helper.clone(), cache, debugging })
     }
 
-    /// The plain form shares little with the first: it has no masks of AVX-512, and LLVM does not optimise it.
-    fn obtain(&mut self, request: &Request) -> Obtained {
-        let lifted = request.source.lift(request.entry, Extent::Region);
-        let first = self.obtain_in_form(request, &lifted, self.simd, Effort::Full);
-        let failure = first.as_ref().err().and_then(|error| error.downcast_ref::<Failure>());
-        let Some(failure) = failure.filter(|failure| failure.depends_on_form()) else { return first };
-        let plain = self.obtain_in_form(request, &lifted, Simd::Avx2, Effort::Plain)?;
-        Ok(plain.inspect(|_| say_plain(request.source.name(), failure)))
+    /// The plain form shares little with the full one: it has no masks of AVX-512, and LLVM does not optimise it.
+    fn simd(&self, effort: Effort) -> Simd {
+        if effort == Effort::Full { self.simd } else { Simd::Avx2 }
     }
 
-    fn obtain_in_form(&mut self, request: &Request, lifted: &Function, simd: Simd, effort: Effort) -> Obtained {
-        let debugging = Debugging::from_environment(format!("{} {:?}", request.source.name(), request.entry))?;
-        let function = debugging.optimize(lifted, (request.entry == Entry::Launch).then(|| simd.paired_words()))?;
-        let waves = function.header.lanes / lifted.header.lanes;
-        rukh_ir::verify(&function)?;
-        let plan = Plan::new(&function, simd);
-        let text = llvm_text(&plan, waves);
-        debugging.dump_result(&plan, &text)?;
-        let module = Module { ir: &text, cpu: simd.cpu(), effort };
-        let object = match self.compiler.cached(&module) {
-            Some(reply) => reply?,
-            None if request.may_compile => self.compiler.compile(&module)?,
-            None => return Ok(None),
+    fn cache_entry(&self, region: &Region, effort: Effort) -> Option<PathBuf> {
+        let simd = self.simd(effort);
+        let form =
+            format!("{simd:?} {} {effort:?} {:?} {}", x86::extensions(simd), region.aim, self.debugging.choices());
+        let Fingerprint { code, setting, .. } = &*region.fingerprint;
+        Some(self.cache.as_ref()?.entry(&[code, setting.as_bytes(), form.as_bytes()]))
+    }
+
+    fn cached(&self, region: &Region, effort: Effort) -> Option<Reply> {
+        cache::load_reply(&self.cache_entry(region, effort).filter(|_| !self.debugging.dumps())?)
+    }
+
+    /// Settles the region if an earlier run has compiled it.
+    pub fn recall(&self, region: &Region) {
+        if let Some(Ok(object)) = self.cached(region, Effort::Full) {
+            region.attempt(|| region.load(&object));
+        }
+    }
+
+    /// The module for LLVM. `None` if the region is settled.
+    pub fn prepare(&self, region: &Region) -> Option<Module> {
+        region.attempt(|| self.module(region, Effort::Full))
+    }
+
+    fn module(&self, region: &Region, effort: Effort) -> Result<Module, Box<dyn Error>> {
+        let simd = self.simd(effort);
+        let title = format!("{} {:?}", region.source.name(), region.entry);
+        let paired_words = (region.entry == Entry::Launch).then(|| simd.paired_words());
+        let mut inlined = None;
+        if region.fingerprint.may_inline && effort == Effort::Full {
+            let lifted = region.source.lift(region.entry, Extent::Inlined);
+            inlined =
+                self.debugging.optimize(&title, &lifted, paired_words, |passes| passes.optimize_inlined(&lifted))?;
+        }
+        let as_it_is = || {
+            let lifted = region.source.lift(region.entry, Extent::Region);
+            self.debugging.optimize(&title, &lifted, paired_words, |passes| passes.optimize(&lifted))
         };
-        #[allow(unsafe_code, reason = "only here is it known where the code comes from")]
-        // SAFETY: LLVM has compiled the text above, now or when it went into the cache under that text's hash.
-        let loaded = unsafe { Loaded::new(&object, lifted.header, waves as usize) }?;
-        Ok(Some(loaded))
+        let function = inlined.map_or_else(as_it_is, Ok)?;
+        rukh_ir::verify(&function)?;
+        let plan = Plan::new(&function, simd, self.debugging.form.map_or(region.aim, Aim::Fixed));
+        let ir = llvm_text(&plan, function.header.lanes / region.source.header().lanes);
+        self.debugging.dump_result(&title, &plan, &ir)?;
+        Ok(Module { ir, cpu: simd.cpu(), effort, cache_entry: self.cache_entry(region, effort) })
+    }
+
+    /// Settles the region.
+    pub fn compile(&self, region: &Region, module: &Module, compiler: &mut Compiler) {
+        region.attempt(|| {
+            let failure = match self.cached(region, Effort::Full).unwrap_or_else(|| compiler.compile(module)) {
+                Err(failure) if failure.depends_on_form() => failure,
+                reply => return region.load(&reply?),
+            };
+            let plain = match self.cached(region, Effort::Plain) {
+                Some(reply) => reply,
+                None => compiler.compile(&self.module(region, Effort::Plain)?),
+            }?;
+            say_plain(region.source.name(), &failure);
+            region.load(&plain)
+        });
     }
 }

@@ -1,7 +1,7 @@
 //! Compiles the wave IR to native vector code, and decides when that is worth it. Private to rukh.
 //!
 //! A *region* is all the code that an entry reaches without a call or a return. Each becomes one native function, in
-//! which a varying value is one LLVM vector as wide as the wave. `plan` chooses how, `emit` writes that for LLVM,
+//! which a varying value is one LLVM vector as wide as the wave. `rukh_plan` chooses how, `emit` writes that for LLVM,
 //! `loader` maps the result, and `tiers` decides which engine runs a wave.
 
 mod background;
@@ -10,13 +10,11 @@ mod compile;
 mod debugging;
 mod emit;
 mod loader;
-mod plan;
 mod state;
 mod tiers;
 mod x86;
 
-pub use background::Policy;
+pub use compile::Tools;
 pub use emit::llvm_text;
-pub use plan::Plan;
-pub use tiers::Jit;
-pub use x86::Simd;
+pub use rukh_plan::Simd;
+pub use tiers::{Jit, Policy};

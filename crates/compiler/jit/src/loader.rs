@@ -3,9 +3,9 @@
 
 use crate::calls::{self, Region, WaveContext, status};
 use crate::state::{GroupData, WaveData};
-use crate::x86;
+use crate::{debugging, x86};
 use object::read::elf::ElfFile64;
-use object::{Object, ObjectSection, ObjectSymbol, RelocationTarget, SectionFlags, SectionIndex, elf};
+use object::{Object, ObjectSection, ObjectSymbol, RelocationTarget, SectionFlags, SectionIndex, SymbolKind, elf};
 use rukh_exec::{Shared, Stop, WaveState, register_offset};
 use rukh_ir::{Header, Reg};
 use rustc_hash::FxHashMap;
@@ -32,6 +32,9 @@ pub(crate) struct Loaded {
     pub waves_as_one: usize,
     /// See [`rukh_ir::may_wait`].
     pub may_wait: bool,
+    /// It is compact only so as to be ready sooner.
+    pub may_improve: bool,
+    reads_denormals_as_zero: bool,
 }
 
 /// How far one call of [`Loaded::run`] may go.
@@ -47,7 +50,7 @@ impl Loaded {
     /// # Safety
     ///
     /// `object` must be what LLVM made of the emitter's text, for a function that was lifted with this header.
-    pub unsafe fn new(object: &[u8], header: Header, waves_as_one: usize) -> Result<Self, Box<dyn Error>> {
+    pub unsafe fn new(object: &[u8], header: Header, kernel: &str) -> Result<Self, Box<dyn Error>> {
         static COUNT: AtomicU64 = AtomicU64::new(0);
         let file = ElfFile64::<object::LittleEndian>::parse(object)?;
         let mut image = Vec::new();
@@ -61,6 +64,7 @@ impl Loaded {
         }
         let mut symbols = FxHashMap::default();
         let mut by_name = FxHashMap::default();
+        let mut functions = Vec::new();
         for symbol in file.symbols() {
             let name = symbol.name()?;
             let mut offset = symbol.section_index().and_then(|section| offsets.get(&section)).copied();
@@ -75,6 +79,7 @@ impl Loaded {
             if let Some(offset) = offset.map(|offset| offset + symbol.address() as usize) {
                 symbols.insert(symbol.index(), offset);
                 by_name.insert(name, offset);
+                functions.extend((symbol.kind() == SymbolKind::Text).then_some((name, offset, symbol.size())));
             }
         }
         for (&index, &start) in &offsets {
@@ -99,10 +104,14 @@ impl Loaded {
         let entry = find("region")?;
         let frame_bytes = number(find("frame_bytes")?);
         let site_count = number(find("site_count")?);
+        let waves_as_one = number(find("waves_as_one")?);
         let may_wait = number(find("may_wait")?) != 0;
+        let may_improve = number(find("may_improve")?) != 0;
+        let reads_denormals_as_zero = number(find("reads_denormals_as_zero")?) != 0;
         let first = find("places")?;
         let places = (1..=number(first)).map(|at| number(first + 4 * at) as u32).collect();
         let memory = map_executable(&image)?;
+        debugging::tell_perf(kernel, functions.into_iter().map(|(name, offset, size)| (name, memory + offset, size)));
         // SAFETY: the emitter gives `region` this type.
         let region = unsafe { std::mem::transmute::<usize, Region>(memory + entry) };
         let identity = COUNT.fetch_add(1, Relaxed) + 1;
@@ -117,11 +126,17 @@ impl Loaded {
             places,
             waves_as_one,
             may_wait,
+            may_improve,
+            reads_denormals_as_zero,
         })
     }
 
     pub fn pc(&self, point: u32) -> Option<u32> {
         self.places.get(point.checked_sub(status::FIRST_POINT)? as usize / 2).copied()
+    }
+
+    pub fn has_suspended(&self, wave: &WaveState) -> bool {
+        wave.is_suspended && wave.attachments.get::<WaveData>().is_some_and(|data| data.suspended_in == self.identity)
     }
 
     #[inline(always)]
@@ -210,6 +225,7 @@ impl Loaded {
         let sites = GroupData::of(shared).sites(self.identity, self.site_count).as_mut_ptr();
         let lds = shared.lds.as_mut_ptr();
         let last_group = shared.inputs.group_id[0] + turn.followers;
+        let mode = self.reads_denormals_as_zero.then(x86::DenormalsAsZero::set);
         loop {
             // SAFETY: `fits` and `context` have checked the sizes of the registers, LDS, private memory and launch
             // data. The frames and the sites are this code's own. It checks every other address before it uses it.
@@ -218,6 +234,7 @@ impl Loaded {
             let stops = unsafe { std::slice::from_raw_parts_mut(all, count) };
             if shared.inputs.group_id[0] == last_group || stops.iter().any(|context| context.point != status::FINISHED)
             {
+                drop(mode);
                 return read(stopped as usize, stops, waves, shared);
             }
             stops.iter_mut().step_by(self.waves_as_one).for_each(|context| context.point = status::START);

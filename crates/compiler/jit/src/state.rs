@@ -2,6 +2,8 @@
 
 use crate::calls::Site;
 use rukh_exec::{AlignedBytes, Fault, Shared, WaveState};
+use rukh_ir::Entry;
+use rustc_hash::FxHashMap;
 
 #[derive(Default)]
 pub(crate) struct WaveData {
@@ -34,6 +36,10 @@ impl WaveData {
 pub(crate) struct GroupData {
     /// What compiled code has learnt of memory: for each code that has run, its identity and a site for each access.
     sites: Vec<(u64, Vec<Site>)>,
+    /// Whether the workgroup began in the second, quicker code of the kernel's first region.
+    pub is_in_best_code: bool,
+    /// The numbers of the regions that its waves have entered.
+    pub regions: FxHashMap<Entry, u32>,
     /// Why compiled code has stopped.
     pub fault: Option<Box<Fault>>,
 }

@@ -1,31 +1,27 @@
 //! Walks the code from an entry, and joins its instructions into blocks.
 
 use crate::control::{self, Next};
+use crate::inlining::{Inliner, InstanceId};
 use crate::mode::Mode;
 use crate::operands::Context;
-use crate::reach::Reach;
 use crate::{Kernel, Lifter, memory, prologue, scalar, vector};
-use rukh_ir::{BlockId, Builder, End, Entry, Exit, Extent, Function, Kind, Place, Reg, Source, Trap, Type};
+use rukh_ir::{BlockId, Builder, End, Entry, Exit, Extent, Forecast, Function, Kind, Place, Reg, Source, Trap, Type};
 use rukh_isa::Format;
 use rustc_hash::{FxHashMap, FxHashSet};
 
 pub(crate) fn lift(lifter: &Lifter, entry: Entry, extent: Extent) -> Function {
     let b = Builder::new(lifter.header());
     let kernel = &lifter.kernel;
-    let start = match entry {
-        Entry::At(place) => place,
-        Entry::Launch => Place { pc: kernel.descriptor.entry, mode: kernel.descriptor.mode },
-    };
+    let start = kernel.place_of(entry);
     if extent == (Extent::Block { full_wave: true }) {
         b.write(Reg::Exec, b.all_lanes());
     }
     if entry == Entry::Launch {
         prologue::emit(&b, lifter);
     }
-    if extent == Extent::Region {
-        region(&b, kernel, start)
-    } else {
-        leave(&b, straight_run(&b, kernel, start, &FxHashSet::default()))
+    match extent {
+        Extent::Block { .. } => leave(&b, straight_run(&b, kernel, start, &FxHashSet::default())),
+        Extent::Region | Extent::Inlined => region(&b, kernel, start, extent == Extent::Inlined),
     }
     b.finish()
 }
@@ -48,17 +44,21 @@ fn leave<'b>(b: &'b Builder, (next, after): (Next<'b>, Place)) {
         Next::Branch(condition, target) => End::Leave(Exit::Branch, condition.select(at(target), after.pc).value()),
         Next::LikelyMode(..) => End::Leave(Exit::Jump, at(after.pc).value()),
         Next::Barrier => End::Leave(Exit::Barrier, at(after.pc).value()),
+        Next::Jump(target) => End::Leave(Exit::Jump, target.value()),
         Next::End(end) => end,
     });
 }
 
-fn region(b: &Builder, kernel: &Kernel, start: Place) {
-    let reach = Reach::new(kernel, start.pc);
-    let mut blocks = Blocks { b, known: FxHashMap::default(), pending: Vec::new() };
+fn region(b: &Builder, kernel: &Kernel, start: Place, inlines: bool) {
+    let mut inliner = Inliner::new(kernel, start.pc, inlines);
+    let mut blocks = Blocks { b, known: FxHashMap::default(), pending: Vec::new(), way: Way::default() };
+    inliner.follow(b, &mut blocks.way.forecast);
     b.end(End::Goto(blocks.at(start)));
-    while let Some((block, place)) = blocks.pending.pop() {
+    while let Some((block, place, way)) = blocks.pending.pop() {
         b.switch_to(block);
-        if !reach.part.contains(&place.pc) {
+        blocks.way = way;
+        let reach = inliner.reach(blocks.way.instance);
+        if !reach.holds(place.pc) {
             b.end(End::Leave(Exit::Jump, b.constant(Type::I64, place.pc).value()));
             continue;
         }
@@ -66,6 +66,7 @@ fn region(b: &Builder, kernel: &Kernel, start: Place) {
         if matches!(next, Next::Branch(..) | Next::Barrier) {
             b.effect(Kind::Active, &[b.read(Reg::Exec)]);
         }
+        inliner.follow(b, &mut blocks.way.forecast);
         let end = match next {
             Next::Branch(condition, pc) if pc != after.pc => match condition.constant() {
                 Some(taken) => End::Goto(blocks.at(if taken != 0 { Place { pc, ..after } } else { after })),
@@ -79,11 +80,16 @@ fn region(b: &Builder, kernel: &Kernel, start: Place) {
                 b.switch_to(otherwise);
                 End::Leave(Exit::Jump, b.constant(Type::I64, after.pc).value())
             }
-            Next::Barrier => {
-                let resumed = b.add_block(after.pc);
-                b.end(End::Barrier(resumed));
-                blocks.pending.push((resumed, after));
-                continue;
+            Next::Barrier => End::Barrier(blocks.add(after)),
+            Next::Jump(target) => {
+                match inliner.jump(kernel, blocks.way.instance, target, after.pc, &blocks.way.forecast) {
+                    Some((instance, pc)) => {
+                        inliner.follow(b, &mut blocks.way.forecast);
+                        blocks.way.instance = instance;
+                        End::Goto(blocks.at(Place { pc, ..after }))
+                    }
+                    None => End::Leave(Exit::Jump, target.value()),
+                }
             }
             Next::End(end) => end,
         };
@@ -91,19 +97,33 @@ fn region(b: &Builder, kernel: &Kernel, start: Place) {
     }
 }
 
+/// What is known on the first way that leads to a block.
+#[derive(Clone, Default)]
+struct Way {
+    instance: InstanceId,
+    forecast: Forecast,
+}
+
 struct Blocks<'b> {
     b: &'b Builder,
-    known: FxHashMap<Place, BlockId>,
-    pending: Vec<(BlockId, Place)>,
+    known: FxHashMap<(InstanceId, Place), BlockId>,
+    pending: Vec<(BlockId, Place, Way)>,
+    /// That of the block that is being lifted.
+    way: Way,
 }
 
 impl Blocks<'_> {
+    fn add(&mut self, place: Place) -> BlockId {
+        let block = self.b.add_block(place.pc);
+        self.pending.push((block, place, self.way.clone()));
+        block
+    }
+
     fn at(&mut self, place: Place) -> BlockId {
-        *self.known.entry(place).or_insert_with(|| {
-            let block = self.b.add_block(place.pc);
-            self.pending.push((block, place));
-            block
-        })
+        let key = (self.way.instance, place);
+        let block = self.known.get(&key).copied().unwrap_or_else(|| self.add(place));
+        self.known.insert(key, block);
+        block
     }
 }
 

@@ -4,7 +4,7 @@ use crate::hardware_id;
 use crate::mode::Mode;
 use crate::name::{U32, U64};
 use crate::operands::Context;
-use rukh_ir::{End, Exit, Input, Kind, Op, Reg, Space, Term, Trap, Type};
+use rukh_ir::{End, Input, Kind, Op, Reg, Space, Term, Trap, Type};
 use rukh_isa::{Field, Generation, Instruction, Operand};
 
 /// Where a wave goes after an instruction.
@@ -15,6 +15,8 @@ pub(crate) enum Next<'b> {
     /// On, in a mode that is known only at run time. It is this one if the condition holds.
     LikelyMode(Term<'b>, Mode),
     Barrier,
+    /// To a pc that may be known only at run time: a call, a return, or on in a mode that cannot be foreseen.
+    Jump(Term<'b>),
     End(End),
 }
 
@@ -54,7 +56,7 @@ pub(crate) fn lift<'b>(cx: &Context<'_, 'b>) -> Option<Next<'b>> {
     let target = relative_target(cx.instruction, cx.pc.into());
     let after = u64::from(cx.pc) + cx.instruction.size as u64;
     let branch = |condition| Some(Next::Branch(condition, target));
-    let jump = |pc: Term<'b>| Some(Next::End(End::Leave(Exit::Jump, pc.value())));
+    let jump = |pc: Term<'b>| Some(Next::Jump(pc));
     let destination = || cx.source(0, U64) - b.input(Input::CodeBase);
     let link = || cx.set_scalar(Field::Dst, b.input(Input::CodeBase) + after);
 

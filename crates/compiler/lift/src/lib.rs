@@ -8,6 +8,7 @@ mod blocks;
 mod control;
 pub mod coverage;
 mod hardware_id;
+mod inlining;
 mod memory;
 mod mode;
 mod name;
@@ -19,8 +20,9 @@ mod vector;
 
 pub use control::{branch_target, falls_through};
 pub use prologue::launch_data;
-use rukh_ir::{Entry, Extent, Function, Header, Place, Source};
-use rukh_isa::{DecodeError, Instruction, Machine};
+use reach::Reach;
+use rukh_ir::{Entry, Extent, Fingerprint, Function, Header, Place, Source};
+use rukh_isa::{DecodeError, Generation, Instruction, Machine};
 use rukh_object::{Callees, Code, Descriptor};
 use std::sync::Arc;
 
@@ -57,8 +59,19 @@ impl Kernel {
     }
 
     pub fn decode(&self, pc: u64) -> Result<Instruction, DecodeError> {
+        self.with_code_from(pc, |bytes| rukh_isa::decode(self.machine, bytes))
+    }
+
+    fn with_code_from<T>(&self, pc: u64, read: impl FnOnce(&[u8]) -> T) -> T {
         let callee = (pc >= Callees::FIRST_PC).then(|| self.callees.code_at(pc)).flatten();
-        rukh_isa::decode(self.machine, callee.as_ref().unwrap_or(&self.code).from(pc))
+        read(callee.as_ref().unwrap_or(&self.code).from(pc))
+    }
+
+    fn place_of(&self, entry: Entry) -> Place {
+        match entry {
+            Entry::At(place) => place,
+            Entry::Launch => Place { pc: self.descriptor.entry, mode: self.descriptor.mode },
+        }
     }
 
     /// Each with its pc, for as long as they can be decoded.
@@ -109,10 +122,25 @@ impl Source for Lifter {
             lds_bytes: self.shape.lds_bytes,
             private_bytes: self.shape.private_bytes,
             exact_bounds: self.shape.exact_bounds,
+            reads_denormals_as_zero: false,
         }
     }
 
     fn lift(&self, entry: Entry, extent: Extent) -> Function {
         blocks::lift(self, entry, extent)
+    }
+
+    fn fingerprint(&self, entry: Entry) -> Fingerprint {
+        let Kernel { machine, descriptor, argument_bytes, .. } = &self.kernel;
+        let reach = Reach::new(&self.kernel, self.kernel.place_of(entry).pc);
+        // Older code reads the aperture of its stack from memory, so no pass can tell which pointers lead there.
+        let may_inline = entry == Entry::Launch && reach.has_calls && machine.set.generation() >= Generation::Gfx9;
+        let span = if may_inline { self.kernel.code.addresses() } else { reach.span };
+        let length = (span.end - span.start) as usize;
+        Fingerprint {
+            code: self.kernel.with_code_from(span.start, |bytes| bytes[..length.min(bytes.len())].to_vec()),
+            setting: format!("{entry:?} {span:?} {machine:?} {descriptor:?} {argument_bytes} {:?}", self.shape),
+            may_inline,
+        }
     }
 }

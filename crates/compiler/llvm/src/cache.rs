@@ -1,7 +1,8 @@
 //! Compiled code on disk. An entry is named by the hash of all that made it. It holds a checksum, and then an object
 //! file or the limit that the compile passed.
 
-use crate::{Failure, Reply};
+use crate::limits::Limits;
+use crate::{Failure, Llvm, Reply};
 use std::fs::{self, DirBuilder, File};
 use std::io::{self, Read, Write};
 use std::os::unix::fs::{DirBuilderExt, MetadataExt};
@@ -13,7 +14,35 @@ pub const SUFFIX: &str = "rukh-code";
 /// No object file starts so.
 const OVER_LIMIT: &[u8] = b"over the limit: ";
 
-pub(crate) fn entry_name(key: &blake3::Hash) -> String {
+/// The entries that one build of rukh makes with one LLVM.
+pub struct Cache {
+    directory: PathBuf,
+    maker: blake3::Hasher,
+}
+
+impl Cache {
+    /// `build` must differ for any two builds of rukh.
+    pub fn new(directory: &Path, build: &[u8], llvm: &Llvm) -> io::Result<Self> {
+        let library = llvm.path().metadata()?;
+        // A failure holds only under the limits that it passed.
+        let limits = Limits::of_module("");
+        let description = format!("{build:?} {:?} {} {} {limits:?}\n", llvm.path(), library.len(), library.mtime());
+        let mut maker = blake3::Hasher::new();
+        maker.update(description.as_bytes());
+        Ok(Self { directory: std::path::absolute(directory)?, maker })
+    }
+
+    /// The path of the entry for whatever these parts describe.
+    pub fn entry(&self, parts: &[&[u8]]) -> PathBuf {
+        let mut key = self.maker.clone();
+        for part in parts {
+            key.update(&part.len().to_le_bytes()).update(part);
+        }
+        self.directory.join(entry_name(&key.finalize()))
+    }
+}
+
+fn entry_name(key: &blake3::Hash) -> String {
     format!("{}.{SUFFIX}", &key.to_hex()[..40])
 }
 
@@ -30,7 +59,8 @@ fn checksum(path: &Path, object: &[u8]) -> blake3::Hash {
     blake3::Hasher::new().update(path.file_name().unwrap_or_default().as_encoded_bytes()).update(object).finalize()
 }
 
-pub(crate) fn load_reply(path: &Path) -> Option<Reply> {
+/// What came of a module, if it has been compiled before.
+pub fn load_reply(path: &Path) -> Option<Reply> {
     let content = load(path)?;
     Some(match content.strip_prefix(OVER_LIMIT) {
         Some(limit) => Err(Failure::OverLimit(String::from_utf8_lossy(limit).into_owned())),
@@ -60,9 +90,14 @@ fn load(path: &Path) -> Option<Vec<u8>> {
     Some(object.to_vec())
 }
 
-fn store(path: &Path, object: &[u8]) -> io::Result<()> {
-    let directory = path.parent().ok_or(io::ErrorKind::InvalidInput)?;
+pub(crate) fn make_directory_of(entry: &Path) -> io::Result<&Path> {
+    let directory = entry.parent().ok_or(io::ErrorKind::InvalidInput)?;
     DirBuilder::new().recursive(true).mode(0o700).create(directory)?;
+    Ok(directory)
+}
+
+fn store(path: &Path, object: &[u8]) -> io::Result<()> {
+    let directory = make_directory_of(path)?;
     let mut file = tempfile::Builder::new().suffix(&format!(".{SUFFIX}")).tempfile_in(directory)?;
     file.write_all(checksum(path, object).as_bytes())?;
     file.write_all(object)?;

@@ -1,11 +1,9 @@
-//! The program's side: looks in the cache, and asks the helper.
+//! The program's side: asks the helper.
 
 use crate::connection::Connection;
-use crate::limits::Limits;
 use crate::protocol::{Reply, Request};
-use crate::{Effort, Job, Llvm, cache};
+use crate::{Effort, Job, Llvm};
 use std::io::{self, ErrorKind};
-use std::os::unix::fs::MetadataExt;
 use std::path::PathBuf;
 use std::sync::Arc;
 
@@ -42,59 +40,41 @@ impl Failure {
 }
 
 /// A module of the JIT, and how to compile it.
-pub struct Module<'a> {
-    pub ir: &'a str,
-    pub cpu: &'a str,
+pub struct Module {
+    pub ir: String,
+    pub cpu: &'static str,
     pub effort: Effort,
+    /// Where the result is kept.
+    pub cache_entry: Option<PathBuf>,
 }
 
-impl Module<'_> {
-    fn job(&self) -> Job<'_> {
+impl Module {
+    pub(crate) fn request(&self) -> Request {
         let passes = if self.effort == Effort::Full { PASSES } else { PLAIN_PASSES };
-        Job { triple: TRIPLE, cpu: self.cpu, features: "", passes, bitcode: None, ir: self.ir }
+        let job = Job { triple: TRIPLE, cpu: self.cpu, features: "", passes, bitcode: None, ir: &self.ir };
+        Request::new(&job, self.effort, self.cache_entry.as_deref())
     }
 }
 
 pub struct Compiler {
     llvm: Llvm,
     helper: PathBuf,
-    cache: Option<PathBuf>,
     connection: Option<Arc<Connection>>,
 }
 
 impl Compiler {
-    /// Starts nothing yet.
-    pub fn new(llvm: Llvm, helper: PathBuf, cache: Option<PathBuf>) -> Self {
-        Self { llvm, helper, cache: cache.and_then(|cache| std::path::absolute(cache).ok()), connection: None }
-    }
-
-    fn entry(&self, module: &Module) -> Option<PathBuf> {
-        let library = self.llvm.path().metadata().ok()?;
-        let Job { cpu, passes, ir, .. } = module.job();
-        // A failure holds only under the limits that it passed.
-        let limits = Limits::of_module(ir);
-        let maker = format!("{:?} {} {} {cpu} {passes} {limits:?}\n", self.llvm.path(), library.len(), library.mtime());
-        let key = blake3::Hasher::new().update(maker.as_bytes()).update(ir.as_bytes()).finalize();
-        Some(self.cache.as_ref()?.join(cache::entry_name(&key)))
-    }
-
-    /// What came of the module, if it has been compiled before.
-    pub fn cached(&self, module: &Module) -> Option<Reply> {
-        cache::load_reply(&self.entry(module)?)
+    /// Starts nothing yet. Its helper ends when it is dropped.
+    pub fn new(llvm: Llvm, helper: PathBuf) -> Self {
+        Self { llvm, helper, connection: None }
     }
 
     pub fn compile(&mut self, module: &Module) -> Reply {
-        self.send(&Request::new(&module.job(), module.effort, self.entry(module).as_deref()))
+        self.send(&module.request())
     }
 
     /// For any target, and without the cache.
     pub fn run(&mut self, job: &Job) -> Result<Vec<u8>, String> {
         self.send(&Request::new(job, Effort::Full, None)).map_err(|failure| failure.to_string())
-    }
-
-    /// Lets the helper end, and its memory go. The next compile starts another.
-    pub fn rest(&mut self) {
-        self.connection = None;
     }
 
     fn send(&mut self, request: &Request) -> Reply {

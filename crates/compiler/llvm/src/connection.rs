@@ -25,12 +25,7 @@ impl Connection {
     /// Starts a helper, which ends when the connection is dropped.
     pub fn open(helper: &Path, llvm: &Llvm) -> io::Result<Arc<Self>> {
         let (stream, theirs) = UnixStream::pair()?;
-        let mut command = Command::new(helper);
-        command.args(&llvm.0).env_remove("LD_PRELOAD").env_remove("LD_AUDIT");
-        // Whoever reads the program's output must not have to wait for the helper.
-        command.stdin(OwnedFd::from(theirs)).stdout(Stdio::null()).stderr(Stdio::null());
-        // The helper detaches at once. The program may collect its exit status first, which does no harm.
-        let _ = command.spawn()?.wait();
+        start_helper(helper, llvm, OwnedFd::from(theirs))?;
 
         static AT_EXIT: Once = Once::new();
         AT_EXIT.call_once(|| system::at_exit(say_farewell));
@@ -53,6 +48,17 @@ impl Connection {
         drop(sending);
         protocol::receive_reply(&mut &self.stream)
     }
+}
+
+/// `input` is a socket, or a file with a backlog.
+pub(crate) fn start_helper(helper: &Path, llvm: &Llvm, input: OwnedFd) -> io::Result<()> {
+    let mut command = Command::new(helper);
+    command.args(&llvm.0).env_remove("LD_PRELOAD").env_remove("LD_AUDIT");
+    // Whoever reads the program's output must not have to wait for the helper.
+    command.stdin(input).stdout(Stdio::null()).stderr(Stdio::null());
+    // The helper detaches at once. The program may collect its exit status first, which does no harm.
+    let _ = command.spawn()?.wait();
+    Ok(())
 }
 
 /// A helper that hears none takes the program for killed, and drops its work.

@@ -3,6 +3,7 @@
 //! LLVM stays out of the program's own process: a program may carry another LLVM, and LLVM can abort or never end. The
 //! helper writes the cache itself, so a compile that outlives a short program is not lost.
 
+pub mod backlog;
 pub mod cache;
 mod client;
 mod connection;
@@ -20,6 +21,7 @@ pub use client::{Compiler, Failure, Module};
 pub use discovery::{Llvm, NotFound};
 pub use protocol::{Effort, Job, Reply};
 pub use server::serve;
+pub use system::at_exit;
 
 /// The file name of the executable that calls [`serve`].
 pub const HELPER_NAME: &str = "rukh-llvm-helper";

@@ -5,7 +5,8 @@
 use crate::library::Library;
 use crate::limits::{Limits, Usage};
 use crate::protocol::{self, Reply, Request};
-use crate::{Failure, cache, system};
+use crate::{Failure, backlog, cache, system};
+use std::fs::File;
 use std::io;
 use std::os::fd::{AsFd, OwnedFd};
 use std::os::unix::net::UnixStream;
@@ -17,31 +18,59 @@ use std::time::{Duration, Instant};
 /// LLVM recurses deeply on long blocks.
 const STACK_BYTES: usize = 256 << 20;
 /// How often a running compile is looked at.
-const WATCH_INTERVAL: Duration = Duration::from_millis(50);
+pub(crate) const WATCH_INTERVAL: Duration = Duration::from_millis(50);
 
-/// The whole of the helper's `main`. Its arguments are the libraries to try, and its standard input is a socket.
+/// The whole of the helper's `main`. Its arguments are the libraries to try. Its standard input is a socket, or a file
+/// with a backlog.
 pub fn serve() -> io::Result<()> {
     system::detach();
     system::report_crashes();
-    let stream = UnixStream::from(io::stdin().as_fd().try_clone_to_owned()?);
-    let mut program = Program { process: system::peer_process(&stream), stream, has_said_farewell: false };
-    let (requests, their_requests) = mpsc::channel();
-    let (their_replies, replies) = mpsc::channel();
-    std::thread::Builder::new().stack_size(STACK_BYTES).spawn(move || compile_all(&their_requests, &their_replies))?;
+    let input = File::from(io::stdin().as_fd().try_clone_to_owned()?);
+    let _ = if input.metadata()?.is_file() { backlog::work_off(input) } else { answer(OwnedFd::from(input).into()) };
+    system::end_at_once()
+}
 
-    while let Some(request) = program.next_request().map(Arc::new) {
-        let _ = requests.send(request.clone());
-        let Some(reply) = await_reply(&request, &replies, &mut program) else { break };
+fn answer(stream: UnixStream) -> io::Result<()> {
+    let mut program = Program { process: system::peer_process(&stream), stream, has_said_farewell: false };
+    let session = Session::start()?;
+    while let Some(request) = program.next_request() {
+        let is_for_cache = request.cache_entry().is_some();
+        let is_wanted = || program.is_there() || program.has_said_farewell && is_for_cache;
+        let Some(reply) = session.compile(request, is_wanted) else { break };
+        protocol::send_reply(&mut program.stream, &reply)?;
+        if matches!(reply, Err(Failure::OverLimit(_))) {
+            break;
+        }
+    }
+    Ok(())
+}
+
+/// The thread that runs LLVM.
+pub(crate) struct Session {
+    requests: Sender<Arc<Request>>,
+    replies: Receiver<Reply>,
+}
+
+impl Session {
+    pub fn start() -> io::Result<Self> {
+        let (requests, their_requests) = mpsc::channel();
+        let (their_replies, replies) = mpsc::channel();
+        let thread = std::thread::Builder::new().stack_size(STACK_BYTES);
+        thread.spawn(move || compile_all(&their_requests, &their_replies))?;
+        Ok(Self { requests, replies })
+    }
+
+    /// Also keeps the reply in the cache. After `None` or a passed limit, LLVM is still at work and takes no more.
+    pub fn compile(&self, request: Request, is_wanted: impl FnMut() -> bool) -> Option<Reply> {
+        let request = Arc::new(request);
+        self.requests.send(request.clone()).ok()?;
+        let reply = await_reply(&request, &self.replies, is_wanted)?;
         if let Some(entry) = request.cache_entry() {
             // A cache that cannot be written only costs time.
             let _ = cache::store_reply(entry, &reply);
         }
-        let is_delivered = protocol::send_reply(&mut program.stream, &reply).is_ok();
-        if !is_delivered || matches!(reply, Err(Failure::OverLimit(_))) {
-            break;
-        }
+        Some(reply)
     }
-    system::end_at_once()
 }
 
 fn compile_all(requests: &Receiver<Arc<Request>>, replies: &Sender<Reply>) {
@@ -56,7 +85,7 @@ fn compile_all(requests: &Receiver<Arc<Request>>, replies: &Sender<Reply>) {
 }
 
 /// `None` if nobody waits for it any more.
-fn await_reply(request: &Request, replies: &Receiver<Reply>, program: &mut Program) -> Option<Reply> {
+fn await_reply(request: &Request, replies: &Receiver<Reply>, mut is_wanted: impl FnMut() -> bool) -> Option<Reply> {
     let limits = Limits::of_module(request.job().ir);
     let start = Instant::now();
     let earlier = Usage::of_this_process();
@@ -69,8 +98,7 @@ fn await_reply(request: &Request, replies: &Receiver<Reply>, program: &mut Progr
         if let Some(limit) = limits.passed_by(usage.cpu_time.saturating_sub(earlier.cpu_time), usage.peak_mebibytes) {
             return Some(Err(Failure::OverLimit(limit)));
         }
-        let is_wanted = program.is_there() || program.has_said_farewell && request.cache_entry().is_some();
-        if !is_wanted || start.elapsed() > limits.clock_time() {
+        if !is_wanted() || start.elapsed() > limits.clock_time() {
             return None;
         }
     }

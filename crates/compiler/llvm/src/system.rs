@@ -41,6 +41,12 @@ pub fn report_crashes() {
     at_exit(on_exit);
 }
 
+/// Takes the lowest priority, for this thread and those that it starts.
+pub fn give_way() {
+    // SAFETY: it only changes the priority.
+    unsafe { libc::nice(19) };
+}
+
 pub fn at_exit(function: extern "C" fn()) {
     // SAFETY: the function takes nothing, and glibc runs it before its library is unloaded.
     unsafe { libc::atexit(function) };

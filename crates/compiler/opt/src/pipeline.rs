@@ -1,8 +1,8 @@
 //! The passes by name, and the order in which they run.
 
 use crate::rebuild::rebuild;
-use crate::{addresses, aperture, demand, forward, fuse_atomic, fuse_division, induction};
-use crate::{pair_phis, pair_waves, prefetch, promote, simplify};
+use crate::{addresses, aperture, demand, flushes, forward, fuse_atomic, fuse_division, induction, lane_phis};
+use crate::{pair_phis, pair_waves, prefetch, promote, simplify, stack};
 use rukh_ir::{Flow, Function, Kind, verify};
 
 /// The passes that expose work for each other run at most so often.
@@ -12,8 +12,12 @@ const ROUNDS: usize = 6;
 pub enum Pass {
     /// For the interpreter only, in place of `Promote`.
     Forward,
+    /// For an inlined region only, before `Promote` and after the passes that prove its claims.
+    Stack,
+    ConcludeStack,
     Promote,
     Simplify,
+    LanePhis,
     Demand,
     PairPhis,
     Induction,
@@ -21,15 +25,19 @@ pub enum Pass {
     Aperture,
     FuseAtomic,
     PairWaves,
+    Flushes,
     Addresses,
     Prefetch,
 }
 
 impl Pass {
-    pub const ALL: [Self; 12] = [
+    pub const ALL: [Self; 16] = [
         Self::Forward,
+        Self::Stack,
+        Self::ConcludeStack,
         Self::Promote,
         Self::Simplify,
+        Self::LanePhis,
         Self::Demand,
         Self::PairPhis,
         Self::Induction,
@@ -37,15 +45,19 @@ impl Pass {
         Self::Aperture,
         Self::FuseAtomic,
         Self::PairWaves,
+        Self::Flushes,
         Self::Addresses,
         Self::Prefetch,
     ];
 
-    /// That of its module.
+    /// That of its module, and of its file tests.
     pub fn name(self) -> &'static str {
         match self {
             Self::Forward => "forward",
+            Self::Stack => "stack",
+            Self::ConcludeStack => "conclude_stack",
             Self::Promote => "promote",
+            Self::LanePhis => "lane_phis",
             Self::Simplify => "simplify",
             Self::Demand => "demand",
             Self::PairPhis => "pair_phis",
@@ -54,6 +66,7 @@ impl Pass {
             Self::Aperture => "aperture",
             Self::FuseAtomic => "fuse_atomic",
             Self::PairWaves => "pair_waves",
+            Self::Flushes => "flushes",
             Self::Addresses => "addresses",
             Self::Prefetch => "prefetch",
         }
@@ -93,7 +106,29 @@ pub struct Pipeline<'p> {
 impl Pipeline<'_> {
     pub fn optimize(&mut self, lifted: &Function) -> Function {
         let promoted = self.run(Pass::Promote, lifted).unwrap_or_else(|| lifted.clone());
-        let mut function = self.settle(promoted);
+        let settled = self.settle(promoted);
+        self.finish(settled)
+    }
+
+    /// For a region that was lifted with its callees. `None` if its claims cannot be proved.
+    pub fn optimize_inlined(&mut self, lifted: &Function) -> Option<Function> {
+        let claims =
+            |function: &Function| function.values().filter(|&value| function[value].kind == Kind::Claim).count();
+        let in_registers = self.run(Pass::Stack, lifted)?;
+        let mut function = self.run(Pass::Promote, &in_registers)?;
+        loop {
+            let before = claims(&function);
+            function = self.settle(function);
+            if [0, before].contains(&claims(&function)) {
+                break;
+            }
+        }
+        let concluded = self.run(Pass::ConcludeStack, &function)?;
+        let settled = self.settle(concluded);
+        Some(self.finish(settled))
+    }
+
+    fn finish(&mut self, mut function: Function) -> Function {
         for pass in [Pass::Aperture, Pass::FuseAtomic] {
             if let Some(changed) = self.run(pass, &function) {
                 function = self.settle(changed);
@@ -103,7 +138,7 @@ impl Pipeline<'_> {
             Some(paired) => self.settle(paired),
             None => without_active(&function),
         };
-        for pass in [Pass::Simplify, Pass::Addresses, Pass::Prefetch] {
+        for pass in [Pass::Flushes, Pass::Simplify, Pass::Addresses, Pass::Prefetch] {
             function = self.apply(pass, function);
         }
         function
@@ -120,6 +155,9 @@ impl Pipeline<'_> {
         }
         let result = match pass {
             Pass::Forward => forward::forward(function),
+            Pass::Stack => stack::to_registers(function)?,
+            Pass::ConcludeStack => stack::conclude(function)?,
+            Pass::LanePhis => lane_phis::split_lanes(function)?,
             Pass::Promote => promote::promote(function),
             Pass::Simplify => simplify::simplify(function.clone()),
             Pass::Demand => demand::narrow(function)?,
@@ -129,6 +167,7 @@ impl Pipeline<'_> {
             Pass::Aperture => aperture::resolve(function)?,
             Pass::FuseAtomic => fuse_atomic::fuse(function)?,
             Pass::PairWaves => pair_waves::pair(function, self.paired_words?)?,
+            Pass::Flushes => flushes::leave_to_cpu(function)?,
             Pass::Addresses => addresses::analyze(function),
             Pass::Prefetch => prefetch::add_hints(function),
         };
@@ -151,7 +190,7 @@ impl Pipeline<'_> {
         let mut function = self.apply(Pass::Simplify, function);
         for _ in 0..ROUNDS {
             let before = function.values().len();
-            for pass in [Pass::Demand, Pass::PairPhis, Pass::Induction] {
+            for pass in [Pass::LanePhis, Pass::Demand, Pass::PairPhis, Pass::Induction] {
                 if let Some(changed) = self.run(pass, &function) {
                     function = self.apply(Pass::Simplify, changed);
                 }

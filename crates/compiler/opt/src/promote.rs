@@ -99,6 +99,8 @@ impl Usage {
             Reg::Scalar(number) => number < self.indexed_from.0,
             Reg::Vector(number) => number < self.indexed_from.1,
             Reg::Exec | Reg::Scc | Reg::Mode => true,
+            // A fault's report reads them.
+            Reg::Link(_) => false,
         }
     }
 

@@ -2,18 +2,23 @@
 
 use rukh_runtime::{host, process};
 use std::panic::{AssertUnwindSafe, catch_unwind};
-use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering::SeqCst};
+use std::sync::atomic::{AtomicBool, AtomicU8, AtomicUsize, Ordering::SeqCst};
 use std::time::{Duration, Instant};
 
 /// New calls wait.
-const FORKING: usize = 1 << 62;
+const FORKING: u8 = 1;
 /// This process is a child, and locks or work of threads that it lacks came with it.
-const BROKEN: usize = 1 << 63;
+const BROKEN: u8 = 2;
 /// How long a fork waits for the calls of other threads to end.
 const PATIENCE: Duration = Duration::from_millis(100);
 
-/// The number of calls under way, and the two flags.
-static CALLS: AtomicUsize = AtomicUsize::new(0);
+/// A number of calls under way, in a cache line of its own.
+#[repr(align(128))]
+struct Counter(AtomicUsize);
+
+/// Threads count apart, so that their calls write no memory in common.
+static CALLS: [Counter; 64] = [const { Counter(AtomicUsize::new(0)) }; 64];
+static FLAGS: AtomicU8 = AtomicU8::new(0);
 static IS_AT_REST: AtomicBool = AtomicBool::new(false);
 
 pub enum Refusal {
@@ -22,19 +27,31 @@ pub enum Refusal {
 }
 
 #[inline]
+fn own_counter() -> &'static AtomicUsize {
+    static THREADS: AtomicUsize = AtomicUsize::new(0);
+    thread_local!(static NUMBER: usize = THREADS.fetch_add(1, SeqCst));
+    &CALLS[NUMBER.with(|number| number % CALLS.len())].0
+}
+
+/// A call counts itself and then reads the flags, and a fork sets its flag and then reads the counts. So at least one
+/// of the two sees the other.
+#[inline]
 pub fn pass<T>(name: &str, body: impl FnOnce() -> T) -> Result<T, Refusal> {
-    if CALLS.fetch_add(1, SeqCst) >= FORKING {
-        wait_for_fork(name)?;
+    let calls = own_counter();
+    calls.fetch_add(1, SeqCst);
+    if FLAGS.load(SeqCst) != 0 {
+        wait_for_fork(name, calls)?;
     }
     let result = catch_unwind(AssertUnwindSafe(body));
-    CALLS.fetch_sub(1, SeqCst);
+    calls.fetch_sub(1, SeqCst);
     result.map_err(|_| Refusal::Panicked)
 }
 
 #[cold]
-fn wait_for_fork(name: &str) -> Result<(), Refusal> {
-    loop {
-        if CALLS.fetch_sub(1, SeqCst) & BROKEN != 0 {
+fn wait_for_fork(name: &str, calls: &AtomicUsize) -> Result<(), Refusal> {
+    while FLAGS.load(SeqCst) != 0 {
+        calls.fetch_sub(1, SeqCst);
+        if FLAGS.load(SeqCst) & BROKEN != 0 {
             // The compiler's own calls come from every child that exits.
             if !name.starts_with("__") {
                 rukh_report::error(
@@ -43,13 +60,12 @@ fn wait_for_fork(name: &str) -> Result<(), Refusal> {
             }
             return Err(Refusal::Forked);
         }
-        while CALLS.load(SeqCst) & FORKING != 0 {
+        while FLAGS.load(SeqCst) & FORKING != 0 {
             std::thread::sleep(Duration::from_micros(100));
         }
-        if CALLS.fetch_add(1, SeqCst) < FORKING {
-            return Ok(());
-        }
+        calls.fetch_add(1, SeqCst);
     }
+    Ok(())
 }
 
 /// For when the library is loaded.
@@ -60,14 +76,14 @@ pub fn install() {
 }
 
 extern "C" fn before_fork() {
-    while CALLS.fetch_or(FORKING, SeqCst) & FORKING != 0 {
+    while FLAGS.fetch_or(FORKING, SeqCst) & FORKING != 0 {
         std::thread::yield_now();
     }
     let start = Instant::now();
     let mut is_at_rest = false;
-    while !is_at_rest && CALLS.load(SeqCst) & BROKEN == 0 && !process::has_own_threads() && start.elapsed() < PATIENCE {
+    while !is_at_rest && FLAGS.load(SeqCst) & BROKEN == 0 && !process::has_own_threads() && start.elapsed() < PATIENCE {
         // With no call under way, no work can be added.
-        is_at_rest = CALLS.load(SeqCst) == FORKING
+        is_at_rest = CALLS.iter().all(|calls| calls.0.load(SeqCst) == 0)
             && !process::has_own_threads()
             && process::started().is_none_or(|platform| platform.is_at_rest());
         if !is_at_rest {
@@ -78,15 +94,16 @@ extern "C" fn before_fork() {
 }
 
 extern "C" fn in_parent() {
-    CALLS.fetch_and(!FORKING, SeqCst);
+    FLAGS.fetch_and(!FORKING, SeqCst);
 }
 
 extern "C" fn in_child() {
     if IS_AT_REST.load(SeqCst) {
         process::started().inspect(|platform| platform.restart());
-        CALLS.store(0, SeqCst);
+        // Other threads may have counted a call that was about to wait.
+        CALLS.iter().for_each(|calls| calls.0.store(0, SeqCst));
+        FLAGS.store(0, SeqCst);
     } else {
-        // Calls that this thread is inside of still count down.
-        CALLS.store(BROKEN | CALLS.load(SeqCst) & !FORKING, SeqCst);
+        FLAGS.store(BROKEN, SeqCst);
     }
 }

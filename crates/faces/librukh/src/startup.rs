@@ -1,14 +1,18 @@
 //! Makes the platform when it is first needed. This is the one place that picks engines.
 
+use object::elf::{ELF_NOTE_GNU, FileHeader64, NT_GNU_BUILD_ID};
+use object::read::elf::{FileHeader, ProgramHeader};
+use object::{LittleEndian, ReadCache};
 use rukh_device::{Config, Platform, Threads};
 use rukh_exec::Engine;
 use rukh_ffi::gate;
 use rukh_interp::{Interpreter, ObservedInterpreter};
-use rukh_jit::{Jit, Policy, Simd};
+use rukh_jit::{Jit, Policy, Simd, Tools};
 use rukh_runtime::code::binary;
 use rukh_runtime::host;
 use rukh_runtime::process::{self, SPACE};
 use rukh_settings::{EngineChoice, Settings};
+use std::fs::File;
 
 /// The loader runs it before the constructors of the program, and of each library that needs this one.
 #[used]
@@ -62,5 +66,16 @@ fn engine(choice: EngineChoice, simd: Result<Simd, &'static str>) -> Result<Box<
         }
     };
     let helper = host::own_directory().unwrap_or_default().join(rukh_llvm::HELPER_NAME);
-    Ok(Box::new(Jit::new(Box::new(Interpreter), policy, simd, helper, rukh_settings::cache_directory())))
+    let cache = rukh_settings::cache_directory().zip(build_id());
+    Ok(Box::new(Jit::new(Box::new(Interpreter), policy, Tools { simd, helper, cache })))
+}
+
+/// The linker's hash of this library. The build script asks for one.
+fn build_id() -> Option<Vec<u8>> {
+    let file = ReadCache::new(File::open(host::own_directory()?.join("librukh.so")).ok()?);
+    let header = FileHeader64::<LittleEndian>::parse(&file).ok()?;
+    let segments = header.program_headers(LittleEndian, &file).ok()?;
+    let mut notes = segments.iter().filter_map(|segment| segment.notes(LittleEndian, &file).ok()?).flatten().flatten();
+    let id = notes.find(|note| (note.name(), note.n_type(LittleEndian)) == (ELF_NOTE_GNU, NT_GNU_BUILD_ID))?;
+    Some(id.desc().to_vec())
 }

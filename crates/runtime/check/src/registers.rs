@@ -15,7 +15,7 @@ impl Register {
             Reg::Scalar(number) => Some(Self(number)),
             Reg::Scc => Some(Self(Self::CONDITION)),
             Reg::Vector(number) => Some(Self(Self::FIRST_VECTOR + number)),
-            Reg::Exec | Reg::Mode => None,
+            Reg::Exec | Reg::Mode | Reg::Link(_) => None,
         }
     }
 

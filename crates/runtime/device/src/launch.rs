@@ -183,11 +183,11 @@ impl Launch {
         filled.for_each(|(word, bytes)| word.store(u64::from_le_bytes(*bytes), Relaxed));
 
         let is_even = !self.has_short_workgroups();
-        let Self { kernel, grid, private_bytes, dynamic_lds, services, observing, has_hidden_arguments, .. } = self;
+        let Self { kernel, grid, private_bytes, services, observing, has_hidden_arguments, .. } = self;
         let shape = Shape {
             block: is_even.then_some(grid.block),
             hidden_grid: kernel.hidden_grid().filter(|_| !has_hidden_arguments),
-            lds_bytes: (dynamic_lds == 0).then_some(lds_bytes),
+            lds_bytes: Some(lds_bytes),
             private_bytes,
             exact_bounds: checks.memory,
         };

@@ -115,9 +115,7 @@ impl Platform {
 
     /// For a null stream, that covers the blocking streams.
     pub fn is_idle(&self, stream: &Arc<Stream>) -> Result<bool, Failure> {
-        let counts =
-            |other: &Arc<Stream>| Arc::ptr_eq(other, stream) || stream.is_null() && stream.is_ordered_with(other);
-        let is_idle = self.scheduler().ends(counts).is_empty();
+        let is_idle = !self.scheduler().ends_with(stream).iter().any(|end| stream.is_null() || end.is_in(stream));
         stream.device.status().map(|()| is_idle)
     }
 
@@ -138,16 +136,12 @@ impl Platform {
     /// Waits for all that new work in the stream would have to wait for. As in AMD's runtime, a blocking stream counts
     /// the null stream's work as its own.
     pub fn synchronize_stream(&self, stream: &Arc<Stream>) -> Result<(), Failure> {
-        self.wait_for_all(&self.work_before(stream), &stream.device)
+        self.wait_for_all(&self.scheduler().ends_with(stream), &stream.device)
     }
 
     /// Whether new work in the stream would start at once.
     pub fn is_ready(&self, stream: &Arc<Stream>) -> bool {
-        !stream.device.is_halted() && self.work_before(stream).is_empty()
-    }
-
-    fn work_before(&self, stream: &Arc<Stream>) -> Vec<Point> {
-        self.scheduler().ends(|other| Arc::ptr_eq(other, stream) || stream.is_ordered_with(other))
+        !stream.device.is_halted() && self.scheduler().ends_with(stream).is_empty()
     }
 
     /// Waits for the device's queued work, for a caller that must go on even if a kernel never ends. It gives up once

@@ -1,6 +1,6 @@
 //! Multiplies matrices for the interpreter. Written out in IR, each product would take hundreds of values.
 
-use rukh_ir::{Arithmetic, Product};
+use rukh_ir::{Arithmetic, Op, Product, Type, eval};
 
 /// Each operand's lanes, one operand after another. The results take the place of the last ones.
 pub enum Matrices<'a> {
@@ -58,7 +58,7 @@ macro_rules! steps {
 }
 
 steps! {
-    Integer u32 |a, b, sum| a.wrapping_mul(b).wrapping_add(sum);
+    Integer u32 |a, b, sum| sum.wrapping_add(eval(Op::DotHalves, Type::I32, [a.into(), b.into(), 0]) as u32);
     f32 u32 |a, b, sum| f32::from_bits(a).mul_add(f32::from_bits(b), f32::from_bits(sum)).to_bits();
     f64 u64 |a, b, sum| f64::from_bits(a).mul_add(f64::from_bits(b), f64::from_bits(sum)).to_bits();
 }

@@ -23,7 +23,8 @@ pub fn register_offset(reg: Reg, lanes: u32) -> usize {
         Reg::Exec => SCALARS,
         Reg::Scc => SCALARS + 2,
         Reg::Mode => SCALARS + 3,
-        Reg::Vector(number) => SCALARS + 16 + usize::from(number) * lanes as usize,
+        Reg::Link(depth) => SCALARS + 4 + usize::from(depth),
+        Reg::Vector(number) => SCALARS + 4 + Reg::LINKS as usize + usize::from(number) * lanes as usize,
     }
 }
 
@@ -52,6 +53,18 @@ impl WaveState {
         }
         self.index = index;
         self.calls.clear();
+        self.links_mut().fill(0);
+    }
+
+    #[inline]
+    fn links_mut(&mut self) -> &mut [u32] {
+        &mut self.registers[register_offset(Reg::Link(0), 0)..][..Reg::LINKS.into()]
+    }
+
+    /// As [`Self::calls`], with those that compiled code has inlined.
+    pub fn all_calls(&self) -> Vec<u32> {
+        let links = (0..Reg::LINKS).map(|depth| self.scalar(Reg::Link(depth)) as u32);
+        self.calls.iter().copied().chain(links.take_while(|&link| link != 0)).collect()
     }
 
     #[inline]
@@ -68,6 +81,10 @@ impl WaveState {
         const DEEPEST: usize = 1 << 16;
         let pc = shared.code.pc_of(shared.inputs.code_base.wrapping_add(offset));
         self.pc = Some(pc);
+        if self.links_mut()[0] != 0 {
+            self.calls = self.all_calls();
+            self.links_mut().fill(0);
+        }
         match std::mem::take(&mut self.registers[register_offset(Reg::LINK, 0)]) {
             0 => drop(self.calls.pop_if(|link| u64::from(*link) == pc)),
             link => self.calls.extend((self.calls.len() < DEEPEST).then_some(link)),

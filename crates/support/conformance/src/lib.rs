@@ -7,7 +7,7 @@ use rukh_exec::{CodeMap, CodeRange, Engine, Fault, Program, Progress, Workgroup,
 use rukh_interp::Interpreter;
 use rukh_ir::{Entry, Extent, Function, Place, Reg, Source};
 use rukh_isa::{Field, Machine, Opcode, example};
-use rukh_jit::{Jit, Policy};
+use rukh_jit::{Jit, Policy, Tools};
 use rukh_lift::{Lifter, Shape};
 use rukh_memory::{AddressSpace, Budget, MemoryKind, View};
 use std::sync::Arc;
@@ -47,19 +47,8 @@ impl Program for NoFallback {
 /// The interpreter, and a JIT that fails rather than interpret.
 pub fn engines(vector_bits: usize) -> [(&'static str, Box<dyn Engine>); 2] {
     let helper = std::env::current_exe().expect("the test's own path");
-    [
-        ("interp", Box::new(Interpreter)),
-        (
-            "jit",
-            Box::new(Jit::new(
-                Box::new(NoFallback),
-                Policy::Always,
-                rukh_jit::Simd::of_host(vector_bits),
-                helper,
-                None,
-            )),
-        ),
-    ]
+    let tools = Tools { simd: rukh_jit::Simd::of_host(vector_bits), helper, cache: None };
+    [("interp", Box::new(Interpreter)), ("jit", Box::new(Jit::new(Box::new(NoFallback), Policy::Always, tools)))]
 }
 
 #[derive(Clone)]

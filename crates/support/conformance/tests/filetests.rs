@@ -1,10 +1,10 @@
-//! Runs the cases in the `filetests` folders of `opt` and `jit`: IR in, and the lines that must come out.
+//! Runs the cases in the `filetests` folders of `opt` and `plan`: IR in, and the lines that must come out.
 //! `docs/testing.md` has their form.
 
 use libtest_mimic::{Arguments, Failed, Trial};
 use rukh_ir::{Function, verify};
-use rukh_jit::{Plan, Simd};
 use rukh_opt::{Pass, Pipeline};
+use rukh_plan::{Aim, Plan, Simd};
 use rustc_hash::FxHashMap;
 use std::path::Path;
 
@@ -79,8 +79,10 @@ impl Case {
                     canonical(&output.parse()?) == output
                 }
                 "plan" => {
-                    let simd = if argument.parse::<u32>()? == 512 { Simd::Avx512 } else { Simd::Avx2 };
-                    output = Plan::new(&function, simd).to_string();
+                    let mut words = argument.split(' ');
+                    let simd = if words.next() == Some("512") { Simd::Avx512 } else { Simd::Avx2 };
+                    let aim = words.next().map(str::parse).transpose()?.map_or(Aim::First, Aim::Fixed);
+                    output = Plan::new(&function, simd, aim).to_string();
                     checked_lines = 0;
                     true
                 }
@@ -126,7 +128,7 @@ fn main() -> std::io::Result<()> {
         assert!(path.exists(), "`{}` has no file tests", pass.name());
     }
     let mut all = Vec::new();
-    for entry in of_passes.read_dir()?.chain(crates.join("jit/filetests").read_dir()?) {
+    for entry in of_passes.read_dir()?.chain(crates.join("plan/filetests").read_dir()?) {
         all.extend(trials(&entry?.path())?);
     }
     libtest_mimic::run(&Arguments::from_args(), all).exit()

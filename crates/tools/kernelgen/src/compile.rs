@@ -25,7 +25,7 @@ struct Tools {
 }
 
 pub fn object(functions: &[Function], flags: &Flags, helper: PathBuf) -> Result<Vec<u8>, String> {
-    let compiler = Compiler::new(Llvm::find().map_err(|error| error.to_string())?, helper, None);
+    let compiler = Compiler::new(Llvm::find().map_err(|error| error.to_string())?, helper);
     let mut tools = Tools { compiler, prefixes: Prefixes::usual(rukh_settings::path("ROCM_PATH")) };
     let bundles = functions.iter().map(|function| tools.bundle(function, flags));
     let bundles = (!flags.is_for_cpu).then(|| bundles.collect::<Result<Vec<_>, _>>()).transpose()?;

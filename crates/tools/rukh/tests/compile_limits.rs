@@ -161,6 +161,17 @@ fn a_compile_may_finish_for_the_cache_after_the_program_has_returned() {
 }
 
 #[test]
+fn kernels_that_still_wait_for_a_compiler_at_exit_reach_the_cache() {
+    let bench = Bench::new();
+    let mut command = bench.rukh("wait", LOOSE);
+    command.arg("run").arg(build(&source("clients/hot_kernels.hip"), "gfx900", &[]));
+    assert!(command.stdout(Stdio::null()).stderr(Stdio::null()).status().unwrap().success());
+    // Each compile waits while the log is there, and puts it back.
+    let count = || bench.path("cache").read_dir().map_or(0, Iterator::count);
+    wait_until(|| std::fs::remove_file(bench.path("log")).is_err() && count() >= 5);
+}
+
+#[test]
 fn the_helper_ends_with_a_killed_rukh_and_remembers_nothing() {
     let bench = Bench::new();
     kill_rukh(bench.two_streams("spin"));

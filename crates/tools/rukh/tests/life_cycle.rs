@@ -39,6 +39,20 @@ fn processes_share_a_cache() {
 }
 
 #[test]
+fn a_cached_kernel_is_compiled_code_from_its_first_launch() {
+    let cache = tempfile::tempdir().unwrap();
+    let engines = || {
+        let mut command = rukh();
+        command.args(["run", "--profile"]).arg(build(&source("clients/hot_kernels.hip"), "gfx900", &[]));
+        let table = finish(command.env("RUKH_CACHE_DIR", cache.path())).errors;
+        ["interp", "jit"].map(|engine| table.matches(engine).count())
+    };
+    assert_eq!(engines()[0], 5);
+    // A compile may end after its program has.
+    assert!((0..20).any(|_| engines() == [0, 5]));
+}
+
+#[test]
 fn a_cache_that_cannot_be_written_only_costs_time() {
     for cache in ["/dev/null/cache", "/proc/cache", "/proc"] {
         let ran = finish(&mut compiling(Path::new(cache)));

@@ -6,7 +6,8 @@ pub(super) fn simplify<'b>(op: Op, args: &[Term<'b>]) -> Option<Term<'b>> {
     match *args {
         [a, b] if op.commutes() && a.constant().is_some() => Some(b.binary(op, a)),
         [a, b] if a == b => on_itself(op, a),
-        [a, b] => with_constant(op, a, b.constant()?),
+        [a, b] if b.constant().is_some() => with_constant(op, a, b.constant()?),
+        [a, b] if op == Op::Sub => a.of(Op::Add).filter(|&[first, _]| first == b).map(|[_, second]| second),
         [a, b, c] => ternary(op, a, b, c),
         _ => None,
     }
@@ -31,7 +32,7 @@ fn with_constant(op: Op, a: Term<'_>, constant: u64) -> Option<Term<'_>> {
     }
     Some(match op {
         _ if is_shift && constant >= ty.bits().into() => a.binary(op, constant % u64::from(ty.bits())),
-        Op::Add | Op::Or | Op::Xor | Op::Shl | Op::ShrU | Op::ShrS if constant == 0 => a,
+        Op::Add | Op::AddSaturating | Op::Or | Op::Xor | Op::Shl | Op::ShrU | Op::ShrS if constant == 0 => a,
         Op::Sub => a + constant.wrapping_neg(),
         Op::Mul if constant == 0 => a.like(0),
         Op::Mul if constant.is_power_of_two() => a << u64::from(constant.ilog2()),

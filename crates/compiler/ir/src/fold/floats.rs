@@ -32,6 +32,6 @@ fn is_never_denormal(x: Term<'_>, depth: u32) -> bool {
         Kind::Op(Select) => all(&args[1..]),
         Kind::Op(Xor) => args[1].constant() == Some(sign) && all(&args[..1]),
         Kind::Op(And) => args[1].constant() == Some(sign - 1) && all(&args[..1]),
-        _ => x.ty() == Type::I32 && x.bounds().floor >= f32::MIN_POSITIVE,
+        _ => x.builder().function()[x.value()].is_never_denormal(),
     }
 }

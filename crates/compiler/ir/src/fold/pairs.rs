@@ -1,7 +1,10 @@
 //! Finds the 64-bit values that machine code keeps in pairs of registers.
 
-use crate::{Op, Term};
+use crate::{Op, Term, Type, Value};
 use smallvec::SmallVec;
+
+/// Longer sums are not compared.
+const MOST_ADDENDS: usize = 8;
 
 pub(super) fn simplify<'b>(op: Op, args: &[Term<'b>]) -> Option<Term<'b>> {
     match (op, args) {
@@ -9,6 +12,13 @@ pub(super) fn simplify<'b>(op: Op, args: &[Term<'b>]) -> Option<Term<'b>> {
         (Op::High, &[whole]) => high(whole),
         (Op::Pack, &[low, high]) => pack(low, high),
         (Op::SignExtend, &[narrow]) => (narrow.bounds().max < 1 << 31).then(|| narrow.widen(false)),
+        // Unoptimised code takes pairs apart and joins them by shifts.
+        (Op::ShrU, &[whole, count]) if whole.ty() == Type::I64 && count.constant() == Some(32) => {
+            Some(whole.high().widen(false))
+        }
+        (Op::Shl, &[whole, count]) if whole.ty() == Type::I64 && count.constant() == Some(32) => {
+            Some(whole.builder().word(0).pack(whole.low()))
+        }
         (Op::ShrS, &[whole, count]) => {
             // A shorter way to write a sign extension and a shift to the left.
             let [low, high] = whole.of(Op::Pack)?;
@@ -112,7 +122,25 @@ fn long_product<'b>(low: Term<'b>, high: Term<'b>) -> Option<Term<'b>> {
 
 fn whole_of<'b>(low: Term<'b>, high: Term<'b>) -> Option<Term<'b>> {
     let [whole] = high.of(Op::High).or_else(|| low.of(Op::Low))?;
-    (whole.low() == low && whole.high() == high).then_some(whole)
+    // Another branch may have made the half, and then this one would get a copy.
+    let is_half = |half: Term<'b>, op: Op| half.of(op) == Some([whole]) || whole.unary(op) == half;
+    (is_half(high, Op::High) && (is_half(low, Op::Low) || low_addends(whole)? == low_addends(low)?)).then_some(whole)
+}
+
+/// Words whose sum is the low half of a value, in a fixed order. Passes may leave one sum grouped in two ways.
+fn low_addends(value: Term<'_>) -> Option<SmallVec<[Value; MOST_ADDENDS]>> {
+    let mut addends = SmallVec::new();
+    let mut pending = SmallVec::<[_; MOST_ADDENDS]>::from_slice(&[value]);
+    while let Some(term) = pending.pop() {
+        match term.of::<2>(Op::Add) {
+            _ if addends.len() + pending.len() >= MOST_ADDENDS => return None,
+            Some(parts) => pending.extend(parts),
+            None if term.ty() == Type::I64 => pending.push(term.low()),
+            None => addends.push(term.value()),
+        }
+    }
+    addends.sort();
+    Some(addends)
 }
 
 /// How much two words look like the halves of one value.

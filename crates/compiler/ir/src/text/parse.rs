@@ -105,6 +105,7 @@ fn header(words: &[&str]) -> Parsed<Header> {
             ("launch", bytes) => header.launch_bytes = number(bytes)?,
             ("private", bytes) => header.private_bytes = number(bytes)?,
             ("lds", bytes) => header.lds_bytes = Some(number(bytes)?),
+            ("flushing", "") => header.reads_denormals_as_zero = true,
             ("exact", "") => header.exact_bounds = true,
             (offset, known) if offset.starts_with('@') => {
                 let [first, second, ..] = numbers_in(known);
@@ -157,12 +158,14 @@ fn kind(text: &str) -> Parsed<Kind> {
     use Kind::*;
     let [first, blocks, depth, height] = numbers_in(text);
     let mut kinds = vec![LaneBit, Ballot, ReadLane, Shuffle, Scatter, Signal, Signalled, Fence, Poll, Interrupt];
-    kinds.extend([Prefetch, Clock, Active, Argument(first), Extract(first as u8), Marker(first)]);
+    kinds.extend([Prefetch, Clock, Claim, Active, Argument(first), Extract(first as u8), Marker(first)]);
     kinds.extend([false, true].map(|is_exec| Phi { is_exec }));
     kinds.extend(Trap::ALL.map(|trap| TrapIf(trap, first)));
     kinds.extend(self::Op::ALL.iter().copied().map(Op));
     kinds.extend(inputs(first as u8).map(Input));
-    for reg in [Reg::Scalar(first as u16), Reg::Vector(first as u16), Reg::Exec, Reg::Scc, Reg::Mode] {
+    for reg in
+        [Reg::Scalar(first as u16), Reg::Vector(first as u16), Reg::Exec, Reg::Scc, Reg::Mode, Reg::Link(first as u8)]
+    {
         kinds.extend([Read(reg), Write(reg), ReadIndexed(reg), WriteIndexed(reg)]);
     }
     for arithmetic in [Arithmetic::Integer, Arithmetic::Single, Arithmetic::Double] {

@@ -48,6 +48,9 @@ impl Display for Header {
         if self.exact_bounds {
             f.write_str(" exact")?;
         }
+        if self.reads_denormals_as_zero {
+            f.write_str(" flushing")?;
+        }
         for (offset, known) in self.launch_words.iter().flatten() {
             write!(f, " @{offset}={}", word(known))?;
         }

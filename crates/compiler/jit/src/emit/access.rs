@@ -5,12 +5,13 @@
 
 use super::Emitter;
 use super::values::{Room, parameter};
-use crate::calls::{CallBuffer, CopyLayout, Description, Site};
-use crate::plan::access::{Strategy, is_global, usable_rows};
+use crate::calls::{CallBuffer, Description, Site};
 use crate::x86;
 use rukh_exec::Shared;
 use rukh_ir::{Access, AccessArgs, Op, Space, Type, Value};
 use rukh_llvm::writer::{BOOL, I32, I64, Operand, Ty, assign};
+use rukh_plan::CopyLayout;
+use rukh_plan::access::{Strategy, has_routine, is_global, usable_rows};
 use std::mem::offset_of;
 
 /// An access while it is written.
@@ -24,6 +25,9 @@ pub(super) struct PendingAccess<'a> {
     pub wanted: Vec<u8>,
     /// The type of each of those.
     pub result: Ty,
+    pub pc: Operand,
+    /// Its rows are known to hold.
+    pub is_guarded: bool,
     /// The label of the call to the runtime.
     pub slow: String,
     /// How many bytes the checks against the site cover.
@@ -52,57 +56,75 @@ pub(super) struct Bounds {
     pub count: Operand,
 }
 
-impl Emitter<'_> {
-    pub(super) fn access(&mut self, value: Value, access: &Access, args: &[Value]) {
-        let args = access.split(args);
+/// The addresses of an access that has left its quick ways, as [`Access::address`] makes them.
+pub(super) struct Addresses {
+    pub access: Access,
+    pub base: Operand,
+    pub index: Operand,
+}
+
+impl<'f> Emitter<'f> {
+    pub(super) fn access(&mut self, value: Value, access: &Access) {
+        let plan = self.plan;
+        if has_routine(self.function, value, plan.form) {
+            return self.access_by_routine(value, access);
+        }
+        self.site_of.insert(value, self.sites);
+        let mut pending = self.begin_access(value, access);
+        if let Strategy::Deferred(rows, layout) = plan.accesses[&value] {
+            return self.defer_load(&mut pending, rows, layout);
+        }
+        let elements = self.access_by(&plan.accesses[&value], &mut pending);
+        let users = plan.storage.elements.get(&value).into_iter().flatten();
+        users.zip(elements).for_each(|(&(_, user), operand)| self.define(user, operand));
+    }
+
+    pub(super) fn begin_access<'a>(&mut self, value: Value, access: &'a Access) -> PendingAccess<'a>
+    where
+        'f: 'a,
+    {
+        let function = self.function;
+        let args = access.split(&function[value].args);
         let users = self.storage.elements.get(&value).map_or(&[][..], Vec::as_slice);
-        let result = Ty {
-            lanes: self.function[value].varying.then_some(self.out.lanes),
-            ..super::llvm_type(access.element_type())
-        };
-        let mask = self.get(args.mask);
-        let data = args.data.iter().map(|&data| self.get(data)).collect();
-        let slow = self.out.fresh("slow");
-        let join = self.out.fresh("join");
-        let wanted = users.iter().map(|user| user.0).collect();
-        let mut pending = PendingAccess {
+        let lanes = function[value].varying.then_some(self.out.lanes);
+        PendingAccess {
             value,
             access,
+            mask: self.get(args.mask),
+            data: args.data.iter().map(|&data| self.get(data)).collect(),
             args,
-            mask,
-            data,
-            wanted,
-            result,
-            slow,
+            wanted: users.iter().map(|user| user.0).collect(),
+            result: Ty { lanes, ..super::llvm_type(access.element_type()) },
+            pc: Operand::new(I32, access.pc as i32),
+            is_guarded: false,
+            slow: self.out.fresh("slow"),
             span: 0,
             site: self.sites,
-            join,
+            join: self.out.fresh("join"),
             arrivals: Vec::new(),
-        };
-
-        self.site_of.insert(value, self.sites);
-        let plan = self.plan;
-        match &plan.accesses[&value] {
-            Strategy::Deferred(rows, layout) => return self.defer_load(&mut pending, *rows, *layout),
-            Strategy::Runtime => self.out.jump(&pending.slow),
-            Strategy::Rows(transfer) => self.in_side_branch(|emitter| emitter.by_rows(&mut pending, *transfer)),
-            Strategy::Pattern(pattern) => self.in_side_branch(|emitter| emitter.by_pattern(&mut pending, pattern)),
-            Strategy::Indexed(indexed) => self.in_side_branch(|emitter| emitter.by_index(&mut pending, indexed)),
         }
-        let has_rows = usable_rows(access).is_some();
+    }
+
+    /// Gives the wanted elements.
+    pub(super) fn access_by(&mut self, strategy: &Strategy, pending: &mut PendingAccess<'_>) -> Vec<Operand> {
+        self.in_side_branch(|emitter| match strategy {
+            Strategy::Runtime | Strategy::Deferred(..) => emitter.out.jump(&pending.slow),
+            Strategy::Rows(transfer) => emitter.by_rows(pending, *transfer),
+            Strategy::Pattern(pattern) => emitter.by_pattern(pending, pattern),
+            Strategy::Indexed(indexed) => emitter.by_index(pending, indexed),
+        });
         self.out.start(&pending.slow);
-        self.in_side_branch(|emitter| emitter.try_local_variable(&mut pending, has_rows));
-        self.in_side_branch(|emitter| emitter.by_runtime(&mut pending, has_rows));
+        if pending.access.space == Space::Flat {
+            self.in_side_branch(|emitter| emitter.try_local_variable(pending));
+        }
+        self.in_side_branch(|emitter| emitter.by_runtime(pending));
 
         self.out.start(&pending.join);
-        let merged: Vec<_> = (0..users.len())
-            .map(|at| {
-                let ways: Vec<_> =
-                    pending.arrivals.iter().map(|(from, read)| format!("[{}, %{from}]", read[at].name)).collect();
-                assign!(self.out, result, "phi {result} {}", ways.join(", "))
-            })
-            .collect();
-        users.iter().zip(merged).for_each(|(&(_, user), operand)| self.define(user, operand));
+        let merge = |at: usize| {
+            let ways = pending.arrivals.iter().map(|(from, read)| format!("[{}, %{from}]", read[at].name));
+            assign!(self.out, pending.result, "phi {} {}", pending.result, ways.collect::<Vec<_>>().join(", "))
+        };
+        (0..pending.wanted.len()).map(merge).collect()
     }
 
     /// Ends a way, which read these elements.
@@ -187,26 +209,35 @@ impl Emitter<'_> {
     }
 
     /// Rows need no index, so it is made only where they fail.
-    pub(super) fn index_of_slow_way(&mut self, pending: &PendingAccess<'_>, has_rows: bool) -> Operand {
-        if has_rows { self.get_afresh(pending.args.index) } else { self.get(pending.args.index) }
+    pub(super) fn addresses_of_slow_way(&mut self, pending: &PendingAccess<'_>) -> Addresses {
+        let access = *pending.access;
+        let rows = usable_rows(&access);
+        let Some(rows) = rows.filter(|_| pending.is_guarded) else {
+            let index = pending.args.index;
+            let index = if rows.is_some() { self.get_afresh(index) } else { self.get(index) };
+            return Addresses { access, base: self.get(pending.args.base), index };
+        };
+        let columns = Operand::vector(I64, (0..rows.lanes).map(|lane| i64::from(lane) * i64::from(rows.stride)));
+        let of_row = |&start: &Value| {
+            let start = self.get(start);
+            self.out.binary("add", &start, &columns)
+        };
+        let by_row: Vec<_> = pending.args.rows[1..].iter().map(of_row).collect();
+        let all = self.out.concatenate(&by_row);
+        // The other spaces have addresses of 32 bits, which wrap.
+        let index = if pending.is_global() { all } else { self.out.convert("trunc", &all, "i32") };
+        Addresses { access: Access { scale: 1, signed: false, ..access }, base: Operand::new(I64, 0), index }
     }
 
     /// With `copy`, what a load reads goes there too.
-    pub(super) fn call_runtime(
-        &mut self,
-        pending: &PendingAccess<'_>,
-        has_rows: bool,
-        copy: Option<(&Operand, CopyLayout)>,
-    ) {
-        let access = pending.access;
+    pub(super) fn call_runtime(&mut self, pending: &PendingAccess<'_>, copy: Option<(&Operand, CopyLayout)>) {
         let buffer = parameter("buffer");
         let done = self.out.fresh("done");
         // An access of no lanes may have any address: that of a buffer which is private memory after all, for one.
         let has_lanes = self.out.with_constant("icmp ne", &pending.mask, 0);
         self.out.continue_if(&has_lanes, &done, false);
-        let mut base = self.get(pending.args.base);
-        let index = self.index_of_slow_way(pending, has_rows);
-        let index_type = index.ty.lanes.map(|_| self.function[pending.args.index].ty);
+        let Addresses { ref access, mut base, index } = self.addresses_of_slow_way(pending);
+        let index_type = index.ty.lanes.map(|_| if index.ty.one() == I64 { Type::I64 } else { Type::I32 });
         if index_type.is_some() {
             self.spill(&index, Room::Index);
         } else {
@@ -219,11 +250,12 @@ impl Emitter<'_> {
         copy.inspect(|(copy, _)| self.out.store_at(copy, &buffer, offset_of!(CallBuffer, copy)));
 
         let layout = copy.map(|(_, layout)| layout).unwrap_or_default();
-        let words = Description::words(access, index_type, pending.site, pending.span as u32, layout);
-        let name = self.out.fresh("@description");
-        let words = Operand::vector(I32, words.iter());
-        self.out.globals.insert(format!("{name} = private constant {words}"));
-        let arguments = format!("ptr %shared, i32 %wave, ptr %buffer, ptr {name}, ptr %sites");
+        self.out.store_at(&pending.pc, &buffer, offset_of!(CallBuffer, pc));
+        let words = Description::words(access, index_type, pending.span as u32, layout);
+        let name = format!("@\"description {words:?}\"");
+        self.out.globals.insert(format!("{name} = private constant {}", Operand::vector(I32, words.iter())));
+        let site = self.out.offset(&parameter("sites"), pending.site as usize * size_of::<Site>());
+        let arguments = format!("ptr %shared, i32 %wave, ptr %buffer, ptr {name}, {site}");
         x86::call_access(&mut self.out, self.simd, &arguments);
         let faulted = self.out.load_at(Ty::integer(8), &buffer, offset_of!(CallBuffer, faulted));
         let is_sound = self.out.with_constant("icmp eq", &faulted, 0);
@@ -232,8 +264,8 @@ impl Emitter<'_> {
         self.out.start(&done);
     }
 
-    fn by_runtime(&mut self, pending: &mut PendingAccess<'_>, has_rows: bool) {
-        self.call_runtime(pending, has_rows, None);
+    fn by_runtime(&mut self, pending: &mut PendingAccess<'_>) {
+        self.call_runtime(pending, None);
         let lane = if pending.result.lanes.is_some() { Operand::new(I32, 0) } else { self.first_lane(pending) };
         let read: Vec<_> = pending
             .wanted

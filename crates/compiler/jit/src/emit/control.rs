@@ -3,12 +3,12 @@
 use super::values::{parameter, variable, wave_context};
 use super::{Emitter, label};
 use crate::calls::{self, CallBuffer, WaveContext, status};
-use crate::plan::Step;
-use crate::plan::storage::Home;
 use crate::x86;
 use rukh_exec::Shared;
 use rukh_ir::{BlockId, End, Trap, Value};
 use rukh_llvm::writer::{I32, Operand, Ty, put};
+use rukh_plan::storage::Home;
+use rukh_plan::{Form, Step};
 use std::fmt::Write;
 use std::mem::offset_of;
 
@@ -18,40 +18,50 @@ const FUEL: u32 = 1 << 14;
 const POLL_COST: u32 = 1 << 6;
 
 impl Emitter<'_> {
-    pub(super) fn module(self, waves: u32) -> String {
+    pub(super) fn module(mut self, waves: u32) -> String {
+        let blocks = std::mem::take(&mut self.out.body);
+        self.set_up_area();
         let mut text = String::from(calls::DECLARATIONS);
         let _ = write!(
             text,
             "{globals}
 @frame_bytes = constant i32 {frame_bytes}
 @site_count = constant i32 {sites}
+@waves_as_one = constant i32 {waves}
+@reads_denormals_as_zero = constant i32 {reads_denormals_as_zero}
+@may_improve = constant i32 {may_improve}
 @may_wait = constant i32 {may_wait}
 @places = constant [{place_count} x i32] [i32 {point_count}{places}]
 !0 = !{{!\"branch_weights\", i32 100000, i32 1}}
 !1 = !{{}}
-attributes #0 = {{ {attributes} }}
+attributes #0 = {{ {attributes} \"denormal-fp-math\"=\"ieee,{denormal_operands}\" }}
 define internal i32 @wave(ptr %shared, i32 %wave, i32 %point, ptr noalias align 64 %frame, \
-    ptr noalias %sites, ptr %lds, ptr noalias %context) alwaysinline #0 {{
+    ptr noalias %sites, ptr %lds, ptr noalias %context) {inlining} #0 {{
 entry:
   %buffer = alloca [{buffer} x i8], align 64
-  %stack = alloca [{stack} x i8], align 64
   %copies = alloca [{copies} x i8], align 64
   %fuel = alloca i32
   store i32 {FUEL}, ptr %fuel
-",
+{area}",
             globals = self.out.globals.iter().map(String::as_str).collect::<Vec<_>>().join("\n"),
             frame_bytes = self.storage.frame_bytes,
             sites = self.sites,
             attributes = x86::function_attributes(self.simd),
+            denormal_operands = if self.function.header.reads_denormals_as_zero { "preserve-sign" } else { "ieee" },
+            reads_denormals_as_zero = u32::from(self.function.header.reads_denormals_as_zero),
+            may_improve = u32::from(self.plan.may_improve),
             may_wait = u32::from(self.plan.may_wait),
             place_count = self.points.len() + 1,
             point_count = self.points.len(),
             places = self.points.iter().map(|(.., pc)| format!(", i32 {pc}")).collect::<String>(),
-            stack = self.stack_bytes,
+            area = self.out.body,
+            // The call is nothing beside so much code, and to inline that takes long.
+            inlining = if self.plan.form == Form::Compact { "noinline" } else { "alwaysinline" },
             copies = self.copy_bytes,
             buffer = size_of::<CallBuffer>(),
         );
-        for value in self.function.values().filter(|value| self.storage.homes[value.index()] != Home::Nowhere) {
+        let may_be_variable = |value: &Value| !matches!(self.storage.homes[value.index()], Home::Nowhere | Home::Slot);
+        for value in self.function.values().filter(may_be_variable) {
             let has = [
                 (false, self.storage.homes[value.index()] == Home::Variable),
                 (true, self.function[value].kind.is_phi()),
@@ -70,7 +80,7 @@ entry:
         let cases: String =
             self.points.iter().map(|(point, label, _)| format!(" i32 {point}, label %{label}")).collect();
         let _ = writeln!(text, "  switch i32 %point, label %{} [{cases} ]", label(BlockId::ENTRY));
-        let _ = writeln!(text, "{}fault:\n  ret i32 {}\n}}", self.out.body, status::FAULT);
+        let _ = writeln!(text, "{blocks}fault:\n  ret i32 {}\n}}", status::FAULT);
         text + &super::waves::region(!self.points.is_empty(), waves)
     }
 
@@ -145,14 +155,21 @@ entry:
     }
 
     pub(super) fn edge(&mut self, from: BlockId, to: BlockId) {
-        let phis = self.phis(to);
-        for &phi in &phis {
+        let mut phis = Vec::new();
+        let mut in_slots = Vec::new();
+        for phi in self.phis(to) {
             let (_, arg) =
                 self.function.incoming(phi).find(|&(source, _)| source == from).expect("a phi has all its edges");
+            if let Some(slot) = self.plan.slots.of(phi) {
+                in_slots.push((slot, arg));
+                continue;
+            }
             let value = self.get(arg);
             let value = self.out.spread(&value, self.ty(phi));
             self.out.store(&value, &variable(phi, true));
+            phis.push(phi);
         }
+        self.fill_slots(&in_slots);
         let entered =
             self.storage.walks.iter().filter(|(_, walk)| walk.header == to && !self.schedule.flow.dominates(to, from));
         entered

@@ -7,10 +7,10 @@
 use super::Emitter;
 use super::access::PendingAccess;
 use super::values::parameter;
-use crate::calls::CopyLayout;
-use crate::plan::storage::stored_operands;
 use rukh_ir::{Access, Action, Kind, Rows, Value};
 use rukh_llvm::writer::{I64, Operand, Ty, assign};
+use rukh_plan::CopyLayout;
+use rukh_plan::storage::stored_operands;
 
 /// With more room than this taken for copies, all that waits is read.
 const MOST_BYTES: usize = 16 << 10;
@@ -44,7 +44,7 @@ impl Emitter<'_> {
         let copy = self.out.offset(&parameter("copies"), self.copies_taken + before);
         self.copies_taken += layout.bytes(&access, self.out.lanes);
         self.copy_bytes = self.copy_bytes.max(self.copies_taken);
-        self.in_side_branch(|emitter| emitter.call_runtime(pending, true, Some((&copy, layout))));
+        self.in_side_branch(|emitter| emitter.call_runtime(pending, Some((&copy, layout))));
 
         let is_apart = layout.element_pitch != u32::from(access.size);
         let firsts = if is_apart { &pending.wanted[..] } else { &[0] };

@@ -4,13 +4,14 @@ use super::access::{Bounds, PendingAccess};
 use super::values::{Room, parameter, wave_context};
 use super::{Emitter, ops};
 use crate::calls::WaveContext;
-use crate::plan::access::{FoundRows, Indexed};
 use crate::x86::address_unit;
 use rukh_ir::{Action, Atomic, Space};
 use rukh_llvm::writer::{I32, I64, Operand, POINTER, Ty, Writer};
+use rukh_plan::access::{FoundRows, Indexed};
 use std::mem::offset_of;
 
 const FEW_LANES: u32 = 8;
+const LANES_PER_ITERATION: u32 = 4;
 /// How far after a found row to prefetch.
 const BYTES_AHEAD: u64 = 2048;
 const LINE: usize = 64;
@@ -32,6 +33,11 @@ impl Emitter<'_> {
             self.try_read_ahead_buffer(pending, walk);
         }
         let index = self.get(pending.args.index);
+        match pending.access.space {
+            Space::Private => self.try_local_variable(pending),
+            _ if pending.access.may_be_private(&self.function.header) => self.leave_if_private(pending, &index),
+            _ => {}
+        }
         let bounds = self.bounds(pending, pending.access.bytes());
         let index = self.out.per_lane(&index);
         let steps = match pending.access.space {
@@ -228,12 +234,39 @@ impl Emitter<'_> {
     fn store_each(&mut self, pending: &mut PendingAccess<'_>, steps: &Steps) {
         let (units, unit) = self.in_units(steps, &steps.steps);
         let indices = self.spill(&units, Room::Index);
-        self.each_lane(pending, |out, lane, data| {
+        let store = |out: &mut Writer, pending: &PendingAccess<'_>, lane: &Operand, data: &[Operand]| {
             let index = out.load_element(units.ty.one(), &indices, lane);
             let pointer = out.index(&steps.origin, unit, &index);
             apply(out, pending, &pointer, data)
-        });
+        };
+        let rooms = self.spill_data(pending);
+        if pending.access.action == Action::Store {
+            // A whole wave needs no search for each next lane.
+            let some = self.out.fresh("some");
+            let is_full = self.out.with_constant("icmp eq", &pending.mask, -1);
+            self.out.continue_if(&is_full, &some, false);
+            self.for_each_slice(
+                LANES_PER_ITERATION,
+                &Operand::new(I64, self.out.lanes),
+                |Emitter { out, .. }, first| {
+                    for further in 0..LANES_PER_ITERATION {
+                        let lane = out.with_constant("add", first, further);
+                        let data = data_of_lane(out, pending, &rooms, &lane);
+                        store(out, pending, &lane, &data);
+                    }
+                },
+            );
+            self.arrive(pending, &[]);
+            self.out.start(&some);
+        }
+        self.each_spilled_lane(pending, &rooms, |out, lane, data| store(out, pending, lane, data));
         self.arrive_with_old_values(pending);
+    }
+
+    /// Gives the room of each operand that varies.
+    fn spill_data(&mut self, pending: &PendingAccess<'_>) -> Vec<Option<Operand>> {
+        let place = |(number, data): (usize, &Operand)| data.ty.lanes.map(|_| self.spill(data, Room::Operand(number)));
+        pending.data.iter().enumerate().map(place).collect()
     }
 
     /// `body` gets each active lane with its operands, and gives the old value if it is an atomic.
@@ -242,15 +275,20 @@ impl Emitter<'_> {
         pending: &PendingAccess<'_>,
         body: impl FnOnce(&mut Writer, &Operand, &[Operand]) -> Option<Operand>,
     ) {
+        let rooms = self.spill_data(pending);
+        self.each_spilled_lane(pending, &rooms, body);
+    }
+
+    fn each_spilled_lane(
+        &mut self,
+        pending: &PendingAccess<'_>,
+        rooms: &[Option<Operand>],
+        body: impl FnOnce(&mut Writer, &Operand, &[Operand]) -> Option<Operand>,
+    ) {
         let ty = pending.result.one();
         let results = self.room(Room::Result(0));
-        let place = |(number, data): (usize, &Operand)| data.ty.lanes.map(|_| self.spill(data, Room::Operand(number)));
-        let rooms: Vec<_> = pending.data.iter().enumerate().map(place).collect();
         self.out.for_each_lane(&pending.mask, |out, lane| {
-            let of_lane = |(data, room): (&Operand, &Option<Operand>)| {
-                room.as_ref().map_or_else(|| data.clone(), |room| out.load_element(ty, room, lane))
-            };
-            let data: Vec<_> = pending.data.iter().zip(&rooms).map(of_lane).collect();
+            let data = data_of_lane(out, pending, rooms, lane);
             if let Some(old) = body(out, lane, &data).filter(|_| !pending.wanted.is_empty()) {
                 let result = out.index(&results, ty, lane);
                 out.store(&old, &result);
@@ -263,6 +301,18 @@ impl Emitter<'_> {
         let read: Vec<_> = pending.wanted.iter().map(|_| self.out.load(pending.result, &results)).collect();
         self.arrive(pending, &read);
     }
+}
+
+fn data_of_lane(
+    out: &mut Writer,
+    pending: &PendingAccess<'_>,
+    rooms: &[Option<Operand>],
+    lane: &Operand,
+) -> Vec<Operand> {
+    let of_lane = |(data, room): (&Operand, &Option<Operand>)| {
+        room.as_ref().map_or_else(|| data.clone(), |room| out.load_element(pending.result.one(), room, lane))
+    };
+    pending.data.iter().zip(rooms).map(of_lane).collect()
 }
 
 /// Stores one lane's elements.

@@ -1,29 +1,29 @@
-//! Flat accesses by which all lanes name one local variable. Unoptimised code reaches every variable so, and other code
+//! Accesses by which all lanes name one local variable. Unoptimised code reaches every variable so, and other code
 //! those that it passes to a function by pointer.
 
 use super::Emitter;
-use super::access::PendingAccess;
+use super::access::{Addresses, PendingAccess};
 use rukh_ir::{Action, Space};
 use rukh_llvm::writer::{I32, I64, Operand};
 
 impl Emitter<'_> {
     /// Goes on in the next way if the access is of another kind.
-    pub(super) fn try_local_variable(&mut self, pending: &mut PendingAccess<'_>, has_rows: bool) {
+    pub(super) fn try_local_variable(&mut self, pending: &mut PendingAccess<'_>) {
         let access = pending.access;
         let header = self.function.header;
         let words = access.bytes().div_ceil(4) as u32;
         let Some(last_start) = header.private_bytes.checked_sub(4 * words) else { return };
         let is_plain = matches!(access.action, Action::Load | Action::Store) && (access.size >= 4 || access.count == 1);
-        if access.space != Space::Flat || !is_plain {
+        if !is_plain {
             return;
         }
-        let base = self.get(pending.args.base);
         let other = self.out.fresh("other");
-        let index = self.index_of_slow_way(pending, has_rows);
+        let Addresses { access: ref addressed, base, index } = self.addresses_of_slow_way(pending);
         let lane = self.first_lane(pending);
         let first = self.out.extract(&index, &lane);
-        let address = self.address(access, &base, &first);
-        let offset = self.out.with_constant("sub", &address, u64::from(Space::PRIVATE_APERTURE) << 32);
+        let address = self.address(addressed, &base, &first);
+        let start = if access.space == Space::Flat { u64::from(Space::PRIVATE_APERTURE) << 32 } else { 0 };
+        let offset = self.out.with_constant("sub", &address, start);
         let row = self.out.with_constant("and", &offset, -4);
         let misalignment = self.out.with_constant("and", &offset, access.size.min(4) - 1);
         let differs = self.out.binary("icmp ne", &index, &first);
@@ -49,6 +49,17 @@ impl Emitter<'_> {
         };
         self.arrive(pending, &read);
         self.out.start(&other);
+    }
+
+    /// Goes to the slow way, which tries a local variable, if the first lane's flat address is one of private memory.
+    pub(super) fn leave_if_private(&mut self, pending: &PendingAccess<'_>, index: &Operand) {
+        let base = self.get(pending.args.base);
+        let lane = self.first_lane(pending);
+        let first = self.out.extract(index, &lane);
+        let address = self.address(pending.access, &base, &first);
+        let aperture = self.out.with_constant("lshr", &address, 32);
+        let is_global = self.out.with_constant("icmp ne", &aperture, Space::PRIVATE_APERTURE);
+        self.out.continue_if(&is_global, &pending.slow, false);
     }
 
     /// No other thread touches the rows, so what must stay is read and written back.

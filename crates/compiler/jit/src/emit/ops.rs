@@ -2,7 +2,8 @@
 
 use super::Emitter;
 use super::values::Room;
-use rukh_ir::{Op, Type, Value};
+use crate::x86;
+use rukh_ir::{LAST_PLAIN_EXPONENT, Op, Type, Value};
 use rukh_llvm::writer::{I32, I64, Operand, Ty, Writer, as_bits, as_float, assign, put};
 
 impl Emitter<'_> {
@@ -12,6 +13,9 @@ impl Emitter<'_> {
             return self.out.select(&args[0], &args[1], &args[2]);
         }
         let args: Vec<_> = args.iter().map(|arg| self.out.spread(arg, Ty { lanes, ..arg.ty })).collect();
+        if op == Op::DotHalves && lanes.is_some() {
+            return x86::dot_halves(&mut self.out, self.plan.simd, [&args[0], &args[1]]);
+        }
         inline(&mut self.out, op, &args).unwrap_or_else(|| self.call_evaluate(op, width, &args))
     }
 
@@ -30,6 +34,24 @@ impl Emitter<'_> {
         let wins = self.out.binary(test, &x, &limit);
         let winner = self.out.select(&wins, &x, &limit);
         Some(as_bits(&mut self.out, &winner))
+    }
+
+    /// Every sine of a double asks for these bits, and they are a constant for all but huge angles.
+    pub(super) fn two_over_pi_bits(&mut self, value: Value, op: Op, args: &[Operand]) -> Option<Operand> {
+        let inst = &self.function[value];
+        let segment = self.function.constant(*inst.args.get(1).filter(|_| op == Op::TwoOverPiBits)?)?;
+        let magnitude = self.out.with_constant("and", &args[0], i64::MAX);
+        let is_plain = self.out.with_constant("icmp slt", &magnitude, (u64::from(LAST_PLAIN_EXPONENT) + 1) << 52);
+        let are_plain = in_all_lanes(&mut self.out, &is_plain);
+        let plain = self.out.constant(args[0].ty, rukh_ir::eval(op, Type::I64, [0, segment, 0]));
+        let [huge, join] = ["huge", "reduced"].map(|hint| self.out.fresh(hint));
+        let before = self.out.current.clone();
+        put!(self.out, "br {are_plain}, label %{join}, label %{huge}, !prof !0");
+        self.out.start(&huge);
+        let any = self.operation(op, Type::I64, args);
+        self.out.jump(&join);
+        self.out.start(&join);
+        Some(assign!(self.out, any.ty, "phi {} [{}, %{before}], [{}, %{huge}]", any.ty, plain.name, any.name))
     }
 
     fn call_evaluate(&mut self, op: Op, width: Type, args: &[Operand]) -> Operand {
@@ -59,6 +81,11 @@ pub(super) fn inline(out: &mut Writer, op: Op, args: &[Operand]) -> Option<Opera
     })
 }
 
+fn in_all_lanes(out: &mut Writer, condition: &Operand) -> Operand {
+    let bits = out.cast("bitcast", condition, Ty::integer(condition.ty.lanes.unwrap_or(1)));
+    out.with_constant("icmp eq", &bits, -1)
+}
+
 /// LLVM writes the constants of both formats as the bits of a double.
 fn float_constant(value: f64) -> String {
     format!("{:#018x}", value.to_bits())
@@ -76,6 +103,25 @@ fn integer(out: &mut Writer, op: Op, args: &[Operand]) -> Option<Operand> {
         Op::ShrU => shift("lshr"),
         Op::ShrS => shift("ashr"),
         Op::Add => out.binary("add", a, b),
+        Op::AddSaturating => out.math("sadd.sat", &[a, b]),
+        Op::ShrHalves => {
+            let count = out.with_constant("and", b, 15);
+            let counts = out.with_constant("mul", &count, 0x1_0001);
+            let halves = Ty::integer(16).times(2 * a.ty.lanes.unwrap_or(1));
+            let [both, counts] = [a, &counts].map(|words| out.cast("bitcast", words, halves));
+            let shifted = out.binary("ashr", &both, &counts);
+            out.cast("bitcast", &shifted, a.ty)
+        }
+        Op::DotHalves => {
+            let [low, high] = [16, 0].map(|raise| {
+                let [a, b] = [a, b].map(|word| {
+                    let raised = out.with_constant("shl", word, raise);
+                    out.with_constant("ashr", &raised, 16)
+                });
+                out.binary("mul", &a, &b)
+            });
+            out.binary("add", &low, &high)
+        }
         Op::Sub => out.binary("sub", a, b),
         Op::Mul => out.binary("mul", a, b),
         Op::And => out.binary("and", a, b),
@@ -194,8 +240,7 @@ fn scale(out: &mut Writer, x: &Operand, exponent: &Operand) -> Operand {
     let near = times_power(out, x, exponent);
     let above_least = out.with_constant("add", exponent, bias - 1);
     let is_near = out.with_constant("icmp ult", &above_least, 2 * bias);
-    let bits = out.cast("bitcast", &is_near, Ty::integer(x.ty.lanes.unwrap_or(1)));
-    let are_near = out.with_constant("icmp eq", &bits, -1);
+    let are_near = in_all_lanes(out, &is_near);
     let before = out.current.clone();
     put!(out, "br {are_near}, label %{join}, label %{far}, !prof !0");
 

@@ -2,8 +2,8 @@
 
 use super::Emitter;
 use super::access::PendingAccess;
-use crate::plan::access::Pattern;
 use rukh_llvm::writer::{BOOL, I64, Operand};
+use rukh_plan::access::Pattern;
 
 impl Emitter<'_> {
     /// Moves all that lies between the lanes, and sorts it in registers.

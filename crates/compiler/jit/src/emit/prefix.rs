@@ -1,9 +1,9 @@
 //! Makes the mask of a [`Prefix`] by scalar steps.
 
 use super::Emitter;
-use crate::plan::prefix::Prefix;
 use rukh_ir::Op;
 use rukh_llvm::writer::{I64, Operand};
+use rukh_plan::prefix::Prefix;
 
 impl Emitter<'_> {
     pub(super) fn prefix(&mut self, prefix: &Prefix) -> Operand {

@@ -1,89 +1,192 @@
-//! Matrix products. Each shape is one function of the module, which works on its operands where they lie on the stack.
+//! Matrix products. Each shape is one routine, which finds its operands and results in memory by a table of places.
 
 use super::Emitter;
+use super::area::{self, Place};
 use super::values::parameter;
+use crate::x86::{self, Simd};
 use rukh_ir::{Arithmetic, Product, Value};
-use rukh_llvm::writer::{I64, Operand, Writer, as_float, assign, put};
+use rukh_llvm::writer::{I64, Operand, Ty, Writer, as_bits, as_float, assign, put};
+use rustc_hash::FxHashMap;
 
 /// So many registers of sums hide the time that a multiply-add takes.
 const SUMS_AT_ONCE: usize = 8;
+/// A product with no more steps along its depth has no loop, and one with more does so many in each iteration.
+const UNROLLED_STEPS: usize = 4;
 
 impl Emitter<'_> {
     pub(super) fn product(&mut self, value: Value, product: Product, args: &[Value]) {
-        let lanes = self.out.lanes as usize;
-        let room = parameter("stack");
-        let bytes = lanes * product.element_type().bits() as usize / 8;
-        self.stack_bytes = self.stack_bytes.max(args.len() * bytes);
-        for (at, &arg) in args.iter().enumerate() {
-            let operand = self.get(arg);
-            let operand = self.out.per_lane(&operand);
-            self.out.store_at(&operand, &room, at * bytes);
+        let plan = self.plan;
+        let mut taken = 0;
+        let mut known = FxHashMap::default();
+        let place = |&arg: &Value| known.entry(arg).or_insert_with(|| self.place_for(arg, &mut taken)).0;
+        let mut places: Vec<_> = args.iter().map(place).collect();
+        let users = plan.storage.elements.get(&value).map_or(&[][..], Vec::as_slice);
+        let mut without_slots = Vec::new();
+        for at in 0..product.results(self.out.lanes as usize) {
+            let user = users.iter().find(|user| usize::from(user.0) == at).map(|user| user.1);
+            let place = user.and_then(|user| plan.slots.of(user)).map(Place::of_slot).unwrap_or_else(|| {
+                without_slots.push((user, self.stack_room(&mut taken)));
+                self.place_of_room(taken)
+            });
+            places.push(place.0);
         }
+
+        let table = self.table_of_call(&places);
+        let name = self.routine_of_product(product);
+        put!(self.out, "call void {name}(ptr %area, {table})");
+        for (user, room) in without_slots.into_iter().filter_map(|(user, room)| Some((user?, room))) {
+            let result = self.out.load(self.ty(user), &room);
+            self.define(user, result);
+        }
+    }
+
+    fn routine_of_product(&mut self, product: Product) -> String {
         let name = format!("@\"{product:?}\"");
-        let head = format!("define internal void {name}(ptr %all) noinline #0 {{\n");
-        if !self.out.globals.iter().any(|global| global.starts_with(&head)) {
-            let mut function = multiply(product, lanes, self.simd.bits());
-            self.out.globals.append(&mut function.globals);
-            self.out.globals.insert(format!("{head}{}}}", function.body));
+        if self.routines.insert(name.clone(), name.clone()).is_none() {
+            let lanes = self.out.lanes;
+            let mut routine =
+                Multiplier { out: Writer::new(lanes), product, lanes: lanes as usize, simd: self.plan.simd };
+            routine.write();
+            let head = format!("define internal void {name}(ptr %area, ptr %table) noinline #0");
+            self.out.globals.append(&mut routine.out.globals);
+            self.out.globals.insert(format!("{head} {{\n{}}}", routine.out.body));
         }
-        put!(self.out, "call void {name}({room})");
-        let storage = self.storage;
-        let first = args.len() - product.results(lanes);
-        for &(at, result) in storage.elements.get(&value).into_iter().flatten() {
-            let operand = self.out.load_at(self.ty(result), &room, (first + usize::from(at)) * bytes);
-            self.define(result, operand);
-        }
+        name
     }
 }
 
-/// The body of that function. It takes a few rows of the result at a time, and leaves them in the place of `C`.
-fn multiply(product: Product, lanes: usize, register_bits: u32) -> Writer {
-    let [size, depth, blocks] = [product.size, product.depth, product.blocks].map(usize::from);
-    let groups = lanes / size;
-    let element = super::llvm_type(product.element_type());
-    let mut out = Writer::new(lanes as u32);
-    let row = element.times(size as u32);
-    let row_bits = size as u32 * product.element_type().bits();
-    let place = |out: &mut Writer, from: &Operand, at: usize| out.index(from, element, &Operand::new(I64, at));
-    let rows: Vec<_> = (0..product.results(lanes) * groups).collect();
-    out.start("entry");
-    for rows in rows.chunks((SUMS_AT_ONCE / row_bits.div_ceil(register_bits) as usize).max(1)) {
-        let homes: Vec<_> =
-            rows.iter().map(|at| place(&mut out, &parameter("all"), 2 * depth * lanes + at * size)).collect();
-        let starts: Vec<_> = homes.iter().map(|home| (out.load(row, home), out.fresh("%sum"))).collect();
-        let before = out.current.clone();
-        let [each, done, next] = ["step", "summed", "%next"].map(|hint| out.fresh(hint));
-        out.jump(&each);
-        out.start(&each);
-        let step = assign!(out, I64, "phi i64 [0, %{before}], [{next}, %{each}]");
-        let sums = starts
-            .iter()
-            .map(|(start, sum)| assign!(out, row, "phi {row} [{}, %{before}], [{sum}, %{each}]", start.name));
-        let sums: Vec<_> = sums.collect();
-        let [holder, value] = ["udiv", "urem"].map(|part| out.with_constant(part, &step, depth));
-        let parts = [(holder, blocks * size), (value, lanes)].map(|(part, by)| out.with_constant("mul", &part, by));
-        let column = parts.iter().fold(parameter("all"), |pointer, part| out.index(&pointer, element, part));
-        for ((at, sum), (_, name)) in rows.iter().zip(&sums).zip(&starts) {
-            let (block, number) = product.row(lanes, at / groups, at % groups);
-            let [a, b] = [number % size, depth * lanes].map(|at| place(&mut out, &column, block * size + at));
-            let a = out.load(element, &a);
-            let b = out.load(row, &b);
-            let a = out.spread(&a, row);
-            let result = if product.arithmetic == Arithmetic::Integer {
-                let term = out.binary("mul", &a, &b);
-                out.binary("add", &term, sum)
-            } else {
-                let [a, b, sum] = [&a, &b, sum].map(|bits| as_float(&mut out, bits));
-                out.math("fma", &[&a, &b, &sum])
-            };
-            put!(out, "{name} = bitcast {result} to {row}");
-        }
-        put!(out, "{next} = add {step}, 1");
-        let has_more = out.with_constant("icmp ult", &Operand::new(I64, next), groups.div_ceil(blocks) * depth);
-        put!(out, "br {has_more}, label %{each}, label %{done}");
-        out.start(&done);
-        starts.iter().zip(&homes).for_each(|((_, sum), home)| out.store(&Operand::new(row, sum), home));
+/// Writes the routine. It copies `A` and `B` to one array, and then takes a few rows of the result at a time.
+struct Multiplier {
+    out: Writer,
+    product: Product,
+    lanes: usize,
+    simd: Simd,
+}
+
+impl Multiplier {
+    fn element(&self) -> Ty {
+        super::llvm_type(self.product.element_type())
     }
-    put!(out, "ret void");
-    out
+
+    fn row(&self) -> Ty {
+        self.element().times(self.product.size.into())
+    }
+
+    fn further(&mut self, from: &Operand, elements: usize) -> Operand {
+        self.out.index(from, self.element(), &Operand::new(I64, elements))
+    }
+
+    fn write(&mut self) {
+        let size = usize::from(self.product.size);
+        let factors = 2 * usize::from(self.product.depth);
+        let results = self.product.results(self.lanes);
+        let groups = self.lanes / size;
+        let vector = self.element().times(self.lanes as u32);
+        self.out.start("entry");
+        put!(self.out, "%factors = alloca [{factors} x {vector}], align 64");
+        for number in 0..factors {
+            let from = area::pointer_from_table(&mut self.out, number);
+            let factor = self.out.load(vector, &from);
+            let to = self.further(&parameter("factors"), number * self.lanes);
+            self.out.store(&factor, &to);
+        }
+
+        let row_registers = (size as u32 * self.product.element_type().bits()).div_ceil(self.simd.bits()) as usize;
+        let rows: Vec<_> = (0..results * groups).collect();
+        for rows in rows.chunks((SUMS_AT_ONCE / row_registers).max(1)) {
+            let addends = self.places_of_rows(rows, factors);
+            let addends: Vec<_> = addends.iter().map(|place| self.out.load(self.row(), place)).collect();
+            let sums = self.all_steps(rows, addends);
+            let places = self.places_of_rows(rows, factors + results);
+            sums.iter().zip(&places).for_each(|(sum, place)| self.out.store(sum, place));
+        }
+        put!(self.out, "ret void");
+    }
+
+    /// Each row is one group of lanes in one of the values from the table's entry `first` on.
+    fn places_of_rows(&mut self, rows: &[usize], first: usize) -> Vec<Operand> {
+        let size = usize::from(self.product.size);
+        let groups = self.lanes / size;
+        let mut places = Vec::new();
+        for of_value in rows.chunk_by(|a, b| a / groups == b / groups) {
+            let value = area::pointer_from_table(&mut self.out, first + of_value[0] / groups);
+            places.extend(of_value.iter().map(|row| self.further(&value, row % groups * size)));
+        }
+        places
+    }
+
+    fn all_steps(&mut self, rows: &[usize], addends: Vec<Operand>) -> Vec<Operand> {
+        let groups = self.lanes / usize::from(self.product.size);
+        let steps = groups.div_ceil(self.product.blocks.into()) * usize::from(self.product.depth);
+        if steps <= UNROLLED_STEPS {
+            return (0..steps).fold(addends, |sums, step| self.step(rows, &Operand::new(I64, step), &sums));
+        }
+        let row = self.row();
+        let before = self.out.current.clone();
+        let names: Vec<_> = rows.iter().map(|_| self.out.fresh("%sum")).collect();
+        let [each, done, next] = ["steps", "summed", "%next"].map(|hint| self.out.fresh(hint));
+        self.out.jump(&each);
+        self.out.start(&each);
+        // LLVM would regroup several steps of integers, and run out of registers.
+        let unrolled = if self.product.arithmetic == Arithmetic::Integer { 1 } else { UNROLLED_STEPS };
+        let round = assign!(self.out, I64, "phi i64 [0, %{before}], [{next}, %{each}]");
+        let carry = |(addend, name): (&Operand, _)| {
+            assign!(self.out, row, "phi {row} [{}, %{before}], [{name}, %{each}]", addend.name)
+        };
+        let carried: Vec<_> = addends.iter().zip(&names).map(carry).collect();
+        let first = self.out.with_constant("mul", &round, unrolled);
+        let sums = (0..unrolled).fold(carried, |sums, further| {
+            let step = self.out.with_constant("or", &first, further);
+            self.step(rows, &step, &sums)
+        });
+        sums.iter().zip(&names).for_each(|(sum, name)| put!(self.out, "{name} = bitcast {sum} to {row}"));
+        put!(self.out, "{next} = add {round}, 1");
+        let has_more = self.out.with_constant("icmp ult", &Operand::new(I64, next), steps / unrolled);
+        put!(self.out, "br {has_more}, label %{each}, label %{done}");
+        self.out.start(&done);
+        sums
+    }
+
+    /// Adds one column of `A` times one row of `B`.
+    fn step(&mut self, rows: &[usize], step: &Operand, sums: &[Operand]) -> Vec<Operand> {
+        let [size, depth, blocks] = [self.product.size, self.product.depth, self.product.blocks].map(usize::from);
+        let groups = self.lanes / size;
+        let element = self.element();
+        let row = self.row();
+        let mut column = parameter("factors");
+        for (part, distance) in [("udiv", blocks * size), ("urem", self.lanes)] {
+            let number = self.out.with_constant(part, step, depth);
+            let offset = self.out.with_constant("mul", &number, distance);
+            column = self.out.index(&column, element, &offset);
+        }
+        let mut rows_of_b = FxHashMap::default();
+        let add = |(at, sum): (&usize, &Operand)| {
+            let (block, number) = self.product.row(self.lanes, at / groups, at % groups);
+            let a = self.further(&column, block * size + number % size);
+            // Or LLVM takes it from the vector that was stored, which costs more.
+            let a = assign!(self.out, element, "load volatile {element}, {a}");
+            let a = self.out.spread(&a, row);
+            let b = rows_of_b.entry(block).or_insert_with(|| {
+                let b = self.further(&column, block * size + depth * self.lanes);
+                assign!(self.out, row, "load volatile {row}, {b}, align 1")
+            });
+            self.multiply_add(&a, b, sum)
+        };
+        rows.iter().zip(sums).map(add).collect()
+    }
+
+    fn multiply_add(&mut self, a: &Operand, b: &Operand, sum: &Operand) -> Operand {
+        let out = &mut self.out;
+        if self.product.arithmetic != Arithmetic::Integer {
+            let [a, b, sum] = [a, b, sum].map(|bits| as_float(out, bits));
+            let result = out.math("fma", &[&a, &b, &sum]);
+            return as_bits(out, &result);
+        }
+        // The shortest rows fill only half a register.
+        let size = u32::from(self.product.size);
+        let [a, b] = [a, b].map(|row| out.shuffle(row, None, (0..size.max(Simd::Avx2.words())).map(|at| at % size)));
+        let terms = x86::dot_halves(out, self.simd, [&a, &b]);
+        let terms = out.shuffle(&terms, None, 0..size);
+        out.binary("add", &terms, sum)
+    }
 }

@@ -4,9 +4,9 @@ use super::Emitter;
 use super::access::PendingAccess;
 use super::indexed::Steps;
 use super::values::parameter;
-use crate::plan::walk::Walk;
 use rukh_ir::Value;
 use rukh_llvm::writer::{I32, I64, Operand, Ty};
+use rukh_plan::walk::Walk;
 
 /// How much each lane reads at once.
 const WORDS_AHEAD: u32 = 8;

@@ -4,10 +4,10 @@ use super::access::PendingAccess;
 use super::values::{Room, wave_context};
 use super::{Emitter, indexed};
 use crate::calls::WaveContext;
-use crate::plan::access::{RowMethod, RowTransfer};
 use rukh_exec::LDS_MARGIN;
-use rukh_ir::{Access, Action, Rows, Space};
+use rukh_ir::{Access, Action, Op, Rows, Space, Type};
 use rukh_llvm::writer::{BOOL, I32, I64, Operand, POINTER, Ty, assign};
+use rukh_plan::access::{RowMethod, RowTransfer};
 use std::mem::offset_of;
 
 /// A register of AVX2 has so many words.
@@ -85,10 +85,14 @@ impl Emitter<'_> {
     }
 
     fn load_rows(&mut self, pending: &mut PendingAccess<'_>, rows: Rows, starts: &[Operand]) {
-        let by_row: Vec<_> = starts
-            .iter()
-            .map(|start| self.load_row((pending.access, &pending.wanted), pending.result.lanes.is_some(), rows, start))
-            .collect();
+        let is_same = |row: usize| pending.args.rows.get(1 + row).is_some_and(|start| *start == pending.args.rows[1]);
+        let mut by_row: Vec<Vec<Operand>> = Vec::new();
+        for (row, start) in starts.iter().enumerate() {
+            // Rows that were only found at run time have no starts among the operands.
+            let first = by_row.first().filter(|_| pending.access.rows == Some(rows) && is_same(row)).cloned();
+            let varies = pending.result.lanes.is_some();
+            by_row.push(first.unwrap_or_else(|| self.load_row((pending.access, &pending.wanted), varies, rows, start)));
+        }
         let parts = |at: usize| by_row.iter().map(|row| row[at].clone()).collect::<Vec<_>>();
         let read: Vec<_> = (0..pending.wanted.len()).map(|at| self.out.concatenate(&parts(at))).collect();
         self.arrive(pending, &read);
@@ -106,9 +110,19 @@ impl Emitter<'_> {
         let size = i64::from(access.size);
         let stride = i64::from(rows.stride);
         let lanes = u32::from(rows.lanes);
-        if self.moves_quads(access, rows) {
-            let words = self.load_quads(start, lanes);
-            return wanted.iter().map(|&at| words[usize::from(at)].clone()).collect();
+        let is_apart = stride.unsigned_abs() > Rows::DENSE_STRIDE && lanes >= FEWEST_LANES;
+        if self.moves_quads(access, rows) || is_apart && access.bytes() == 16 && wanted.len() > 1 {
+            let words = self.load_quads(start, lanes, stride);
+            let element = |&at: &u8| match usize::from(at) {
+                at if size == 8 => self.operation(Op::Pack, Type::I32, &words[2 * at..][..2]),
+                at => words[at].clone(),
+            };
+            return wanted.iter().map(element).collect();
+        }
+        if is_apart && (size, wanted.len(), access.count) == (4, 2, 2) {
+            let pairs = self.load_row((&Access { size: 8, count: 1, ..*access }, &[0]), varies, rows, start);
+            let half = |&at: &u8| self.operation([Op::Low, Op::High][usize::from(at)], Type::I64, &pairs);
+            return wanted.iter().map(half).collect();
         }
         let offset = |at: u8, lane: u32| i64::from(at) * size + i64::from(lane) * stride;
         let is_dense =

@@ -6,10 +6,10 @@
 use super::access::Bounds;
 use super::values::variable;
 use super::{Emitter, label};
-use crate::plan::lane_loop::{LaneLoop, next_round};
-use crate::plan::storage::Home;
 use rukh_ir::{Access, BlockId, Kind, Op, Value};
 use rukh_llvm::writer::{BOOL, I32, I64, Operand, Ty, assign, put};
+use rukh_plan::lane_loop::{LaneLoop, next_round};
+use rukh_plan::storage::Home;
 use rustc_hash::FxHashMap;
 
 /// It gives up after so many rounds of all lanes together.

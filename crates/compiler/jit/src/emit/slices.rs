@@ -2,11 +2,11 @@
 
 use super::Emitter;
 use super::values::parameter;
-use crate::plan::run::safe_rows;
-use crate::plan::slices::Sliced;
-use crate::plan::storage::Home;
-use rukh_ir::{Access, Kind, Rows, Type, Value};
+use rukh_ir::{Access, Kind, Op, Rows, Type, Value};
 use rukh_llvm::writer::{I64, Operand, POINTER, Ty, assign, put};
+use rukh_plan::run::safe_rows;
+use rukh_plan::slices::Sliced;
+use rukh_plan::storage::is_cheap;
 use rustc_hash::FxHashMap;
 
 /// One round of the loop. A mask that the run makes is a vector of booleans here.
@@ -22,22 +22,17 @@ impl Emitter<'_> {
         let Sliced { run, lanes, inputs, outputs } = sliced;
         let function = self.function;
         let wave = self.out.lanes;
-        run.uniform_values.iter().for_each(|&value| self.emit(value));
         self.read_deferred(|_| true);
         let mut values = FxHashMap::default();
         let mut rooms = FxHashMap::default();
         let mut taken = 0;
         for &input in inputs {
-            match self.room_in_frame(input) {
-                Some(room) => rooms.insert(input, room),
-                None if function[input].varying => {
-                    let vector = self.get(input);
-                    rooms.insert(input, self.put_on_stack(&vector, &mut taken))
-                }
-                None => values.insert(input, self.get(input)),
+            match function[input].varying {
+                true => rooms.insert(input, self.room_for(input, &mut taken)),
+                false => values.insert(input, self.get(input)),
             };
         }
-        let with_room = |value| (value, self.room_in_frame(value).unwrap_or_else(|| self.stack_room(&mut taken)));
+        let with_room = |value| (value, self.room_of(value).unwrap_or_else(|| self.stack_room(&mut taken)));
         let results: Vec<_> = outputs.iter().copied().map(with_room).collect();
         for (value, room) in results.iter().filter(|(value, _)| !function[*value].varying) {
             self.out.store(&Operand::new(self.ty(*value), 0), room);
@@ -48,29 +43,19 @@ impl Emitter<'_> {
             run.members.iter().for_each(|&value| emitter.make_slice(&mut slice, value));
             results.iter().for_each(|(value, room)| emitter.keep_slice(&slice, *value, room));
         });
-        for (value, room) in results {
-            if self.lies_in_frame(value) {
-                continue;
-            }
-            let ty = self.ty(value);
-            let whole = self.out.load(ty.in_memory(), &room);
-            let whole = self.out.cast("trunc", &whole, ty);
+        let slots = &self.plan.slots;
+        for (value, room) in results.into_iter().filter(|&(value, _)| slots.of(value).is_none()) {
+            let whole = self.load_vector(self.ty(value), &room);
             self.define(value, whole);
         }
-    }
-
-    fn lies_in_frame(&self, value: Value) -> bool {
-        let inst = &self.function[value];
-        self.storage.homes[value.index()] == Home::Frame && inst.varying && inst.ty != Type::Bool
-    }
-
-    fn room_in_frame(&mut self, value: Value) -> Option<Operand> {
-        self.lies_in_frame(value).then(|| self.out.offset(&parameter("frame"), self.storage.offsets[&(value, false)]))
     }
 
     /// Runs `body` with the number of each slice's first lane, below `end` and at least once. Vectors have `lanes`
     /// there.
     pub(super) fn for_each_slice(&mut self, lanes: u32, end: &Operand, body: impl FnOnce(&mut Self, &Operand)) {
+        if end.name == lanes.to_string() && lanes == self.out.lanes {
+            return body(self, &Operand::new(I64, 0));
+        }
         let [each, latch, done, next] = ["slice", "latch", "sliced", "%next"].map(|hint| self.out.fresh(hint));
         let before = self.out.current.clone();
         let wave = std::mem::replace(&mut self.out.lanes, lanes);
@@ -138,11 +123,21 @@ impl Emitter<'_> {
         if let Some([mask]) = self.function.args_of(value, Kind::LaneBit) {
             return self.slice_of_mask(slice, mask);
         }
+        if let Some([base, table]) = self.function.args_of(value, Kind::Op(Op::Add))
+            && is_cheap(self.function, value)
+        {
+            let [base, table] = [base, table].map(|part| self.slice_of(slice, part));
+            return self.out.binary("add", &base, &table);
+        }
         let Some(room) = slice.rooms.get(&value) else { return slice.values[&value].clone() };
+        self.load_slice_from(value, room, &slice.first)
+    }
+
+    /// `room` has all of the value's lanes.
+    pub(super) fn load_slice_from(&mut self, value: Value, room: &Operand, first: &Operand) -> Operand {
         let ty = self.ty(value);
-        let pointer = self.out.index(room, ty.one().in_memory(), &slice.first);
-        let stored = self.out.load(ty.in_memory(), &pointer);
-        self.out.cast("trunc", &stored, ty)
+        let pointer = self.out.index(room, ty.one().in_memory(), first);
+        self.load_vector(ty, &pointer)
     }
 
     fn slice_of_mask(&mut self, slice: &Slice, mask: Value) -> Operand {
@@ -159,9 +154,8 @@ impl Emitter<'_> {
         let part = &slice.values[&value];
         let ty = self.ty(value);
         if ty.lanes.is_some() {
-            let stored = self.out.cast("zext", part, ty.in_memory());
-            let pointer = self.out.index(room, stored.ty.one(), &slice.first);
-            return self.out.store(&stored, &pointer);
+            let pointer = self.out.index(room, ty.one().in_memory(), &slice.first);
+            return self.store_vector(part, &pointer);
         }
         let bits = self.out.cast("bitcast", part, Ty::integer(self.out.lanes));
         let bits = self.out.cast("zext", &bits, ty);

@@ -8,7 +8,7 @@ use std::ops::Range;
 impl Emitter<'_> {
     /// Turns round the square of four words by four registers in each 128 bits.
     pub(super) fn transpose(&mut self, [a, b, c, d]: [&Operand; 4]) -> [Operand; 4] {
-        let width = self.simd.words();
+        let width = a.ty.lanes.unwrap_or(1);
         let mut mix = |a: &Operand, b: &Operand, picks: [u32; 4]| {
             let pick = |at: u32| at / 4 * 4 + picks[at as usize % 4] % 4 + picks[at as usize % 4] / 4 * width;
             self.out.shuffle(a, Some(b), (0..width).map(pick))
@@ -22,13 +22,15 @@ impl Emitter<'_> {
         !self.simd.has_two_source_permute() && (access.size, access.count, rows.stride) == (4, 4, 16) && rows.lanes >= 8
     }
 
-    /// Each of the four words, for a row of lanes.
-    pub(super) fn load_quads(&mut self, start: &Operand, lanes: u32) -> Vec<Operand> {
+    /// Each of the four words, for a row of lanes that lie so many bytes apart.
+    pub(super) fn load_quads(&mut self, start: &Operand, lanes: u32, stride: i64) -> Vec<Operand> {
+        let width = self.simd.words().min(lanes);
         let mut parts = vec![Vec::new(); 4];
-        for first in (0..lanes).step_by(8) {
+        for first in (0..lanes).step_by(width as usize) {
             let [a, b, c, d] = [0, 1, 2, 3].map(|lane| {
-                let halves = [0, 4].map(|further| self.out.load_at(I32.times(4), start, 16 * (first + lane + further)));
-                self.out.concatenate(&halves)
+                let quad = |lane: u32| self.out.load_at(I32.times(4), start, stride * i64::from(lane));
+                let quads: Vec<_> = (first + lane..first + width).step_by(4).map(quad).collect();
+                self.out.concatenate(&quads)
             });
             parts.iter_mut().zip(self.transpose([&a, &b, &c, &d])).for_each(|(part, words)| part.push(words));
         }

@@ -1,13 +1,15 @@
 //! Makes, keeps and fetches values: everything but lanewise operations and accesses.
 
 use super::Emitter;
+use super::area::Place;
 use crate::calls::{CallBuffer, VECTOR_BYTES, WaveContext};
-use crate::plan::prefix::Prefix;
-use crate::plan::storage::{Home, is_cheap};
 use crate::x86;
 use rukh_exec::{Inputs, Shared, register_offset};
 use rukh_ir::{Input, Kind, Op, Reg, Type, Value};
 use rukh_llvm::writer::{BOOL, I32, I64, Operand, POINTER, Ty, assign, put};
+use rukh_plan::Form;
+use rukh_plan::prefix::Prefix;
+use rukh_plan::storage::{Home, is_cheap};
 use std::mem::offset_of;
 
 pub(super) fn parameter(name: &str) -> Operand {
@@ -63,8 +65,7 @@ impl Emitter<'_> {
 
     pub(super) fn put_on_stack(&mut self, vector: &Operand, taken: &mut usize) -> Operand {
         let room = self.stack_room(taken);
-        let stored = self.out.cast("zext", vector, vector.ty.in_memory());
-        self.out.store(&stored, &room);
+        self.store_vector(vector, &room);
         room
     }
 
@@ -83,6 +84,14 @@ impl Emitter<'_> {
         let operand = match self.storage.homes[value.index()] {
             Home::Variable => self.out.load(self.ty(value), &variable(value, false)),
             Home::Frame => self.out.load_at(self.ty(value), &parameter("frame"), self.storage.offsets[&(value, false)]),
+            Home::Slot => {
+                let room = self.room_of(value).expect("it has a slot");
+                let vector = self.load_vector(self.ty(value), &room);
+                if self.plan.form == Form::Compact {
+                    return vector;
+                }
+                vector
+            }
             Home::Nowhere if is_cheap(self.function, value) => return self.make(value, Self::get),
             Home::Nowhere | Home::Register => unreachable!("{value} is used where it does not exist"),
         };
@@ -105,6 +114,13 @@ impl Emitter<'_> {
         match self.storage.homes[value.index()] {
             Home::Variable => self.out.store(&operand, &variable(value, false)),
             Home::Frame => self.out.store_at(&operand, &parameter("frame"), self.storage.offsets[&(value, false)]),
+            Home::Slot => {
+                let room = self.room_of(value).expect("it has a slot");
+                self.store_vector(&operand, &room);
+                if self.plan.form == Form::Compact {
+                    return;
+                }
+            }
             Home::Register | Home::Nowhere => return drop(self.defined.insert(value, operand)),
         }
         self.available.insert(value, operand);
@@ -112,10 +128,22 @@ impl Emitter<'_> {
 
     pub(super) fn emit(&mut self, value: Value) {
         self.read_deferred_before(value);
+        let lanes = self.out.lanes;
+        let is_compact = self.plan.form == Form::Compact;
         let inst = &self.function[value];
         match (inst.kind, &inst.args[..]) {
-            (Kind::Access(access), args) => self.access(value, &access, args),
+            (Kind::Access(access), _) => self.access(value, &access),
             (Kind::Extract(_) | Kind::Marker(_), _) => {}
+            // The edges have filled it.
+            (Kind::Phi { .. }, _) if self.plan.slots.of(value).is_some() => {}
+            (Kind::Read(reg), _) if is_compact && inst.varying => {
+                let to = self.place_for(value, &mut 0);
+                self.copy_vector(Place::of_register(reg, lanes), to, 4 * lanes as usize);
+            }
+            (Kind::Write(reg @ Reg::Vector(_)), &[written]) if is_compact => {
+                let from = self.place_for(written, &mut 0);
+                self.copy_vector(from, Place::of_register(reg, lanes), 4 * lanes as usize);
+            }
             (Kind::Write(reg), &[written]) => self.write_register(reg, None, written),
             (Kind::WriteIndexed(reg), &[index, written]) => self.write_register(reg, Some(index), written),
             (Kind::Product(product), args) => self.product(value, product, args),
@@ -188,6 +216,7 @@ impl Emitter<'_> {
 
     pub(super) fn lanewise(&mut self, value: Value, op: Op, args: &[Operand]) -> Operand {
         self.with_limit(value, op, args)
+            .or_else(|| self.two_over_pi_bits(value, op, args))
             .or_else(|| x86::special_instruction(&mut self.out, self.simd, self.function, value, args))
             .unwrap_or_else(|| self.operation(op, self.function.operand_type(value), args))
     }

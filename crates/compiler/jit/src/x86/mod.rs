@@ -1,15 +1,16 @@
 //! All that the JIT knows of x86-64. The planner and the emitter ask [`Simd`] what is quick, and write portable LLVM.
 
 mod avx512;
+mod denormals;
 mod emulation;
 #[cfg(target_arch = "x86_64")]
 mod preserving;
-mod simd;
 
 pub(crate) use avx512::special_instruction;
+pub(crate) use denormals::DenormalsAsZero;
 use object::{RelocationFlags, elf};
-use rukh_llvm::writer::{Operand, Writer, put};
-pub use simd::Simd;
+use rukh_llvm::writer::{I32, Operand, Ty, Writer, put};
+pub(crate) use rukh_plan::Simd;
 
 /// The largest factor of a scale that an address can apply by itself.
 pub(crate) fn address_unit(scale: u32) -> u32 {
@@ -20,7 +21,38 @@ pub(crate) fn address_unit(scale: u32) -> u32 {
 pub(crate) fn function_attributes(simd: Simd) -> String {
     let bits = simd.bits();
     let widths = format!(r#""min-legal-vector-width"="{bits}" "prefer-vector-width"="{bits}""#);
-    format!(r#"nounwind noredzone {widths} "target-features"="+fast-gather""#)
+    format!(r#"nounwind noredzone {widths} "target-features"="+fast-gather{}""#, extensions(simd))
+}
+
+/// What this CPU has beyond its level and LLVM finds uses for, each after a comma.
+pub(crate) fn extensions(simd: Simd) -> String {
+    #[cfg(target_arch = "x86_64")]
+    let offered = [
+        (",+avx512vnni", simd == Simd::Avx512 && is_x86_feature_detected!("avx512vnni")),
+        (",+avx512vbmi", simd == Simd::Avx512 && is_x86_feature_detected!("avx512vbmi")),
+        (",+avxvnni", is_x86_feature_detected!("avxvnni")),
+    ];
+    #[cfg(not(target_arch = "x86_64"))]
+    let offered = [("", simd == Simd::Avx512)];
+    offered.into_iter().filter_map(|(name, is_there)| is_there.then_some(name)).collect()
+}
+
+/// [`Op::DotHalves`](rukh_ir::Op) of two vectors of words, which fill whole registers of AVX2. LLVM finds the
+/// instruction in plain arithmetic only at times.
+pub(crate) fn dot_halves(out: &mut Writer, simd: Simd, [a, b]: [&Operand; 2]) -> Operand {
+    let lanes = a.ty.lanes.unwrap_or(1);
+    let is_wide = simd == Simd::Avx512 && lanes >= simd.words();
+    let name = if is_wide { "x86.avx512.pmaddw.d.512" } else { "x86.avx2.pmadd.wd" };
+    let words = if is_wide { Simd::Avx512.words() } else { Simd::Avx2.words() };
+    let of_register = |first: u32| {
+        let [a, b] = [a, b].map(|whole| {
+            let part = out.shuffle(whole, None, first..first + words);
+            out.cast("bitcast", &part, Ty::integer(16).times(2 * words))
+        });
+        out.intrinsic(name, &[], Some(I32.times(words)), &[&a, &b])
+    };
+    let parts: Vec<_> = (0..lanes).step_by(words as usize).map(of_register).collect();
+    out.concatenate(&parts)
 }
 
 /// Makes a module that was written for [`Simd::as_written`] fit the CPU.

@@ -2,7 +2,8 @@
 //!
 //! The coefficients are Chebyshev fits, from the highest power down.
 
-use rukh_ir::{Op, Term};
+use rukh_ir::{Kind, Op, Term, Value};
+use rustc_hash::FxHashMap;
 use std::f64::consts::{FRAC_1_SQRT_2, LOG2_E};
 
 const SMALLEST_NORMAL: f64 = f32::MIN_POSITIVE as f64;
@@ -70,6 +71,18 @@ pub(super) fn sin_of_turns(turns: Term<'_>) -> Term<'_> {
 
 pub(super) fn cos_of_turns(turns: Term<'_>) -> Term<'_> {
     sin_near_zero(turns.like(0.25).fsub(within_half_turn(turns).fabs()))
+}
+
+/// The same steps for a kernel that flushes: each flushes its operands too, so that the CPU can be left to do it.
+pub(super) fn with_flushes<'b>(step: Term<'b>, done: &mut FxHashMap<Value, Term<'b>>) -> Term<'b> {
+    let Kind::Op(op) = step.kind() else { return step };
+    if let Some(&known) = done.get(&step.value()) {
+        return known;
+    }
+    let mut args = step.args();
+    args.iter_mut().for_each(|arg| *arg = with_flushes(*arg, done));
+    args.iter_mut().take(op.float_operands()).for_each(|arg| *arg = arg.unary(Op::Flush));
+    *done.entry(step.value()).or_insert(step.builder().op(op, &args))
 }
 
 #[cfg(test)]

@@ -28,6 +28,11 @@ pub(super) fn lift<'b>(cx: &Context<'_, 'b>, types: &str) -> Option<()> {
             cx.instruction.source_flag(Field::Abs, 2),
             cx.instruction.source_flag(Field::Neg, 2),
         );
+        // Singles hold every product of halves. Those of brain floats may overflow, and then cancel.
+        if !matches!(result, Element::Small(_)) && !types.ends_with("bf16") {
+            cx.set(F32, parts.fold(addend, |sum, [a, b]| a.fma(b, sum)));
+            return Some(());
+        }
         let wide = |single: Term<'b>| single.unary(Op::F32ToF64);
         let sum = parts.fold(wide(addend), |sum, [a, b]| wide(a).fma(wide(b), sum));
         match result {
@@ -36,13 +41,27 @@ pub(super) fn lift<'b>(cx: &Context<'_, 'b>, types: &str) -> Option<()> {
         }
         return Some(());
     };
-    if cx.clamps() {
+    if elements[0].is_short_integer() {
+        let [a, b] = [0, 1].map(|source| elements[source].as_halves(word(cx, source)));
+        let sum = a.zip(b).fold(cx.b.word(0), |sum, (a, b)| sum + a.binary(Op::DotHalves, b));
+        let total = match (cx.clamps(), number.is_signed()) {
+            (false, _) => addend + sum,
+            (true, true) => addend.binary(Op::AddSaturating, sum),
+            (true, false) => addend.min_u(!sum) + sum,
+        };
+        cx.set(number, total);
+    } else if cx.clamps() {
         let sum = parts.fold(addend.widen(number.is_signed()), |sum, [a, b]| sum + integer::wide_product(number, a, b));
         cx.set(number, integer::saturate(sum, number));
     } else {
         cx.set(number, parts.fold(addend, |sum, [a, b]| sum + a * b));
     }
     Some(())
+}
+
+fn word<'b>(cx: &Context<'_, 'b>, source: usize) -> Term<'b> {
+    let is_packed = cx.instruction.opcode.format == Format::Vop3p;
+    if is_packed { cx.moved_source(source, U32) } else { cx.source_bits(source, U32) }
 }
 
 fn part<'b>(cx: &Context<'_, 'b>, source: usize, element: Element, at: u32) -> Term<'b> {
@@ -58,8 +77,7 @@ fn part<'b>(cx: &Context<'_, 'b>, source: usize, element: Element, at: u32) -> T
             element.constant(cx, field) >> (16 * u64::from(at))
         }
         Some(Operand::Float(_)) if is_float => element.constant(cx, field),
-        _ if is_packed => element.pick(&[cx.moved_source(source, U32)], at as usize),
-        _ => element.pick(&[cx.source_bits(source, U32)], at as usize),
+        _ => element.pick(&[word(cx, source)], at as usize),
     };
     let [absolute, negate] = [Field::Abs, negate].map(|field| is_float && instruction.source_flag(field, source));
     modifiers::with_sign(element.value(bits), F32, absolute, negate)

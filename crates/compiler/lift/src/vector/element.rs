@@ -84,6 +84,21 @@ impl Element {
         }
     }
 
+    /// Whether it is an integer that fits a signed half of a word.
+    pub fn is_short_integer(self) -> bool {
+        !self.is_float() && self.bits() < 16
+    }
+
+    /// The short integers of a word, each widened to a half. Element `k` of each half goes to word `k`.
+    pub fn as_halves(self, word: Term<'_>) -> impl Iterator<Item = Term<'_>> {
+        let bits = u64::from(self.bits());
+        let is_signed = matches!(self, Self::Plain(number) if number.is_signed());
+        (0..16 / bits).map(move |at| match is_signed {
+            true => (word << (16 - bits - at * bits)).binary(Op::ShrHalves, 16 - bits),
+            false => word >> (at * bits) & (((1 << bits) - 1) * 0x1_0001),
+        })
+    }
+
     /// An inline constant or any other operand that is not a vector register, as one element.
     pub fn constant<'b>(self, cx: &Context<'_, 'b>, field: Field) -> Term<'b> {
         match (self, cx.instruction.operand(field)) {

@@ -7,6 +7,7 @@ use crate::operands::Context;
 use crate::operands::modifiers::flush_bits;
 use rukh_ir::{Op, Term, Type};
 use rukh_isa::{Field, Generation};
+use rustc_hash::FxHashMap;
 
 pub(crate) fn fraction_bits(number: Number) -> u64 {
     match number.bits {
@@ -136,8 +137,15 @@ fn fused<'b>(rounding: Rounding, number: Number, [a, b]: [Term<'b>; 2], c: Term<
     if number != F16 || rounding != Rounding::Nearest {
         return rounding.fma(a, b, c);
     }
-    let [a, b, c] = [a, b, c].map(|single| single.unary(Op::F32ToF64));
-    to_odd_single(a.fma(b, c))
+    // The product of two halves is a single, so what the sum lost is one too. Of these two differences, the one that
+    // starts from the larger part is just that, and the other has the same sign or is 0.
+    let sum = a.fma(b, c);
+    let lost = a.fma(b, sum.fneg()).fadd(c).fadd(a.fma(b, c.fsub(sum)));
+    let outward = lost.fmul(sum);
+    let zero = sum.like(0);
+    let is_too_large = outward.flt(zero);
+    // As in `to_odd_single`, the last bit tells of any that were lost.
+    (sum - is_too_large.to_word()) | (is_too_large | zero.flt(outward)).to_word()
 }
 
 /// Rounds the product, and has no denormals whatever the mode.
@@ -188,15 +196,17 @@ fn approximation<'b>(cx: &Context<'_, 'b>, operation: &str, number: Number) -> O
         true => value,
         false => (x.like(256.0).flt(x.fabs()) & !value.is_nan()).select(x.like(outside), value),
     };
+    let flushes = number == F32 && cx.mode().flushes_sources(F32);
+    let in_mode = |result| if flushes { approximate::with_flushes(result, &mut FxHashMap::default()) } else { result };
     let value = match function {
         "rcp" => flush(x.like(1.0).fdiv(flush(x))),
         "sqrt" => flush(x).unary(Op::Sqrt),
         "rsq" if number == F64 => x.like(1.0).fdiv(x.unary(Op::Sqrt)),
-        "rsq" => approximate::reciprocal_root(x),
-        "exp" => approximate::exp2(x),
-        "log" => approximate::log2(x),
-        "sin" => periodic(approximate::sin_of_turns(x), 0.0),
-        "cos" => periodic(approximate::cos_of_turns(x), 1.0),
+        "rsq" => in_mode(approximate::reciprocal_root(x)),
+        "exp" => in_mode(approximate::exp2(x)),
+        "log" => in_mode(approximate::log2(x)),
+        "sin" => periodic(in_mode(approximate::sin_of_turns(x)), 0.0),
+        "cos" => periodic(in_mode(approximate::cos_of_turns(x)), 1.0),
         _ => return None,
     };
     // gfx7 has variants that give the greatest number or zero in place of an infinity.

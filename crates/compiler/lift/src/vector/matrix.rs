@@ -1,8 +1,8 @@
 //! MFMA and WMMA, dense and sparse. Each is brought into the one layout of a [`Product`].
 
 use super::element::{BRAIN, Element, HALF};
-use super::{integer, narrow};
-use crate::name::{F32, F64, I32, U32};
+use super::narrow;
+use crate::name::{F32, F64, U32};
 use crate::operands::modifiers;
 use crate::operands::{Context, SOURCES};
 use rukh_ir::{Arithmetic, Op, Product, Term, Type};
@@ -11,6 +11,8 @@ use rukh_isa::{Field, Generation, Operand};
 struct Matrices<'c, 'i, 'b> {
     cx: &'c Context<'i, 'b>,
     product: Product,
+    /// How many elements of `A`, and of `B`, each lane brings.
+    depth: usize,
     result: Element,
     sources: [Element; 2],
     is_sparse: bool,
@@ -32,9 +34,7 @@ pub(super) fn lift(cx: &Context<'_, '_>) -> Option<()> {
     let start = addends.iter().map(|&addend| if saturates { addend.like(0) } else { addend }).collect();
     let mut sums = cx.b.product(matrices.product, &[matrices.factors(0), matrices.factors(1), start].concat());
     if saturates {
-        sums.iter_mut()
-            .zip(addends)
-            .for_each(|(sum, addend)| *sum = integer::saturate(sum.widen(true) + addend.widen(true), I32));
+        sums.iter_mut().zip(addends).for_each(|(sum, addend)| *sum = sum.binary(Op::AddSaturating, addend));
     }
     matrices.write(&sums);
     Some(())
@@ -68,9 +68,11 @@ impl<'c, 'i, 'b> Matrices<'c, 'i, 'b> {
             ),
         };
         let depth = depth.parse::<u32>().ok()? * size * blocks / lanes;
+        let words = if arithmetic == Arithmetic::Integer { depth / 2 } else { depth };
         let product =
-            Product { arithmetic, size: size as u8, blocks: blocks as u8, depth: depth as u8, height: height as u8 };
-        Some(Self { cx, product, result, sources, is_sparse: family.starts_with('s'), is_mfma, has_any_types })
+            Product { arithmetic, size: size as u8, blocks: blocks as u8, depth: words as u8, height: height as u8 };
+        let is_sparse = family.starts_with('s');
+        Some(Self { cx, product, depth: depth as usize, result, sources, is_sparse, is_mfma, has_any_types })
     }
 
     fn moved(&self, value: Term<'b>, from: impl Fn(u32) -> u32) -> Term<'b> {
@@ -122,26 +124,43 @@ impl<'c, 'i, 'b> Matrices<'c, 'i, 'b> {
         (0..8).map(of_run).collect()
     }
 
+    /// Where a source's registers hold more than a lane works on, the word of the lane's own share.
+    fn own_share(&self, shares: usize, word: impl Fn(usize) -> Term<'b>) -> Term<'b> {
+        match self.cx.generation() {
+            _ if shares == 1 => word(0),
+            // Each group of lanes holds the whole matrix.
+            Generation::Gfx11 => self.chosen((0..shares).map(word), |lane| lane / 16),
+            // Only the first 32 lanes hold any.
+            _ => self.chosen((0..shares).map(|share| self.moved(word(share), |lane| lane % 32)), |lane| lane / 32),
+        }
+    }
+
     fn factors(&self, source: usize) -> Vec<Term<'b>> {
         let cx = self.cx;
         let element = self.sources[source];
         let words = self.words(source);
-        let count = usize::from(self.product.depth) / if self.is_sparse && source == 0 { 2 } else { 1 };
-        let shares = words.len() * 32 / element.bits() as usize / count;
-        let value = |at: usize| {
-            let bits = |share: usize| element.pick(&words, share * count + at);
-            let bits = match cx.generation() {
-                _ if shares == 1 => bits(0),
-                // Each group of lanes holds the whole matrix, and works on its own share.
-                Generation::Gfx11 => self.chosen((0..shares).map(bits), |lane| lane / 16),
-                // Only the first 32 lanes hold any.
-                _ => self.chosen((0..shares).map(|share| self.moved(bits(share), |lane| lane % 32)), |lane| lane / 32),
-            };
-            self.modified(source, at, element.value(bits))
+        let is_compressed = self.is_sparse && source == 0;
+        let count = self.depth / if is_compressed { 2 } else { 1 };
+        let own_bits = count * element.bits() as usize;
+        let shares = words.len() * 32 / own_bits;
+        let own_word = |at: usize| {
+            let first_bit = |share: usize| share * own_bits + 32 * at;
+            self.own_share(shares, |share| words[first_bit(share) / 32] >> (first_bit(share) % 32) as u64)
         };
+        let own: Vec<_> = (0..own_bits.div_ceil(32)).map(own_word).collect();
+        if element.is_short_integer() && !is_compressed && own_bits >= 32 {
+            return own.into_iter().flat_map(|word| element.as_halves(word)).collect();
+        }
+        let value = |at: usize| self.modified(source, at, element.value(element.pick(&own, at)));
         let mut values: Vec<_> = (0..count).map(value).collect();
-        if self.is_sparse && source == 0 {
+        if is_compressed {
             values = self.expanded(&values, shares);
+        }
+        if element.is_short_integer() {
+            // In the order that whole words give.
+            let of_words = values.chunks(32 / element.bits() as usize).map(|word| word.split_at(word.len() / 2));
+            let pairs = of_words.flat_map(|(lows, highs)| lows.iter().zip(highs));
+            return pairs.map(|(&low, &high)| low & 0xffff | high << 16).collect();
         }
         if let Some(scales) = cx.partner() {
             let [low, high] =

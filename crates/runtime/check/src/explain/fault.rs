@@ -23,7 +23,7 @@ pub struct Assertion {
 
 pub fn fault(subject: &Subject, group: &Workgroup, fault: &Fault, assertion: Option<Assertion>) {
     let shared = &group.shared;
-    let calls = group.waves.get(fault.wave as usize).map_or(&[][..], |wave| &wave.calls);
+    let calls = &group.waves.get(fault.wave as usize).map_or(Vec::new(), |wave| wave.all_calls());
     let mut finding = match (fault.cause, subject.kernel().decode(fault.pc.into())) {
         (Cause::Outside { space: Space::Global | Space::Flat, action, address, bytes }, _) => {
             unreachable_memory(subject, shared, action, address, bytes)

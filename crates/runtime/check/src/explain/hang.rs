@@ -77,6 +77,6 @@ impl Stall<'_> {
         let lane = (!wave.is_suspended).then(|| wave.active(&shared.header)).filter(|&active| active != 0);
         let thread = lane.map(|active| wave.index * shared.header.lanes + active.trailing_zeros());
         let thread = thread.map(|thread| thread_id(thread, shared.inputs.group_size));
-        Site { workgroup: Some(shared.inputs.group_id), thread, ..self.subject.site(pc, &wave.calls) }
+        Site { workgroup: Some(shared.inputs.group_id), thread, ..self.subject.site(pc, &wave.all_calls()) }
     }
 }

@@ -8,7 +8,9 @@ use crate::transfer::Chunked;
 use crate::{Failure, Point, Stream, Transfer, Watch};
 use rukh_exec::Workgroup;
 use smallvec::SmallVec;
-use std::collections::VecDeque;
+use std::cmp::Reverse;
+use std::collections::binary_heap::PeekMut;
+use std::collections::{BTreeMap, BinaryHeap, VecDeque};
 use std::sync::atomic::{AtomicU64, AtomicUsize, Ordering};
 use std::sync::{Arc, Mutex, MutexGuard, OnceLock, PoisonError};
 use std::time::Instant;
@@ -93,6 +95,8 @@ struct Queue {
     /// Each with the points of other streams that it comes after.
     commands: VecDeque<(Command, SmallVec<[Point; 1]>)>,
     is_running: bool,
+    /// The streams whose next command waits for this one: the count that each waits for, and its id.
+    waiters: BinaryHeap<Reverse<(u64, u64)>>,
 }
 
 struct Running {
@@ -105,7 +109,12 @@ struct Running {
 
 #[derive(Default)]
 struct State {
-    queues: Vec<Queue>,
+    /// By their streams' ids.
+    queues: BTreeMap<u64, Queue>,
+    /// The null streams among them.
+    busy_null_streams: Vec<Arc<Stream>>,
+    /// The ids of the streams whose next command may be able to start.
+    unblocked: VecDeque<u64>,
     /// The one that has waited longest for a worker comes first.
     jobs: VecDeque<Running>,
     callbacks: VecDeque<(Callback, Arc<Stream>)>,
@@ -114,6 +123,44 @@ struct State {
     choices: u64,
     /// The buffers of the last launch that ran on a thread of the program.
     spare: Option<Workgroup>,
+}
+
+impl State {
+    fn queue_of(&mut self, stream: &Arc<Stream>) -> &mut Queue {
+        self.queues.entry(stream.id).or_insert_with(|| {
+            self.busy_null_streams.extend(stream.is_null().then(|| stream.clone()));
+            Queue { stream: stream.clone(), commands: VecDeque::new(), is_running: false, waiters: BinaryHeap::new() }
+        })
+    }
+
+    /// The ends of the other streams that new work in this one comes after.
+    fn ends_before(&self, stream: &Stream) -> SmallVec<[Point; 1]> {
+        let is_ordered = |other: &&Arc<Stream>| stream.is_ordered_with(other);
+        match stream.is_null() {
+            true => self.queues.values().map(|queue| &queue.stream).filter(is_ordered).map(Point::end_of).collect(),
+            false => self.busy_null_streams.iter().filter(is_ordered).map(Point::end_of).collect(),
+        }
+    }
+
+    /// The next command of a stream, if its turn has come. Otherwise the stream waits, or has no work any more.
+    fn next_command(&mut self, id: u64) -> Option<(Command, Arc<Stream>)> {
+        let queue = self.queues.get_mut(&id).filter(|queue| !queue.is_running)?;
+        let Some((_, after)) = queue.commands.front_mut() else {
+            self.queues.remove(&id);
+            self.busy_null_streams.retain(|stream| stream.id != id);
+            return None;
+        };
+        while let Some(point) = after.pop() {
+            if !point.is_reached() {
+                after.push(point.clone());
+                self.queue_of(&point.stream).waiters.push(Reverse((point.count, id)));
+                return None;
+            }
+        }
+        let (command, _) = queue.commands.pop_front()?;
+        queue.is_running = true;
+        Some((command, queue.stream.clone()))
+    }
 }
 
 type Locked<'s> = MutexGuard<'s, State>;
@@ -177,19 +224,16 @@ impl Scheduler {
             return self.run_here(locked, stream, job);
         }
         let state = &mut *locked;
-        let others = state.queues.iter().filter(|queue| stream.is_ordered_with(&queue.stream));
-        let mut after: SmallVec<_> = others.map(|queue| Point::end_of(&queue.stream)).collect();
+        let mut after = state.ends_before(stream);
         if let Command::Wait(point) = &command {
             after.push(point.clone());
         }
-        let own = state.queues.iter().position(|queue| Arc::ptr_eq(&queue.stream, stream)).unwrap_or_else(|| {
-            state.queues.push(Queue { stream: stream.clone(), commands: VecDeque::new(), is_running: false });
-            state.queues.len() - 1
-        });
-        state.queues[own].commands.push_back((command, after));
+        let queue = state.queue_of(stream);
+        queue.commands.push_back((command, after));
         stream.submitted.fetch_add(1, Ordering::Relaxed);
         let end = Point::end_of(stream);
-        if state.queues[own].commands.len() == 1 && !state.queues[own].is_running {
+        if queue.commands.len() == 1 && !queue.is_running {
+            state.unblocked.push_back(stream.id);
             self.advance(state);
         }
         self.hold_back(locked, &end);
@@ -198,24 +242,34 @@ impl Scheduler {
 
     /// The present ends of the chosen streams, unless they are idle.
     pub fn ends(&self, is_chosen: impl Fn(&Arc<Stream>) -> bool) -> Vec<Point> {
-        self.lock()
-            .queues
-            .iter()
-            .filter(|queue| is_chosen(&queue.stream))
-            .map(|queue| Point::end_of(&queue.stream))
-            .collect()
+        let state = self.lock();
+        state.queues.values().map(|queue| &queue.stream).filter(|stream| is_chosen(stream)).map(Point::end_of).collect()
+    }
+
+    /// The present ends of the stream, unless it is idle, and of those that new work in it comes after.
+    pub fn ends_with(&self, stream: &Arc<Stream>) -> SmallVec<[Point; 1]> {
+        let state = self.lock();
+        let mut ends = state.ends_before(stream);
+        ends.extend(state.queues.contains_key(&stream.id).then(|| Point::end_of(stream)));
+        ends
     }
 
     /// The stream's running command is done.
     fn complete(self: &Arc<Self>, state: &mut State, stream: &Arc<Stream>) {
-        let own = state.queues.iter_mut().filter(|queue| Arc::ptr_eq(&queue.stream, stream));
-        own.for_each(|queue| queue.is_running = false);
-        self.count_done(stream);
+        self.count_done(state, stream);
         self.advance(state);
     }
 
-    fn count_done(&self, stream: &Stream) {
-        self.progress(stream.completed.fetch_add(1, Ordering::Release) + 1, stream);
+    fn count_done(&self, state: &mut State, stream: &Arc<Stream>) {
+        let completed = stream.completed.fetch_add(1, Ordering::Release) + 1;
+        self.progress(completed, stream);
+        let Some(queue) = state.queues.get_mut(&stream.id) else { return };
+        queue.is_running = false;
+        state.unblocked.push_back(stream.id);
+        while let Some(waiter) = queue.waiters.peek_mut().filter(|waiter| waiter.0.0 <= completed) {
+            let Reverse((_, id)) = PeekMut::pop(waiter);
+            state.unblocked.push_back(id);
+        }
     }
 
     fn offer(self: &Arc<Self>, state: &mut State, job: Arc<Job>, stream: Arc<Stream>, start: Option<Instant>) {
@@ -226,28 +280,20 @@ impl Scheduler {
 
     /// Starts all that can start.
     fn advance(self: &Arc<Self>, state: &mut State) {
-        let can_start = |queue: &&mut Queue| {
-            !queue.is_running && queue.commands.front().is_some_and(|(_, after)| after.iter().all(Point::is_reached))
-        };
-        while let Some(queue) = state.queues.iter_mut().find(can_start) {
-            let (Some((command, _)), stream) = (queue.commands.pop_front(), queue.stream.clone()) else { break };
+        while let Some(id) = state.unblocked.pop_front() {
+            let Some((command, stream)) = state.next_command(id) else { continue };
             match command {
-                Command::Job(job) if !stream.device.is_halted() => {
-                    queue.is_running = true;
-                    self.offer(state, job, stream, None);
-                }
+                Command::Job(job) if !stream.device.is_halted() => self.offer(state, job, stream, None),
                 Command::Callback(callback) => {
-                    queue.is_running = true;
                     state.callbacks.push_back((callback, stream));
                     self.call_callback_thread(state);
                 }
                 Command::Instant(action) => {
                     action();
-                    self.count_done(&stream);
+                    self.count_done(state, &stream);
                 }
-                Command::Job(_) | Command::Wait(_) => self.count_done(&stream),
+                Command::Job(_) | Command::Wait(_) => self.count_done(state, &stream),
             }
         }
-        state.queues.retain(|queue| queue.is_running || !queue.commands.is_empty());
     }
 }

@@ -1,7 +1,7 @@
 //! The workers that run jobs, and the threads that run callbacks.
 
 use super::waiting::{IN_CALLBACK_OF, spin_until};
-use super::{Job, Locked, Queue, Running, Scheduler, State};
+use super::{Job, Locked, Running, Scheduler, State};
 use crate::dispatch::Worker;
 use crate::{Device, Done, Failure, Point, Stream, Subject};
 use rukh_report::Finding;
@@ -15,6 +15,9 @@ const STACK_BYTES: usize = 16 << 20;
 
 /// One choice of a job in so many ignores priorities, since an urgent kernel may be waiting for another.
 const FAIR_CHOICE: u64 = 8;
+
+/// Only so many jobs are compared, so that a choice takes no longer when thousands of streams have work.
+const MOST_CANDIDATES: usize = 64;
 
 #[derive(Default)]
 pub(super) struct ThreadCounts {
@@ -66,7 +69,7 @@ impl State {
         let has_work =
             |running: &Running| running.workers == 0 || running.job.has_work() && !running.stream.device.is_halted();
         let is_fair = self.choices % FAIR_CHOICE == FAIR_CHOICE - 1;
-        let open = self.jobs.iter().enumerate().filter(|(_, running)| has_work(running));
+        let open = self.jobs.iter().enumerate().filter(|(_, running)| has_work(running)).take(MOST_CANDIDATES);
         let (at, _) = open.min_by_key(|(_, running)| if is_fair { 0 } else { running.stream.priority })?;
         self.choices += 1;
         self.jobs.remove(at)
@@ -91,7 +94,14 @@ impl Scheduler {
     /// Sees to it that one more worker looks at the jobs.
     pub(super) fn call_worker(self: &Arc<Self>, state: &mut State) {
         self.work_arrivals.fetch_add(1, Relaxed);
-        if state.threads.has_lookout || self.work_appeared.wake_one() || state.threads.workers == self.most_workers {
+        if !state.threads.has_lookout {
+            self.wake_worker(state);
+        }
+    }
+
+    /// Starts a new one if none sleeps.
+    fn wake_worker(self: &Arc<Self>, state: &mut State) {
+        if self.work_appeared.wake_one() || state.threads.workers == self.most_workers {
             return;
         }
         match self.spawn("rukh-worker", Self::work) {
@@ -119,7 +129,11 @@ impl Scheduler {
             let job = running.job.clone();
             let stream = running.stream.clone();
             state.jobs.push_back(running);
-            if job.is_worth_sharing() || state.jobs.iter().any(|running| running.workers == 0) {
+            if job.is_worth_sharing() {
+                // Each worker calls two more, so that all are at work after a few rounds of waking.
+                self.call_worker(&mut state);
+                self.wake_worker(&mut state);
+            } else if state.jobs.iter().any(|running| running.workers == 0) {
                 self.call_worker(&mut state);
             }
 
@@ -133,7 +147,7 @@ impl Scheduler {
                 .unwrap_or_else(|_| fail_internally(&stream.device, "rukh's own code failed".to_owned()));
             state = self.lock();
 
-            let Some(at) = state.jobs.iter().position(|running| Arc::ptr_eq(&running.job, &job)) else { continue };
+            let Some(at) = state.jobs.iter().rposition(|running| Arc::ptr_eq(&running.job, &job)) else { continue };
             state.jobs[at].workers -= 1;
             if state.jobs[at].workers == 0 && (!job.has_work() || stream.device.is_halted()) {
                 self.stop_watch(&job, &stream, state.jobs[at].start);
@@ -150,7 +164,7 @@ impl Scheduler {
     /// To hand a brief job to a worker and hear back would take longer than the job. Whatever turns out not to be
     /// brief is left to the workers after all.
     pub(super) fn run_here(self: &Arc<Self>, mut state: Locked<'_>, stream: &Arc<Stream>, job: &Arc<Job>) -> Point {
-        state.queues.push(Queue { stream: stream.clone(), commands: Default::default(), is_running: true });
+        state.queue_of(stream).is_running = true;
         stream.submitted.fetch_add(1, Relaxed);
         let end = Point::end_of(stream);
         let mut spare = state.spare.take();

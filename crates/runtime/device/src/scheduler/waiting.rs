@@ -121,7 +121,7 @@ impl State {
         };
         loop {
             let before = blocked.clone();
-            for queue in &self.queues {
+            for queue in self.queues.values() {
                 let next = queue.stream.completed.load(Relaxed) + 1;
                 let waits =
                     queue.commands.iter().position(|(_, after)| after.iter().any(|point| is_blocked(&blocked, point)));

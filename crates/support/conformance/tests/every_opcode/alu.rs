@@ -473,7 +473,10 @@ fn dot(w: &mut Wave<'_>) -> Option<()> {
         return Some(());
     }
     let products = parts.map(|at| w.float(Field::Src0, types[0], at) * w.float(Field::Src1, types[1], at));
-    let sum = products.fold(w.float(addend, result, 0), |sum, product| sum + product);
+    // The manuals' pseudo-code keeps the running sum in a single.
+    let rounds_each = result.bits == 32 && types[0].name != "bf16";
+    let add = |sum: f64, product: f64| if rounds_each { f64::from((sum + product) as f32) } else { sum + product };
+    let sum = products.fold(w.float(addend, result, 0), add);
     w.put_float(result, 0, sum, last_place(result, sum));
     Some(())
 }

@@ -31,8 +31,8 @@ fn random_state(rng: &mut Rng, snippet: &Snippet, instruction: &Instruction) -> 
     let mut state = snippet.initial_state();
     let used = rukh_exec::register_offset(Reg::Vector(160), state.lanes);
     state.registers[..used].fill_with(|| random_word(rng));
-    // It is the engine's own, and empty between jumps.
-    state.words(Reg::LINK)[0] = 0;
+    // They are the engine's own, and empty between jumps.
+    (0..Reg::LINKS).map(Reg::Link).chain([Reg::LINK]).for_each(|link| state.words(link)[0] = 0);
     // Random operands are too seldom equal.
     let wave = Wave::new(instruction, &state, &state);
     let twins: Vec<_> = (0..state.lanes as usize)

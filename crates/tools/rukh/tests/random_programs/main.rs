@@ -28,9 +28,11 @@ static KERNELS_HOST: LazyLock<Result<PathBuf, Failed>> = LazyLock::new(|| {
 /// What rukh says when a kernel did not compile as it should, though its results may be right.
 const COMPILE_FAILURES: [&str; 2] = ["stay on the interpreter", "in a plainer form"];
 
-/// Runs a host program with these flags of `rukh run`. It must print `verdict` and nothing else.
-fn run(flags: &[&str], program: &[&Path], verdict: &str) -> Result<(), String> {
+/// Runs a host program with these flags of `rukh run`, and perhaps in one form of compiled code. It must print
+/// `verdict` and nothing else.
+fn run(form: Option<&str>, flags: &[&str], program: &[&Path], verdict: &str) -> Result<(), String> {
     let mut command = support::rukh();
+    command.envs(form.map(|form| ("_RUKH_FORM", form)));
     support::emulate_avx512(&mut command).arg("run").args(flags).args(program);
     let ran = support::finish(&mut command);
     let has_compiled = !COMPILE_FAILURES.iter().any(|note| ran.errors.contains(note));
@@ -39,7 +41,8 @@ fn run(flags: &[&str], program: &[&Path], verdict: &str) -> Result<(), String> {
     }
     let files: Vec<_> = program.iter().map(|path| path.display().to_string()).collect();
     Err(format!(
-        "rukh run {} {}: status {}\n{}{}",
+        "{}rukh run {} {}: status {}\n{}{}",
+        form.map(|form| format!("_RUKH_FORM={form} ")).unwrap_or_default(),
         flags.join(" "),
         files.join(" "),
         ran.status,
@@ -56,7 +59,7 @@ fn check_functions(seed: u64, target: &Target, engines: &str) -> Result<(), Fail
     let host = compile(&mut for_host, &text)?;
     let code = compile(target.command().arg("-fwrapv"), &text)?;
     for engine in engines.split(',') {
-        run(&["--engine", engine], &[&host, &code], "all agree\n")?;
+        run(None, &["--engine", engine], &[&host, &code], "all agree\n")?;
     }
     Ok(())
 }
@@ -67,10 +70,11 @@ fn check_kernels(seed: u64, target: &Target) -> Result<(), Failed> {
     let library = compile(clang(NEW_CLANG).args(["-std=c++20", "-fno-exceptions", "-shared", "-fPIC"]), &text)?;
     let code = compile(&mut target.command(), &text)?;
     let verdict = format!("{KERNELS_PER_PROGRAM} agree\n");
-    let engines = [("interp", "256"), ("jit", "256"), ("jit", "512")];
-    let failures = engines.into_iter().filter_map(|(engine, bits)| {
+    let compiled = ["256", "512"].map(|bits| ["inline", "compact"].map(|form| ("jit", bits, Some(form))));
+    let engines = [("interp", "256", None)].into_iter().chain(compiled.into_iter().flatten());
+    let failures = engines.filter_map(|(engine, bits, form)| {
         let flags = ["--engine", engine, "--vector-bits", bits, "--timeout", LAUNCH_SECONDS];
-        run(&flags, &[&host, &library, &code], &verdict).err()
+        run(form, &flags, &[&host, &library, &code], &verdict).err()
     });
     let failures: String = failures.collect();
     if failures.is_empty() { Ok(()) } else { Err(failures.into()) }

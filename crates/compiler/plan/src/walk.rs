@@ -4,7 +4,7 @@
 //! iterations at once. That is sound in a loop that writes no global memory and has no fence or barrier. Another wave
 //! of the workgroup can write only while this one yields, and what was read ahead does not outlive a yield.
 
-use super::access::usable_rows;
+use crate::access::usable_rows;
 use rukh_ir::{Action, BlockId, End, Function, Kind, Loops, Op, Schedule, Space, Value};
 use rustc_hash::{FxHashMap, FxHashSet};
 use std::collections::BTreeMap;
@@ -12,14 +12,14 @@ use std::collections::BTreeMap;
 /// A load that moves further in a round would not find enough there.
 const LONGEST_STEP: u64 = 8;
 
-pub(crate) struct Walk {
+pub struct Walk {
     /// The block that opens its loop. What was read is forgotten when the loop is entered.
     pub header: BlockId,
     /// The uniform part of the index, if that moves and not the base.
     pub counter: Option<Value>,
 }
 
-pub(crate) fn find(function: &Function, schedule: &Schedule) -> BTreeMap<Value, Walk> {
+pub fn find(function: &Function, schedule: &Schedule) -> BTreeMap<Value, Walk> {
     let flow = &schedule.flow;
     let loops = Loops::new(function, &schedule.flow);
     let earliest = flow.earliest_blocks(function);

@@ -3,11 +3,11 @@
 //! The lanes that pass are a prefix of each row, so their mask follows from a subtraction. That holds only if the
 //! numbers do not wrap within a row, so the base must be a multiple of the row's length.
 
-use super::shape::base_and_table;
+use crate::shape::base_and_table;
 use rukh_ir::{Function, Kind, Op, Type, Value};
 
 /// A ballot of how `base + lane % period` compares with `bound`.
-pub(crate) struct Prefix {
+pub struct Prefix {
     pub base: Option<Value>,
     pub period: u32,
     pub bound: Value,

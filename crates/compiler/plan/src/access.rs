@@ -1,11 +1,10 @@
 //! Chooses the strategy of each access. Whatever fails its checks at run time goes to the runtime.
 
-use super::shape::{addends, base_and_table, row_lanes, stays_in_lds};
-use crate::calls::CopyLayout;
-use crate::x86::Simd;
+use crate::shape::{addends, base_and_table, row_lanes, sample, stays_in_lds};
+use crate::{CopyLayout, Form, Simd};
 use rukh_ir::{Access, AccessArgs, Action, Atomic, Function, Loops, Op, Rows, Space, Type, Value};
 
-pub(crate) enum Strategy {
+pub enum Strategy {
     /// Straight to the runtime. Its accesses are atomic, so LLVM can neither hoist nor split them.
     Runtime,
     /// A load by rows that is checked where it stands, and read when it is first wanted.
@@ -17,13 +16,13 @@ pub(crate) enum Strategy {
 }
 
 #[derive(Clone, Copy)]
-pub(crate) struct RowTransfer {
+pub struct RowTransfer {
     pub rows: Rows,
     pub method: RowMethod,
 }
 
 #[derive(Clone, Copy, Debug)]
-pub(crate) enum RowMethod {
+pub enum RowMethod {
     Load,
     /// All lanes have one address, so only the last active one counts.
     StoreLastLane,
@@ -32,7 +31,7 @@ pub(crate) enum RowMethod {
 }
 
 /// LDS addresses that are a known shuffle of a short stretch, and known to be within bounds.
-pub(crate) struct Pattern {
+pub struct Pattern {
     pub base: Option<Value>,
     /// Where the stretch starts, in bytes from the base.
     pub start: u64,
@@ -43,7 +42,7 @@ pub(crate) struct Pattern {
 }
 
 /// Addresses with no proved pattern. The quick ways are tried in turn, before a gather or a scatter.
-pub(crate) struct Indexed {
+pub struct Indexed {
     pub found_rows: Option<FoundRows>,
     /// Loads two registers of memory for each register of lanes, if they hold all of its elements.
     pub tries_windows: bool,
@@ -52,7 +51,7 @@ pub(crate) struct Indexed {
 }
 
 /// A test of whether the lanes of each row of the workgroup turn out to be adjacent.
-pub(crate) struct FoundRows {
+pub struct FoundRows {
     pub transfer: RowTransfer,
     /// For an index that is a sum: the part that is the same along a row, and the other. Only the other is tested, so
     /// accesses that differ by a row's offset share their test.
@@ -62,7 +61,7 @@ pub(crate) struct FoundRows {
 }
 
 /// The rows of an access, if there is a strategy that uses them.
-pub(crate) fn usable_rows(access: &Access) -> Option<Rows> {
+pub fn usable_rows(access: &Access) -> Option<Rows> {
     let fits = match access.action {
         _ if access.space == Space::Private => access.bytes() == 4,
         Action::Load | Action::Store => true,
@@ -71,8 +70,13 @@ pub(crate) fn usable_rows(access: &Access) -> Option<Rows> {
     access.rows.filter(|_| fits)
 }
 
-pub(crate) fn is_global(access: &Access) -> bool {
+pub fn is_global(access: &Access) -> bool {
     matches!(access.space, Space::Global | Space::Flat)
+}
+
+/// Whether an access is a call of a routine that it shares with others like it.
+pub fn has_routine(function: &Function, access: Value, form: Form) -> bool {
+    form == Form::Compact && function[access].varying
 }
 
 /// What the choice depends on, beside the access.
@@ -80,6 +84,7 @@ pub(crate) struct Chooser<'f> {
     pub function: &'f Function,
     pub loops: Loops,
     pub simd: Simd,
+    pub form: Form,
     pub comes_from_memory: &'f [bool],
     pub is_same_in_rows: Vec<bool>,
 }
@@ -87,9 +92,10 @@ pub(crate) struct Chooser<'f> {
 impl Chooser<'_> {
     pub fn choose(&self, value: Value, access: &Access) -> Strategy {
         let args = access.split(&self.function[value].args);
+        let is_shared = has_routine(self.function, value, self.form);
         match usable_rows(access) {
             _ if !is_inline(access) => Strategy::Runtime,
-            Some(rows) => match self.layout_of_copy(access, &args, rows) {
+            Some(rows) => match self.layout_of_copy(access, &args, rows).filter(|_| !is_shared) {
                 Some(layout) => Strategy::Deferred(rows, layout),
                 None => Strategy::Rows(self.row_transfer(access, rows)),
             },
@@ -166,8 +172,22 @@ impl Chooser<'_> {
         let fits_window = is_narrow
             && u32::from(access.size.min(4)).is_multiple_of(scale)
             && (access.size >= 4 && access.bytes() <= 8 || access.count == 1);
-        let tries_windows = may_be_close && access.action == Action::Load && fits_window && !is_lookup;
-        let tries_rows = may_be_close && (is_global(access) || !tries_windows);
+        // A swizzle of the thread's number would fail these tests each time. Where it can be told, they are left out.
+        let sample = sample(self.function, index, self.function.header.max_waves / 2);
+        let may_hold = |lanes: u32, holds: &dyn Fn(&[u64]) -> bool| {
+            sample.as_ref().is_none_or(|sample| sample.chunks(lanes as usize).all(holds))
+        };
+        let bytes_apart = |a: u64, b: u64| a.abs_diff(b).saturating_mul(scale.into());
+        let window = u64::from(self.simd.bits() / 4);
+        let are_near = |lanes: &[u64]| lanes.iter().all(|&lane| bytes_apart(lane, lanes[0]) < window);
+        let are_adjacent = |lanes: &[u64]| lanes.windows(2).all(|two| bytes_apart(two[0], two[1]) == access.bytes());
+        let tries_windows = may_be_close
+            && access.action == Action::Load
+            && fits_window
+            && !is_lookup
+            && may_hold(self.simd.words(), &are_near);
+        let tries_rows =
+            may_be_close && (is_global(access) || !tries_windows) && may_hold(row_lanes(self.function), &are_adjacent);
         Indexed {
             found_rows: tries_rows.then(|| self.found_rows(value, access, index)),
             tries_windows,
@@ -179,7 +199,9 @@ impl Chooser<'_> {
         let function = self.function;
         let lanes = row_lanes(function);
         let rows = Rows { lanes: lanes as u8, stride: access.bytes() as i32, has_pitch: false };
-        let parts = match addends(function, index).filter(|_| function[index].ty == Type::I32) {
+        // A routine gets only the whole index.
+        let is_split = function[index].ty == Type::I32 && self.form == Form::Inline;
+        let parts = match addends(function, index).filter(|_| is_split) {
             Some([same, other] | [other, same]) if self.is_same_in_rows[same.index()] => Some([same, other]),
             _ => None,
         };

@@ -34,36 +34,36 @@ impl Simd {
         Err("the JIT needs an x86-64 CPU with AVX2 and FMA")
     }
 
-    pub(crate) fn bits(self) -> u32 {
+    pub fn bits(self) -> u32 {
         if self == Self::Avx512 { 512 } else { 256 }
     }
 
     /// How many words a register holds.
-    pub(crate) fn words(self) -> u32 {
+    pub fn words(self) -> u32 {
         self.bits() / 32
     }
 
-    pub(crate) fn registers(self) -> u32 {
+    pub fn registers(self) -> u32 {
         if self == Self::Avx512 { 32 } else { 16 }
     }
 
     /// Then a mask is a vector of booleans at no cost, and a masked store is quick and does not tear.
-    pub(crate) fn has_mask_registers(self) -> bool {
+    pub fn has_mask_registers(self) -> bool {
         self == Self::Avx512
     }
 
     /// That of AVX2 is seldom quicker than a load for each lane, and often far slower.
-    pub(crate) fn has_fast_gather(self) -> bool {
+    pub fn has_fast_gather(self) -> bool {
         self == Self::Avx512
     }
 
     /// Whether one instruction picks from two whole registers. LLVM then finds good shuffles by itself.
-    pub(crate) fn has_two_source_permute(self) -> bool {
+    pub fn has_two_source_permute(self) -> bool {
         self == Self::Avx512
     }
 
     /// The instruction set that code is planned and written for.
-    pub(crate) fn as_written(self) -> Self {
+    pub fn as_written(self) -> Self {
         if self == Self::EmulatedAvx512 { Self::Avx512 } else { self }
     }
 

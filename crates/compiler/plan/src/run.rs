@@ -1,25 +1,32 @@
 //! Finds the runs of a block: stretches in which no lane needs another, so that some lanes can go through alone.
 
-use super::access::usable_rows;
-use super::prefix::Prefix;
-use super::shape;
-use super::storage::{stored_operands, stored_parts};
-use crate::x86::Simd;
+use crate::access::usable_rows;
+use crate::prefix::Prefix;
+use crate::shape;
+use crate::storage::{is_cheap, stored_operands, stored_parts};
+use crate::{Form, Simd};
 use rukh_ir::{Action, Function, Kind, Op, Rows, Value};
 use rustc_hash::{FxHashMap, FxHashSet};
 
+/// A compact run reaches over no more accesses and other steps on vectors than this, since their results must all
+/// wait in memory at once.
+const MOST_STEPS_AROUND: usize = 12;
+/// LLVM's time for a block grows faster than the block.
+const MOST_COMPACT_MEMBERS: usize = 300;
+
 /// Operations on vectors and masks, and loads that cannot fail.
-pub(crate) struct Run {
+pub struct Run {
     pub members: Vec<Value>,
     is_member: FxHashSet<Value>,
-    /// The uniform values between them, which need none of them.
-    pub uniform_values: Vec<Value>,
+    /// The other values between them: those that need none of them, and the rest, which none of them needs.
+    pub before: Vec<Value>,
+    pub after: Vec<Value>,
     /// No load has shorter rows.
     pub row_lanes: u32,
 }
 
 /// The rows of a load that is known to stay in LDS, and how far each lane's address is from that of the first.
-pub(crate) fn safe_rows(function: &Function, load: Value) -> Option<(Rows, impl Fn(u32) -> i64)> {
+pub fn safe_rows(function: &Function, load: Value) -> Option<(Rows, impl Fn(u32) -> i64)> {
     let Kind::Access(access) = function[load].kind else { return None };
     let args = access.split(&function[load].args);
     let rows = usable_rows(&access)?;
@@ -30,40 +37,80 @@ pub(crate) fn safe_rows(function: &Function, load: Value) -> Option<(Rows, impl 
 }
 
 impl Run {
-    /// The longest that starts `body`.
-    pub fn find(function: &Function, body: &[Value], simd: Simd) -> Self {
+    /// The longest that starts `body`. In the inline form only uniform values lie between its members.
+    pub fn find(function: &Function, body: &[Value], simd: Simd, form: Form) -> Self {
         let mut run = Self {
             members: Vec::new(),
             is_member: FxHashSet::default(),
-            uniform_values: Vec::new(),
+            before: Vec::new(),
+            after: Vec::new(),
             row_lanes: u32::MAX,
         };
+        let mut is_after = FxHashSet::default();
+        let mut effect_is_after = false;
+        let mut steps_around = 0;
         for &value in body {
             let inst = &function[value];
-            let is_dependent = stored_operands(function, value).iter().any(|operand| run.is_member.contains(operand));
-            let are_lanewise = |args: &[Value]| args.iter().all(|&arg| !run.is_mask_as_number(function, arg));
+            let operands = stored_operands(function, value);
+            let is_dependent = operands.iter().any(|operand| run.is_member.contains(operand));
+            let waits = operands.iter().any(|operand| is_after.contains(operand));
             let rows = safe_rows(function, value).map(|(rows, _)| u32::from(rows.lanes));
-            let is_member = match inst.kind {
-                Kind::Ballot if Prefix::find(function, value).is_none() && are_lanewise(&inst.args[..1]) => true,
-                Kind::Op(_) if inst.varying && are_lanewise(&inst.args) => true,
-                Kind::Op(Op::And | Op::Or | Op::Xor) if !inst.varying && is_dependent => true,
-                Kind::Extract(_) => is_dependent,
-                _ if is_dependent => break,
-                Kind::Access(_) if rows.is_some_and(|lanes| lanes >= simd.words()) => true,
-                Kind::Access(access) if access.action == Action::Load && !access.coherent && !inst.varying => false,
-                Kind::Op(_) | Kind::Ballot | Kind::Prefetch | Kind::Marker(_) => false,
-                _ => break,
-            };
-            if is_member {
+            let is_safe_load = rows.is_some_and(|lanes| lanes >= simd.words()) && !is_dependent;
+            let is_plain_load = matches!(inst.kind, Kind::Access(it) if it.action == Action::Load && !it.coherent);
+            let is_element = matches!(inst.kind, Kind::Extract(_));
+
+            if is_safe_load || run.is_lanewise(function, value, is_dependent) {
+                let is_full = form == Form::Compact && run.members.len() >= MOST_COMPACT_MEMBERS && !is_element;
+                if waits || is_safe_load && effect_is_after || is_full {
+                    break;
+                }
                 run.members.push(value);
                 run.is_member.insert(value);
                 run.row_lanes = run.row_lanes.min(rows.unwrap_or(u32::MAX));
+                continue;
+            }
+            let is_uniform = match inst.kind {
+                Kind::Access(_) => is_plain_load && !inst.varying,
+                Kind::Op(_) | Kind::Ballot | Kind::Prefetch | Kind::Marker(_) | Kind::Extract(_) => true,
+                _ => false,
+            };
+            steps_around += usize::from(!is_uniform && !inst.kind.is_phi());
+            let ends = match form {
+                Form::Inline => is_dependent || !is_uniform,
+                Form::Compact => steps_around > MOST_STEPS_AROUND,
+            };
+            if ends {
+                break;
+            }
+            // Effects keep their order, and only a load may pass the run's own loads.
+            let is_effect = inst.kind.is_pinned() && inst.kind != Kind::Prefetch;
+            let has_loads = run.row_lanes != u32::MAX;
+            if is_dependent || waits || is_effect && (effect_is_after || has_loads && !is_plain_load) {
+                run.after.push(value);
+                is_after.insert(value);
+                effect_is_after |= is_effect;
             } else {
-                run.uniform_values.push(value);
+                run.before.push(value);
             }
         }
         run.put_off_loads(function);
         run
+    }
+
+    /// How many values of the block it covers.
+    pub fn length(&self) -> usize {
+        self.before.len() + self.members.len() + self.after.len()
+    }
+
+    fn is_lanewise(&self, function: &Function, value: Value, is_dependent: bool) -> bool {
+        let inst = &function[value];
+        let are_lanewise = |args: &[Value]| args.iter().all(|&arg| !self.is_mask_as_number(function, arg));
+        match inst.kind {
+            Kind::Ballot => Prefix::find(function, value).is_none() && are_lanewise(&inst.args[..1]),
+            Kind::Op(_) if inst.varying => are_lanewise(&inst.args),
+            Kind::Op(Op::And | Op::Or | Op::Xor) | Kind::Extract(_) => is_dependent,
+            _ => false,
+        }
     }
 
     /// A GPU's code starts its loads early, which here only takes up registers.
@@ -130,8 +177,12 @@ impl Run {
             Kind::Access(access) => &access.split(&function[value].args).rows[1..2],
             _ => &function[value].args[..],
         });
-        let operands = operands.map(|&arg| function.args_of(arg, Kind::LaneBit).map_or(arg, |[mask]| mask));
-        let mut inputs: Vec<_> = operands.filter(|operand| !self.is_member.contains(operand)).collect();
+        // A slice makes its own part of what is cheap.
+        let parts = operands.flat_map(|arg| match is_cheap(function, *arg) && !function[*arg].args.is_empty() {
+            true => &function[*arg].args[..],
+            false => std::slice::from_ref(arg),
+        });
+        let mut inputs: Vec<_> = parts.copied().filter(|operand| !self.is_member.contains(operand)).collect();
         inputs.sort();
         inputs.dedup();
         inputs

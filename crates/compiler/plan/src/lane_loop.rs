@@ -6,8 +6,8 @@
 //! A lane gets the same results alone if the loop only reads, no lane comes back once it has left, no mask is used as a
 //! number, and all that outlives the loop is what each lane kept from its own last iteration.
 
-use super::access::usable_rows;
-use super::storage::stored_parts;
+use crate::access::usable_rows;
+use crate::storage::stored_parts;
 use rukh_ir::{Action, BlockId, EmptyTest, End, Function, Kind, Op, Schedule, Space, Value};
 use rustc_hash::FxHashSet;
 
@@ -18,7 +18,7 @@ const LONGEST_STEP: u64 = 16;
 const LONGEST_BODY: usize = 400;
 
 /// A loop of one block that only reads, and whose lanes do not depend on each other.
-pub(crate) struct LaneLoop {
+pub struct LaneLoop {
     pub block: BlockId,
     pub exit: BlockId,
     /// The phi of the active lanes, and those that go round again.
@@ -32,7 +32,7 @@ pub(crate) struct LaneLoop {
     pub results: Vec<(Value, Value)>,
 }
 
-pub(crate) fn next_round(function: &Function, phi: Value) -> Option<Value> {
+pub fn next_round(function: &Function, phi: Value) -> Option<Value> {
     function.incoming(phi).find(|&(from, _)| from == function[phi].block).map(|(_, value)| value)
 }
 

@@ -1,14 +1,14 @@
 //! The text of a plan, for dumps and tests. Values have the numbers that the function's own text gives them.
 
-use super::access::Strategy;
-use super::prefix::Prefix;
-use super::{Plan, Step};
+use crate::access::Strategy;
+use crate::prefix::Prefix;
+use crate::{Plan, Step};
 use rukh_ir::{Kind, Value};
 use std::fmt::{self, Display, Formatter};
 
 impl Display for Plan<'_> {
     fn fmt(&self, f: &mut Formatter<'_>) -> fmt::Result {
-        writeln!(f, "plan for {:?}, with a frame of {} bytes", self.simd, self.storage.frame_bytes)?;
+        writeln!(f, "{:?} plan for {:?}, with a frame of {} bytes", self.form, self.simd, self.storage.frame_bytes)?;
         for block in &self.schedule.flow.order {
             writeln!(f, "{block}:")?;
             if let Some(saved) = self.storage.saved.get(block) {
@@ -21,7 +21,6 @@ impl Display for Plan<'_> {
                 match step {
                     Step::Whole(value) => self.print_value(f, *value)?,
                     Step::Sliced(sliced) => {
-                        sliced.run.uniform_values.iter().try_for_each(|&value| self.print_value(f, value))?;
                         writeln!(f, "  {} values in slices of {} lanes", sliced.run.members.len(), sliced.lanes)?;
                     }
                 }
@@ -40,6 +39,10 @@ impl Plan<'_> {
                 writeln!(f, "  {value} {access}: {}{walk}", self.accesses[&value])
             }
             Kind::Ballot if Prefix::find(self.function, value).is_some() => writeln!(f, "  {value} ballot: prefix"),
+            Kind::Phi { .. } if self.slots.of(value).is_some() => {
+                let moved = self.function[value].args.iter().filter(|&&arg| self.slots.of(arg) != self.slots.of(value));
+                writeln!(f, "  {value} phi: in a slot, which {} edges write", moved.count())
+            }
             _ => Ok(()),
         }
     }

@@ -1,16 +1,18 @@
 //! Decides which values are computed, and where those are kept that live across a barrier or a yield.
 
-use super::access::usable_rows;
-use super::lane_loop::LaneLoop;
-use super::prefix::Prefix;
-use super::shape;
-use super::walk::{self, Walk};
+use crate::Form;
+use crate::access::usable_rows;
+use crate::lane_loop::LaneLoop;
+use crate::prefix::Prefix;
+use crate::shape;
+use crate::slots::Slots;
+use crate::walk::{self, Walk};
 use rukh_ir::{BlockId, End, Function, Kind, Op, Schedule, Type, Value};
 use rustc_hash::{FxHashMap, FxHashSet};
 use std::collections::BTreeMap;
 
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-pub(crate) enum Home {
+pub enum Home {
     /// Nothing needs it, or it is made afresh wherever it is used.
     Nowhere,
     /// An SSA value of LLVM's.
@@ -19,9 +21,11 @@ pub(crate) enum Home {
     Variable,
     /// It lives across a barrier, so it goes to the frame when it is made, and each block reads it from there.
     Frame,
+    /// A vector that has one of the [`Slots`].
+    Slot,
 }
 
-pub(crate) struct Storage {
+pub struct Storage {
     pub homes: Vec<Home>,
     /// How many values, edges and branches read each value.
     pub use_counts: Vec<usize>,
@@ -38,7 +42,7 @@ pub(crate) struct Storage {
 }
 
 /// Whether a value costs no more to make again than to fetch.
-pub(crate) fn is_cheap(function: &Function, value: Value) -> bool {
+pub fn is_cheap(function: &Function, value: Value) -> bool {
     match function[value].kind {
         Kind::Const(_) | Kind::Table(_) | Kind::Input(_) | Kind::Argument(_) | Kind::LaneBit => true,
         _ => function
@@ -48,7 +52,7 @@ pub(crate) fn is_cheap(function: &Function, value: Value) -> bool {
 }
 
 /// The stored values that `user` reads. The index of an access by rows is made from uniform values when it is needed.
-pub(crate) fn stored_operands(function: &Function, user: Value) -> Vec<Value> {
+pub fn stored_operands(function: &Function, user: Value) -> Vec<Value> {
     let inst = &function[user];
     let has_rows = matches!(inst.kind, Kind::Access(access) if usable_rows(&access).is_some());
     let mut found = Vec::new();
@@ -72,12 +76,13 @@ pub(crate) fn stored_operands(function: &Function, user: Value) -> Vec<Value> {
     found
 }
 
-pub(crate) fn stored_parts(function: &Function, value: Value) -> Vec<Value> {
+pub fn stored_parts(function: &Function, value: Value) -> Vec<Value> {
     if is_cheap(function, value) { stored_operands(function, value) } else { vec![value] }
 }
 
 impl Storage {
-    pub fn new(function: &Function, schedule: &Schedule) -> Self {
+    /// No value has a slot yet, or a place in the frame.
+    pub(crate) fn new(function: &Function, schedule: &Schedule, form: Form) -> Self {
         let flow = &schedule.flow;
         // A loop that always meets a barrier returns often enough already.
         let yielding_edges: FxHashSet<_> = flow.back_edges_without_barrier(function).into_iter().collect();
@@ -93,7 +98,7 @@ impl Storage {
             saved,
             yielding_edges,
             elements,
-            walks: walk::find(function, schedule),
+            walks: if form == Form::Inline { walk::find(function, schedule) } else { BTreeMap::new() },
             lane_loops: FxHashMap::default(),
         };
 
@@ -104,7 +109,7 @@ impl Storage {
                 storage.elements.entry(function[value].args[0]).or_default().push((at, value));
             }
         }
-        for &block in &flow.order {
+        for &block in flow.order.iter().filter(|_| form == Form::Inline) {
             let is_used_elsewhere = |value: Value| uses[value.index()].iter().any(|&user| user != block);
             if let Some(lane_loop) = LaneLoop::find(function, schedule, block, is_used_elsewhere) {
                 // Either way through the loop may make them.
@@ -116,7 +121,6 @@ impl Storage {
             }
         }
         storage.use_counts = uses.iter().map(Vec::len).collect();
-        storage.lay_out(function);
         storage
     }
 
@@ -193,8 +197,12 @@ impl Storage {
         }
     }
 
-    fn lay_out(&mut self, function: &Function) {
-        let needed = function.values().filter(|value| self.homes[value.index()] != Home::Nowhere);
+    /// The frame starts with its slots.
+    pub(crate) fn lay_out(&mut self, function: &Function, slots: &Slots) {
+        slots.values().for_each(|value| self.homes[value.index()] = Home::Slot);
+        self.saved.values_mut().for_each(|saved| saved.retain(|&value| slots.of(value).is_none()));
+        self.frame_bytes = slots.frame_bytes;
+        let needed = function.values().filter(|value| !matches!(self.homes[value.index()], Home::Nowhere | Home::Slot));
         let is_saved_phi =
             |value: Value| function[value].kind.is_phi() && self.saved.contains_key(&function[value].block);
         let kept = |&(value, incoming): &(Value, bool)| {
