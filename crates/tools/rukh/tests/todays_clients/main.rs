@@ -5,8 +5,8 @@
 mod support;
 
 mod current_rocm {
-    use crate::support::{finish, in_root, rukh, source};
-    use rukh_testkit::client;
+    use crate::support::{finish, in_root, root_with, rukh, source};
+    use rukh_testkit::{check_tool, client};
     use std::process::Command;
 
     fn check(mut rukh: Command, name: &str, cases: usize) {
@@ -37,6 +37,33 @@ mod current_rocm {
     #[ignore = "needs a root with a current ROCm"]
     fn cupy() {
         check(in_root("rocm7", "libhiprtc7,librocthrust-dev,libhipcub-dev"), "cupy", 7);
+    }
+
+    /// PyTorch's wheel brings AMD's libraries under names without versions, and forces them on itself by an RPATH.
+    /// Empty libraries stand in for those copies.
+    #[test]
+    #[ignore = "needs roots with a current ROCm"]
+    fn what_pytorch_loads_and_calls() {
+        let script = r#"
+            set -e
+            cd "$1"
+            for name in amdhip64 hsa-runtime64 MIOpen rocblas hipblas hipblaslt hipfft hipsolver rccl rocm_smi64; do
+                gcc -shared -x c /dev/null -o lib$name.so
+                libraries="$libraries -l$name"
+            done
+            hipcc --offload-arch=gfx90a -std=c++17 -w -shared -fPIC -I. "$0" -o libtorch_hip.so -L. \
+                -Wl,--no-as-needed,--disable-new-dtags,-rpath,'$ORIGIN' $libraries"#;
+        let load = "import ctypes, sys; sys.exit(ctypes.CDLL(sys.argv[1], ctypes.RTLD_GLOBAL).train())";
+        let folder = tempfile::tempdir().expect("a directory");
+        let headers = root_with("rocm6", "libmiopen-dev").join("usr/include/miopen");
+        check_tool(Command::new("cp").arg("-r").arg(headers).arg(folder.path()), b"");
+        let mut build = in_root("rocm7", "libhipblas-dev,libhipblaslt-dev");
+        build.args(["run", "sh", "-c", script]).arg(source("todays_clients/like_pytorch.hip"));
+        check_tool(build.arg(folder.path()), b"");
+
+        let mut run = in_root("rocm7", "python3");
+        let ran = finish(run.args(["run", "python3", "-c", load]).arg(folder.path().join("libtorch_hip.so")));
+        assert_eq!((ran.status, &*ran.output, &*ran.errors), (0, "", ""));
     }
 
     /// Its own test program holds each operation against its CPU back end.
