@@ -91,10 +91,12 @@ pub enum Action {
     Store,
     /// Lanes take their turns from the lowest up, and each reads the old value.
     Atomic(Atomic),
+    /// A [request](crate::image) with so many operands. It finds its memory by those, and may read and write there.
+    Image(u8),
 }
 
 impl Action {
-    /// All but the atomics that combine by an [`Op`].
+    /// All but images, and the atomics that combine by an [`Op`].
     pub const FIXED: [Self; 13] = [
         Self::Load,
         Self::Store,
@@ -191,6 +193,7 @@ impl Access {
             Action::Load => 0,
             Action::Store => self.count.into(),
             Action::Atomic(atomic) => atomic.operands(),
+            Action::Image(operands) => operands.into(),
         }
     }
 

@@ -24,6 +24,7 @@ mod flow;
 mod fold;
 mod forecast;
 mod function;
+pub mod image;
 mod loops;
 mod op;
 mod placement;

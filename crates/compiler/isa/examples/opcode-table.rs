@@ -44,6 +44,10 @@ const ONLY_GFX7: [(&str, &[&str]); 7] = [
     ("v_rcp_f64", &["v_rcp_clamp_f64", "v_rsq_clamp_f64"]),
 ];
 
+/// Parts of the names of the image instructions that are for graphics alone.
+const ONLY_GRAPHICS: [&str; 13] =
+    ["b", "c", "cd", "cl", "o", "g16", "pck", "msaa", "lod", "gather4h", "bvh", "bvh8", "bvh64"];
+
 /// LLVM's text for each format and number.
 type Texts = BTreeMap<(Format, u32), String>;
 
@@ -126,7 +130,7 @@ fn assemble_gfx7(machine: Machine) -> Texts {
 fn keep_first(answers: impl Iterator<Item = ((Format, u32), String)>) -> Texts {
     let mut texts = Texts::new();
     let mut unread = Texts::new();
-    for (key, text) in answers.filter(|(_, text)| !text.contains("_interp_")) {
+    for (key, text) in answers.filter(|(key, text)| !is_for_graphics(key.0, text)) {
         if operands(key.0, &text).is_some() { &mut texts } else { &mut unread }.entry(key).or_insert(text);
     }
     unread.retain(|key, _| !texts.contains_key(key));
@@ -134,9 +138,17 @@ fn keep_first(answers: impl Iterator<Item = ((Format, u32), String)>) -> Texts {
     texts
 }
 
+fn is_for_graphics(format: Format, text: &str) -> bool {
+    let mnemonic = text.split(' ').next().unwrap_or_default();
+    mnemonic.contains("_interp_") || format.is_image() && mnemonic.split('_').any(|part| ONLY_GRAPHICS.contains(&part))
+}
+
 /// Settings of the fields, the fullest first. LLVM refuses many opcodes unless their unused fields are zero.
 fn probes(set: InstructionSet, layout: &Layout) -> Vec<Vec<(Field, u32)>> {
     let format = layout.format;
+    if format.is_image() {
+        return [1, 3].map(|components| vec![(Field::Dmask, components), (Field::Base, 8)]).to_vec();
+    }
     let no_base = no_base(set.generation());
     let mut choices = vec![(Field::Immediate, vec![5, 0]), (Field::Gds, vec![0, 1])];
     choices.extend([Field::Glc, Field::Hint].map(|returns| (returns, vec![1, 0])));
@@ -178,6 +190,11 @@ fn describe(format: Format, text: &str, narrow: Option<&String>) -> Option<Strin
 fn operands(format: Format, text: &str) -> Option<(&str, Vec<(Field, String)>)> {
     let text = text.rsplit(" :: ").next()?;
     let (mnemonic, rest) = text.split_once(' ').unwrap_or((text, ""));
+    if format.is_image() {
+        let all = [(Field::Data0, "v4"), (Field::Addr, "v1"), (Field::Base, "s8"), (Field::Sampler, "s4")];
+        let used = all.into_iter().take(operand_tokens(rest).len());
+        return Some((mnemonic, used.map(|(field, shape)| (field, shape.to_owned())).collect()));
+    }
     let mut operands: Vec<(Field, String)> = Vec::new();
     for token in operand_tokens(rest) {
         let operand = match (format, token) {

@@ -47,7 +47,10 @@ fn decode_one(machine: Machine, code: &[u8]) -> Result<Instruction, DecodeError>
             table.opcodes.get(&(layout.format, fields[Field::Op as usize])).ok_or(DecodeError::Unknown(first))?;
         let operands = [None; OPERAND_FIELDS];
         let size = layout.size();
-        let mut instruction = Instruction { machine, opcode, extension: None, size, partner: None, fields, operands };
+        let more_addresses = [0; 12];
+        let mut instruction =
+            Instruction { machine, opcode, extension: None, size, partner: None, fields, operands, more_addresses };
+        read_more_addresses(&mut instruction, code)?;
         read_extension(&mut instruction, encoding);
         settle_fields(&mut instruction);
         read_operands(instruction, code)
@@ -73,6 +76,16 @@ fn decode_one(machine: Machine, code: &[u8]) -> Result<Instruction, DecodeError>
 fn extract(fields: &mut Fields, layout: &[Bits], encoding: u128) {
     layout.iter().for_each(|bits| fields[bits.field as usize] = 0);
     layout.iter().for_each(|bits| fields[bits.field as usize] |= bits.extract(encoding));
+}
+
+fn read_more_addresses(instruction: &mut Instruction, code: &[u8]) -> Result<(), DecodeError> {
+    let in_fields = instruction.field(Field::MoreAddr).to_le_bytes();
+    instruction.more_addresses[..4].copy_from_slice(&in_fields);
+    let further = 4 * instruction.field(Field::Nsa) as usize;
+    let bytes = code.get(instruction.size..instruction.size + further).ok_or(DecodeError::Truncated)?;
+    instruction.more_addresses[..further].copy_from_slice(bytes);
+    instruction.size += further;
+    Ok(())
 }
 
 /// Reads any SDWA or DPP word, and leaves `Src0` in its 9-bit form.
@@ -203,6 +216,7 @@ fn resolve(instruction: &Instruction, field: Field, shape: Shape) -> Resolved {
                 count => vector(raw, count as u8, false),
             }
         }
+        (Format::Image | Format::Sample, Field::Data0) => vector(raw, instruction.image_data_words(), flag(Field::Acc)),
         (Format::Mubuf, Field::Data0) if flag(Field::Lds) => Resolved::Off,
         (Format::Mubuf, Field::Data0) => vector(raw, count + u8::from(flag(Field::Tfe)), flag(Field::Acc)),
         (Format::Flat | Format::Global, Field::Dst) if opcode.is_atomic() && !instruction.returns_old_value() => {

@@ -22,7 +22,12 @@ macro_rules! named {
 }
 
 named! {
-    Format { Sop1 Sop2 Sopk Sopc Sopp Smem Vop1 Vop2 Vopc Vop3 Vop3p Vopd Ds Flat Scratch Global Mubuf Mtbuf }
+    Format {
+        Sop1 Sop2 Sopk Sopc Sopp Smem Vop1 Vop2 Vopc Vop3 Vop3p Vopd Ds Flat Scratch Global Mubuf Mtbuf
+        Image
+        /// gfx12's format for the image instructions that have a sampler.
+        Sample
+    }
 }
 
 impl Format {
@@ -32,6 +37,10 @@ impl Format {
 
     pub fn is_vector_alu(self) -> bool {
         (Self::Vop1..=Self::Vopd).contains(&self)
+    }
+
+    pub fn is_image(self) -> bool {
+        self >= Self::Image
     }
 }
 
@@ -44,9 +53,9 @@ named! {
         Src0 Src1 Src2
         /// The part of an address that differs by lane.
         Addr
-        /// A scalar base address or a buffer descriptor.
+        /// A scalar base address, or the descriptor of a buffer or an image.
         Base
-        Data0 Data1 Soffset Immediate
+        Data0 Data1 Sampler Soffset Immediate
         Op Offset
         /// These three are `sc0`, `nt` and `sc1` on gfx94x. gfx12 has `Hint` and `Scope` instead.
         Glc Slc Dlc
@@ -57,6 +66,10 @@ named! {
         DstSel DstUnused Src0Sel Src1Sel Src0IsScalar Src1IsScalar SdstEnabled
         DppControl RowMask BankMask BoundControl FetchInactive
         TruthTable
+        Dmask Dim Unorm Da R128 A16 D16 Lwe
+        /// How many further words name the registers of an image's address. gfx12 has `MoreAddr` instead.
+        Nsa
+        MoreAddr
         /// The first of VOPD's two operations. The second has the usual fields.
         FirstOp FirstDst FirstSrc0 FirstSrc1
     }
@@ -136,6 +149,9 @@ pub fn layouts(set: InstructionSet) -> Vec<Layout> {
         Generation::Gfx11 => all.gfx11_memory(),
         Generation::Gfx12 => all.gfx12_memory(),
         _ => all.early_memory(set),
+    }
+    if set.has_images() {
+        all.images(set);
     }
     all.0
 }
@@ -281,6 +297,35 @@ impl Layouts {
         let buffer = bits![Tfe 22:22, Soffset 6:0, Data0 39:32, Base 47:41, DataFormat 61:55, Offen 62:62, Idxen 63:63];
         self.add(Format::Mtbuf, "110001....1000", &[common, buffer, bits![Op 17:14]]);
         self.add(Format::Mubuf, "110001", &[common, buffer, bits![Op 21:14]]);
+    }
+
+    fn images(&mut self, set: InstructionSet) {
+        let common = bits![Dmask 11:8, Addr 39:32, Data0 47:40, Base[2] 52:48];
+        let early = bits![Unorm 12:12, Glc 13:13, Lwe 17:17, Op 24:18, Slc 25:25, Sampler[2] 57:53];
+        let rest: &[&[Bits]] = match set.generation() {
+            Generation::Gfx7 => &[early, bits![Da 14:14, R128 15:15, Tfe 16:16]],
+            Generation::Gfx8 => &[early, bits![Da 14:14, R128 15:15, Tfe 16:16, D16 63:63]],
+            Generation::Gfx9 if set.has_unified_registers() => {
+                &[early, bits![Da 14:14, A16 15:15, Acc 16:16, D16 63:63]]
+            }
+            Generation::Gfx9 => &[early, bits![Da 14:14, A16 15:15, Tfe 16:16, D16 63:63]],
+            Generation::Gfx10 => {
+                &[early, bits![Op[7] 0:0, Nsa 2:1, Dim 5:3, Dlc 7:7, R128 15:15, Tfe 16:16, A16 62:62, D16 63:63]]
+            }
+            Generation::Gfx11 => &[
+                bits![Nsa 0:0, Dim 4:2, Unorm 7:7, Slc 12:12, Dlc 13:13, Glc 14:14, R128 15:15, A16 16:16, D16 17:17],
+                bits![Op 25:18, Tfe 53:53, Lwe 54:54, Sampler[2] 62:58],
+            ],
+            Generation::Gfx12 => return self.gfx12_images(),
+        };
+        self.add(Format::Image, "111100", &[common, &rest.concat()]);
+    }
+
+    fn gfx12_images(&mut self) {
+        let flags = bits![Dim 2:0, R128 4:4, D16 5:5, A16 6:6, Op 21:14, Dmask 25:22, Scope 51:50, Hint 54:52];
+        let registers = bits![Data0 39:32, Base 47:41, Addr 71:64, MoreAddr 95:72];
+        self.add(Format::Image, "110100", &[flags, registers, bits![Tfe 55:55, MoreAddr[24] 63:56]]);
+        self.add(Format::Sample, "111001", &[flags, registers, bits![Tfe 3:3, Unorm 13:13, Lwe 40:40, Sampler 61:55]]);
     }
 }
 

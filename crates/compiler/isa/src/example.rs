@@ -5,7 +5,7 @@ use crate::opcode::table;
 use crate::{Field, Format, Generation, Machine, Opcode, Operand, Shape};
 
 /// Each operand field's vector register and scalar register. No operand is wide enough to reach the next.
-const REGISTERS: [(Field, u32, u32); 10] = [
+const REGISTERS: [(Field, u32, u32); 11] = [
     (Field::Dst, 32, 16),
     (Field::Sdst, 0, 40),
     (Field::Src0, 64, 48),
@@ -15,6 +15,7 @@ const REGISTERS: [(Field, u32, u32); 10] = [
     (Field::Data0, 64, 16),
     (Field::Data1, 96, 0),
     (Field::Base, 0, 96),
+    (Field::Sampler, 0, 72),
     (Field::Soffset, 0, 36),
 ];
 /// `v_dual_mov_b32 v1, v2`.
@@ -48,6 +49,8 @@ pub fn fields(machine: Machine, opcode: &Opcode) -> Vec<(Field, u32)> {
     let is_segmented = matches!(format, Format::Flat | Format::Global | Format::Scratch);
     let returns = opcode.is_atomic() && has(Field::Dst) || name.contains("atomic_csub");
     let conditions = [
+        (Field::Base, 80, format.is_image()),
+        (Field::Dmask, if name.ends_with("cmpswap") { 3 } else { 1 }, true),
         (Field::Dst, Operand::EXEC.into(), format == Format::Vop3 && name.starts_with("v_cmpx") && !has(Field::Dst)),
         (Field::Base, no_base(generation), is_segmented && !has(Field::Base) && generation >= Generation::Gfx10),
         (Field::Base, no_base(generation), format == Format::Scratch),

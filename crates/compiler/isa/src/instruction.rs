@@ -69,6 +69,8 @@ pub struct Instruction {
     pub partner: Option<Box<Instruction>>,
     pub(crate) fields: [u32; Field::ALL.len()],
     pub(crate) operands: [Option<Operand>; OPERAND_FIELDS],
+    /// The registers of an image's address after the first, where each is named.
+    pub(crate) more_addresses: [u8; 12],
 }
 
 impl Instruction {

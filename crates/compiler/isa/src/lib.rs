@@ -4,15 +4,18 @@
 //! each opcode's name, operands and numbers. Nothing here knows what an instruction does.
 #![forbid(unsafe_code)]
 
+mod buffer_formats;
 mod decode;
 pub mod encoding;
 pub mod example;
+mod image;
 mod instruction;
 mod modifiers;
 mod opcode;
 mod print;
 mod set;
 
+pub use buffer_formats::DataFormat;
 pub use decode::{DecodeError, decode};
 pub use encoding::{Field, Format};
 pub use instruction::{Extension, Instruction, Operand, Special};

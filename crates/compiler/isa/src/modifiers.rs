@@ -1,5 +1,6 @@
 //! The text that follows an instruction's operands.
 
+use crate::image::DIMENSIONS;
 use crate::print::{SOURCES, is_nothing, signed_hex};
 use crate::{Extension, Field, Format, Generation, Instruction};
 
@@ -37,6 +38,7 @@ impl Instruction {
                 list.flags(if is_from_lds { &[] } else { &lds });
                 list.flags(&[(Tfe, "tfe")]);
             }
+            Format::Image | Format::Sample => list.image(),
             Format::Vop3p => list.packed(),
             _ => list.vector(),
         }
@@ -92,6 +94,17 @@ impl Modifiers<'_> {
             _ => format!("th:TH_{kind}_{}", HINTS[hint]),
         }));
         self.texts.extend((scope != 0).then(|| format!("scope:SCOPE_{}", ["CU", "SE", "DEV", "SYS"][scope])));
+    }
+
+    fn image(&mut self) {
+        use Field::*;
+        let instruction = self.instruction;
+        self.texts.push(format!("dmask:{:#x}", instruction.field(Dmask)));
+        let (dimension, ..) = DIMENSIONS[instruction.field(Dim) as usize];
+        self.texts.extend(instruction.names_dimension().then(|| format!("dim:SQ_RSRC_IMG_{dimension}")));
+        self.flags(&[(Unorm, "unorm")]);
+        self.caching();
+        self.flags(&[(R128, "r128"), (A16, "a16"), (Tfe, "tfe"), (Lwe, "lwe"), (Da, "da"), (D16, "d16")]);
     }
 
     fn packed(&mut self) {

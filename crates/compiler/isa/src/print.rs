@@ -43,6 +43,9 @@ impl Instruction {
                 return Some(offset);
             }
         }
+        if self.opcode.format.is_image() && field == Field::Addr {
+            return Some(self.image_address_text());
+        }
         let Some(operand) = operand else {
             return matches!(field, Field::Addr | Field::Base).then(|| "off".to_owned());
         };
@@ -73,6 +76,14 @@ impl Instruction {
             true => format!("-{text}"),
             false => text,
         })
+    }
+
+    fn image_address_text(&self) -> String {
+        let registers: Vec<_> = self.address_registers().take(self.shown_address_words()).collect();
+        let (named, rest) = registers.split_at(self.named_address_words().min(registers.len()) - 1);
+        let mut parts: Vec<_> = named.iter().map(|&register| range_text("v", register, 1)).collect();
+        parts.push(range_text("v", rest[0], rest.len() as u8));
+        if named.is_empty() { parts.concat() } else { format!("[{}]", parts.join(", ")) }
     }
 
     pub(crate) fn names_half(&self, field: Field) -> bool {

@@ -70,6 +70,10 @@ impl InstructionSet {
         matches!(self.name(), "gfx942" | "gfx950")
     }
 
+    pub fn has_images(self) -> bool {
+        !self.is_cdna3()
+    }
+
     /// With the size of wave that its compiler uses unless told otherwise.
     pub fn usual_machine(self) -> Machine {
         Machine { set: self, wave64: self.generation() < Generation::Gfx10 }

@@ -74,7 +74,7 @@ impl Vector {
 #[repr(C)]
 pub(crate) struct CallBuffer {
     pub index: Vector,
-    pub operands: [Vector; 4],
+    pub operands: [Vector; rukh_ir::image::MOST_OPERANDS],
     pub results: [Vector; 8],
     pub mask: u64,
     pub base: u64,
@@ -83,6 +83,8 @@ pub(crate) struct CallBuffer {
     pub pc: u32,
     pub faulted: bool,
 }
+
+const FIRST_IMAGE_ACTION: u32 = (Action::FIXED.len() + Op::ALL.len()) as u32;
 
 /// What a call needs to know of its access. Compiled code holds it as a constant of 32-bit words.
 #[derive(Clone, Copy)]
@@ -113,6 +115,7 @@ impl Description {
     pub fn words(access: &Access, index: Option<Type>, span: u32, layout: CopyLayout) -> [u32; 12] {
         let action = match access.action {
             Action::Atomic(Atomic::Combine(op)) => Action::FIXED.len() as u32 + op as u32,
+            Action::Image(operands) => FIRST_IMAGE_ACTION + u32::from(operands),
             action => position(&Action::FIXED, action),
         };
         let Access { space, size, count, scale, signed, .. } = *access;
@@ -134,7 +137,10 @@ impl Description {
 
     fn access(&self, pc: u32) -> Access {
         let combining = || Action::Atomic(Atomic::Combine(Op::ALL[self.action as usize - Action::FIXED.len()]));
-        let action = Action::FIXED.get(self.action as usize).copied().unwrap_or_else(combining);
+        let action = match self.action.checked_sub(FIRST_IMAGE_ACTION) {
+            Some(operands) => Action::Image(operands as u8),
+            None => Action::FIXED.get(self.action as usize).copied().unwrap_or_else(combining),
+        };
         let plain = Access::new(Space::ALL[self.space as usize], action, self.size as u8, self.count as u8, pc);
         Access { scale: self.scale * u32::from(self.index_bits != 0), signed: self.signed != 0, ..plain }
     }

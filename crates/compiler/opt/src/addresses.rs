@@ -21,7 +21,7 @@ pub(crate) fn analyze(function: &Function) -> Function {
             let Kind::Access(mut access) = function[value].kind else { return None };
             let mut args = rebuild.args(value);
             let address = args[2];
-            if !matches!(access.action, Action::Atomic(_)) {
+            if matches!(access.action, Action::Load | Action::Store) {
                 args.extend(patterns.rows(&mut access, args[0], address).unwrap_or_default());
             }
             if let Some((base, index)) = split(&mut access, address) {

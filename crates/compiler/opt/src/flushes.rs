@@ -10,7 +10,7 @@
 //! operands, and it reads a raw operand as the clean one.
 //!
 //! **Gives up on** the whole function if an operand may be a denormal, since the mode holds for all: on doubles, matrix
-//! products, atomics on floats, and the operations whose inner steps need denormals.
+//! products, images, atomics on floats, and the operations whose inner steps need denormals.
 
 use crate::rebuild::{Rebuild, Terms, rebuild};
 use rukh_ir::{Action, Atomic, Flow, Function, Kind, Op, Term, Type, Value, eval};
@@ -92,6 +92,7 @@ fn suits_mode(function: &Function, value: Value, is_clean: &[bool]) -> bool {
                 !matches!(atomic, Atomic::FloatCompareExchange | Atomic::AddHalves | Atomic::AddBrainFloats)
             }
             Action::Load | Action::Store => true,
+            Action::Image(_) => false,
         },
         _ => true,
     }

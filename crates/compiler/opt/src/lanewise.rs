@@ -8,7 +8,7 @@
 //! - No loop without a barrier may be a wait, since a lane that spins keeps its pair's other lanes from running.
 
 use crate::skips::{self, Skip};
-use rukh_ir::{End, Flow, Function, Input, Kind, Op, Value, any_may_wait};
+use rukh_ir::{Action, End, Flow, Function, Input, Kind, Op, Value, any_may_wait};
 use rustc_hash::FxHashMap;
 use std::ops::Range;
 
@@ -100,6 +100,8 @@ impl Roles {
         match function[value].kind {
             Kind::LaneBit => Some(0..1),
             Kind::Access(access) if access.may_be_private(&function.header) => None,
+            // Its descriptor must be the same in all lanes.
+            Kind::Access(access) if matches!(access.action, Action::Image(_)) => None,
             Kind::Access(_) if self.is_broadcast(function, value) => None,
             Kind::Access(_) => Some(0..1),
             Kind::Const(_) | Kind::Table(_) | Kind::Input(_) | Kind::Argument(_) | Kind::Read(_) => Some(0..0),

@@ -65,7 +65,7 @@ pub fn usable_rows(access: &Access) -> Option<Rows> {
     let fits = match access.action {
         _ if access.space == Space::Private => access.bytes() == 4,
         Action::Load | Action::Store => true,
-        Action::Atomic(_) => false,
+        Action::Atomic(_) | Action::Image(_) => false,
     };
     access.rows.filter(|_| fits)
 }
@@ -222,6 +222,6 @@ fn is_inline(access: &Access) -> bool {
         Action::Atomic(Atomic::Combine(op)) => {
             access.space == Space::Lds || matches!(op, Add | Sub | And | Or | Xor | MinS | MaxS | MinU | MaxU | FAdd)
         }
-        Action::Atomic(_) => false,
+        Action::Atomic(_) | Action::Image(_) => false,
     }
 }

@@ -33,7 +33,7 @@ fn value(facts: &Facts, number: c_int) -> Option<u64> {
         67 => facts.pci_bus,
         71 | 72 => REGISTERS,
         74..=76 | 10_002 => facts.lds_bytes,
-        81 | 82 => ALIGNMENT,
+        79 | 81 | 82 => ALIGNMENT,
         83 => facts.constant_memory,
         84 => facts.memory.min(MOST_INT),
         87 => facts.wave_size,
@@ -51,10 +51,18 @@ fn value(facts: &Facts, number: c_int) -> Option<u64> {
         10_011 | 10_013 | 10_016 | 10_018 => 1,
         // ECC, an access window, the compute mode, preemption, a board with several GPUs, a timeout, and Windows' ids.
         0 | 1 | 6 | 7 | 17 | 18 | 21 | 22 | 62 | 80 => 0,
-        // Surfaces, textures and images, pageable memory, the rest of the PCI address, and the chip's id and revision.
-        32..=54 | 79 | 10_014 | 65 | 66 | 68 | 69 | 10_012 | 10_020 => 0,
-        // A persisting cache, reserved shared memory, and pools that processes share.
-        70 | 73 | 91 => 0,
+        // The sizes of surfaces and textures, and whether there are any.
+        41 => facts.most_linear_bytes,
+        51 => facts.most_layers,
+        32..=54 => facts.most_texels,
+        10_014 => facts.most_texels.min(1),
+        65 => facts.reaches_pageable,
+        // Pools are exported by file descriptors.
+        91 => 1,
+        // The host's page tables, the rest of the PCI address, and the chip's id and revision.
+        66 | 68 | 69 | 10_012 | 10_020 => 0,
+        // A persisting cache, and reserved shared memory.
+        70 | 73 => 0,
         _ => return None,
     })
 }

@@ -21,6 +21,8 @@ export!(
         Ok(binary::register_symbol(binary, stub, name.text()?.into_owned())?)
     }
 
+    #[alias(__hipRegisterTexture)]
+    #[alias(__hipRegisterSurface)]
     fn __hipRegisterVar(binary: Handle, shadow: Address, _variable: Address, name: In<c_char>) -> Status {
         Ok(binary::register_symbol(binary, shadow, name.text()?.into_owned())?)
     }

@@ -19,7 +19,11 @@ fn create(event: &Out<Handle>, flags: c_uint) -> Status {
     event.require()?;
     require(flags & !(BLOCKING_SYNC | DISABLE_TIMING | INTERPROCESS | RELEASE_SCOPES) == 0)?;
     require(flags & (INTERPROCESS | DISABLE_TIMING) != INTERPROCESS)?;
-    Ok(event.set(work::event::create(flags & DISABLE_TIMING == 0)?)?)
+    let created = match flags & INTERPROCESS {
+        0 => work::event::create(flags & DISABLE_TIMING == 0),
+        _ => work::event::create_shared(None),
+    };
+    Ok(event.set(created?)?)
 }
 
 export!(

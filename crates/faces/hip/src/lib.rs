@@ -5,6 +5,7 @@
 
 mod access;
 mod array;
+mod array_copy;
 mod attributes;
 mod binaries;
 mod context;
@@ -13,6 +14,7 @@ mod copy;
 mod copy_3d;
 mod copy_linear;
 mod device;
+mod element;
 mod entry_points;
 mod error;
 mod event;
@@ -29,8 +31,10 @@ mod pointer;
 mod pool;
 mod properties;
 mod rtc;
+mod sharing;
 mod stream;
 mod support;
+mod texture;
 mod values;
 mod version;
 mod virtual_memory;

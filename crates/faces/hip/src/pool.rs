@@ -2,6 +2,7 @@
 
 use crate::access::{Access, AccessFlags, Location, device_at};
 use crate::error::{Error, Face, Status, require};
+use crate::sharing::FILE_DESCRIPTOR;
 use rukh_device::Device;
 use rukh_ffi::{In, Out, enumeration, export};
 use rukh_runtime::graph::Restricted;
@@ -106,9 +107,9 @@ export!(
     fn hipMemPoolCreate(pool: Out<Handle>, properties: In<PoolProperties>) -> Status {
         Restricted::SinceVersion7.check()?;
         let PoolProperties { kind, handle_kinds, location, most_bytes, .. } = properties.get()?;
-        require(kind == PINNED && !pool.is_null() && matches!(handle_kinds, 0 | 1))?;
+        require(kind == PINNED && !pool.is_null() && matches!(handle_kinds, 0 | FILE_DESCRIPTOR))?;
         let device = location.device().map_err(|_| Error::InvalidValue)?;
-        Ok(pool.set(pool::create(device, most_bytes))?)
+        Ok(pool.set(pool::create(device, most_bytes, handle_kinds == FILE_DESCRIPTOR))?)
     }
 
     fn hipMemPoolDestroy(pool: Handle) -> Status {

@@ -4,6 +4,7 @@ use crate::access::device_at;
 use crate::error::{Error, Face, Status, require};
 use rukh_device::{Device, Identity, MAX_THREADS};
 use rukh_ffi::{In, Out, export};
+use rukh_runtime::memory::descriptor;
 use rukh_runtime::process::platform;
 use rukh_runtime::release;
 use rukh_settings::HipVersion;
@@ -36,12 +37,18 @@ pub struct Facts {
     pub l2_bytes: u64,
     pub pci_bus: u64,
     pub is_integrated: u64,
+    pub reaches_pageable: u64,
+    /// These three are 0 without images.
+    pub most_texels: u64,
+    pub most_layers: u64,
+    pub most_linear_bytes: u64,
 }
 
 impl Facts {
     pub fn of(device: &Device) -> Self {
         let Identity { model, target } = device.identity();
         let [major, minor, stepping] = target.version().unwrap_or_default().map(u64::from);
+        let has_images = u64::from(descriptor::has_images(device));
         Self {
             memory: device.memory.total,
             constant_memory: device.memory.total.min(MOST_INT),
@@ -59,6 +66,10 @@ impl Facts {
             l2_bytes: u64::from(model.l2_kib) * 1024,
             pci_bus: device.slot.pci_bus().into(),
             is_integrated: model.is_integrated.into(),
+            reaches_pageable: device.reaches_pageable().into(),
+            most_texels: has_images * u64::from(rukh_image::MOST_TEXELS),
+            most_layers: has_images * u64::from(rukh_image::MOST_LAYERS),
+            most_linear_bytes: has_images * MOST_INT,
         }
     }
 }
@@ -110,13 +121,14 @@ fn first_layout(device: &Device, version: HipVersion) -> Vec<u8> {
         layout.text(&if version >= (4, 1) { target.to_string() } else { target.processor }, 256);
     }
     // Cooperative launches on one device and on several, and the sizes of textures.
-    layout.ints(&[facts.is_integrated, 1, 1]).ints(since((4, 1), &[0])).ints(&[0; 6]);
+    layout.ints(&[facts.is_integrated, 1, 1]).ints(&[facts.most_linear_bytes][..since((4, 1), &[0]).len()]);
+    layout.ints(&[facts.most_texels; 5]).ints(&[facts.most_layers]);
     // Two registers that flush, the greatest pitch, and alignments.
     layout.sizes(&[0, 0, MOST_INT, ALIGNMENT, ALIGNMENT]);
     // A timeout, ECC, a Windows driver, four ways for cooperating launches to differ, a large BAR, and the revision.
     layout.ints(&[0, 0, 0, 1, 1, 1, 1, 1]).ints(since((3, 7), &[0]));
     // Managed memory, which the host reaches, also while kernels run; and pageable memory, twice.
-    layout.ints(since((3, 10), &[1, 1, 1, 0, 0])).end()
+    layout.ints(since((3, 10), if facts.reaches_pageable != 0 { &[1, 1, 1, 1, 0] } else { &[1, 1, 1, 0, 0] })).end()
 }
 
 /// The layout of version 6, under the names that end in `R0600`.
@@ -133,8 +145,15 @@ fn second_layout(device: &Device) -> Vec<u8> {
     layout.ints(&[facts.clock_khz]).sizes(&[facts.constant_memory]).ints(&[facts.major, facts.minor]);
     // Copies that overlap kernels, a timeout, mapping the host's memory, and the compute mode.
     layout.sizes(&[ALIGNMENT; 2]).ints(&[1, facts.multiprocessors, 0, facts.is_integrated, 1, 0]);
-    // The sizes of textures and surfaces, and a surface's alignment.
-    layout.ints(&[0; 40]).sizes(&[0]);
+    let Facts { most_texels: texels, most_layers: layers, most_linear_bytes: linear, .. } = facts;
+    // Textures: lines, mipmapped and linear; planes, mipmapped, linear and for gathers; volumes, twice; and cubes.
+    layout.ints(&[texels, texels, linear]).ints(&[texels; 6]).ints(&[linear, texels, texels]);
+    layout.ints(&[texels, texels, layers, texels, texels, layers, texels]);
+    // Layers of lines, of planes and of cubes.
+    layout.ints(&[texels, layers, texels, texels, layers, texels, layers]);
+    // Surfaces: lines, planes and volumes, layers of lines and of planes, cubes and their layers; and their alignment.
+    layout.ints(&[texels; 5]).ints(&[layers, texels, layers, texels, texels, layers, texels, texels, layers]);
+    layout.sizes(&[ALIGNMENT]);
     // Concurrent kernels, ECC, the PCI bus, device and domain, a Windows driver, copy engines, and one address space.
     layout.ints(&[1, 0, facts.pci_bus, 0, 0, 0, 1, 1]);
     // Among these are a persisting cache, then priorities, and global and local caches.
@@ -151,11 +170,13 @@ fn second_layout(device: &Device) -> Vec<u8> {
     // Managed memory, a board with several GPUs and its id, the host's atomics, the ratio of floats to doubles.
     layout.sizes(&[facts.lds_bytes]).ints(&[REGISTERS, 1, 0, 0, 1, 2]);
     // Pageable memory, managed memory while kernels run, preemption, registered pointers, and cooperative launches.
-    layout.ints(&[0, 1, 0, 1, 1, 1]).sizes(&[facts.lds_bytes]);
+    layout.ints(&[facts.reaches_pageable, 1, 0, 1, 1, 1]).sizes(&[facts.lds_bytes]);
     // The host's page tables, the host's reach of managed memory, an access window, and reserved shared memory.
     layout.ints(&[0, 1, facts.blocks_per_multiprocessor, 0]).sizes(&[0]);
-    // Registering, sparse arrays, registering to read, semaphores, and pools; then what rukh lacks, and spare room.
-    layout.ints(&[1, 0, 0, 0, 1]).ints(&[0; 8 + 63 + 32]);
+    // Registering, sparse arrays, registering to read, semaphores, pools, and RDMA in three fields.
+    layout.ints(&[1, 0, 0, 0, 1, 0, 0, 0]);
+    // Exporting pools, deferred arrays, and events between processes; then what rukh lacks, and spare room.
+    layout.ints(&[1, 0, 1]).ints(&[0; 2 + 63 + 32]);
     layout.text(&device.identity().target.to_string(), 256).sizes(&[facts.lds_bytes]).ints(&[COUNTER_KHZ, FEATURES]);
     // As in the first layout.
     layout.sizes(&[0, 0]).ints(&[1, 1, 1, 1, 1, 0]).end()

@@ -34,10 +34,4 @@ export!(
     fn hipExtEnableLogging() -> Status {
         Ok(())
     }
-
-    /// A program that declares a texture or a surface calls this as it loads, whether or not it uses it.
-    #[alias(__hipRegisterSurface)]
-    fn __hipRegisterTexture() -> Status {
-        Ok(())
-    }
 );

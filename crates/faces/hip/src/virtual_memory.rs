@@ -3,6 +3,7 @@
 use crate::access::{Access, AccessFlags, Location};
 use crate::error::{Error, Face, Status, require};
 use crate::pool::PINNED;
+use crate::sharing::FILE_DESCRIPTOR;
 use rukh_device::Device;
 use rukh_ffi::{In, Out, export};
 use rukh_memory::PAGE;
@@ -17,14 +18,14 @@ const UNCACHED: c_int = 0x4000_0000;
 /// `hipMemAllocationProp`, whose fields were put in another order in 5.3.
 type Properties = [c_int; 8];
 
-/// Where the kind of allocation is, and where the location.
-fn field_places() -> (usize, usize) {
-    if release::current() < (5, 3) { (4, 1) } else { (0, 2) }
+/// Where the kind of allocation is, where the location, and where the kind of handle to export it by.
+fn field_places() -> [usize; 3] {
+    if release::current() < (5, 3) { [4, 1, 3] } else { [0, 2, 1] }
 }
 
 fn device_of(properties: In<Properties>) -> Result<&'static Device, Error> {
     let fields = properties.get()?;
-    let (kind, location) = field_places();
+    let [kind, location, _] = field_places();
     require(matches!(fields[kind], PINNED | UNCACHED))?;
     Ok(Location { kind: fields[location], id: fields[location + 1] }.device()?)
 }
@@ -55,7 +56,8 @@ export!(
         if size > device.memory.available() {
             pool::release_all_spare();
         }
-        Ok(handle.set(VIRTUAL_MEMORY.lock().create(size, device.index, &device.memory)?)?)
+        let can_export = properties.get()?[field_places()[2]] == FILE_DESCRIPTOR;
+        Ok(handle.set(VIRTUAL_MEMORY.lock().create(size, device.index, &device.memory, can_export)?)?)
     }
 
     fn hipMemRelease(handle: Handle) -> Status {
@@ -69,13 +71,14 @@ export!(
 
     #[by_version]
     fn hipMemGetAllocationPropertiesFromHandle(properties: Out<Properties>, handle: Handle) -> Status {
-        let Location { kind, id } =
-            Location::of(VIRTUAL_MEMORY.lock().memory(handle).ok_or(Error::InvalidValue)?.device);
+        let memory = VIRTUAL_MEMORY.lock().memory(handle).ok_or(Error::InvalidValue)?;
+        let Location { kind, id } = Location::of(memory.device);
         let mut fields = Properties::default();
-        let places = field_places();
-        fields[places.0] = PINNED;
-        fields[places.1] = kind;
-        fields[places.1 + 1] = id;
+        let [allocation_kind, location, handle_kind] = field_places();
+        fields[allocation_kind] = PINNED;
+        fields[location] = kind;
+        fields[location + 1] = id;
+        fields[handle_kind] = memory.shared.as_ref().map_or(0, |_| FILE_DESCRIPTOR);
         Ok(properties.set(fields)?)
     }
 

@@ -7,7 +7,9 @@ use crate::session::{Face, platform};
 use crate::status::{Code, Status, require};
 use rukh_device::{Device, Identity, MAX_PRIVATE_BYTES, MAX_THREADS};
 use rukh_ffi::{Out, export, shown_as};
+use rukh_image::Geometry;
 use rukh_runtime::aql::{clock, queue};
+use rukh_runtime::memory::descriptor::has_images;
 use std::sync::Arc;
 
 const FIRST_AGENT: u64 = 0xa000_0000;
@@ -97,6 +99,24 @@ fn device_word(attribute: u32, device: &Device) -> u32 {
     }
 }
 
+fn describe_images(has_images: bool, attribute: u32, value: Answer) -> Status {
+    let if_any = |number: u32| if has_images { number } else { 0 };
+    let [width, height, depth] = Geometry::Volume.largest_size().map(if_any);
+    match attribute {
+        // The greatest sizes: of a line, of lines, of a buffer, of four kinds of plane, and of a volume; then layers.
+        0x3000 | 0x3001 => answer(value, width),
+        0x3002 => answer(value, if_any(u32::MAX)),
+        0x3003..=0x3006 => answer(value, [width, height]),
+        0x3007 => answer(value, [width, height, depth]),
+        0x3008 => answer(value, depth),
+        // How many images a kernel can read, and also write, and how many samplers it can have.
+        0x3009 => answer(value, if_any(128)),
+        0x300a => answer(value, if_any(64)),
+        0x300b => answer(value, if_any(16)),
+        _ => answer(value, if_any(rukh_image::ALIGNMENT as u32)),
+    }
+}
+
 fn describe(agent: Agent, attribute: u32, value: Answer) -> Status {
     let device = agent.device()?;
     let processors = || std::thread::available_parallelism().map_or(1, |count| count.get() as u32);
@@ -143,6 +163,7 @@ fn describe(agent: Agent, attribute: u32, value: Answer) -> Status {
             let now = clock::timestamp();
             answer(value, [clock::to_agent_ticks(now), now, now, clock::TIMESTAMP_HZ])
         }
+        (0x3000..=0x300c, _) => describe_images(device.is_some_and(|device| has_images(device)), attribute, value),
         (2..=17 | 0xa000..=0xa014 | 0xa107..=0xa10b | 0xa110..=0xa112, _) => {
             answer(value, device.map_or(0, |device| device_word(attribute, device)))
         }
@@ -155,6 +176,7 @@ export!(
         visit(Agent::all()?, visitor, data)
     }
 
+    #[alias(hsa_amd_image_get_info_max_dim)]
     fn hsa_agent_get_info(agent: Agent, attribute: u32, value: Answer) -> Status {
         describe(agent, attribute, value)
     }

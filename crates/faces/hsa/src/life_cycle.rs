@@ -2,7 +2,7 @@
 
 use crate::session::USERS;
 use crate::status::{Code, Face, Status};
-use crate::{executable, memory};
+use crate::{executable, image, memory};
 use parking_lot::Mutex;
 use rukh_ffi::export;
 use rukh_runtime::aql::{queue, signal, watcher};
@@ -29,6 +29,7 @@ export!(
             queue::destroy_all();
             watcher::stop_all();
             executable::destroy_all();
+            image::destroy_all();
             memory::free_all();
             signal::destroy_all();
         }

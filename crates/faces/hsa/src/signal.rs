@@ -50,12 +50,12 @@ fn wait_in_group(group: Handle, kinds: In<u32>, values: In<i64>, signal: Out<Sig
     Ok(signal.set(signals[at]).and(value.set(seen))?)
 }
 
-fn create(value: i64, count: u32, consumers: In<Agent>, signal: Out<Signal>) -> Status {
+fn create(value: i64, count: u32, consumers: In<Agent>, is_shared: bool, signal: Out<Signal>) -> Status {
     signal.require()?;
     let consumers = consumers.to_vec(count as usize)?;
     consumers.iter().try_for_each(|agent| agent.device().map(drop))?;
     require(Agent::all()?.all(|agent| consumers.iter().filter(|&&consumer| consumer == agent).count() <= 1))?;
-    Ok(signal.set(Signal::create(value)?)?)
+    Ok(signal.set(if is_shared { Signal::create_shared(value, None)? } else { Signal::create(value)? })?)
 }
 
 // Those that return nothing in C may return the old value here.
@@ -151,17 +151,18 @@ export!(
     }
 
     fn hsa_signal_create(value: i64, count: u32, consumers: In<Agent>, signal: Out<Signal>) -> Status {
-        create(value, count, consumers, signal)
+        create(value, count, consumers, false, signal)
     }
 
     fn hsa_amd_signal_create(
         value: i64,
         count: u32,
         consumers: In<Agent>,
-        _attributes: u64,
+        attributes: u64,
         signal: Out<Signal>,
     ) -> Status {
-        create(value, count, consumers, signal)
+        const BETWEEN_PROCESSES: u64 = 2;
+        create(value, count, consumers, attributes & BETWEEN_PROCESSES != 0, signal)
     }
 
     fn hsa_signal_destroy(signal: Signal) -> Status {

@@ -69,6 +69,10 @@ codes! {
     "ERROR_" INVALID_SIGNAL_GROUP = 0x1024, "the group of signals is not valid";
     "ERROR_" INVALID_RUNTIME_STATE = 0x1025, "that cannot be done in this state";
     "ERROR_" FATAL = 0x1026, "the runtime cannot go on";
+    "ERROR_" IMAGE_FORMAT_UNSUPPORTED = 0x3000, "no image has that format";
+    "ERROR_" IMAGE_SIZE_UNSUPPORTED = 0x3001, "no image has that size";
+    "ERROR_" IMAGE_PITCH_UNSUPPORTED = 0x3002, "no image has that pitch";
+    "ERROR_" SAMPLER_DESCRIPTOR_UNSUPPORTED = 0x3003, "there is no such sampler";
 }
 
 impl Code {

@@ -2,17 +2,17 @@
 
 use crate::agent::Agent;
 use crate::answer::{Answer, answer};
-use crate::extension::{self, LOADER, PROFILER, VERSION};
-use crate::loader;
-use crate::session::Face;
+use crate::extension::{self, IMAGES, LOADER, PROFILER, VERSION};
+use crate::session::{Face, platform};
 use crate::status::{Code, Status, require};
+use crate::{image, image_copy, loader};
 use rukh_ffi::{Out, export};
 use rukh_runtime::aql::clock::{TIMESTAMP_HZ, timestamp};
 use std::ffi::c_char;
 
 const EXTENSION_NAMES: [(u16, &std::ffi::CStr); 7] = [
     (0, c"HSA_EXTENSION_FINALIZER"),
-    (1, c"HSA_EXTENSION_IMAGES"),
+    (IMAGES, c"HSA_EXTENSION_IMAGES"),
     (2, c"HSA_EXTENSION_PERFORMANCE_COUNTERS"),
     (3, c"HSA_EXTENSION_PROFILING_EVENTS"),
     (PROFILER, c"HSA_EXTENSION_AMD_PROFILER"),
@@ -22,7 +22,10 @@ const EXTENSION_NAMES: [(u16, &std::ffi::CStr); 7] = [
 
 fn minor_version(extension: u16, major: u16) -> Result<Option<u16>, Code> {
     require(extension <= 3 || (PROFILER..=0x203).contains(&extension))?;
-    Ok([(PROFILER, 0), (LOADER, 3)].into_iter().find(|known| (known.0, 1) == (extension, major)).map(|known| known.1))
+    Ok([(IMAGES, 0), (PROFILER, 0), (LOADER, 3)]
+        .into_iter()
+        .find(|known| (known.0, 1) == (extension, major))
+        .map(|known| known.1))
 }
 
 fn supports(extension: u16, major: u16, minor: u16, result: Out<bool>) -> Status {
@@ -37,8 +40,12 @@ fn supports_major(extension: u16, major: u16, minor: Out<u16>, result: Out<bool>
 
 fn write_table(extension: u16, major: u16, functions: usize, table: Out<usize>) -> Status {
     require(functions > 0 && !table.is_null())?;
-    ((extension, major) == (LOADER, 1)).then_some(()).ok_or(Code::ERROR)?;
-    Ok(table.set_all(loader::table().into_iter().take(functions))?)
+    let all = match (extension, major) {
+        (LOADER, 1) => loader::table().to_vec(),
+        (IMAGES, 1) => image::table(image_copy::table()).to_vec(),
+        _ => return Err(Code::ERROR),
+    };
+    Ok(table.set_all(all.into_iter().take(functions))?)
 }
 
 export!(
@@ -55,8 +62,10 @@ export!(
             6 => answer(value, LARGE_MODEL),
             7 => answer(value, extension::supported()),
             0x200 => answer(value, concat!("rukh ", env!("CARGO_PKG_VERSION"), "\0").as_ptr()),
-            // Memory that migrates, `mwaitx`, DMA buffers and retried faults; then virtual memory.
-            0x201..=0x204 | 0x206 => answer(value, false),
+            // That kernels reach the program's memory, and that they retry their faults.
+            0x202 | 0x206 => answer(value, platform()?.agents.iter().any(|device| device.reaches_pageable())),
+            // Memory that migrates, `mwaitx` and DMA buffers; then virtual memory.
+            0x201 | 0x203 | 0x204 => answer(value, false),
             0x205 => answer(value, true),
             0x208 => answer(value, 6u16),
             _ => Err(Code::INVALID_ARGUMENT),
@@ -97,12 +106,8 @@ export!(
     }
 
     fn hsa_system_get_extension_table(extension: u16, major: u16, minor: u16, table: Out<usize>) -> Status {
-        write_table(
-            extension,
-            major,
-            *loader::TABLE_LENGTHS.get(usize::from(minor)).ok_or(Code::INVALID_ARGUMENT)?,
-            table,
-        )
+        let lengths = if extension == IMAGES { &[image::FIRST_TABLE_LENGTH][..] } else { &loader::TABLE_LENGTHS };
+        write_table(extension, major, *lengths.get(usize::from(minor)).ok_or(Code::INVALID_ARGUMENT)?, table)
     }
 
     fn hsa_system_get_major_extension_table(extension: u16, major: u16, bytes: usize, table: Out<usize>) -> Status {

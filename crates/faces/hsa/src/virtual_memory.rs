@@ -39,7 +39,7 @@ export!(
         let pool = pool.describe(Code::INVALID_MEMORY_POOL)?;
         let (device, budget) = pool.device.zip(pool.budget).ok_or(Code::INVALID_ALLOCATION)?;
         require(!handle.is_null() && is_whole_pages(size))?;
-        Ok(handle.set(VIRTUAL_MEMORY.lock().create(size, device, budget)?)?)
+        Ok(handle.set(VIRTUAL_MEMORY.lock().create(size, device, budget, true)?)?)
     }
 
     fn hsa_amd_vmem_handle_release(handle: Handle) -> Status {

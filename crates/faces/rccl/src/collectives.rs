@@ -1,45 +1,17 @@
 //! The collectives. A negative rank becomes one that is too large, which is refused.
 
 use crate::communicator;
+use crate::reductions::{DataType, combination};
 use crate::status::{Error, Face, Status};
-use rukh_collectives::{Element, Reduction, Request, Span};
-use rukh_ffi::{In, enumeration, export};
+use rukh_collectives::{Request, Span};
+use rukh_ffi::{In, export};
 use rukh_runtime::{Address, Handle};
 use std::ffi::c_int;
-
-enumeration! {
-    /// `ncclDataType_t`.
-    DataType: Element {
-        0 => Element::Int8,
-        1 => Element::Uint8,
-        2 => Element::Int32,
-        3 => Element::Uint32,
-        4 => Element::Int64,
-        5 => Element::Uint64,
-        6 => Element::Float16,
-        7 => Element::Float32,
-        8 => Element::Float64,
-        9 => Element::Bfloat16,
-    }
-
-    /// `ncclRedOp_t`.
-    RawReduction: Reduction {
-        0 => Reduction::Sum,
-        1 => Reduction::Product,
-        2 => Reduction::Maximum,
-        3 => Reduction::Minimum,
-        4 => Reduction::Average,
-    }
-}
 
 fn request(name: &'static str, count: usize, ty: DataType, communicator: Handle, stream: Handle) -> Status<Request> {
     let communicator = communicator::find(communicator)?;
     let element = ty.get().ok_or(Error::InvalidArgument)?;
     Ok(Request { name, communicator, element, count, stream })
-}
-
-fn reduction(raw: RawReduction) -> Status<Reduction> {
-    raw.get().ok_or(Error::InvalidArgument)
 }
 
 /// From two lists with a number for each rank.
@@ -56,12 +28,12 @@ export!(
         to: Address,
         count: usize,
         ty: DataType,
-        op: RawReduction,
+        op: c_int,
         own: Handle,
         stream: Handle,
     ) -> Status {
         let request = request("ncclAllReduce", count, ty, own, stream)?;
-        Ok(request.all_reduce(from, to, reduction(op)?)?)
+        Ok(request.all_reduce(from, to, combination(op, own, ty)?)?)
     }
 
     fn ncclReduce(
@@ -69,13 +41,13 @@ export!(
         to: Address,
         count: usize,
         ty: DataType,
-        op: RawReduction,
+        op: c_int,
         root: c_int,
         own: Handle,
         stream: Handle,
     ) -> Status {
         let request = request("ncclReduce", count, ty, own, stream)?;
-        Ok(request.reduce(from, to, reduction(op)?, root as usize)?)
+        Ok(request.reduce(from, to, combination(op, own, ty)?, root as usize)?)
     }
 
     fn ncclReduceScatter(
@@ -83,12 +55,12 @@ export!(
         to: Address,
         count: usize,
         ty: DataType,
-        op: RawReduction,
+        op: c_int,
         own: Handle,
         stream: Handle,
     ) -> Status {
         let request = request("ncclReduceScatter", count, ty, own, stream)?;
-        Ok(request.reduce_scatter(from, to, reduction(op)?)?)
+        Ok(request.reduce_scatter(from, to, combination(op, own, ty)?)?)
     }
 
     fn ncclBroadcast(

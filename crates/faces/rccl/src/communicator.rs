@@ -16,22 +16,20 @@ const SIGNATURE: [u8; 8] = *b"rukhrccl";
 #[repr(C)]
 struct UniqueId {
     signature: [u8; 8],
-    inbox: [u8; 8],
-    number: [u8; 8],
-    unused: [u8; 104],
+    id: [u8; Id::BYTES],
+    unused: [u8; 120 - Id::BYTES],
 }
 
-shown_as!(UniqueId: |id| u64::from_le_bytes(id.number).to_string());
+shown_as!(UniqueId: |id| Id::from_bytes(id.id).number.to_string());
 
 impl UniqueId {
     fn of(id: Id) -> Self {
-        Self { signature: SIGNATURE, inbox: id.inbox.to_le_bytes(), number: id.number.to_le_bytes(), unused: [0; _] }
+        Self { signature: SIGNATURE, id: id.to_bytes(), unused: [0; _] }
     }
 
     /// `None` if rukh did not make it.
     fn get(&self) -> Option<Id> {
-        let id = Id { inbox: u64::from_le_bytes(self.inbox), number: u64::from_le_bytes(self.number) };
-        (self.signature == SIGNATURE).then_some(id)
+        (self.signature == SIGNATURE).then(|| Id::from_bytes(self.id))
     }
 }
 
@@ -72,6 +70,27 @@ export!(
     /// Its settings only tune.
     fn ncclCommInitRankConfig(communicator: Out<Handle>, ranks: c_int, id: UniqueId, rank: c_int) -> Status {
         init_rank(&communicator, ranks, &id, rank)
+    }
+
+    /// More ids only spread the work of joining.
+    fn ncclCommInitRankScalable(
+        communicator: Out<Handle>,
+        ranks: c_int,
+        rank: c_int,
+        count: c_int,
+        ids: In<UniqueId>,
+    ) -> Status {
+        if count < 1 {
+            return Err(Error::InvalidArgument);
+        }
+        init_rank(&communicator, ranks, &ids.at(0)?, rank)
+    }
+
+    fn ncclCommSplit(parent: Handle, colour: c_int, key: c_int, communicator: Out<Handle>) -> Status {
+        let parent = find(parent)?;
+        communicator.set(Handle::NULL)?;
+        let receiver = move |joined| _ = communicator.set(COMMUNICATORS.add(joined));
+        Ok(group::split(parent, colour, key, Box::new(receiver))?)
     }
 
     fn ncclCommInitAll(communicators: Out<Handle>, ranks: c_int, list: In<c_int>) -> Status {

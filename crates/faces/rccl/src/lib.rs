@@ -5,4 +5,5 @@
 mod buffers;
 mod collectives;
 mod communicator;
+mod reductions;
 mod status;

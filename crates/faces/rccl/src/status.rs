@@ -9,9 +9,11 @@ use std::ffi::{CStr, c_char, c_int};
 #[derive(Clone, Copy, Debug)]
 pub enum Error {
     Hip = 1,
+    System = 2,
     Internal = 3,
     InvalidArgument = 4,
     InvalidUsage = 5,
+    Remote = 6,
 }
 
 pub type Status<T = ()> = Result<T, Error>;
@@ -28,6 +30,8 @@ impl From<rukh_collectives::Error> for Error {
             rukh_collectives::Error::Device => Self::Hip,
             rukh_collectives::Error::InvalidArgument => Self::InvalidArgument,
             rukh_collectives::Error::InvalidUsage => Self::InvalidUsage,
+            rukh_collectives::Error::Remote => Self::Remote,
+            rukh_collectives::Error::System => Self::System,
         }
     }
 }

@@ -9,6 +9,27 @@ pub enum Error {
     InvalidArgument,
     /// The calls do not fit together.
     InvalidUsage,
+    /// Another process has ended, or its rank has failed.
+    Remote,
+    /// The system refused a socket or a thread.
+    System,
+}
+
+/// Why no more calls of a world run.
+#[derive(Clone)]
+pub(crate) struct Failure {
+    pub error: Error,
+    pub reason: String,
+}
+
+impl Failure {
+    pub fn misuse(reason: String) -> Self {
+        Self { error: Error::InvalidUsage, reason }
+    }
+
+    pub fn remote(reason: String) -> Self {
+        Self { error: Error::Remote, reason }
+    }
 }
 
 pub(crate) fn require(holds: bool) -> Result {

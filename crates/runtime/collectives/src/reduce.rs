@@ -2,12 +2,13 @@
 
 use half::{bf16, f16};
 use rukh_memory::Bytes;
+use serde::{Deserialize, Serialize};
 use std::ops::{Add, Mul};
 
 /// So much of each buffer is read before any is written, which lets a result take the place of a source.
 const CHUNK_BYTES: usize = 16 << 10;
 
-#[derive(Clone, Copy, Debug, PartialEq)]
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 pub enum Reduction {
     Sum,
     Product,
@@ -19,12 +20,10 @@ pub enum Reduction {
 /// Each type of element, with the type that it is combined in, and how that adds and multiplies.
 macro_rules! elements {
     ($($name:ident $stored:ty => $wide:ty: $widen:expr, $narrow:expr, $add:expr, $multiply:expr;)*) => {
-        #[derive(Clone, Copy, Debug, PartialEq)]
+        #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
         pub enum Element { $($name),* }
 
         impl Element {
-
-
             pub fn bytes(self) -> usize {
                 match self { $(Self::$name => size_of::<$stored>()),* }
             }
@@ -69,10 +68,19 @@ elements! {
     Bfloat16 bf16 => f32: f32::from, bf16::from_f32, Add::add, Mul::mul;
 }
 
+/// A copy of `values`, each multiplied by the one element of `factor`.
+pub fn scaled(element: Element, values: &Bytes, factor: &Bytes) -> Bytes {
+    let mut bytes = vec![0; element.bytes()];
+    factor.read(0, &mut bytes);
+    let products = Bytes::owned(bytes.repeat(values.length() / element.bytes()));
+    Reduction::Product.run(element, &[values, &products], &[&products]);
+    products
+}
+
 impl Reduction {
     /// All have one length.
     pub(crate) fn run(self, element: Element, sources: &[&Bytes], results: &[&Bytes]) {
-        let length = sources.first().map_or(0, |first| first.length());
+        let length = results.first().map_or(0, |first| first.length());
         let mut chunks = vec![Vec::new(); sources.len()];
         for start in (0..length).step_by(CHUNK_BYTES) {
             for (chunk, source) in chunks.iter_mut().zip(sources) {

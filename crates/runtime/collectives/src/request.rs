@@ -21,6 +21,20 @@ pub struct Request {
     pub stream: Handle,
 }
 
+/// How the ranks' elements become one.
+#[derive(Clone)]
+pub struct Combination {
+    pub reduction: Reduction,
+    /// One element, by which this rank's are multiplied first. It is read when the collective runs.
+    pub factor: Option<Bytes>,
+}
+
+impl From<Reduction> for Combination {
+    fn from(reduction: Reduction) -> Self {
+        Self { reduction, factor: None }
+    }
+}
+
 /// Some of a buffer's elements.
 #[derive(Clone, Copy)]
 pub struct Span {
@@ -62,19 +76,18 @@ fn only(place: usize) -> Range<usize> {
 }
 
 impl Request {
-    pub fn all_reduce(self, from: Address, to: Address, reduction: Reduction) -> Result {
-        let call = Call { reduction: Some(reduction), ..self.call() };
-        self.submit(call, Buffer::same(from, only(0)), Buffer::same(to, only(0)))
+    pub fn all_reduce(self, from: Address, to: Address, how: Combination) -> Result {
+        self.combine(how, self.call(), Buffer::same(from, only(0)), Buffer::same(to, only(0)))
     }
 
-    pub fn reduce(self, from: Address, to: Address, reduction: Reduction, root: usize) -> Result {
-        let call = Call { reduction: Some(reduction), ..self.rooted_call(root)? };
-        self.submit(call, Buffer::same(from, only(0)), Buffer::same(to, self.at_root(root, only(0))))
+    pub fn reduce(self, from: Address, to: Address, how: Combination, root: usize) -> Result {
+        let taken = Buffer::same(to, self.at_root(root, only(0)));
+        self.combine(how, self.rooted_call(root)?, Buffer::same(from, only(0)), taken)
     }
 
-    pub fn reduce_scatter(self, from: Address, to: Address, reduction: Reduction) -> Result {
-        let call = Call { reduction: Some(reduction), ..self.call() };
-        self.submit(call, Buffer::in_turn(from, self.all()), Buffer::same(to, only(self.communicator.rank)))
+    pub fn reduce_scatter(self, from: Address, to: Address, how: Combination) -> Result {
+        let taken = Buffer::same(to, only(self.communicator.rank));
+        self.combine(how, self.call(), Buffer::in_turn(from, self.all()), taken)
     }
 
     pub fn broadcast(self, from: Address, to: Address, root: usize) -> Result {
@@ -128,7 +141,7 @@ impl Request {
     }
 
     fn call(&self) -> Call {
-        Call { name: self.name, element: self.element, count: self.count, reduction: None, root: None }
+        Call { name: self.name.into(), element: self.element, count: self.count, reduction: None, root: None }
     }
 
     fn rooted_call(&self, root: usize) -> Result<Call> {
@@ -166,7 +179,13 @@ impl Request {
     fn part(&self, call: Call, offered: Buffer, taken: Buffer) -> Result<Part> {
         let offers = self.resolve(offered)?;
         let takes = self.resolve(taken)?;
-        Ok(Part { call, channel: Channel::All, receives: false, offers, takes })
+        Ok(Part { call, channel: Channel::All, receives: false, offers, takes, factor: None })
+    }
+
+    fn combine(&self, how: Combination, call: Call, offered: Buffer, taken: Buffer) -> Result {
+        require(how.factor.as_ref().is_none_or(|factor| factor.length() == self.element.bytes()))?;
+        let part = self.part(Call { reduction: Some(how.reduction), ..call }, offered, taken)?;
+        group::submit(self.communicator.clone(), Part { factor: how.factor, ..part }, self.stream)
     }
 
     fn submit(&self, call: Call, offered: Buffer, taken: Buffer) -> Result {

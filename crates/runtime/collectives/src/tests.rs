@@ -61,7 +61,7 @@ fn an_average_in_place_reaches_every_rank_and_does_not_overflow() {
     let ranks = Rank::all::<3>();
     let buffers = [[200, 1], [250, 2], [210, 6]].map(|bytes| buffer(&bytes));
     for (rank, address) in ranks.iter().zip(buffers) {
-        rank.request(2).all_reduce(address, address, Reduction::Average).unwrap();
+        rank.request(2).all_reduce(address, address, Reduction::Average.into()).unwrap();
     }
     for (rank, address) in ranks.iter().zip(buffers) {
         assert_eq!(rank.read(address), [220, 3]);
@@ -93,8 +93,8 @@ fn a_rank_can_send_to_itself_within_a_group() {
 fn ranks_that_disagree_fail_and_write_nothing() {
     let [first, second] = Rank::all();
     let result = buffer(&[9]);
-    first.request(1).all_reduce(buffer(&[1]), result, Reduction::Sum).unwrap();
-    second.request(1).all_reduce(buffer(&[2]), buffer(&[0]), Reduction::Maximum).unwrap();
+    first.request(1).all_reduce(buffer(&[1]), result, Reduction::Sum.into()).unwrap();
+    second.request(1).all_reduce(buffer(&[2]), buffer(&[0]), Reduction::Maximum.into()).unwrap();
     assert_eq!(first.read(result), [9]);
     assert_eq!(first.communicator.status(), Err(Error::InvalidUsage));
 }

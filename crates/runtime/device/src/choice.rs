@@ -4,6 +4,7 @@ use rukh_isa::InstructionSet;
 use rukh_object::Target;
 use rukh_settings::{DEFAULT_PROCESSOR, MODELS, Model};
 use std::cmp::Reverse;
+use std::sync::LazyLock;
 
 /// Where a program has code for several, these come first: more clients accept them than any other.
 const PREFERRED: [&str; 3] = ["gfx90a", "gfx906", "gfx900"];
@@ -91,8 +92,14 @@ pub(crate) fn with_features(device: &Target, code: Option<&Target>) -> Target {
     Target {
         processor: device.processor.clone(),
         sramecc: has_sramecc.then(|| code.and_then(|code| code.sramecc).unwrap_or(true)),
-        xnack: has_xnack.then(|| code.and_then(|code| code.xnack).unwrap_or(false)),
+        xnack: has_xnack.then(|| code.and_then(|code| code.xnack).unwrap_or_else(wants_xnack)),
     }
+}
+
+/// Whether the user has asked that kernels can fault pages in, and so reach all of the program's memory.
+pub(crate) fn wants_xnack() -> bool {
+    static IS_WANTED: LazyLock<bool> = LazyLock::new(|| std::env::var_os("HSA_XNACK").is_some_and(|it| it == "1"));
+    *IS_WANTED
 }
 
 #[cfg(test)]

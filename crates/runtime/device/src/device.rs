@@ -69,6 +69,11 @@ impl Device {
         Card { slot: self.slot, model: self.identity().model, memory_bytes: self.memory.total }
     }
 
+    /// Whether its kernels reach the program's own memory without its being registered.
+    pub fn reaches_pageable(&self) -> bool {
+        crate::choice::wants_xnack() && self.identity().target.xnack.is_some()
+    }
+
     pub(crate) fn reach(&self) -> u64 {
         self.reach.load(Relaxed)
     }

@@ -150,7 +150,8 @@ impl Dispatch {
     }
 
     pub fn inspect(&mut self, checks: Checks, inspection: &Inspection) {
-        self.rules = Rules { exact_bounds: checks.memory, writes_are_followed: checks.uninit };
+        let reaches_pageable = self.kernel.device.reaches_pageable();
+        self.rules = Rules { exact_bounds: checks.memory, writes_are_followed: checks.uninit, reaches_pageable };
         self.watchdog.limit = inspection.timeout;
         self.shuffle = inspection.shuffle.map(|seed| Shuffle::new(seed, self.count, self.capacity()));
     }

@@ -125,10 +125,16 @@ impl Launch {
         (info.arguments.iter().filter(|argument| argument.hidden().is_none()), bytes)
     }
 
-    /// All of the arguments, for a caller that supplies the hidden ones too.
+    /// All of the arguments, for a caller that supplies the hidden ones too, and the room after them. Hardware lets a
+    /// kernel read on beyond the size that it declares, and GCC's do.
     pub fn all_arguments(&mut self) -> &mut [u8] {
         self.has_hidden_arguments = true;
-        self.arguments().1
+        &mut self.data[launch_data::ARGUMENTS as usize..]
+    }
+
+    /// As the kernel declares it.
+    pub fn argument_bytes(&self) -> usize {
+        self.kernel.info.argument_bytes as usize
     }
 
     pub fn kernel(&self) -> &Arc<Kernel> {

@@ -173,6 +173,11 @@ impl Platform {
         device.recover();
     }
 
+    /// Runs a short action while no stream writes to memory. Kernels are put aside for it, however long they are.
+    pub fn while_paused<T>(&self, action: impl FnOnce() -> T) -> T {
+        self.scheduler().while_paused(action)
+    }
+
     /// No stream has work, so no thread of the platform holds a lock or is about to take one.
     pub fn is_at_rest(&self) -> bool {
         self.scheduler().ends(|_| true).is_empty()

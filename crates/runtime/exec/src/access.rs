@@ -57,7 +57,7 @@ trait Local {
             match access.action {
                 Action::Load => data.set_result(element, lane, self.read(address, size)),
                 Action::Store => self.write(address, size, data.operand(element, lane)),
-                Action::Atomic(_) => {
+                _ => {
                     let new = apply_atomic(access, self.read(address, size), lane, data);
                     self.write(address, size, new);
                 }
@@ -148,6 +148,9 @@ impl Shared {
     /// Lanes go from the lowest up, and those before a faulting one have had their effect.
     #[inline]
     pub fn access(&mut self, wave: u32, access: &Access, mut mask: u64, data: &mut impl LaneData) -> Outcome<()> {
+        if matches!(access.action, Action::Image(_)) {
+            return self.access_image(wave, access, mask, data);
+        }
         if access.space == Space::Lds && !self.header.exact_bounds {
             let mut lds = Lds(&mut self.lds);
             lanes_of(mask).for_each(|lane| lds.run(access, data.address(lane), lane, data));
@@ -255,7 +258,7 @@ fn run_within(span: Span<'_>, access: &Access, mut mask: u64, data: &mut impl La
                 elements.for_each(|(element, at)| data.set_result(element, lane, span.read(at, size).unwrap_or(0)))
             }
             Action::Store => elements.for_each(|(element, at)| _ = span.write(at, size, data.operand(element, lane))),
-            Action::Atomic(_) => {
+            _ => {
                 // Neighbours with one address take their turns within one locked operation.
                 let together = lanes_of(mask)
                     .take_while(|&other| data.address(other) == address)

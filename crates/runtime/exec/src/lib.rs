@@ -11,6 +11,7 @@ mod buffer;
 mod code;
 mod fault;
 mod group;
+mod image;
 mod observer;
 mod product;
 mod wave;

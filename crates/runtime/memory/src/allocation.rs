@@ -2,10 +2,12 @@
 
 use crate::pages::{PAGE, Pages};
 use crate::space::Quarantine;
-use crate::{History, Intent, Trace, Written, is_accessible};
+use crate::{History, Intent, SharedFile, SharedName, Trace, Written, is_accessible};
 use parking_lot::Mutex;
 use std::collections::BTreeMap;
+use std::io;
 use std::ops::Range;
+use std::os::unix::fs::FileExt;
 use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::Relaxed};
 use std::sync::{Arc, OnceLock};
 
@@ -79,6 +81,8 @@ pub struct Allocation {
     history: Mutex<Option<History>>,
     written: OnceLock<Written>,
     has_unseen_writes: AtomicBool,
+    /// Once other processes can map its pages.
+    shared: OnceLock<SharedFile>,
 }
 
 pub(crate) enum Backing {
@@ -99,6 +103,7 @@ impl Allocation {
             history: Mutex::default(),
             written: OnceLock::new(),
             has_unseen_writes: AtomicBool::new(false),
+            shared: OnceLock::new(),
         })
     }
 
@@ -190,6 +195,53 @@ impl Allocation {
         }
     }
 
+    /// `None` until it is shared.
+    pub fn shared_name(&self) -> Option<SharedName> {
+        self.shared.get().map(SharedFile::name)
+    }
+
+    /// Moves its bytes to pages that other processes can map, at the same address. A write meanwhile would be lost.
+    pub fn share(&self) -> io::Result<SharedName> {
+        const PIECE: usize = 16 * PAGE as usize;
+        static ZEROS: [u8; PIECE] = [0; PIECE];
+        if let Some(name) = self.shared_name() {
+            return Ok(name);
+        }
+        let shared = SharedFile::create(self.record.size.next_multiple_of(PAGE))?;
+        let pages = self.own_pages()?;
+        // SAFETY: its own pages stay mapped while it is held.
+        let bytes = unsafe { std::slice::from_raw_parts(pages.start as *const u8, shared.size as usize) };
+        // What was never touched must not start to take memory.
+        let mut used = bytes.chunks(PIECE).zip((0..).step_by(PIECE)).filter(|(piece, _)| !ZEROS.starts_with(piece));
+        used.try_for_each(|(piece, offset)| shared.file.write_all_at(piece, offset))?;
+        self.adopt(shared)
+    }
+
+    /// Puts shared memory in the place of its own.
+    pub fn adopt(&self, shared: SharedFile) -> io::Result<SharedName> {
+        if shared.size != self.record.size.next_multiple_of(PAGE) {
+            return Err(io::ErrorKind::InvalidInput.into());
+        }
+        self.own_pages()?.cover(self.record.start, &shared)?;
+        self.stop_following_writes();
+        Ok(self.shared.get_or_init(|| shared).name())
+    }
+
+    /// Puts shared memory of one page in the place of one of its own, or with `None` zeros.
+    pub fn cover_page(&self, offset: u64, shared: Option<&SharedFile>) -> io::Result<()> {
+        let pages = self.own_pages()?;
+        let start = pages.start + offset;
+        match shared {
+            Some(shared) => pages.cover(start, shared)?,
+            None => pages.uncover(start, PAGE),
+        }
+        Ok(())
+    }
+
+    fn own_pages(&self) -> io::Result<&Pages> {
+        if let Backing::Own(pages, _) = &self.backing { Ok(pages) } else { Err(io::ErrorKind::Unsupported.into()) }
+    }
+
     /// The memory as cells that the host and kernels can share. Empty unless it is the runtime's own.
     pub fn words(&self) -> &[AtomicU64] {
         let count = if self.record.kind == MemoryKind::Runtime { self.record.size as usize / 8 } else { 0 };
@@ -201,6 +253,7 @@ impl Allocation {
 impl Drop for Allocation {
     fn drop(&mut self) {
         if let Backing::Own(pages, quarantine) = std::mem::replace(&mut self.backing, Backing::Program) {
+            self.shared.take().inspect(|shared| pages.uncover(pages.start, shared.size));
             quarantine.admit(self.record, self.history.get_mut().take(), pages);
         }
     }

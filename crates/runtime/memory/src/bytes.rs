@@ -6,7 +6,7 @@ use std::sync::Arc;
 #[derive(Clone)]
 enum Owner {
     Allocation(Arc<Allocation>),
-    Snapshot(#[allow(dead_code, reason = "it keeps the bytes alive")] Arc<[u8]>),
+    Itself(#[allow(dead_code, reason = "it keeps the bytes alive")] Arc<Vec<u8>>),
     Program,
 }
 
@@ -29,6 +29,10 @@ impl Bytes {
     /// The program's memory must stay valid, for what is done with it, until this and its clones are dropped.
     pub unsafe fn of_program(start: u64, length: usize) -> Self {
         Self { start, length, owner: Owner::Program }
+    }
+
+    pub fn owned(mut bytes: Vec<u8>) -> Self {
+        Self { start: bytes.as_mut_ptr() as u64, length: bytes.len(), owner: Owner::Itself(Arc::new(bytes)) }
     }
 
     pub fn length(&self) -> usize {
@@ -63,18 +67,12 @@ impl Bytes {
     /// A copy of the bytes as they are now, to be read later.
     pub fn snapshot(&self) -> Self {
         // SAFETY: the owner keeps the range valid.
-        let copy: Arc<[u8]> = unsafe { std::slice::from_raw_parts(self.start as *const u8, self.length) }.into();
-        Self { start: copy.as_ptr() as u64, length: self.length, owner: Owner::Snapshot(copy) }
+        Self::owned(unsafe { std::slice::from_raw_parts(self.start as *const u8, self.length) }.to_vec())
     }
 
     fn pointer(&self, offset: usize, length: usize) -> *mut u8 {
         assert!(offset <= self.length && length <= self.length - offset, "a transfer leaves its range");
         (self.start + offset as u64) as *mut u8
-    }
-
-    fn pointer_to_write(&self, offset: usize, length: usize) -> *mut u8 {
-        assert!(!matches!(self.owner, Owner::Snapshot(_)), "a snapshot is only read");
-        self.pointer(offset, length)
     }
 
     /// The record of written bytes that covers it, and where its byte `offset` lies there.
@@ -95,7 +93,7 @@ impl Bytes {
     pub fn write(&self, offset: usize, bytes: &[u8]) {
         self.note_written(offset, bytes.len());
         // SAFETY: the range was checked, and the owner keeps it valid.
-        unsafe { self.pointer_to_write(offset, bytes.len()).copy_from(bytes.as_ptr(), bytes.len()) };
+        unsafe { self.pointer(offset, bytes.len()).copy_from(bytes.as_ptr(), bytes.len()) };
     }
 
     /// The two ranges may overlap. A copy of a byte that was never written does not count as written either.
@@ -108,7 +106,7 @@ impl Bytes {
             self.note_written(offset, length);
         }
         // SAFETY: both ranges were checked, and their owners keep them valid.
-        unsafe { self.pointer_to_write(offset, length).copy_from(source.pointer(source_offset, length), length) };
+        unsafe { self.pointer(offset, length).copy_from(source.pointer(source_offset, length), length) };
     }
 
     /// Repeats the four bytes of `pattern`.
@@ -116,7 +114,7 @@ impl Bytes {
         self.note_written(offset, length);
         if pattern == [pattern[0]; 4] {
             // SAFETY: the range was checked, and the owner keeps it valid.
-            return unsafe { self.pointer_to_write(offset, length).write_bytes(pattern[0], length) };
+            return unsafe { self.pointer(offset, length).write_bytes(pattern[0], length) };
         }
         let block: [u8; 4096] = std::array::from_fn(|at| pattern[at % 4]);
         (0..length).step_by(block.len()).for_each(|at| self.write(offset + at, &block[..block.len().min(length - at)]));

@@ -1,6 +1,9 @@
 //! Pages from the operating system.
 
+use crate::SharedFile;
 use std::fs;
+use std::io;
+use std::os::fd::AsRawFd;
 use std::path::Path;
 
 /// The unit in which a device's access is granted.
@@ -45,6 +48,26 @@ impl Pages {
     /// Gives the memory back and keeps the addresses.
     pub fn discard(&self) {
         self.advise(libc::MADV_DONTNEED);
+    }
+
+    /// Puts a file in the place of the pages from `start` on.
+    pub fn cover(&self, start: u64, shared: &SharedFile) -> io::Result<()> {
+        self.replace(start, shared.size, libc::MAP_SHARED, shared.file.as_raw_fd())
+    }
+
+    /// Puts zeros of the process's own there again.
+    pub fn uncover(&self, start: u64, size: u64) {
+        // If that fails, the pages only stay shared.
+        let _ = self.replace(start, size, libc::MAP_PRIVATE | libc::MAP_ANONYMOUS | libc::MAP_NORESERVE, -1);
+    }
+
+    fn replace(&self, start: u64, size: u64, flags: libc::c_int, descriptor: libc::c_int) -> io::Result<()> {
+        assert!(start >= self.mapping && start + size <= self.mapping + self.length, "the pages are not its own");
+        let protection = libc::PROT_READ | libc::PROT_WRITE;
+        // SAFETY: the range lies in this value's mapping, and stays readable and writable.
+        let mapped =
+            unsafe { libc::mmap(start as *mut _, size as usize, protection, flags | libc::MAP_FIXED, descriptor, 0) };
+        if mapped == libc::MAP_FAILED { Err(io::Error::last_os_error()) } else { Ok(()) }
     }
 
     fn advise(&self, advice: libc::c_int) {

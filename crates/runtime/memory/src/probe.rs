@@ -1,12 +1,32 @@
 //! Asks the operating system whether the program's own memory can be touched, where touching it could kill the process.
 
 use crate::PAGE;
+use std::ops::Range;
 
 /// What is about to be done to some memory.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Intent {
     Read,
     Write,
+}
+
+/// Memory that the process can read.
+#[derive(Clone)]
+pub struct HostMapping {
+    pub range: Range<u64>,
+    pub is_writable: bool,
+}
+
+/// In the order of their addresses.
+pub fn host_mappings() -> Vec<HostMapping> {
+    let maps = std::fs::read("/proc/self/maps").unwrap_or_default();
+    let read_line = |line: &str| {
+        let (range, permissions) = line.split_once(' ').filter(|(_, permissions)| permissions.starts_with('r'))?;
+        let (start, end) = range.split_once('-')?;
+        let range = u64::from_str_radix(start, 16).ok()?..u64::from_str_radix(end, 16).ok()?;
+        Some(HostMapping { range, is_writable: permissions.starts_with("rw") })
+    };
+    String::from_utf8_lossy(&maps).lines().filter_map(read_line).collect()
 }
 
 /// Whether the process has some mapping at every address of the range.

@@ -2,9 +2,10 @@
 
 use crate::allocation::Backing;
 use crate::pages::Pages;
-use crate::{AddressSpace, Allocation, Budget, MemoryKind, OutOfMemory, PAGE, Record};
+use crate::{AddressSpace, Allocation, Budget, MemoryKind, OutOfMemory, PAGE, Record, SharedFile};
 use std::collections::BTreeMap;
 use std::ops::Range;
+use std::os::fd::AsRawFd;
 use std::sync::Arc;
 
 const READ_WRITE: libc::c_int = libc::PROT_READ | libc::PROT_WRITE;
@@ -13,21 +14,30 @@ const READ_WRITE: libc::c_int = libc::PROT_READ | libc::PROT_WRITE;
 pub struct Physical {
     pub size: u64,
     pub device: usize,
+    /// If other processes may map it too.
+    pub shared: Option<SharedFile>,
     origin: u64,
     budget: Arc<Budget>,
 }
 
 impl Physical {
-    pub fn new(size: u64, device: usize, budget: &Arc<Budget>) -> Result<Arc<Self>, OutOfMemory> {
+    /// A file that is given has that size.
+    pub fn new(
+        size: u64,
+        device: usize,
+        budget: &Arc<Budget>,
+        shared: Option<SharedFile>,
+    ) -> Result<Arc<Self>, OutOfMemory> {
         budget.take(size).then_some(()).ok_or(OutOfMemory)?;
-        let flags = libc::MAP_SHARED | libc::MAP_ANONYMOUS | libc::MAP_NORESERVE;
-        // SAFETY: a new anonymous mapping touches nothing that exists.
-        let origin = unsafe { libc::mmap(std::ptr::null_mut(), size as usize, READ_WRITE, flags, -1, 0) };
+        let flags = libc::MAP_SHARED | libc::MAP_NORESERVE | if shared.is_some() { 0 } else { libc::MAP_ANONYMOUS };
+        let descriptor = shared.as_ref().map_or(-1, |shared| shared.file.as_raw_fd());
+        // SAFETY: a new mapping touches nothing that exists.
+        let origin = unsafe { libc::mmap(std::ptr::null_mut(), size as usize, READ_WRITE, flags, descriptor, 0) };
         if origin == libc::MAP_FAILED {
             budget.give_back(size);
             return Err(OutOfMemory);
         }
-        Ok(Arc::new(Self { size, device, origin: origin as u64, budget: budget.clone() }))
+        Ok(Arc::new(Self { size, device, shared, origin: origin as u64, budget: budget.clone() }))
     }
 }
 
@@ -102,9 +112,8 @@ impl Reservation {
         let Some(range) = self.covered(start, size) else { return false };
         self.mappings.retain(|at, _| !range.contains(at));
         self.publish();
-        let flags = libc::MAP_PRIVATE | libc::MAP_ANONYMOUS | libc::MAP_NORESERVE | libc::MAP_FIXED;
-        // SAFETY: the pages are this reservation's. They stay writable, for a kernel that is still using them.
-        unsafe { libc::mmap(start as *mut _, size as usize, READ_WRITE, flags, -1, 0) };
+        // The pages stay writable, for a kernel that is still using them.
+        self.pages.uncover(start, size);
         true
     }
 

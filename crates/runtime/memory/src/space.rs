@@ -2,7 +2,7 @@
 
 use crate::allocation::Backing;
 use crate::pages::{Pages, address_limit};
-use crate::{Allocation, Budget, History, MemoryKind, PAGE, Record};
+use crate::{Allocation, Budget, History, HostMapping, MemoryKind, PAGE, Record, host_mappings};
 use parking_lot::{Mutex, RwLock};
 use std::collections::{BTreeMap, VecDeque};
 use std::ops::Range;
@@ -163,6 +163,19 @@ impl AddressSpace {
     /// Whether the address belongs to a reservation, with memory mapped there or not.
     pub fn is_reserved(&self, address: u64) -> bool {
         self.reserved.read().range(..=address).next_back().is_some_and(|(_, &end)| address < end)
+    }
+
+    /// The program's own mapping that holds an address, without the allocations in it and the pages beside those.
+    pub(crate) fn pageable_around(&self, address: u64) -> Option<HostMapping> {
+        (!self.is_freed(address) && !self.is_reserved(address)).then_some(())?;
+        let mut mapping = host_mappings().into_iter().find(|mapping| mapping.range.contains(&address))?;
+        let live = self.live.read();
+        let is_own = |allocation: &&Arc<Allocation>| allocation.record.kind != MemoryKind::Registered;
+        let below = live.range(..=address).rev().map(|entry| entry.1).find(is_own);
+        let above = live.range(address..).map(|entry| entry.1).find(is_own);
+        mapping.range.start = mapping.range.start.max(below.map_or(0, |below| below.record.pages().end + PAGE));
+        mapping.range.end = mapping.range.end.min(above.map_or(u64::MAX, |above| above.record.start - PAGE));
+        mapping.range.contains(&address).then_some(mapping)
     }
 
     pub fn nearest(&self, address: u64) -> Option<Neighbour> {

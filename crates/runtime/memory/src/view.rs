@@ -1,6 +1,6 @@
 //! A running kernel's way into memory.
 
-use crate::{AddressSpace, Allocation, Intent, MemoryKind};
+use crate::{AddressSpace, Allocation, HostMapping, Intent, MemoryKind};
 use std::collections::BTreeMap;
 use std::marker::PhantomData;
 use std::ops::Range;
@@ -14,6 +14,8 @@ pub struct Rules {
     pub exact_bounds: bool,
     /// An observer notes the bytes that the kernel writes.
     pub writes_are_followed: bool,
+    /// The kernel reaches all of the program's own memory.
+    pub reaches_pageable: bool,
 }
 
 /// Holds every allocation that it has given out, so each [`Span`]'s extent stays mapped until the view is released.
@@ -24,6 +26,7 @@ pub struct View {
     rules: Rules,
     launch_data: Arc<[AtomicU64]>,
     held: BTreeMap<u64, Held>,
+    pageable: Vec<HostMapping>,
     /// The spans that were last given out for each [`Intent`], with the latest first.
     recent: [[(u64, u64); 4]; 2],
     /// The last registered range that was found to be unmapped.
@@ -55,6 +58,7 @@ impl View {
             rules: Rules::default(),
             launch_data,
             held: BTreeMap::new(),
+            pageable: Vec::new(),
             recent: Default::default(),
             lost: 0..0,
         }
@@ -88,6 +92,7 @@ impl View {
     /// Lets go of all allocations. No extent that it gave out may be used after this.
     pub fn release(&mut self) {
         self.held.clear();
+        self.pageable.clear();
         self.lost = 0..0;
         self.recent = Default::default();
     }
@@ -127,7 +132,7 @@ impl View {
     fn look_up(&mut self, address: u64, intent: Intent) -> Option<(u64, u64)> {
         let range = match self.launch_data() {
             launch_data if launch_data.contains(&address) => launch_data,
-            _ => self.allowed_around(address, intent)?,
+            _ => self.allowed_around(address, intent).or_else(|| self.pageable_around(address, intent))?,
         };
         let recent = &mut self.recent[intent as usize];
         recent.rotate_right(1);
@@ -149,6 +154,14 @@ impl View {
             Intent::Write if !held.is_protected => Some(extent),
             Intent::Write => held.allocation.writable_around(address, extent, self.devices),
         }
+    }
+
+    fn pageable_around(&mut self, address: u64, intent: Intent) -> Option<Range<u64>> {
+        if self.rules.reaches_pageable && !self.pageable.iter().any(|known| known.range.contains(&address)) {
+            self.pageable.push(self.space.pageable_around(address)?);
+        }
+        let mapping = self.pageable.iter().find(|known| known.range.contains(&address))?;
+        (intent == Intent::Read || mapping.is_writable).then(|| mapping.range.clone())
     }
 
     /// Takes the allocation at `address` from the table, if it is within reach, and gives its start.

@@ -3,7 +3,7 @@
 use crate::code::{binary, module};
 use crate::error::require;
 use crate::graph::{Restricted, capture};
-use crate::memory::{advice, array, graph_memory, pool};
+use crate::memory::{advice, array, descriptor, graph_memory, pool};
 use crate::process::{SPACE, platform};
 use crate::{Result, services, stream};
 use parking_lot::Mutex;
@@ -69,6 +69,7 @@ pub fn reset(device: &Device) -> Result {
     module::unload_all(device);
     binary::unload_all(device);
     array::forget_all(device);
+    descriptor::withdraw_all(|descriptor| descriptor.device.index == device.index);
     pool::reset(device);
     graph_memory::reset(device);
     services::reset(device);

@@ -3,6 +3,7 @@
 
 use object::read::elf::ElfFile64;
 use object::{Object, ObjectSection, ReadCache};
+use rukh_memory::{Intent, host_mappings};
 use std::ffi::{CStr, CString, OsStr, c_int, c_void};
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
@@ -154,7 +155,7 @@ pub fn prepare_thread() {
 /// # Safety
 /// The slice may be used only while the program keeps the image, and only as far as the image says it reaches.
 pub unsafe fn readable_from(address: u64) -> &'static [u8] {
-    match end_of_segment(address).or_else(|| end_of_mappings(address, "r")) {
+    match end_of_segment(address).or_else(|| end_of_mappings(address, Intent::Read)) {
         // SAFETY: the range is mapped for reading.
         Some(end) => unsafe { std::slice::from_raw_parts(address as *const u8, (end - address) as usize) },
         None => &[],
@@ -180,17 +181,12 @@ pub fn end_of_segment(address: u64) -> Option<u64> {
 }
 
 pub fn is_writable(address: u64, size: u64) -> bool {
-    end_of_mappings(address, "rw").is_some_and(|end| size <= end - address)
+    end_of_mappings(address, Intent::Write).is_some_and(|end| size <= end - address)
 }
 
-/// How far from `address` the mappings go on without a gap, with at least these permissions.
-fn end_of_mappings(address: u64, permissions: &str) -> Option<u64> {
-    let maps = std::fs::read("/proc/self/maps").ok()?;
-    let maps = String::from_utf8_lossy(&maps);
-    let ranges = maps.lines().filter_map(|line| {
-        let (start, end) = line.split_once(' ').filter(|(_, rest)| rest.starts_with(permissions))?.0.split_once('-')?;
-        Some(u64::from_str_radix(start, 16).ok()?..u64::from_str_radix(end, 16).ok()?)
-    });
-    Some(ranges.fold(address, |end, range| if range.contains(&end) { range.end } else { end }))
-        .filter(|&end| end > address)
+/// How far from `address` the mappings go on without a gap, and allow this.
+fn end_of_mappings(address: u64, intent: Intent) -> Option<u64> {
+    let allowed = host_mappings().into_iter().filter(|mapping| intent == Intent::Read || mapping.is_writable);
+    let end = allowed.fold(address, |end, mapping| if mapping.range.contains(&end) { mapping.range.end } else { end });
+    (end > address).then_some(end)
 }

@@ -12,7 +12,7 @@
 //! | [`address`] | what a program's pointer stands for |
 //! | [`services`] | `printf`, `assert` and `malloc` in kernels |
 //! | [`code`] | registered binaries and loaded modules |
-//! | [`memory`] | allocations, pools, arrays, advice and virtual memory |
+//! | [`memory`] | allocations, pools, arrays, images, advice, virtual memory, and sharing it with other processes |
 //! | [`stream`] | the streams, by their handles |
 //! | [`work`] | everything that a stream can be asked to do, as values |
 //! | [`graph`] | graphs, their capture and their launch |

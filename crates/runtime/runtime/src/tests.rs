@@ -114,7 +114,7 @@ fn a_copy_from_a_snapshot_has_read_its_source_on_return() {
 fn a_pool_gives_a_freed_block_to_another_stream_only_once_it_is_idle() {
     let (_, first) = new_stream();
     let (_, second) = new_stream();
-    let own = pool::create(device(), 0);
+    let own = pool::create(device(), 0, false);
     pool::with_attributes(own, |attributes| attributes.release_threshold = u64::MAX).unwrap();
     let allocate = |stream| queueing::allocate(4096, Some(own), stream).unwrap();
 

@@ -133,6 +133,9 @@ impl<'s> Pass<'s> {
     fn header(&mut self, at: usize) {
         let token = self.tokens[at];
         let name = str::from_utf8(token.inside()).unwrap_or_default();
+        if self.options.supplied_headers.contains(name) {
+            return self.use_hip();
+        }
         let written = token.name();
         let hip = headers::hip_header(name);
         if let Some(hip) = &hip {

@@ -40,6 +40,9 @@ const WITHOUT: &str = "cuda/ cooperative_groups/ mma.h cuda_pipeline cuda_awbarr
 
 pub fn hip_header(name: &str) -> Option<String> {
     let of_cub = name.strip_prefix("cub/").map(|rest| format!("hipcub/{}", rest.replace("cub.cuh", "hipcub.cuh")));
+    if let Some(rest) = name.strip_prefix("thrust/system/cuda/") {
+        return Some(format!("thrust/system/hip/{rest}"));
+    }
     let listed = HEADERS.iter().find(|(_, cuda)| cuda.split(' ').any(|it| it == name));
     listed.map(|row| row.0.to_owned()).or_else(|| Some(of_cub?.replace(".cuh", ".hpp")))
 }

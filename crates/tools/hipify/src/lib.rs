@@ -6,6 +6,7 @@
 mod calls;
 mod convert;
 mod headers;
+mod lanes;
 mod launch;
 mod names;
 mod tokens;
@@ -13,6 +14,7 @@ mod warnings;
 
 pub use convert::convert;
 pub use headers::{hip_header, library_of};
+pub use lanes::line_that_assumes_32_lanes;
 use std::collections::{BTreeMap, BTreeSet};
 pub use warnings::declared_names;
 
@@ -22,6 +24,8 @@ pub struct Options {
     pub launches_as_calls: bool,
     /// Names of the user's own, which get no warning.
     pub own_names: BTreeSet<String>,
+    /// Headers of CUDA that the caller supplies. Their names stay.
+    pub supplied_headers: BTreeSet<String>,
 }
 
 pub struct Warning {

@@ -138,8 +138,10 @@ impl Flags {
         let source = includes::read(if is_input { Path::new("/dev/stdin") } else { path })?;
         let mut own_names = includes::names_declared_for(path, &source);
         own_names.extend(self.whitelist.iter().cloned());
-        let mut converted =
-            convert(&source, &Options { launches_as_calls: self.hip_kernel_execution_syntax, own_names });
+        let mut converted = convert(
+            &source,
+            &Options { launches_as_calls: self.hip_kernel_execution_syntax, own_names, ..Default::default() },
+        );
         // nvcc includes its header in every such file.
         converted.needs_runtime |= !converted.has_runtime && path.extension().is_some_and(|suffix| suffix == "cu");
         if !self.quiet_warnings {

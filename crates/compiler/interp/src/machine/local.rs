@@ -44,7 +44,7 @@ impl Machine {
                     }
                 }
             }
-            Action::Atomic(_) => return None,
+            Action::Atomic(_) | Action::Image(_) => return None,
         }
         Some(())
     }

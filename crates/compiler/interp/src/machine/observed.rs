@@ -3,6 +3,7 @@
 use super::{HALF, Machine};
 use crate::plan::{AccessStep, Slot};
 use rukh_exec::{Outcome, Shared, Touch, WaveState};
+use rukh_ir::Action;
 
 impl Machine {
     #[inline(always)]
@@ -11,6 +12,10 @@ impl Machine {
         let lanes = shared.header.lanes as usize;
         if mask == 0 {
             return Ok(());
+        }
+        // Only the texture unit knows its addresses.
+        if matches!(step.access.action, Action::Image(_)) {
+            return self.access(step, wave.index, shared);
         }
         let base = self.uniform(step.base);
         let mut addresses = [[0; HALF]; 2];

@@ -51,7 +51,7 @@ impl Machine {
             // Another thread must not see a part of these.
             Action::Store if access.space != Space::Lds && matches!(access.bytes(), 8 | 16) => return None,
             Action::Store => &step.data,
-            Action::Atomic(_) => return None,
+            Action::Atomic(_) | Action::Image(_) => return None,
         };
         let mut planes = SmallVec::<[Plane; 8]>::new();
         for slot in slots {

@@ -184,7 +184,8 @@ fn inputs(axis: u8) -> [Input; 6] {
 fn action_and_space(text: &str) -> Option<(Action, Space)> {
     let space = one_of(text.rsplit_once('.')?.1, Space::ALL).ok()?;
     let combining = Op::ALL.iter().map(|&op| Action::Atomic(Atomic::Combine(op)));
-    let action = Action::FIXED.into_iter().chain(combining).find(|&action| access_word(action, space) == text)?;
+    let mut all = Action::FIXED.into_iter().chain(combining).chain([Action::Image(numbers_in(text)[0] as u8)]);
+    let action = all.find(|&action| access_word(action, space) == text)?;
     Some((action, space))
 }
 

@@ -92,7 +92,7 @@ impl Emitter<'_> {
                 Kind::Access(other) => match other.action {
                     Action::Load => true,
                     Action::Store => !other.space.may_overlap(deferred.access.space),
-                    Action::Atomic(_) => false,
+                    Action::Atomic(_) | Action::Image(_) => false,
                 },
                 _ => !kind.has_effect() || kind == Kind::Prefetch,
             };

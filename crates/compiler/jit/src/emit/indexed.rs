@@ -71,6 +71,7 @@ impl Emitter<'_> {
             Action::Load => self.load_each(pending, &steps),
             Action::Atomic(atomic) if pending.is_global() => self.global_atomic(pending, atomic, &steps),
             Action::Store | Action::Atomic(_) => self.store_each(pending, &steps),
+            Action::Image(_) => unreachable!("the runtime serves images"),
         }
     }
 

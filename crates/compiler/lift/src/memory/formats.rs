@@ -6,26 +6,7 @@ use crate::operands::Context;
 use crate::vector::integer::extract_bits;
 use crate::vector::rounding::Rounding;
 use rukh_ir::{Action, Op, Term};
-use rukh_isa::{Field, Format, Generation};
-
-/// Each data format from number 1 on: the widths of its components from the lowest up, and a bit for each kind of
-/// number that it has a unified format for in gfx10, and from gfx11 on.
-const DATA_FORMATS: [([u8; 4], u8, u8); 14] = [
-    ([8, 0, 0, 0], 0x3f, 0x3f),
-    ([16, 0, 0, 0], 0xbf, 0xbf),
-    ([8, 8, 0, 0], 0x3f, 0x3f),
-    ([32, 0, 0, 0], 0xb0, 0xb0),
-    ([16, 16, 0, 0], 0xbf, 0xbf),
-    ([11, 11, 10, 0], 0xbf, 0x80),
-    ([10, 11, 11, 0], 0xbf, 0x80),
-    ([2, 10, 10, 10], 0x3f, 0x33),
-    ([10, 10, 10, 2], 0x3f, 0x3f),
-    ([8, 8, 8, 8], 0x3f, 0x3f),
-    ([32, 32, 0, 0], 0xb0, 0xb0),
-    ([16, 16, 16, 16], 0xbf, 0xbf),
-    ([32, 32, 32, 0], 0xb0, 0xb0),
-    ([32, 32, 32, 32], 0xb0, 0xb0),
-];
+use rukh_isa::{DataFormat, Field, Format, Generation};
 
 /// The kinds of number. The next after each of these is its signed twin, but for `FLOAT`.
 const NORMALIZED: u64 = 0;
@@ -48,19 +29,17 @@ impl<'b> ElementFormat<'b> {
         };
         let mut widths = code.like(0);
         let mut kind = code >> 4;
-        let mut first = 1;
-        for (number, (its_widths, on_gfx10, later)) in (1..).zip(DATA_FORMATS) {
+        for DataFormat { number, widths: its_widths, kinds, first_unified } in DataFormat::all(cx.generation()) {
             let its_widths = cx.b.word(u32::from_le_bytes(its_widths));
             if cx.generation() < Generation::Gfx10 {
-                widths = (code & 15).equals(number).select(its_widths, widths);
+                widths = (code & 15).equals(u64::from(number)).select(its_widths, widths);
                 continue;
             }
-            let kinds = if cx.generation() == Generation::Gfx10 { on_gfx10 } else { later };
             let in_order = (0..8).rev().filter(|kind| kinds >> kind & 1 != 0).fold(0, |all, kind| all << 4 | kind);
-            let is_this = (code - first).lt_u(u64::from(kinds.count_ones()));
+            let position = code - u64::from(first_unified);
+            let is_this = position.lt_u(u64::from(kinds.count_ones()));
             widths = is_this.select(its_widths, widths);
-            kind = is_this.select(cx.b.word(in_order) >> ((code - first) << 2) & 15, kind);
-            first += u64::from(kinds.count_ones());
+            kind = is_this.select(cx.b.word(in_order) >> (position << 2) & 15, kind);
         }
         Self { widths: [0, 8, 16, 24].map(|shift| widths >> shift & 255), kind }
     }
@@ -139,7 +118,9 @@ pub(super) fn lift<'b>(cx: &Context<'_, 'b>, buffer: &Buffer<'_, '_, 'b>) -> Opt
 
     if cx.name.starts_with("store") {
         cx.approximates();
-        for (component, (register, shift)) in (0..count).map(place).enumerate() {
+        // On gfx12 the first component stands in for those that the instruction lacks.
+        let lacking = if cx.generation() == Generation::Gfx12 { 4 - count } else { 0 };
+        for (component, (register, shift)) in (0..count).chain(std::iter::repeat_n(0, lacking)).map(place).enumerate() {
             let mut value = cx.word(Field::Data0, register) >> shift;
             let first = layout.first_bit(component);
             if is_d16 {

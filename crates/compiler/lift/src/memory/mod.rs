@@ -3,6 +3,7 @@
 mod buffer;
 mod flat;
 mod formats;
+mod image;
 mod lds;
 mod scalar;
 mod transfer;
@@ -26,6 +27,7 @@ pub(crate) fn lift(cx: &Context<'_, '_>) -> Option<()> {
         (Format::Smem, _) => scalar::lift(cx)?,
         (Format::Ds, _) => lds::lift(cx)?,
         (Format::Mubuf | Format::Mtbuf, _) => buffer::lift(cx)?,
+        (Format::Image | Format::Sample, _) => image::lift(cx)?,
         _ => flat::lift(cx)?,
     }
     Some(())

@@ -94,7 +94,7 @@ impl Transfer {
     /// The words that go to memory, from the registers of `field`.
     pub fn data<'b>(self, cx: &Context<'_, 'b>, field: Field) -> Vec<Term<'b>> {
         let operands = match self.action {
-            Action::Load => 0,
+            Action::Load | Action::Image(_) => 0,
             Action::Store => 1,
             Action::Atomic(atomic) => atomic.operands() as u16,
         };

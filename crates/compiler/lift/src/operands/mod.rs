@@ -172,6 +172,11 @@ impl<'i, 'b> Context<'i, 'b> {
         (number < limit).then_some(Reg::Vector(number))
     }
 
+    /// One that the kernel lacks reads as 0.
+    pub fn vector_register(&self, number: u16) -> Term<'b> {
+        if number < self.kernel.accumulators().start { self.b.read(Reg::Vector(number)) } else { self.b.word(0) }
+    }
+
     /// What gfx9's indexing mode adds to a vector register's number.
     fn index(&self, field: Field) -> Option<Term<'b>> {
         let is_arithmetic = self.instruction.opcode.format.is_vector_alu();

@@ -13,6 +13,7 @@ pub(crate) fn verb(action: Action, bytes: u64) -> String {
         Action::Load => "read",
         Action::Store => "write",
         Action::Atomic(_) => "atomic update",
+        Action::Image(_) => "access",
     };
     format!("{} {bytes}-byte {noun}", if bytes == 8 { "an" } else { "a" })
 }

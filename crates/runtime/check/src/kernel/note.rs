@@ -4,7 +4,7 @@ use crate::Subject;
 use crate::kernel::role::Role;
 use crate::kernel::timing::Timing;
 use crate::registers::Uses;
-use rukh_ir::{Access, BlockId, End, Exit, Function, Kind, Place};
+use rukh_ir::{Access, Action, BlockId, End, Exit, Function, Kind, Place};
 use rukh_isa::Format;
 use std::borrow::Cow;
 use std::sync::OnceLock;
@@ -94,7 +94,11 @@ impl Subject {
     fn study(&self, pc: u32, mode: u32) -> Note {
         let Ok(instruction) = self.kernel().decode(pc.into()) else { return Note::default() };
         let meaning = self.meaning(pc.into(), mode, true);
-        let uses = Uses::of(&meaning);
+        let mut uses = Uses::of(&meaning);
+        // Its meaning reads as many coordinates as any image has.
+        if instruction.opcode.format.is_image() && !instruction.names_dimension() {
+            uses.reads.retain(|register| !register.is_vector());
+        }
         let access = first_access(&meaning);
         let source = access.map(|access| {
             let role = Role::of(self, &instruction, &access);
@@ -115,6 +119,10 @@ impl Subject {
     }
 }
 
+/// Of those that observers see.
 pub(crate) fn first_access(meaning: &Function) -> Option<Access> {
-    meaning.values().find_map(|value| if let Kind::Access(access) = meaning[value].kind { Some(access) } else { None })
+    meaning.values().find_map(|value| match meaning[value].kind {
+        Kind::Access(access) if !matches!(access.action, Action::Image(_)) => Some(access),
+        _ => None,
+    })
 }

@@ -53,7 +53,7 @@ impl Role {
             Action::Load if format != Format::Smem && spins(subject, pc, instruction) => Self::Poll,
             Action::Load if opens_an_atomic(subject, pc, access.space) => Self::Opening,
             Action::Load if is_atomic_in_source(subject, pc) => Self::Poll,
-            Action::Load => Self::Read,
+            Action::Load | Action::Image(_) => Self::Read,
         }
     }
 }

@@ -55,6 +55,7 @@ impl Timing {
             (Format::Smem, _) | (_, "s_sendmsg_rtn_b32" | "s_sendmsg_rtn_b64") => issue([false, false, true]),
             (Format::Ds, _) => issue([false, true, false]),
             (Format::Flat, _) => issue([is_counted, true, false]),
+            (Format::Image, _) => issue([!uses.writes.is_empty() || generation < Generation::Gfx10, false, false]),
             (Format::Global | Format::Scratch | Format::Mubuf | Format::Mtbuf, _) => issue([is_counted, false, false]),
             _ => Self::Immediate,
         }

@@ -254,7 +254,7 @@ impl<'a, 'm> Judge<'a, 'm> {
                 atomic.apply(access.element_type(), old, [operand(0), operand(atomic.operands() - 1)]) == old
             }
             Action::Store => operand(element as usize) & u64::MAX >> (64 - 8 * size) == old,
-            Action::Load => true,
+            Action::Load | Action::Image(_) => true,
         })
     }
 }

@@ -167,6 +167,9 @@ impl Trace<'_, '_> {
         let base = self.cell(args.base, 0);
         self.decide(mask.doubt, Outcome::Address, None);
         let mut results = vec![vec![Cell::default(); self.lanes()]; count];
+        if matches!(access.action, Action::Image(_)) {
+            return results;
+        }
         for lane in lanes_of(mask.bits) {
             let index = self.cell(args.index, lane);
             let blamed = self.now.lane(lane);
@@ -209,7 +212,7 @@ impl Trace<'_, '_> {
             Action::Store | Action::Atomic(Atomic::Exchange) => data.moved(data.bits & all),
             // It may stand in for an atomic on a part of the word.
             Action::Atomic(Atomic::CompareExchange) if old.bits != all => data,
-            Action::Atomic(_) => data.or(old).deciding(all),
+            Action::Atomic(_) | Action::Image(_) => data.or(old).deciding(all),
         };
         if place.space == Space::Global && !is_copy(new, place) {
             self.decide(new, Outcome::Value, Some(lane));

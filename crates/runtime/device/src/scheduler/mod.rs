@@ -13,7 +13,7 @@ use std::collections::binary_heap::PeekMut;
 use std::collections::{BTreeMap, BinaryHeap, VecDeque};
 use std::sync::atomic::{AtomicU64, AtomicUsize, Ordering};
 use std::sync::{Arc, Mutex, MutexGuard, OnceLock, PoisonError};
-use std::time::Instant;
+use std::time::{Duration, Instant};
 use waiting::ConditionVariable;
 pub use waiting::spin_until;
 
@@ -119,6 +119,10 @@ struct State {
     jobs: VecDeque<Running>,
     callbacks: VecDeque<(Callback, Arc<Stream>)>,
     threads: threads::ThreadCounts,
+    /// How many threads wait until none runs a job.
+    pauses: usize,
+    /// How many threads run one.
+    busy_threads: usize,
     /// How many times a worker has chosen a job.
     choices: u64,
     /// The buffers of the last launch that ran on a thread of the program.
@@ -218,7 +222,7 @@ impl Scheduler {
 
     pub fn submit(self: &Arc<Self>, stream: &Arc<Stream>, Work(command): Work) -> Point {
         let mut locked = self.lock();
-        if let (true, Command::Job(job)) = (locked.queues.is_empty(), &command)
+        if let (true, Command::Job(job)) = (locked.queues.is_empty() && locked.pauses == 0, &command)
             && job.is_brief()
         {
             return self.run_here(locked, stream, job);
@@ -274,8 +278,30 @@ impl Scheduler {
 
     fn offer(self: &Arc<Self>, state: &mut State, job: Arc<Job>, stream: Arc<Stream>, start: Option<Instant>) {
         state.jobs.push_front(Running { job, stream, workers: 0, start });
-        self.job_count.store(state.jobs.len(), Ordering::Relaxed);
+        self.count_jobs(state);
         self.call_worker(state);
+    }
+
+    /// A pause counts as a job, so that kernels end their turns for it.
+    fn count_jobs(&self, state: &State) {
+        self.job_count.store(state.jobs.len() + state.pauses, Ordering::Relaxed);
+    }
+
+    pub fn while_paused<T>(self: &Arc<Self>, action: impl FnOnce() -> T) -> T {
+        const POLL_INTERVAL: Duration = Duration::from_micros(100);
+        let mut state = self.lock();
+        state.pauses += 1;
+        self.count_jobs(&state);
+        while state.busy_threads > 0 {
+            state = self.progressed.sleep(state, Some(POLL_INTERVAL));
+        }
+        let result = action();
+        state.pauses -= 1;
+        self.count_jobs(&state);
+        if !state.jobs.is_empty() {
+            self.call_worker(&mut state);
+        }
+        result
     }
 
     /// Starts all that can start.

@@ -66,6 +66,7 @@ impl Job {
 impl State {
     /// Takes the job that a worker should go to.
     fn choose(&mut self) -> Option<Running> {
+        (self.pauses == 0).then_some(())?;
         let has_work =
             |running: &Running| running.workers == 0 || running.job.has_work() && !running.stream.device.is_halted();
         let is_fair = self.choices % FAIR_CHOICE == FAIR_CHOICE - 1;
@@ -142,17 +143,19 @@ impl Scheduler {
                 Job::Transfer(transfer) => transfer.run(),
                 Job::Shared(work) => work.join(),
             });
+            state.busy_threads += 1;
             drop(state);
             catch_unwind(slice)
                 .unwrap_or_else(|_| fail_internally(&stream.device, "rukh's own code failed".to_owned()));
             state = self.lock();
+            state.busy_threads -= 1;
 
             let Some(at) = state.jobs.iter().rposition(|running| Arc::ptr_eq(&running.job, &job)) else { continue };
             state.jobs[at].workers -= 1;
             if state.jobs[at].workers == 0 && (!job.has_work() || stream.device.is_halted()) {
                 self.stop_watch(&job, &stream, state.jobs[at].start);
                 state.jobs.remove(at);
-                self.job_count.store(state.jobs.len(), Relaxed);
+                self.count_jobs(&state);
                 // This worker takes what comes next, and calls another if there is more.
                 let had_lookout = std::mem::replace(&mut state.threads.has_lookout, true);
                 self.complete(&mut state, &stream);
@@ -168,6 +171,7 @@ impl Scheduler {
         stream.submitted.fetch_add(1, Relaxed);
         let end = Point::end_of(stream);
         let mut spare = state.spare.take();
+        state.busy_threads += 1;
         drop(state);
         let start = self.start_watch();
         (self.hooks.borrow)(&mut || {
@@ -179,6 +183,7 @@ impl Scheduler {
             catch_unwind(run).unwrap_or_else(|_| fail_internally(&stream.device, "rukh's own code failed".to_owned()));
         });
         let state = &mut *self.lock();
+        state.busy_threads -= 1;
         state.spare = spare;
         if job.has_work() && !stream.device.is_halted() {
             self.offer(state, job.clone(), stream.clone(), start);

@@ -158,10 +158,13 @@ impl Processor<'_> {
         let mut launch = Launch::unbounded(kernel, threads, block, dynamic_lds).map_err(|error| {
             refusal(if error == LaunchError::Shape { QueueError::InvalidShape } else { QueueError::TooLarge }, error)
         })?;
-        let bytes = launch.all_arguments();
-        if !bytes.is_empty() {
-            let given = Address(arguments).resolve(bytes.len());
-            given.map_err(|_| refusal(QueueError::UnreadableArguments, "its arguments cannot be read"))?.read(0, bytes);
+        let declared = launch.argument_bytes();
+        let room = launch.all_arguments();
+        let readable = Address(arguments).record().map_or(0, |record| (record.end() - arguments) as usize);
+        let length = readable.clamp(declared, room.len());
+        if length > 0 {
+            let unreadable = |_| refusal(QueueError::UnreadableArguments, "its arguments cannot be read");
+            Address(arguments).resolve(length).map_err(unreadable)?.read(0, &mut room[..length]);
         }
         launch.widen_stack(segments as u32);
         launch.make_cooperative((self.queue.kind == QueueKind::Cooperative).then(Cooperation::default));

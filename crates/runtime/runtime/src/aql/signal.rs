@@ -2,12 +2,14 @@
 
 use super::clock::{from_agent_ticks, timestamp, to_agent_ticks};
 use super::condition_variable::{self, ANY_SIGNAL, ConditionVariable};
+use crate::error::require;
+use crate::memory::sharing;
 use crate::process::SPACE;
 use crate::{Error, Result};
 use parking_lot::Mutex;
-use rukh_memory::Allocation;
+use rukh_memory::{Allocation, PAGE, SharedFile, SharedName};
 use std::cell::Cell;
-use std::collections::VecDeque;
+use std::collections::{BTreeMap, VecDeque};
 use std::sync::atomic::{AtomicU64, Ordering::SeqCst};
 use std::sync::{Arc, OnceLock};
 use std::time::Duration;
@@ -24,15 +26,29 @@ const START_TIME: usize = 4;
 const END_TIME: usize = 5;
 /// A stale handle does not name a new signal until so many have been destroyed since.
 const REUSED_AFTER: usize = 1024;
+const USER_SIGNAL: u64 = 1;
 
 /// Only the part in use takes memory. The first slot is the mailbox of all.
 static ARENA: OnceLock<Arc<Allocation>> = OnceLock::new();
-static SLOTS: Mutex<Slots> = Mutex::new(Slots { used: 1, free: VecDeque::new() });
+static SLOTS: Mutex<Slots> =
+    Mutex::new(Slots { used: 1, free: VecDeque::new(), shared: BTreeMap::new(), free_pages: Vec::new() });
 
 struct Slots {
     /// How many have ever been taken.
     used: usize,
     free: VecDeque<usize>,
+    /// The first slots of the pages that other processes can map, and of those that they could.
+    shared: BTreeMap<usize, SharedFile>,
+    free_pages: Vec<usize>,
+}
+
+fn arena() -> Result<&'static Allocation> {
+    if ARENA.get().is_none()
+        && let Err(surplus) = ARENA.set(SPACE.allocate_for_runtime(BYTES * MOST_SIGNALS as u64)?)
+    {
+        SPACE.free(surplus.record.start, |_| true);
+    }
+    Ok(ARENA.wait())
 }
 
 impl Slots {
@@ -42,6 +58,16 @@ impl Slots {
         }
         self.used += 1;
         Some(self.used - 1)
+    }
+
+    fn take_page(&mut self) -> Option<usize> {
+        const IN_PAGE: usize = (PAGE / BYTES) as usize;
+        self.free_pages.pop().or_else(|| {
+            let first = Some(self.used.next_multiple_of(IN_PAGE)).filter(|&first| first < MOST_SIGNALS)?;
+            self.free.extend(self.used..first);
+            self.used = first + IN_PAGE;
+            Some(first)
+        })
     }
 }
 
@@ -89,16 +115,8 @@ impl Signal {
     pub const NONE: Self = Self(0);
 
     pub fn create(value: i64) -> Result<Self> {
-        const USER_SIGNAL: u64 = 1;
-        let mut slots = SLOTS.lock();
-        let arena = match ARENA.get() {
-            Some(arena) => arena,
-            None => {
-                let arena = SPACE.allocate_for_runtime(BYTES * MOST_SIGNALS as u64)?;
-                ARENA.get_or_init(|| arena)
-            }
-        };
-        let slot = slots.take().ok_or(Error::OutOfMemory)?;
+        let arena = arena()?;
+        let slot = SLOTS.lock().take().ok_or(Error::OutOfMemory)?;
         let words = &arena.words()[slot * WORDS..];
         words[VALUE].store(value as u64, SeqCst);
         words[MAILBOX].store(arena.record.start + 8, SeqCst);
@@ -108,12 +126,39 @@ impl Signal {
         Ok(Self(arena.record.start + BYTES * slot as u64))
     }
 
+    /// One that other processes can have too: a new one, or theirs. It has a page to itself. Its mailbox is null,
+    /// since an address means nothing to the others, so sleepers learn of changes by polling.
+    pub fn create_shared(value: i64, name: Option<SharedName>) -> Result<Self> {
+        let create = || SharedFile::create(PAGE).map_err(|error| sharing::refused("a signal", error));
+        let shared = name.map_or_else(create, sharing::open)?;
+        require(shared.size == PAGE)?;
+        let arena = arena()?;
+        let mut slots = SLOTS.lock();
+        let slot = slots.take_page().ok_or(Error::OutOfMemory)?;
+        arena.cover_page(BYTES * slot as u64, Some(&shared)).map_err(|error| sharing::refused("a signal", error))?;
+        slots.shared.insert(slot, shared);
+        if name.is_none() {
+            arena.words()[slot * WORDS + VALUE].store(value as u64, SeqCst);
+            arena.words()[slot * WORDS + KIND].store(USER_SIGNAL, SeqCst);
+        }
+        Ok(Self(arena.record.start + BYTES * slot as u64))
+    }
+
+    /// `None` unless it was made to be shared.
+    pub fn shared_name(self) -> Option<SharedName> {
+        SLOTS.lock().shared.get(&self.find()?.0).map(SharedFile::name)
+    }
+
     /// Tells whether it was a signal.
     pub fn destroy(self) -> bool {
-        let Some((slot, words)) = self.find() else { return false };
-        if words[KIND].swap(0, SeqCst) != 0 {
-            SLOTS.lock().free.push_back(slot);
+        let (Some((slot, words)), Some(arena)) = (self.find(), ARENA.get()) else { return false };
+        let mut slots = SLOTS.lock();
+        if slots.shared.remove(&slot).is_some() {
+            slots.free_pages.extend(arena.cover_page(BYTES * slot as u64, None).map(|()| slot));
+        } else if words[KIND].swap(0, SeqCst) != 0 {
+            slots.free.push_back(slot);
         }
+        drop(slots);
         self.notify();
         true
     }

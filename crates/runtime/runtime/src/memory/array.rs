@@ -1,4 +1,4 @@
-//! Arrays. They are plain device memory that copies can name; no kernel can read one, since there are no textures.
+//! Arrays. They are plain device memory that copies and textures can name.
 
 use crate::error::require;
 use crate::{Address, Error, Handle, Result};

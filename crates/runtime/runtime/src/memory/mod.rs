@@ -3,8 +3,10 @@
 pub mod advice;
 mod allocate;
 pub mod array;
+pub mod descriptor;
 pub mod graph_memory;
 pub mod pool;
+pub mod sharing;
 pub mod virtual_memory;
 
 pub(crate) use allocate::record_to_free;

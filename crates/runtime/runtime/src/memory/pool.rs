@@ -1,15 +1,17 @@
 //! Pools, and allocation in the order of a stream. A pool keeps what is freed for the next request of the same size.
 
 use super::allocate::{hand_out, obtain};
+use super::sharing::{self, Exported};
 use super::{Gauge, Permission};
 use crate::error::{require, require_or};
 use crate::process::{SPACE, device_at, platform};
 use crate::{Address, Error, Handle, Result};
 use parking_lot::Mutex;
 use rukh_device::{Device, Point, Stream, Work};
-use rukh_memory::{Allocation, MemoryKind, Record};
+use rukh_memory::{Allocation, MemoryKind, Record, SharedFile};
 use rukh_settings::Checks;
 use std::collections::BTreeMap;
+use std::os::fd::{IntoRawFd, RawFd};
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
@@ -37,6 +39,7 @@ struct Pool {
     /// 0 for no limit.
     most_bytes: u64,
     attributes: Attributes,
+    can_export: bool,
     /// A bit for each device that may read its memory, and for each that may write it.
     access: [u64; 2],
     /// By size.
@@ -141,8 +144,31 @@ fn grant(block: &Allocation, [readers, writers]: [u64; 2]) {
 }
 
 /// `most_bytes` is 0 for no limit.
-pub fn create(device: &Device, most_bytes: u64) -> Handle {
-    POOLS.lock().create(device.index, most_bytes)
+pub fn create(device: &Device, most_bytes: u64, can_export: bool) -> Handle {
+    let pools = &mut *POOLS.lock();
+    let handle = pools.create(device.index, most_bytes);
+    pools.all.entry(handle).and_modify(|pool| pool.can_export = can_export);
+    handle
+}
+
+/// Gives a descriptor that is the program's to close. It is only a pass: each block is [shared](sharing) by itself.
+pub fn export(handle: Handle) -> Result<RawFd> {
+    require(POOLS.lock().get(handle)?.can_export)?;
+    let pass = SharedFile::create(0).and_then(|pass| pass.export());
+    Ok(pass.map_err(|error| sharing::refused("a pool", error))?.into_raw_fd())
+}
+
+pub fn import(descriptor: RawFd, device: &Device) -> Result<Handle> {
+    require(SharedFile::import(descriptor).is_ok_and(|pass| pass.size == 0))?;
+    Ok(create(device, 0, true))
+}
+
+/// A block of another process's pool. It is freed like any other memory.
+pub fn import_block(handle: Handle, exported: Exported) -> Result<Address> {
+    let (device, readers) = reach(handle)?;
+    let address = sharing::attach(exported, device_at(device)?)?;
+    SPACE.find(address.0).inspect(|block| block.set_guests(readers));
+    Ok(address)
 }
 
 /// A device's default pool cannot be destroyed.

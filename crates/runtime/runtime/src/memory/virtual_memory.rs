@@ -1,10 +1,13 @@
 //! The reservations and the unmapped memory of a process, which HIP and HSA both work on.
 
+use super::sharing;
+use crate::error::require;
 use crate::process::SPACE;
-use crate::{Address, Handle};
+use crate::{Address, Error, Handle};
 use parking_lot::Mutex;
-use rukh_memory::{Budget, Mapping, OutOfMemory, PAGE, Physical, Reservation};
+use rukh_memory::{Budget, Mapping, OutOfMemory, PAGE, Physical, Reservation, SharedFile};
 use std::collections::BTreeMap;
+use std::os::fd::{IntoRawFd, RawFd};
 use std::sync::{Arc, Weak};
 
 /// Memory lasts while a handle to it is held or it is mapped.
@@ -49,11 +52,37 @@ impl VirtualMemory {
         self.reservation_at(address)?.mapping_at(address.0)
     }
 
-    pub fn create(&mut self, size: u64, device: usize, budget: &Arc<Budget>) -> Result<Handle, OutOfMemory> {
+    /// Memory that can be exported takes a file descriptor.
+    pub fn create(
+        &mut self,
+        size: u64,
+        device: usize,
+        budget: &Arc<Budget>,
+        can_export: bool,
+    ) -> crate::Result<Handle> {
+        let shared = can_export.then(|| SharedFile::create(size)).transpose();
+        let shared = shared.map_err(|error| sharing::refused("memory", error))?;
+        Ok(self.add(Physical::new(size, device, budget, shared)?))
+    }
+
+    fn add(&mut self, memory: Arc<Physical>) -> Handle {
         let handle = Handle::unique();
-        let memory = Physical::new(size, device, budget)?;
         self.held.insert(handle, Held { memory: Arc::downgrade(&memory), holders: vec![memory] });
-        Ok(handle)
+        handle
+    }
+
+    /// Gives a descriptor that is the program's to close.
+    pub fn export(&self, handle: Handle) -> crate::Result<RawFd> {
+        let memory = self.memory(handle).ok_or(Error::InvalidValue)?;
+        let exported = memory.shared.as_ref().ok_or(Error::InvalidValue)?.export();
+        Ok(exported.map_err(|error| sharing::refused("memory", error))?.into_raw_fd())
+    }
+
+    /// It counts against the memory of its maker alone.
+    pub fn import(&mut self, descriptor: RawFd, device: usize) -> crate::Result<Handle> {
+        let shared = SharedFile::import(descriptor).map_err(|_| Error::InvalidValue)?;
+        require(is_whole_pages(shared.size))?;
+        Ok(self.add(Physical::new(shared.size, device, &Budget::new(u64::MAX), Some(shared))?))
     }
 
     pub fn memory(&self, handle: Handle) -> Option<Arc<Physical>> {

@@ -5,7 +5,7 @@ use crate::error::require_or;
 use crate::graph::Restricted;
 use crate::graph::capture::is_capturing;
 use crate::memory::pool;
-use crate::process::platform;
+use crate::process::{device_at, platform};
 use crate::work::event::{self, CaptureMark};
 use crate::work::{Event, Operation};
 use crate::{CaptureError, Error, Handle, Result};
@@ -26,6 +26,12 @@ fn point(event: &Event) -> Result<Option<Point>> {
 
 /// An event that was never recorded counts as reached.
 fn require_reached(event: &Event) -> Result {
+    if let Some(occurrence) = event.pending_occurrence() {
+        let device = device_at(event.device)?;
+        occurrence.check_recorder(device);
+        device.status()?;
+        return Err(Error::NotReady);
+    }
     let Some(point) = point(event)? else { return Ok(()) };
     let is_reached = point.is_reached();
     point.device().status()?;
@@ -64,7 +70,13 @@ pub fn query(handle: Handle) -> Result {
 }
 
 pub fn synchronize(handle: Handle) -> Result {
-    if let Some(point) = point(&*event::find(handle)?)? {
+    let event = event::find(handle)?;
+    if let Some(occurrence) = event.pending_occurrence() {
+        let device = device_at(event.device)?;
+        occurrence.wait(device);
+        device.status()?;
+    }
+    if let Some(point) = point(&event)? {
         Restricted::EventWait(point.stream()).check()?;
         platform()?.wait(&point)?;
     }

@@ -136,6 +136,6 @@ fn run(transfer: Transfer, stream: &Arc<Stream>, is_deferred: bool) -> Result {
         let own = Stream::new(stream.device.clone(), false, stream.priority);
         return Ok(platform.wait(&platform.submit(&own, Work::transfer(transfer))?)?);
     }
-    transfer.run();
+    crate::memory::sharing::in_place(|| transfer.run());
     Ok(())
 }

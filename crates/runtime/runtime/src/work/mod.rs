@@ -4,6 +4,7 @@ mod copy;
 pub mod event;
 mod fill;
 mod kernel_call;
+mod shared_event;
 mod value;
 
 pub use copy::{Direction, MemoryCopy, Pitched, Side};

@@ -130,7 +130,9 @@ fn check(rng: &mut Rng, machine: Machine, opcode: &Opcode, engine: &dyn Engine) 
 fn check_all(machine: Machine, is_compiled: bool) -> Result<(), Failed> {
     let mut rng = Rng::with_seed(11);
     let [(_, interpreter), (_, jit)] = engines(usize::MAX);
-    let all = survey(machine);
+    let mut all = survey(machine);
+    // These need the runtime's descriptors, so whole programs test them.
+    all.retain(|(opcode, _)| !matches!(opcode.format, Format::Image | Format::Sample));
     let mut wrong = Vec::new();
     let mut untested = Vec::new();
     for &(opcode, fidelity) in &all {

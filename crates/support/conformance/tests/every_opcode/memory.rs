@@ -144,8 +144,10 @@ fn formatted(w: &mut Wave<'_>, address: usize) {
     let first = usize::from(name.contains("_hi"));
     for at in 0..4 {
         if name.contains("store") {
-            let value = w.bits(Field::Data0, width, first + at) & if is_short { 0xffff } else { u64::MAX };
-            write(w, address + 2 * at, 16, if at < count { value.min(0xffff) } else { 0 });
+            let source = if at < count { first + at } else { first };
+            let value = w.bits(Field::Data0, width, source) & if is_short { 0xffff } else { u64::MAX };
+            let is_zero = at >= count && w.instruction.generation() < Generation::Gfx12;
+            write(w, address + 2 * at, 16, if is_zero { 0 } else { value.min(0xffff) });
         } else if at < count {
             w.put(Field::Data0, width, first + at, read(w, address + 2 * at, 16).into());
         }

@@ -4,6 +4,7 @@
 //! includes are found as they were, and messages and findings name the user's own files and lines.
 
 pub mod compiler;
+mod cuda_headers;
 pub mod includes;
 
 use crate::options::Options;
@@ -98,13 +99,27 @@ fn is_cuda(files: &[Source]) -> bool {
         || !is_hip && headers.iter().any(|header| header.starts_with("cu") && rukh_hipify::hip_header(header).is_some())
 }
 
+fn warn_of_32_lanes(file: &Source, processor: &str) {
+    if let Some(line) = rukh_hipify::line_that_assumes_32_lanes(&file.text) {
+        let message = format!(
+            "this line takes a warp to have 32 lanes, but the waves of {processor} have 64; those of \
+             {USUAL_PROCESSOR} have 32"
+        );
+        report_warnings(&file.shown, &[Warning { line, message }]);
+    }
+}
+
 fn build(sources: &[PathBuf], flags: &Flags, options: &Options) -> Result<PathBuf> {
     let given = flags.all()?;
     let files = includes::closure(sources, &includes::directories(&given))?;
     let is_cuda = is_cuda(&files);
     let mut arguments: Vec<OsString> =
         ["-std=c++17", "-O2", "-g", "-Wno-unused-result", "-Qunused-arguments"].map(OsString::from).into();
-    let processors = BTreeSet::from_iter(options.models(USUAL_PROCESSOR).into_iter().map(|model| model.processor));
+    let models = options.models(USUAL_PROCESSOR);
+    if let Some(wide) = models.iter().find(|model| is_cuda && model.wave_size() == 64) {
+        files.iter().for_each(|file| warn_of_32_lanes(file, wide.processor));
+    }
+    let processors = BTreeSet::from_iter(models.into_iter().map(|model| model.processor));
     arguments.extend(processors.iter().map(|it| format!("--offload-arch={it}").into()));
     arguments.extend(FOR_CUDA.split(' ').filter(|_| is_cuda).map(OsString::from));
 
@@ -180,7 +195,11 @@ fn directory() -> Result<PathBuf> {
 fn overlay(files: &[Source], scratch: &Path, arguments: &mut Vec<OsString>) -> Result<Vec<Vec<u8>>> {
     let headers = files.iter().filter(|file| !file.is_named);
     let own_names = headers.flat_map(|file| rukh_hipify::declared_names(&file.text)).collect();
-    let options = rukh_hipify::Options { own_names, ..Default::default() };
+    let options = rukh_hipify::Options { own_names, supplied_headers: cuda_headers::names(), ..Default::default() };
+    let mut included = files.iter().flat_map(|file| rukh_hipify::includes(&file.text));
+    if included.any(|(header, _)| options.supplied_headers.contains(&header)) {
+        arguments.extend(cuda_headers::write_to(&scratch.join("include"))?);
+    }
     let quoted = |path: &Path| {
         let pieces: Vec<_> = path.as_os_str().as_bytes().split(|&byte| byte == b'\'').collect();
         [b"'", &pieces.join(&b"''"[..])[..], b"'"].concat()

@@ -8,7 +8,7 @@
 // prints: ncclRecv was not done: rank 1 sends 8 bytes, and rank 0 takes 4
 // prints: ncclRecv was not done: rank 1 will never make the call, since its communicator was destroyed
 // prints: ncclRecv was not done: rank 1 will never make the call, since its communicator was aborted
-// prints: ncclRecv was not done: rank 1 will never make the call, since another process tried to join
+// prints: ncclRecv was not done: rank 1 will never make the call, since a process has ended while it was joining
 // prints: all failed as they should
 #include "check.h"
 #include "rccl.h"
@@ -24,11 +24,11 @@ int *out;
 
 int receive() { return rccl("ncclRecv", out, ONE, INT, 1, comms[0], streams[0]); }
 
-bool has_failed() {
+bool has_failed(int expected = INVALID_USAGE) {
   int error = 0;
   for (hipStream_t stream : streams)
     if (hipStreamSynchronize(stream) != hipSuccess) return false;
-  return rccl("ncclCommGetAsyncError", comms[0], &error) == 0 && error == INVALID_USAGE && *out == UNWRITTEN;
+  return rccl("ncclCommGetAsyncError", comms[0], &error) == 0 && error == expected && *out == UNWRITTEN;
 }
 
 int main() {
@@ -36,7 +36,7 @@ int main() {
   EXPECT(rccl("ncclGetUniqueId", &id) == 0);
   if (fork() == 0) _exit(rccl("ncclCommInitRank", &comms[1], 2, id, 1));
   int status;
-  EXPECT(wait(&status) > 0 && WEXITSTATUS(status) == INVALID_USAGE);
+  EXPECT(wait(&status) > 0 && WEXITSTATUS(status) == 0);
 
   for (int rank : {1, 0}) {
     OK(hipSetDevice(rank));
@@ -45,7 +45,7 @@ int main() {
   OK(hipHostMalloc(&in, 2 * sizeof(int)));
   OK(hipHostMalloc(&out, sizeof(int)));
   *out = UNWRITTEN;
-  EXPECT(rccl("ncclCommInitRank", &comms[0], 2, id, 0) == 0 && receive() == 0 && has_failed());
+  EXPECT(rccl("ncclCommInitRank", &comms[0], 2, id, 0) == 0 && receive() == 0 && has_failed(REMOTE_ERROR));
 
   // What was queued behind the failure is not done either.
   EXPECT(rccl("ncclCommInitAll", comms, 2, nullptr) == 0);

@@ -56,6 +56,17 @@ fn converted_votes_keep_their_masks() {
 }
 
 #[test]
+fn groups_and_textures_work_in_either_size_of_wave_and_the_wider_gets_a_warning_on_every_run() {
+    let directory = tempdir().unwrap();
+    let file = source("clients/groups_and_textures.cu");
+    for (flags, warnings) in [(&[][..], 0), (&["--gpu", "gfx900"], 1), (&["--gpu", "gfx900"], 1)] {
+        let ran = finish(in_directory(directory.path(), &["run"]).args(flags).arg(&file));
+        assert_eq!((ran.status, &*ran.output), (0, "right\n"), "{ran:?}");
+        assert_eq!(ran.errors.matches("groups_and_textures.cu:8: this line takes a warp to have 32").count(), warnings);
+    }
+}
+
+#[test]
 fn a_changed_header_is_noticed_and_a_mistake_is_the_compilers_to_name() {
     let directory = tempdir().unwrap();
     put(directory.path(), "main.hip", "#include <status.h>\nint other();\nint main() { return STATUS + other(); }");
