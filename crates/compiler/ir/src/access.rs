@@ -160,6 +160,7 @@ impl Access {
         Self { space, action, size, count, coherent: false, scale: 1, signed: false, rows: None, pc }
     }
 
+    #[inline]
     pub fn element_type(&self) -> Type {
         if self.size == 8 { Type::I64 } else { Type::I32 }
     }

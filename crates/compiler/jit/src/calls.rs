@@ -167,6 +167,18 @@ impl LaneData for BufferedLanes<'_> {
     fn set_result(&mut self, number: usize, lane: usize, value: u64) {
         self.buffer.results[number].set(self.access.element_type(), lane, value);
     }
+
+    #[inline(always)]
+    fn read_operand(&self, number: usize, first: usize, words: &mut [u32]) {
+        let bytes: &mut [u8] = bytemuck::cast_slice_mut(words);
+        bytes.copy_from_slice(&self.buffer.operands[number].0[4 * first..][..bytes.len()]);
+    }
+
+    #[inline(always)]
+    fn write_result(&mut self, number: usize, first: usize, words: &[u32]) {
+        let bytes: &[u8] = bytemuck::cast_slice(words);
+        self.buffer.results[number].0[4 * first..][..bytes.len()].copy_from_slice(bytes);
+    }
 }
 
 /// Does an access that compiled code could not prove safe, and teaches its site the allocation that it went to.

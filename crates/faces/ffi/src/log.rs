@@ -1,8 +1,8 @@
 //! Shows the program's calls: in the log of `--log api`, and on the timeline of `--trace`.
 
 use crate::{In, Out};
+use rukh_aql::Signal;
 use rukh_profile::timeline::{self, Span, Track};
-use rukh_runtime::aql::Signal;
 use rukh_runtime::{Address, Handle};
 use rukh_settings::variable;
 use std::any::TypeId;

@@ -5,10 +5,10 @@ use crate::extension::{self, VERSION};
 use crate::isa::Isa;
 use crate::session::{Face, platform};
 use crate::status::{Code, Status, require};
+use rukh_aql::{clock, queue};
 use rukh_device::{Device, Identity, MAX_PRIVATE_BYTES, MAX_THREADS};
 use rukh_ffi::{Out, export, shown_as};
 use rukh_image::Geometry;
-use rukh_runtime::aql::{clock, queue};
 use rukh_runtime::memory::descriptor::has_images;
 use std::sync::Arc;
 

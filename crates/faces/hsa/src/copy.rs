@@ -4,10 +4,10 @@ use crate::agent::Agent;
 use crate::session::{Face, platform};
 use crate::signal;
 use crate::status::{Code, Status, require};
+use rukh_aql::{Signal, watcher};
 use rukh_device::{Block, Transfer};
 use rukh_ffi::{In, Out, export};
 use rukh_runtime::Address;
-use rukh_runtime::aql::{Signal, watcher};
 
 /// `hsa_pitched_ptr_t`.
 #[derive(Clone, Copy)]

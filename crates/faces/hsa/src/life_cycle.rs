@@ -4,8 +4,8 @@ use crate::session::USERS;
 use crate::status::{Code, Face, Status};
 use crate::{executable, image, memory};
 use parking_lot::Mutex;
+use rukh_aql::{queue, signal, watcher};
 use rukh_ffi::export;
-use rukh_runtime::aql::{queue, signal, watcher};
 use rukh_runtime::process;
 use std::sync::atomic::Ordering::SeqCst;
 

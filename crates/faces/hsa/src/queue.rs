@@ -7,11 +7,11 @@ use crate::session::Face;
 use crate::signal::{self, compare_and_swap};
 use crate::status::{Code, Status, require};
 use parking_lot::Mutex;
+use rukh_aql::queue::{MOST_PACKETS, QueueError, QueueKind};
+use rukh_aql::{Queue, Signal};
 use rukh_device::Failure;
 use rukh_ffi::{In, Out, Value, enumeration, export};
 use rukh_runtime::Address;
-use rukh_runtime::aql::queue::{MOST_PACKETS, QueueError, QueueKind};
-use rukh_runtime::aql::{Queue, Signal};
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering::SeqCst};
 

@@ -3,9 +3,9 @@
 use crate::agent::Agent;
 use crate::session::Face;
 use crate::status::{Code, Status, require, require_or};
+use rukh_aql::signal::{wait_for_all, wait_for_any};
+use rukh_aql::{Condition, Signal, clock, watcher};
 use rukh_ffi::{In, Out, Value, export, shown_as};
-use rukh_runtime::aql::signal::{wait_for_all, wait_for_any};
-use rukh_runtime::aql::{Condition, Signal, clock, watcher};
 use rukh_runtime::{Handle, Handles};
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering::SeqCst};

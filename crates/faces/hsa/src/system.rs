@@ -6,8 +6,8 @@ use crate::extension::{self, IMAGES, LOADER, PROFILER, VERSION};
 use crate::session::{Face, platform};
 use crate::status::{Code, Status, require};
 use crate::{image, image_copy, loader};
+use rukh_aql::clock::{TIMESTAMP_HZ, timestamp};
 use rukh_ffi::{Out, export};
-use rukh_runtime::aql::clock::{TIMESTAMP_HZ, timestamp};
 use std::ffi::c_char;
 
 const EXTENSION_NAMES: [(u16, &std::ffi::CStr); 7] = [

@@ -10,6 +10,17 @@ pub trait LaneData {
     fn address(&self, lane: usize) -> u64;
     fn operand(&self, number: usize, lane: usize) -> u64;
     fn set_result(&mut self, number: usize, lane: usize, value: u64);
+
+    /// An operand of 32 bits, for the lanes from `first` on.
+    #[inline(always)]
+    fn read_operand(&self, number: usize, first: usize, words: &mut [u32]) {
+        words.iter_mut().zip(first..).for_each(|(word, lane)| *word = self.operand(number, lane) as u32);
+    }
+
+    #[inline(always)]
+    fn write_result(&mut self, number: usize, first: usize, words: &[u32]) {
+        words.iter().zip(first..).for_each(|(&word, lane)| self.set_result(number, lane, word.into()));
+    }
 }
 
 /// Memory that only this thread touches.

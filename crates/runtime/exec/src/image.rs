@@ -69,14 +69,10 @@ impl<D: LaneData> pulp::WithSimd for Lanes<'_, D> {
         let stored = if unit.intent() == Intent::Write { &mut texel[..] } else { &mut [] };
         let operands = (SAMPLER_OR_TEXEL..).zip(stored).chain((ADDRESS..).zip(&mut address[..address_words]));
         for (number, words) in operands {
-            for (lane, word) in words.iter_mut().enumerate() {
-                *word = data.operand(number, first_lane + lane) as u32;
-            }
+            data.read_operand(number, first_lane, words);
         }
         for (number, words) in unit.run(memory, mask, &texel, &address).iter().enumerate() {
-            for (lane, &word) in words.iter().enumerate() {
-                data.set_result(number, first_lane + lane, word.into());
-            }
+            data.write_result(number, first_lane, words);
         }
     }
 }

@@ -64,27 +64,34 @@ impl Format {
         Some(Self { widths, number: numbers.find(|&number| number as u32 == code >> NUMBER_SHIFT)? })
     }
 
+    #[inline(always)]
     pub fn bytes(self) -> u32 {
         self.first_bit(4) / 8
     }
 
+    #[inline(always)]
     pub fn components(self) -> usize {
         self.widths.iter().filter(|&&width| width > 0).count()
     }
 
+    #[inline(always)]
     pub fn is_integer(self) -> bool {
         matches!(self.number, Number::Unsigned | Number::Signed)
     }
 
     /// What a component reads as that is always 1.
+    #[inline(always)]
     pub(crate) fn one(self) -> u32 {
         if self.is_integer() { 1 } else { 1f32.to_bits() }
     }
 
+    #[inline(always)]
     fn first_bit(self, component: usize) -> u32 {
-        self.widths[..component].iter().map(|&width| u32::from(width)).sum()
+        let [first, second, third, fourth] = self.widths.map(u32::from);
+        [0, first, first + second, first + second + third, first + second + third + fourth][component]
     }
 
+    #[inline(always)]
     fn number_of(self, component: usize) -> Number {
         if (self.number, component) == (Number::Srgb, 3) { Number::Unorm } else { self.number }
     }

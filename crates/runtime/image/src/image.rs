@@ -130,11 +130,15 @@ impl Image {
     /// What a kernel sees of the components in memory.
     #[inline(always)]
     pub(crate) fn swizzled(&self, stored: &Texels) -> Texels {
-        self.swizzle.map(|source| match source {
-            X.. => stored[usize::from(source - X)],
-            ONE => [self.format.one(); _],
-            _ => [0; _],
-        })
+        let mut seen = Texels::default();
+        for (values, source) in seen.iter_mut().zip(self.swizzle) {
+            match source {
+                X.. => *values = stored[usize::from(source - X)],
+                ONE => *values = [self.format.one(); _],
+                _ => {}
+            }
+        }
+        seen
     }
 
     /// The words in memory for the components that a kernel writes.

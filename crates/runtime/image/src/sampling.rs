@@ -1,7 +1,7 @@
 //! Filtering within one level of an image. As on hardware, a coordinate is first rounded to 1/256 of a texel.
 
 use crate::format::nearest;
-use crate::{AddressMode, Filter, Geometry, Image, Lanes, Sampler, Texels, each_lane};
+use crate::{AddressMode, Filter, Geometry, Image, LANES, Lanes, Sampler, Texels, each_lane};
 use rukh_memory::Span;
 
 pub(crate) const FRACTION_BITS: u32 = 8;
@@ -12,7 +12,7 @@ const FURTHEST: f64 = (1 << 30) as f64;
 /// The two texels along one axis that a coordinate lies between.
 #[derive(Default)]
 struct Between {
-    positions: [Lanes<u32>; 2],
+    offsets: [Lanes<u64>; 2],
     weights: [Lanes<f32>; 2],
 }
 
@@ -26,12 +26,10 @@ pub(crate) struct Footprint<'i> {
 
 /// Adds a texel's share to a sum of floats. One without weight is left out, since it may be a NaN.
 #[inline(always)]
-pub(crate) fn add_weighted(sums: &mut Texels, texels: &Texels, weights: &Lanes<f32>, components: usize) {
-    for (sum, values) in sums.iter_mut().zip(texels).take(components) {
-        *sum = each_lane(|lane| {
-            let value = f32::from_bits(if weights[lane] == 0.0 { 0 } else { values[lane] });
-            (f32::from_bits(sum[lane]) + weights[lane] * value).to_bits()
-        });
+pub(crate) fn add_weighted(sums: &mut Lanes<u32>, values: &Lanes<u32>, weights: &Lanes<f32>) {
+    for lane in 0..LANES {
+        let value = f32::from_bits(if weights[lane] == 0.0 { 0 } else { values[lane] });
+        sums[lane] = (f32::from_bits(sums[lane]) + weights[lane] * value).to_bits();
     }
 }
 
@@ -52,9 +50,10 @@ impl<'i> Footprint<'i> {
                 let exact = f64::from(f32::from_bits(coordinates[axis][lane])) * scale;
                 nearest(exact.clamp(-FURTHEST, FURTHEST)) - middle
             });
-            between.positions[0] = mode.apply(&each_lane(|lane| steps[lane] >> FRACTION_BITS), size);
+            let before = each_lane(|lane| steps[lane] >> FRACTION_BITS);
+            between.offsets[0] = level.offsets(axis, &mode.apply(&before, size));
             if is_linear {
-                between.positions[1] = mode.apply(&each_lane(|lane| (steps[lane] >> FRACTION_BITS) + 1), size);
+                between.offsets[1] = level.offsets(axis, &mode.apply(&each_lane(|lane| before[lane] + 1), size));
                 between.weights[1] = each_lane(|lane| (steps[lane] & (STEPS - 1)) as f32 / STEPS as f32);
                 between.weights[0] = each_lane(|lane| 1.0 - between.weights[1][lane]);
             }
@@ -66,16 +65,21 @@ impl<'i> Footprint<'i> {
                 // The coordinate of a face counts eight for each cube before its own.
                 if geometry == Geometry::Cube { layer / 8 * 6 + layer % 8 } else { layer }
             });
-            along[2].positions[0] = AddressMode::Clamp.apply(&layers, level.size[2]);
+            along[2].offsets[0] = level.offsets(2, &AddressMode::Clamp.apply(&layers, level.size[2]));
         }
         Self { level, blended_axes: if is_linear { geometry.axes() } else { 0 }, along }
     }
 
     /// `corner` has a bit for each axis along which it is the further texel.
     #[inline(always)]
+    fn addresses(&self, corner: usize) -> Lanes<u64> {
+        let along = |axis: usize| &self.along[axis].offsets[corner >> axis & 1];
+        each_lane(|lane| self.level.address + along(0)[lane] + along(1)[lane] + along(2)[lane])
+    }
+
+    #[inline(always)]
     pub fn corner(&self, memory: Span<'_>, corner: usize) -> Texels {
-        let positions = [0, 1, 2].map(|axis| &self.along[axis].positions[corner >> axis & 1]);
-        self.level.read(memory, &self.level.addresses(positions))
+        self.level.read(memory, &self.addresses(corner))
     }
 
     #[inline(always)]
@@ -84,12 +88,17 @@ impl<'i> Footprint<'i> {
             return self.corner(memory, 0);
         }
         let mut sums = Texels::default();
+        let mut words = Texels::default();
+        let format = self.level.format;
         for corner in 0..1 << self.blended_axes {
             let mut weights = [1.0; _];
             for (axis, between) in self.along.iter().enumerate().take(self.blended_axes) {
                 weights = each_lane(|lane| weights[lane] * between.weights[corner >> axis & 1][lane]);
             }
-            add_weighted(&mut sums, &self.corner(memory, corner), &weights, self.level.format.components());
+            self.level.fetch(memory, &self.addresses(corner), &mut words);
+            for (component, sum) in sums.iter_mut().enumerate().take(format.components()) {
+                add_weighted(sum, &format.decode(&words, component), &weights);
+            }
         }
         sums
     }

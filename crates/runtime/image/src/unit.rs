@@ -128,12 +128,12 @@ impl Unit {
                 continue;
             }
             let texels = self.sample_level(memory, &self.image.level(number), sampler, coordinates);
-            if level_filter == Filter::Linear {
-                add_weighted(&mut results, &texels, &weights, 4);
-                continue;
-            }
-            for (result, values) in results.iter_mut().zip(texels) {
-                *result = each_lane(|lane| if weights[lane] == 0.0 { result[lane] } else { values[lane] });
+            for (result, values) in results.iter_mut().zip(&texels) {
+                if level_filter == Filter::Linear {
+                    add_weighted(result, values, &weights);
+                } else {
+                    *result = each_lane(|lane| if weights[lane] == 0.0 { result[lane] } else { values[lane] });
+                }
             }
         }
         results

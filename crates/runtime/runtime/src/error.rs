@@ -82,10 +82,10 @@ impl From<CaptureError> for Error {
 }
 
 /// Refuses an argument.
-pub(crate) fn require(holds: bool) -> Result {
+pub fn require(holds: bool) -> Result {
     require_or(holds, Error::InvalidValue)
 }
 
-pub(crate) fn require_or(holds: bool, error: impl Into<Error>) -> Result {
+pub fn require_or(holds: bool, error: impl Into<Error>) -> Result {
     if holds { Ok(()) } else { Err(error.into()) }
 }

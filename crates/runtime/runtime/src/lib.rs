@@ -1,4 +1,4 @@
-//! What the C libraries share: streams, memory, code, graphs, signals and queues. Private to rukh.
+//! What the C libraries share: streams, memory, code and graphs. Private to rukh.
 //!
 //! It knows no C types and no error numbers. A face checks and converts the arguments of a call, calls down to here,
 //! and turns an [`Error`] into its own library's status.
@@ -18,10 +18,8 @@
 //! | [`graph`] | graphs, their capture and their launch |
 //! | [`queueing`] | sends work to a stream, or to the graph that the stream is capturing |
 //! | [`device`] | a device's preferences, and its reset |
-//! | [`aql`] | HSA's signals and queues |
 
 pub mod address;
-pub mod aql;
 pub mod code;
 pub mod device;
 mod error;
@@ -39,5 +37,5 @@ mod tests;
 pub mod work;
 
 pub use address::Address;
-pub use error::{CaptureError, Error, Result};
+pub use error::{CaptureError, Error, Result, require, require_or};
 pub use handle::{Handle, Handles};

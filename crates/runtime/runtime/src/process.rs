@@ -66,7 +66,7 @@ pub fn with_device<T>(device: &Device, call: impl FnOnce() -> T) -> T {
 }
 
 /// Starts a thread that a forked child could not do without.
-pub(crate) fn spawn(name: &str, body: impl FnOnce() + Send + 'static) -> std::io::Result<JoinHandle<()>> {
+pub fn spawn(name: &str, body: impl FnOnce() + Send + 'static) -> std::io::Result<JoinHandle<()>> {
     /// The program's handlers run on it.
     const STACK_BYTES: usize = 8 << 20;
     THREADS.fetch_add(1, SeqCst);

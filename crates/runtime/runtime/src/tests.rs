@@ -1,7 +1,5 @@
 //! The runtime without any face. The tests share one platform, so each keeps to streams and memory of its own.
 
-use crate::aql::queue::{QueueError, QueueKind};
-use crate::aql::{Condition, Queue, Signal};
 use crate::graph::capture::{self, CaptureMode};
 use crate::graph::executable::{self, Difference, Options};
 use crate::graph::{user_object, with_graphs};
@@ -209,29 +207,4 @@ fn a_capture_must_join_the_streams_that_it_forks() {
     executable::launch(executable::instantiate(graph, Options::default()).unwrap(), &first).unwrap();
     queueing::synchronize(&first).unwrap();
     assert_eq!(read(word), 9);
-}
-
-#[test]
-fn a_queue_waits_at_a_barrier_and_tells_of_a_packet_that_it_does_not_know() {
-    const BARRIER_AND: u64 = 3;
-    let (sender, errors) = mpsc::channel();
-    let on_error = Box::new(move |_: &Queue, error| _ = sender.send(error));
-    let queue = Queue::create(device(), 64, QueueKind::OneWriter, on_error).unwrap();
-    let gate = Signal::create(1).unwrap();
-    let done = Signal::create(2).unwrap();
-    for kind in [BARRIER_AND, 77] {
-        let index = queue.write_index().fetch_add(1, SeqCst);
-        let packet = queue.packet(index);
-        packet[1].store(gate.0, SeqCst);
-        packet[7].store(done.0, SeqCst);
-        packet[0].store(kind, SeqCst);
-        queue.doorbell.update(|cell| cell.swap(index, SeqCst));
-    }
-    assert_eq!(done.wait(Condition::IS_ZERO, Some(std::time::Duration::from_millis(5))), Some(2));
-
-    gate.update(|cell| cell.swap(0, SeqCst));
-    assert_eq!(done.wait(Condition::IS_ZERO, None), Some(0));
-    assert_eq!(errors.try_iter().collect::<Vec<_>>(), [QueueError::UnknownPacket]);
-    queue.destroy();
-    assert!(gate.destroy() && !gate.destroy());
 }

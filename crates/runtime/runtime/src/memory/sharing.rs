@@ -31,13 +31,13 @@ pub fn in_place<T>(write: impl FnOnce() -> T) -> T {
     write()
 }
 
-pub(crate) fn refused(what: &str, error: std::io::Error) -> Error {
+pub fn refused(what: &str, error: std::io::Error) -> Error {
     rukh_report::error(&format!("cannot share {what} with other processes: {error}"));
     Error::OutOfMemory
 }
 
 /// The error of each kind of handle that is not good.
-pub(crate) fn open(name: SharedName) -> Result<SharedFile> {
+pub fn open(name: SharedName) -> Result<SharedFile> {
     SharedFile::open(name).map_err(|error| {
         if name != SharedName::default() {
             rukh_report::error(&format!(

@@ -33,9 +33,7 @@ mod current_rocm {
     fn openmp_from_clang() {
         let script = "clang-21 -O2 -fopenmp --offload-arch=gfx1100 $0/openmp.c; ./a.out
             clang-21 -O2 -fopenmp --offload-arch=gfx90a -DUNIFIED $0/openmp.c; HSA_XNACK=1 ./a.out";
-        let ran = run("rocm6", "libomp-21-dev,liboffload-21-dev", &[], script);
-        assert_right(&ran, 2);
-        assert_eq!(ran.output.matches("the device prints 42\n").count(), 2);
+        assert_right(&run("rocm6", "libomp-21-dev,liboffload-21-dev", &[], script), 2);
     }
 
     #[test]
@@ -59,10 +57,12 @@ mod current_rocm {
     #[ignore = "needs a root with a current ROCm"]
     fn mpi_on_one_host_and_on_two() {
         let script = r#"
-            hipcc --offload-arch=gfx1030 $0/../../../../../examples/halo.hip $(mpicxx --showme:compile) $(mpicxx --showme:link)
+            hipcc --offload-arch=gfx1030 $0/../../../../../examples/halo.hip \
+                $(mpicxx --showme:compile) $(mpicxx --showme:link)
             export OMPI_ALLOW_RUN_AS_ROOT=1 OMPI_ALLOW_RUN_AS_ROOT_CONFIRM=1
             unshare --net bash -ec 'ip link set lo up; mpirun --oversubscribe -n 3 ./a.out'
-            $0/two_hosts mpirun --mca plm_ssh_agent "$0/on_second_host" --host 10.0.0.1,10.0.0.2 -x LD_LIBRARY_PATH ./a.out"#;
+            $0/two_hosts mpirun --mca plm_ssh_agent $0/on_second_host --mca reachable weighted \
+                --host 10.0.0.1,10.0.0.2 ./a.out"#;
         assert_right(&run("rocm6", "libopenmpi-dev,iproute2", &[], script), 5);
     }
 

@@ -28,7 +28,8 @@ int main(void) {
   cl_context context = clCreateContext(NULL, 1, &device, NULL, NULL, NULL);
   cl_command_queue queue = clCreateCommandQueue(context, device, CL_QUEUE_PROFILING_ENABLE, NULL);
   cl_program program = clCreateProgramWithSource(context, 1, &SOURCE, NULL, NULL);
-  EXPECT(!clBuildProgram(program, 1, &device, "", NULL, NULL));
+  // Debian's compiler has no image functions in its header for OpenCL 1.2.
+  EXPECT(!clBuildProgram(program, 1, &device, "-cl-std=CL2.0", NULL, NULL));
   cl_kernel kernel = clCreateKernel(program, "shift", NULL);
 
   unsigned char bytes[SIDE][SIDE];

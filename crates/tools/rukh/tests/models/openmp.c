@@ -14,7 +14,10 @@ int main(void) {
 #pragma omp target map(from : is_on_host)
   {
     is_on_host = omp_is_initial_device();
+// Debian's clang has no C library for the device.
+#ifndef __clang__
     printf("the device prints %d\n", 42);
+#endif
   }
   EXPECT(!is_on_host);
 

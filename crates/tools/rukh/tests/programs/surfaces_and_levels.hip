@@ -26,7 +26,8 @@ texture<float, 1, hipReadModeElementType> bound;
 // Rows beyond the first are given their numbers, and what falls outside the image is dropped.
 __global__ void store(hipSurfaceObject_t surface) {
   int number = threadIdx.y * SIDE + threadIdx.x;
-  surf2Dwrite(threadIdx.y == 0 ? 0 : number, surface, threadIdx.x * sizeof(int), threadIdx.y);
+  // HIP 5's header would convert an integer to a float.
+  surf2Dwrite(__int_as_float(threadIdx.y == 0 ? 0 : number), surface, threadIdx.x * sizeof(int), threadIdx.y);
 }
 
 __global__ void combine(hipSurfaceObject_t surface, int *results) {

@@ -1,14 +1,14 @@
 //! Queues: an `amd_queue_t` and a ring of packets, in memory that the program writes directly.
 
-use super::condition_variable::notify_every_sleeper;
-use super::packets;
-use super::signal::Signal;
-use crate::error::require_or;
-use crate::process::{self, SPACE};
-use crate::{Error, Result};
+use crate::condition_variable::notify_every_sleeper;
+use crate::packets;
+use crate::signal::Signal;
 use parking_lot::{Mutex, RwLock};
 use rukh_device::{APERTURES, Device, Failure};
 use rukh_memory::{Allocation, PAGE};
+use rukh_runtime::process::{self, SPACE};
+use rukh_runtime::require_or;
+use rukh_runtime::{Error, Result};
 use std::collections::BTreeMap;
 use std::sync::Arc;
 use std::sync::atomic::Ordering::{Relaxed, SeqCst};
@@ -18,9 +18,9 @@ use std::sync::atomic::{AtomicBool, AtomicI32, AtomicU64};
 pub const MOST_QUEUES: usize = 128;
 pub const FEWEST_PACKETS: u32 = 64;
 pub const MOST_PACKETS: u32 = 1 << 17;
-pub(super) const PACKET_WORDS: usize = 8;
+pub(crate) const PACKET_WORDS: usize = 8;
 /// The type of a packet that has not been written yet.
-pub(super) const INVALID_PACKET: u64 = 1;
+pub(crate) const INVALID_PACKET: u64 = 1;
 /// The feature of a queue that a device serves.
 const KERNEL_DISPATCH: u32 = 1;
 /// The words of the structure. The ring starts on the next page.
@@ -63,9 +63,9 @@ pub struct Queue {
     pub priority: AtomicI32,
     /// A bit for each compute unit that it may use, which is only kept. Empty for all of them.
     pub units: Mutex<Vec<u32>>,
-    pub(super) kind: QueueKind,
+    pub(crate) kind: QueueKind,
     /// How many of its dispatches have started and not ended.
-    pub(super) unfinished: AtomicU64,
+    pub(crate) unfinished: AtomicU64,
     size: u32,
     memory: Arc<Allocation>,
     is_stopped: AtomicBool,
@@ -160,7 +160,7 @@ impl Queue {
         &self.memory.words()[RING + (index % u64::from(self.size)) as usize * PACKET_WORDS..][..PACKET_WORDS]
     }
 
-    pub(super) fn is_stopped(&self) -> bool {
+    pub(crate) fn is_stopped(&self) -> bool {
         self.is_stopped.load(SeqCst)
     }
 

@@ -1,13 +1,13 @@
 //! The packet processor: a thread for each queue, which turns AQL packets into work for the device.
 
-use super::clock::timestamp;
-use super::condition_variable::{ANY_SIGNAL, notify_every_sleeper};
-use super::kernels;
-use super::queue::{ErrorHandler, INVALID_PACKET, PACKET_WORDS, Queue, QueueError, QueueKind};
-use super::signal::{Condition, Signal};
-use crate::Address;
+use crate::clock::timestamp;
+use crate::condition_variable::{ANY_SIGNAL, notify_every_sleeper};
+use crate::kernels;
+use crate::queue::{ErrorHandler, INVALID_PACKET, PACKET_WORDS, Queue, QueueError, QueueKind};
+use crate::signal::{Condition, Signal};
 use rukh_device::{Cooperation, Device, Launch, LaunchError, Platform, Point, Service, Services, Stream, Work};
 use rukh_report::{Finding, FindingKind};
+use rukh_runtime::Address;
 use std::sync::Arc;
 use std::sync::atomic::Ordering::SeqCst;
 

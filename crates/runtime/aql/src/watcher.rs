@@ -1,12 +1,12 @@
 //! Threads that do something when signals meet their conditions.
 
-use super::clock::timestamp;
-use super::condition_variable::ANY_SIGNAL;
-use super::signal::{Condition, Signal};
-use crate::process::{self, start};
-use crate::{Error, Result};
+use crate::clock::timestamp;
+use crate::condition_variable::ANY_SIGNAL;
+use crate::signal::{Condition, Signal};
 use parking_lot::Mutex;
 use rukh_device::{Device, Stream, Transfer, Work};
+use rukh_runtime::process::{self, start};
+use rukh_runtime::{Error, Result};
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering::SeqCst};
 

@@ -1,13 +1,13 @@
 //! Signals. Each is an `amd_signal_t` in memory that kernels reach, and its handle is its address.
 
-use super::clock::{from_agent_ticks, timestamp, to_agent_ticks};
-use super::condition_variable::{self, ANY_SIGNAL, ConditionVariable};
-use crate::error::require;
-use crate::memory::sharing;
-use crate::process::SPACE;
-use crate::{Error, Result};
+use crate::clock::{from_agent_ticks, timestamp, to_agent_ticks};
+use crate::condition_variable::{self, ANY_SIGNAL, ConditionVariable};
 use parking_lot::Mutex;
 use rukh_memory::{Allocation, PAGE, SharedFile, SharedName};
+use rukh_runtime::memory::sharing;
+use rukh_runtime::process::SPACE;
+use rukh_runtime::require;
+use rukh_runtime::{Error, Result};
 use std::cell::Cell;
 use std::collections::{BTreeMap, VecDeque};
 use std::sync::atomic::{AtomicU64, Ordering::SeqCst};
@@ -189,7 +189,7 @@ impl Signal {
         self.value().is_none_or(|value| condition.holds_for(value))
     }
 
-    pub(super) fn sleepers(self) -> &'static ConditionVariable {
+    pub(crate) fn sleepers(self) -> &'static ConditionVariable {
         condition_variable::for_signal((self.0 / BYTES) as usize)
     }
 
