@@ -1,7 +1,7 @@
 #!/usr/bin/env python3
 """Times the yardstick's kernels with and without checks, and gives the ratios.
 
-`--check memory` is held against a plain run, both compiled; `--check all` against the interpreter.
+Each is held against a plain run, both compiled.
 Rounds alternate between the two of a pair, and the best time of each counts. Times are those of the CPU
 on one thread, which other work on the machine changes little.
 """
@@ -17,7 +17,7 @@ YARDSTICK = Path(__file__).resolve().parent.parent / "yardstick"
 sys.path.insert(0, str(YARDSTICK))
 from side_by_side import CACHE, call, time_cases  # noqa: E402
 
-PAIRS = {"memory": ("jit", "0.3"), "all": ("interp", "0")}
+SECONDS_BY_CHECK = {"memory": "0.3", "all": "0.1"}
 CPU_CLOCK = """
 #include <hip/hip_runtime.h>
 #include <chrono>
@@ -47,15 +47,15 @@ def main() -> None:
     parser.add_argument("cases", nargs="*", help="cases to run (default: all)")
     parser.add_argument("--rukh", required=True, help="launcher, e.g. 'target/release/rukh run'")
     parser.add_argument("--arch", default="gfx1030")
-    parser.add_argument("--checks", default=",".join(PAIRS))
+    parser.add_argument("--checks", default=",".join(SECONDS_BY_CHECK))
     parser.add_argument("--rounds", type=int, default=2)
     parser.add_argument("--suite", type=Path, default=YARDSTICK, help="folder with cases.cpp and kernels.inc")
     options = parser.parse_args()
 
     binary = str(build(options.suite.resolve(), options.arch))
     for check in options.checks.split(","):
-        engine, seconds = PAIRS[check]
-        plain = [*shlex.split(options.rukh), "--threads", "1", "--engine", engine]
+        seconds = SECONDS_BY_CHECK[check]
+        plain = [*shlex.split(options.rukh), "--threads", "1", "--engine", "jit"]
         best: dict[str, list[float]] = {}
         for _ in range(options.rounds):
             for side, command in enumerate([plain, [*plain, "--check", check]]):
@@ -63,7 +63,7 @@ def main() -> None:
                 for case, (_, time) in times.items():
                     row = best.setdefault(case, [math.inf, math.inf])
                     row[side] = min(row[side], time)
-        print(f"{'best ms':<12}{engine:>10}{check:>10}     ratio")
+        print(f"{'best ms':<12}{'plain':>10}{check:>10}     ratio")
         ratios = {case: checked / unchecked for case, (unchecked, checked) in best.items()}
         for case, (unchecked, checked) in best.items():
             print(f"{case:<12}{unchecked * 1e3:>10.2f}{checked * 1e3:>10.2f}{ratios[case]:>10.2f}")

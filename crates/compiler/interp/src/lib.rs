@@ -21,20 +21,21 @@ const STEPS_PER_TURN: u64 = 20_000;
 /// The same, where it may be keeping the wave that it waits for from running.
 const STEPS_WHILE_POLLING: u64 = 1000;
 
+/// For an observed source, it tells the workgroup's [`Observer`](rukh_exec::Observer)s of every instruction.
 pub struct Interpreter;
 
 impl Engine for Interpreter {
     fn load(&self, source: Arc<dyn Source>) -> Box<dyn Program> {
-        Box::new(Interpreted::new(source, false))
+        Box::new(Interpreted::new(source))
     }
 }
 
-/// It tells each workgroup's [`Observer`](rukh_exec::Observer)s of every instruction and access.
-pub struct ObservedInterpreter;
+/// As [`Interpreter`], but a wave yields after each block.
+pub struct Stepper;
 
-impl Engine for ObservedInterpreter {
+impl Engine for Stepper {
     fn load(&self, source: Arc<dyn Source>) -> Box<dyn Program> {
-        Box::new(Interpreted::new(source, true))
+        Box::new(Interpreted { is_stepped: true, ..Interpreted::new(source) })
     }
 }
 
@@ -54,7 +55,7 @@ struct Block {
 
 struct Interpreted {
     source: Arc<dyn Source>,
-    is_observed: bool,
+    is_stepped: bool,
     simd: pulp::Arch,
     blocks: boxcar::Vec<Block>,
     numbers: RwLock<FxHashMap<Key, u32>>,
@@ -62,10 +63,10 @@ struct Interpreted {
 }
 
 impl Interpreted {
-    fn new(source: Arc<dyn Source>, is_observed: bool) -> Self {
+    fn new(source: Arc<dyn Source>) -> Self {
         Self {
             source,
-            is_observed,
+            is_stepped: false,
             simd: pulp::Arch::new(),
             blocks: boxcar::Vec::new(),
             numbers: RwLock::default(),
@@ -84,7 +85,7 @@ impl Interpreted {
         }
         let known = self.numbers.read().get(&key).copied();
         let number = known.unwrap_or_else(|| {
-            let plan = Plan::new(&self.source.lift(entry, Extent::Block { full_wave: key.1 }), self.is_observed);
+            let plan = Plan::new(&self.source.lift(entry, Extent::Block { full_wave: key.1 }));
             let add = || self.blocks.push(Block { key, plan, successors: Default::default() }) as u32;
             *self.numbers.write().entry(key).or_insert_with(add)
         });
@@ -118,6 +119,7 @@ impl Interpreted {
                 Exit::Branch if goes_back && (std::mem::take(&mut machine.has_interrupted) || shared.work >= limit) => {
                     Stop::Yield
                 }
+                Exit::Branch if self.is_stepped => Stop::Yield,
                 Exit::Branch => continue,
             };
             *wave.attachments.get_or_default() = NextBlock(number);

@@ -136,7 +136,8 @@ pub(crate) struct Plan {
 const ZERO: u32 = 0;
 
 impl Plan {
-    pub fn new(lifted: &Function, is_observed: bool) -> Self {
+    pub fn new(lifted: &Function) -> Self {
+        let is_observed = lifted.header.is_observed;
         let function = &if is_observed { rukh_opt::forward(lifted) } else { rukh_opt::promote(lifted) };
         let schedule = Schedule::new(function);
         let body = schedule.body(BlockId::ENTRY);
@@ -342,6 +343,8 @@ impl Planner<'_> {
                 Step::Write { reg, index: self.uniform(index), from: source(self, reg, from) }
             }
             (Kind::Marker(pc), _) => Step::Marker(pc),
+            // Its marker has told the observers.
+            (Kind::Notice(_), _) => return None,
             (Kind::Signal, _) => Step::Signal,
             (Kind::Signalled, _) => Step::Signalled { to },
             (Kind::Fence, _) => Step::Fence,

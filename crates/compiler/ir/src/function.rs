@@ -164,6 +164,9 @@ pub enum Kind {
     Active,
     /// The instruction at this pc starts here.
     Marker(u32),
+    /// `(mask)`: the same, with the active lanes, for an instruction that orders accesses. Passes keep it, so that
+    /// compiled code can tell its observers.
+    Notice(u32),
 }
 
 impl Kind {
@@ -189,6 +192,7 @@ impl Kind {
                 | Claim
                 | Active
                 | Marker(_)
+                | Notice(_)
         )
     }
 
@@ -319,6 +323,8 @@ pub struct Header {
     pub private_bytes: u32,
     /// An access past the end of LDS is a fault, and so is one past the last byte of an allocation.
     pub exact_bounds: bool,
+    /// Observers are told of each access and each [`Kind::Notice`], for one wave at a time.
+    pub is_observed: bool,
     /// Arithmetic reads a denormal operand as the zero of its sign. No operand of `FMin` or `FMax` is one.
     pub reads_denormals_as_zero: bool,
 }

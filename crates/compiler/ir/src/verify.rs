@@ -72,7 +72,7 @@ fn has_right_types(function: &Function, value: Value) -> bool {
             Kind::Product(product) => usize::from(at) < product.results(lanes),
             kind => matches!(kind, Kind::Access(access) if at < access.count),
         },
-        (Kind::LaneBit | Kind::Active, &[mask]) => is_mask(mask),
+        (Kind::LaneBit | Kind::Active | Kind::Notice(_), &[mask]) => is_mask(mask),
         (Kind::Ballot, &[condition, mask]) => ty(condition) == Type::Bool && is_mask(mask),
         (Kind::ReadLane, &[from, lane]) => ty(from) == Type::I32 && is_index(lane),
         (Kind::Shuffle, &[from, lane]) => ty(from) == Type::I32 && ty(lane) == Type::I32,

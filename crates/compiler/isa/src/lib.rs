@@ -8,6 +8,7 @@ mod buffer_formats;
 mod decode;
 pub mod encoding;
 pub mod example;
+mod fences;
 mod image;
 mod instruction;
 mod modifiers;

@@ -2,7 +2,7 @@
 #![allow(unsafe_code, reason = "compiled code passes raw pointers")]
 
 use crate::state::GroupData;
-use rukh_exec::{Fault, LaneData, Shared};
+use rukh_exec::{Fault, LaneData, Shared, Touch};
 use rukh_ir::{Access, Action, Atomic, Op, Space, Trap, Type, eval};
 use rukh_plan::CopyLayout;
 
@@ -43,8 +43,17 @@ pub(crate) mod status {
     pub const FIRST_POINT: u32 = 4;
 }
 
-/// The lowest address that an access may start at, and how many from there on it may. At first there are none.
-pub(crate) type Site = [u64; 2];
+/// What an access has learnt of the allocation that it last went to.
+#[derive(Clone, Copy, Default)]
+#[repr(C)]
+pub(crate) struct Site {
+    /// The access may start at so many addresses from the lowest on. At first there are none.
+    pub lowest: u64,
+    pub count: u64,
+    /// The observers have been asked whether they take the allocation as an input, and what they said.
+    is_asked: bool,
+    pub is_input: bool,
+}
 
 /// Room for one vector of any type.
 pub(crate) const VECTOR_BYTES: usize = 512;
@@ -101,6 +110,18 @@ pub(crate) struct Description {
     /// How many bytes from its lowest address the access's own check covers.
     span: u32,
     layout: CopyLayout,
+    purpose: u32,
+}
+
+/// Why compiled code calls [`access`].
+#[derive(Clone, Copy)]
+pub(crate) enum Purpose {
+    Make,
+    /// Observers are to know that the code is about to make the access.
+    TellBefore,
+    /// The same, for a plain load that has a site. The call is left out while that is an input which is spared.
+    TellOfLoad,
+    TellAfter,
 }
 
 fn position<T: PartialEq>(all: &[T], one: T) -> u32 {
@@ -112,7 +133,7 @@ pub(crate) fn trap_number(trap: Trap) -> u32 {
 }
 
 impl Description {
-    pub fn words(access: &Access, index: Option<Type>, span: u32, layout: CopyLayout) -> [u32; 12] {
+    pub fn words(access: &Access, index: Option<Type>, span: u32, layout: CopyLayout, purpose: Purpose) -> [u32; 13] {
         let action = match access.action {
             Action::Atomic(Atomic::Combine(op)) => Action::FIXED.len() as u32 + op as u32,
             Action::Image(operands) => FIRST_IMAGE_ACTION + u32::from(operands),
@@ -132,6 +153,7 @@ impl Description {
             layout.stride as u32,
             layout.row_pitch,
             layout.element_pitch,
+            purpose as u32,
         ]
     }
 
@@ -190,10 +212,31 @@ pub(crate) unsafe extern "C" fn access(
     description: &Description,
     site: *mut Site,
 ) {
+    if description.purpose == Purpose::TellAfter as u32 {
+        buffer.faulted = false;
+        return shared.observers.iter_mut().for_each(|observer| observer.accessed());
+    }
     let access = &description.access(buffer.pc);
     let mask = buffer.mask;
     let mut data =
         BufferedLanes { buffer, access, index: if description.index_bits == 64 { Type::I64 } else { Type::I32 } };
+    if description.purpose == Purpose::TellBefore as u32 {
+        return tell_of_access(shared, wave, &mut data);
+    }
+    if description.purpose == Purpose::TellOfLoad as u32 {
+        // SAFETY: such a load has a site, and the region was given room for all of them.
+        ask_about_input(shared, wave, unsafe { &mut *site });
+        return tell_of_access(shared, wave, &mut data);
+    }
+    // SAFETY: so has an access with a span.
+    let site = (description.span != 0).then(|| unsafe { &mut *site });
+    // The load was taken to stay within its input, and has not.
+    if site.as_ref().is_some_and(|site| site.is_input) {
+        tell_of_access(shared, wave, &mut data);
+        if data.buffer.faulted {
+            return;
+        }
+    }
     let outcome = shared.access(wave, access, mask, &mut data);
     let has_faulted = outcome.is_err();
     if let Err(mut fault) = outcome {
@@ -204,14 +247,14 @@ pub(crate) unsafe extern "C" fn access(
         }
         GroupData::of(shared).fault = Some(fault);
     }
-    if description.span != 0
+    if let Some(site) = site
         && mask != 0
         && let (Space::Global, address) = rukh_exec::locate(access.space, data.address(mask.ilog2() as usize))
         && let Some(span) = shared.view.span(address, rukh_exec::intent_of(access.action))
     {
         let range = span.range();
-        // SAFETY: an access with a span has a site, and the region was given room for all of them.
-        unsafe { *site = [range.start, (range.end - range.start + 1).saturating_sub(description.span.into())] };
+        let count = (range.end - range.start + 1).saturating_sub(description.span.into());
+        *site = Site { lowest: range.start, count, ..Site::default() };
     }
     // SAFETY: the region has set aside the layout's bytes around `copy`, on its own stack.
     unsafe {
@@ -224,6 +267,45 @@ pub(crate) unsafe extern "C" fn access(
         }
     }
     buffer.faulted = has_faulted;
+}
+
+fn ask_about_input(shared: &mut Shared, wave: u32, site: &mut Site) {
+    if shared.spared.inputs && site.count != 0 && !std::mem::replace(&mut site.is_asked, true) {
+        site.is_input = true;
+        shared.tell_observers(wave, 0, |observer, _, shared| {
+            site.is_input &= observer.takes_as_input(site.lowest, shared);
+        });
+    }
+}
+
+#[inline(never)]
+fn tell_of_access(shared: &mut Shared, wave: u32, data: &mut BufferedLanes<'_>) {
+    let BufferedLanes { buffer, access, index } = &*data;
+    let mut addresses = [buffer.base; 64];
+    let addresses = &mut addresses[..shared.header.lanes as usize];
+    let mut fill = |ty| {
+        let of_lane = |lane| access.address(buffer.base, buffer.index.get(ty, lane), ty);
+        addresses.iter_mut().enumerate().for_each(|(lane, address)| *address = of_lane(lane));
+    };
+    // Each arm becomes a loop of its own.
+    match index {
+        _ if access.scale == 0 => {}
+        Type::I64 => fill(Type::I64),
+        _ => fill(Type::I32),
+    }
+    let operand = &|number, lane| data.operand(number, lane);
+    let touch = Touch { access, mask: buffer.mask, addresses, operand, is_compiled: true };
+    shared.tell_observers(wave, touch.mask, |observer, wave, shared| observer.access(&touch, wave, shared));
+    // A fault is the only way out of the code.
+    data.buffer.faulted = shared.needs_restart;
+    if shared.needs_restart {
+        shared.observers.iter_mut().for_each(|observer| observer.accessed());
+        GroupData::of(shared).fault = Some(Fault::trap(Trap::Unsupported, data.access.pc, wave));
+    }
+}
+
+extern "C" fn notice(shared: &mut Shared, wave: u32, pc: u32, active: u64) {
+    shared.tell_observers(wave, active, |observer, wave, shared| observer.notice(pc, wave, shared));
 }
 
 unsafe fn copy_results<const SIZE: usize>(buffer: &CallBuffer, &Description { layout, count, .. }: &Description) {
@@ -266,6 +348,7 @@ extern "C" fn clock() -> u64 {
 pub(crate) const DECLARATIONS: &str = "\
 declare void @rukh_evaluate(ptr, i32, i32, i32) nounwind
 declare void @rukh_trap(ptr, i32, i32, i32) nounwind cold
+declare void @rukh_notice(ptr, i32, i32, i64) nounwind
 declare i64 @rukh_clock() nounwind
 ";
 
@@ -274,6 +357,7 @@ pub(crate) fn resolve(name: &str) -> Option<u64> {
     let function = match name {
         "rukh_evaluate" => evaluate as *const (),
         "rukh_trap" => trap as *const (),
+        "rukh_notice" => notice as *const (),
         "rukh_clock" => clock as *const (),
         "memcpy" => libc::memcpy as *const (),
         "memmove" => libc::memmove as *const (),

@@ -54,7 +54,7 @@ impl GroupData {
     #[inline]
     pub fn sites(&mut self, code: u64, count: usize) -> &mut [Site] {
         let at = self.sites.binary_search_by_key(&code, |(owner, _)| *owner).unwrap_or_else(|at| {
-            self.sites.insert(at, (code, vec![[0; 2]; count]));
+            self.sites.insert(at, (code, vec![Site::default(); count]));
             at
         });
         &mut self.sites[at].1

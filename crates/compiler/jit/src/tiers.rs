@@ -110,10 +110,29 @@ impl Tiered {
         progress
     }
 
+    /// Observers are told where each workgroup starts, so none has followers.
+    fn run_observed(&self, group: &mut Workgroup) -> Outcome<Progress> {
+        group.shared.followers = 0;
+        group.shared.note_calls(&[]);
+        let progress = self.run_any(group);
+        if !std::mem::take(&mut group.shared.needs_restart) {
+            return progress;
+        }
+        group.start(group.shared.inputs.group_id, group.shared.inputs.group_size);
+        self.run_any(group)
+    }
+
+    #[inline]
+    fn run_any(&self, group: &mut Workgroup) -> Outcome<Progress> {
+        let may_improve = self.launch.code().is_some_and(|code| code.may_improve);
+        if may_improve { self.run_improving(group) } else { self.run_turn(group) }
+    }
+
     /// Most waves never leave the kernel's first region, and many run for only nanoseconds between barriers.
     fn run_turn(&self, group: &mut Workgroup) -> Outcome<Progress> {
         let followers = std::mem::take(&mut group.shared.followers);
-        if let Some(code) = self.code(&self.launch, &mut group.shared)
+        if !group.shared.needs_interpreter
+            && let Some(code) = self.code(&self.launch, &mut group.shared)
             && let Some((waves, shared)) = group.waves_in_step()
             && let Some(progress) = self.run_in_step(code, waves, shared, followers)?
         {
@@ -224,6 +243,12 @@ impl Program for Tiered {
     #[inline(never)]
     fn run_wave(&self, wave: &mut WaveState, shared: &mut Shared) -> Outcome<Stop> {
         let region = self.region(WaveData::of(wave).region);
+        if shared.needs_interpreter && !wave.is_suspended {
+            return self.fallback.run_wave(wave, shared);
+        }
+        if shared.header.is_observed {
+            shared.note_calls(&wave.calls);
+        }
         let code = self.code(region, shared);
         // Waves that run as one must start together, which is too late once any has been interpreted.
         let may_start = |code: &Loaded| region.entry == wave.entry() && (code.waves_as_one == 1 || shared.work == 0);
@@ -255,7 +280,6 @@ impl Program for Tiered {
     }
 
     fn run(&self, group: &mut Workgroup) -> Outcome<Progress> {
-        let may_improve = self.launch.code().is_some_and(|code| code.may_improve);
-        if may_improve { self.run_improving(group) } else { self.run_turn(group) }
+        if group.shared.header.is_observed { self.run_observed(group) } else { self.run_any(group) }
     }
 }

@@ -6,7 +6,7 @@ use crate::mode::Mode;
 use crate::operands::Context;
 use crate::{Kernel, Lifter, memory, prologue, scalar, vector};
 use rukh_ir::{BlockId, Builder, End, Entry, Exit, Extent, Forecast, Function, Kind, Place, Reg, Source, Trap, Type};
-use rukh_isa::Format;
+use rukh_isa::{Format, Instruction};
 use rustc_hash::{FxHashMap, FxHashSet};
 
 pub(crate) fn lift(lifter: &Lifter, entry: Entry, extent: Extent) -> Function {
@@ -34,6 +34,13 @@ pub(crate) fn lift_one(lifter: &Lifter, mut place: Place, full_wave: bool) -> Fu
     }
     let next = one_instruction(&b, &lifter.kernel, &mut place);
     leave(&b, (next, place));
+    b.finish()
+}
+
+pub(crate) fn lift_prologue(lifter: &Lifter) -> Function {
+    let b = Builder::new(lifter.header());
+    prologue::emit(&b, lifter);
+    leave(&b, (Next::On, lifter.kernel.place_of(Entry::Launch)));
     b.finish()
 }
 
@@ -144,10 +151,19 @@ fn one_instruction<'b>(b: &'b Builder, kernel: &Kernel, place: &mut Place) -> Ne
     let unsupported = Next::End(End::Trap(Trap::Unsupported, pc));
     let Ok(instruction) = kernel.decode(place.pc) else { return unsupported };
     b.effect(Kind::Marker(pc), &[]);
+    if b.header().is_observed && orders_accesses(&instruction) {
+        b.effect(Kind::Notice(pc), &[b.read(Reg::Exec)]);
+    }
     let cx = Context::new(b, kernel, &instruction, pc, Mode(place.mode));
     let next = meaning(&cx, is_under_way);
     *place = Place { pc: place.pc + instruction.size as u64, mode: cx.mode().0 };
     next.unwrap_or(unsupported)
+}
+
+fn orders_accesses(instruction: &Instruction) -> bool {
+    let name = instruction.opcode.name;
+    let meets_others = ["s_barrier", "s_endpgm"].iter().any(|start| name.starts_with(start));
+    meets_others || instruction.waits_for_stores() || instruction.invalidates_cache()
 }
 
 /// `None` if the instruction has none.

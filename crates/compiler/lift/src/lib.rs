@@ -36,6 +36,7 @@ pub struct Shape {
     pub lds_bytes: Option<u32>,
     pub private_bytes: u32,
     pub exact_bounds: bool,
+    pub is_observed: bool,
 }
 
 /// The most threads that a workgroup can have.
@@ -104,6 +105,11 @@ impl Lifter {
     pub fn lift_one(&self, place: Place, full_wave: bool) -> Function {
         blocks::lift_one(self, place, full_wave)
     }
+
+    /// What comes before the kernel's first instruction: setting up its registers.
+    pub fn lift_prologue(&self) -> Function {
+        blocks::lift_prologue(self)
+    }
 }
 
 impl Source for Lifter {
@@ -122,6 +128,7 @@ impl Source for Lifter {
             lds_bytes: self.shape.lds_bytes,
             private_bytes: self.shape.private_bytes,
             exact_bounds: self.shape.exact_bounds,
+            is_observed: self.shape.is_observed,
             reads_denormals_as_zero: false,
         }
     }
@@ -135,6 +142,8 @@ impl Source for Lifter {
         let reach = Reach::new(&self.kernel, self.kernel.place_of(entry).pc);
         // Older code reads the aperture of its stack from memory, so no pass can tell which pointers lead there.
         let may_inline = entry == Entry::Launch && reach.has_calls && machine.set.generation() >= Generation::Gfx9;
+        // Observers need the list of calls.
+        let may_inline = may_inline && !self.shape.is_observed;
         let span = if may_inline { self.kernel.code.addresses() } else { reach.span };
         let length = (span.end - span.start) as usize;
         Fingerprint {

@@ -1,5 +1,6 @@
 //! One ELF code object: its image in memory, its symbols and its kernels.
 
+use crate::debug_info::DebugInfo;
 use crate::lines::Lines;
 use crate::{Descriptor, Error, Frame, KernelInfo, Target, metadata};
 use object::elf::{self, FileHeader64, ProgramHeader64};
@@ -51,6 +52,7 @@ pub struct CodeObject {
     pub print_formats: Vec<String>,
     file: Vec<u8>,
     lines: OnceLock<Option<Lines>>,
+    debug_info: OnceLock<Option<DebugInfo>>,
     /// Each segment's address, and its bytes in the file.
     segments: Vec<(u64, Range<usize>)>,
     symbols: HashMap<String, Symbol>,
@@ -113,6 +115,7 @@ impl CodeObject {
             print_formats: Vec::new(),
             file: file.to_vec(),
             lines: OnceLock::new(),
+            debug_info: OnceLock::new(),
             segments: Vec::new(),
             symbols: HashMap::new(),
             kernels: HashMap::new(),
@@ -219,6 +222,18 @@ impl CodeObject {
     /// Kernels and what they call, in no order.
     pub fn functions(&self) -> impl Iterator<Item = (&str, Symbol)> {
         self.symbols.iter().filter(|(_, symbol)| symbol.is_function).map(|(name, symbol)| (&**name, *symbol))
+    }
+
+    /// All data that has a name and a size, in no order.
+    pub fn variables(&self) -> impl Iterator<Item = (&str, Symbol)> {
+        let is_variable =
+            |name: &str, symbol: &Symbol| !symbol.is_function && symbol.size > 1 && !name.ends_with(".kd");
+        self.symbols.iter().map(|(name, symbol)| (&**name, *symbol)).filter(move |(name, it)| is_variable(name, it))
+    }
+
+    /// It is empty without `-g`.
+    pub fn debug_info(&self) -> Option<&DebugInfo> {
+        self.debug_info.get_or_init(|| DebugInfo::read(&self.file)).as_ref()
     }
 
     /// Of the format, from 3 to 6.

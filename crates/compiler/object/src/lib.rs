@@ -7,6 +7,7 @@ mod bundle;
 mod callees;
 mod code_object;
 mod compressed;
+pub mod debug_info;
 mod descriptor;
 mod embedded;
 mod host_lines;
@@ -20,7 +21,7 @@ pub use code_object::{Code, CodeObject, Symbol, whole_object};
 pub use descriptor::{Descriptor, UserRegisters};
 pub use embedded::{Embedded, embedded};
 pub use host_lines::{HostFile, HostPlace};
-pub use lines::{Frame, demangle};
+pub use lines::{Frame, demangle, is_system_header};
 pub use metadata::{Argument, KernelInfo, Role};
 pub use target::Target;
 

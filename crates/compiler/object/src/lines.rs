@@ -16,15 +16,19 @@ pub struct Frame {
 
 impl Frame {
     pub fn is_in_system_header(&self) -> bool {
-        ["/usr/include/", "/include/hip/", "/include/c++/", "/lib/clang/", "/opt/rocm"]
-            .iter()
-            .any(|part| self.file.contains(part))
+        is_system_header(&self.file)
     }
 
     /// The innermost outside the system's and HIP's headers, or else the outermost.
     pub fn of_user(frames: &[Self]) -> Option<&Self> {
         frames.iter().find(|frame| !frame.is_in_system_header()).or(frames.last())
     }
+}
+
+pub fn is_system_header(path: &str) -> bool {
+    ["/usr/include/", "/include/hip/", "/include/c++/", "/lib/clang/", "/opt/rocm"]
+        .iter()
+        .any(|part| path.contains(part))
 }
 
 /// A C++ name as it was written. Any other stays as it is.
@@ -42,8 +46,15 @@ pub fn demangle(name: &str) -> String {
     codes.iter().fold(plain, |plain, (other, code)| plain.replace(code, other))
 }
 
+pub(crate) type Reader = EndianArcSlice<LittleEndian>;
+
+pub(crate) fn dwarf_of<'data>(elf: &impl Object<'data>) -> Option<Dwarf<Reader>> {
+    let section = |name| elf.section_by_name(name).and_then(|section| section.data().ok()).unwrap_or_default();
+    Dwarf::load(|id| Ok::<_, ()>(EndianArcSlice::new(section(id.name()).into(), LittleEndian))).ok()
+}
+
 /// The debugging information of an ELF file. Each part is parsed when it is first needed.
-pub(crate) struct Lines(Mutex<addr2line::Context<EndianArcSlice<LittleEndian>>>);
+pub(crate) struct Lines(Mutex<addr2line::Context<Reader>>);
 
 impl Lines {
     pub fn read(file: &[u8]) -> Option<Self> {
@@ -51,9 +62,7 @@ impl Lines {
     }
 
     pub fn of<'data>(elf: &impl Object<'data>) -> Option<Self> {
-        let section = |name| elf.section_by_name(name).and_then(|section| section.data().ok()).unwrap_or_default();
-        let dwarf = Dwarf::load(|id| Ok::<_, ()>(EndianArcSlice::new(section(id.name()).into(), LittleEndian))).ok()?;
-        Some(Self(Mutex::new(addr2line::Context::from_dwarf(dwarf).ok()?)))
+        Some(Self(Mutex::new(addr2line::Context::from_dwarf(dwarf_of(elf)?).ok()?)))
     }
 
     pub fn frames(&self, address: u64) -> Option<Vec<Frame>> {

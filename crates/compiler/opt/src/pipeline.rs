@@ -150,7 +150,9 @@ impl Pipeline<'_> {
     ///
     /// If the result breaks a rule of the IR, in a debug build or while someone watches.
     pub fn run(&mut self, pass: Pass, function: &Function) -> Option<Function> {
-        if self.skipped.contains(&pass) {
+        // Observers must see the accesses that the machine code makes, wave by wave.
+        let hides_accesses = matches!(pass, Pass::FuseAtomic | Pass::PairWaves);
+        if self.skipped.contains(&pass) || hides_accesses && function.header.is_observed {
             return None;
         }
         let result = match pass {

@@ -39,6 +39,8 @@ pub struct Plan<'f> {
     /// What each reachable block computes, in order.
     pub steps: Steps,
     pub may_wait: bool,
+    /// It is observed, and one workgroup shows how all use their LDS.
+    pub lds_use_repeats: bool,
     /// Whether [`Aim::Best`] would give another plan.
     pub may_improve: bool,
 }
@@ -90,7 +92,8 @@ impl<'f> Plan<'f> {
         let slots = Slots::assign(function, &schedule, &storage, &steps, form);
         storage.lay_out(function, &slots);
         let may_wait = rukh_ir::may_wait(function);
-        Self { function, simd, form, schedule, storage, slots, accesses, steps, may_wait, may_improve }
+        let lds_use_repeats = function.header.is_observed && rukh_ir::lds_use_repeats(function);
+        Self { function, simd, form, schedule, storage, slots, accesses, steps, may_wait, lds_use_repeats, may_improve }
     }
 }
 

@@ -109,7 +109,7 @@ impl Storage {
                 storage.elements.entry(function[value].args[0]).or_default().push((at, value));
             }
         }
-        for &block in flow.order.iter().filter(|_| form == Form::Inline) {
+        for &block in flow.order.iter().filter(|_| form == Form::Inline && !function.header.is_observed) {
             let is_used_elsewhere = |value: Value| uses[value.index()].iter().any(|&user| user != block);
             if let Some(lane_loop) = LaneLoop::find(function, schedule, block, is_used_elsewhere) {
                 // Either way through the loop may make them.

@@ -36,7 +36,7 @@ fn allocate(pool: &Description, size: u64, pointer: Out<Address>) -> Status {
     // A pool gives out whole granules.
     let allocation = SPACE.allocate(size.next_multiple_of(rukh_memory::PAGE), kind, device, pool.flags, budget)?;
     let record = allocation.record;
-    allocation.note_made();
+    allocation.note_made(rukh_memory::Trace::here());
     OWNED.lock().insert(record.start, Owned { serial: record.serial, ..Owned::default() });
     Ok(pointer.set(Address(record.start))?)
 }

@@ -6,7 +6,7 @@ use object::{LittleEndian, ReadCache};
 use rukh_device::{Config, Platform, Threads};
 use rukh_exec::Engine;
 use rukh_ffi::gate;
-use rukh_interp::{Interpreter, ObservedInterpreter};
+use rukh_interp::Interpreter;
 use rukh_jit::{Jit, Policy, Simd, Tools};
 use rukh_runtime::code::binary;
 use rukh_runtime::host;
@@ -21,6 +21,10 @@ static CONSTRUCTOR: extern "C" fn() = {
     extern "C" fn on_load() {
         process::install(start);
         gate::install();
+        rukh_report::on_finding(|finding| {
+            rukh_finding();
+            rukh_debug::stop_at_finding(finding);
+        });
     }
     on_load
 };
@@ -37,6 +41,14 @@ static DESTRUCTOR: extern "C" fn() = {
     at_exit
 };
 
+/// For a breakpoint of the host's debugger. It runs once for each finding, when that has been printed.
+#[unsafe(no_mangle)]
+#[inline(never)]
+extern "C" fn rukh_finding() {
+    // Without an effect, the call would be optimised away.
+    std::hint::black_box("rukh_finding");
+}
+
 fn start() -> Result<Platform, String> {
     let settings = Settings::from_environment()?;
     host::own_directory().inspect(|directory| rukh_settings::mark_used(directory));
@@ -47,7 +59,7 @@ fn start() -> Result<Platform, String> {
     Platform::new(Config {
         settings,
         engine,
-        observed_engine: Box::new(ObservedInterpreter),
+        debugger: rukh_debug::attach(host::prepare_thread),
         prepare_launch: rukh_profile::count,
         space: SPACE.clone(),
         binaries: binary::targets,

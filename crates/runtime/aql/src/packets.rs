@@ -5,6 +5,7 @@ use crate::condition_variable::{ANY_SIGNAL, notify_every_sleeper};
 use crate::kernels;
 use crate::queue::{ErrorHandler, INVALID_PACKET, PACKET_WORDS, Queue, QueueError, QueueKind};
 use crate::signal::{Condition, Signal};
+use rukh_check::streams::note_unseen_order;
 use rukh_device::{Cooperation, Device, Launch, LaunchError, Platform, Point, Service, Services, Stream, Work};
 use rukh_report::{Finding, FindingKind};
 use rukh_runtime::Address;
@@ -175,6 +176,7 @@ impl Processor<'_> {
     fn dispatch(&mut self, packet: Packet, start: u64) -> Result<(), Refusal> {
         let stream = Stream::new(self.device.clone(), false, self.queue.priority.load(SeqCst));
         if let Some(launch) = self.launch_of(packet)? {
+            note_unseen_order();
             self.platform.submit_anyway(&stream, launch.into_work(self.platform));
         }
         let device = self.device;

@@ -3,7 +3,7 @@
 use crate::queue::{QueueError, QueueKind};
 use crate::{Condition, Queue, Signal};
 use rukh_device::{Config, Device, Platform, Threads};
-use rukh_interp::{Interpreter, ObservedInterpreter};
+use rukh_interp::Interpreter;
 use rukh_runtime::{host, process};
 use std::sync::atomic::Ordering::SeqCst;
 use std::sync::{Arc, mpsc};
@@ -13,7 +13,7 @@ fn device() -> &'static Arc<Device> {
         Platform::new(Config {
             settings: rukh_settings::Settings::from_environment()?,
             engine: Box::new(Interpreter),
-            observed_engine: Box::new(ObservedInterpreter),
+            debugger: None,
             prepare_launch: |_| (),
             space: process::SPACE.clone(),
             binaries: Vec::new,

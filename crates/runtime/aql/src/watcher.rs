@@ -4,6 +4,7 @@ use crate::clock::timestamp;
 use crate::condition_variable::ANY_SIGNAL;
 use crate::signal::{Condition, Signal};
 use parking_lot::Mutex;
+use rukh_check::streams::note_unseen_order;
 use rukh_device::{Device, Stream, Transfer, Work};
 use rukh_runtime::process::{self, start};
 use rukh_runtime::{Error, Result};
@@ -83,6 +84,7 @@ pub fn start_transfer(
         match device.filter(|device| transfer.is_large() && !device.is_halted()) {
             Some(device) => {
                 let stream = Stream::new(device.clone(), false, 0);
+                note_unseen_order();
                 platform.submit_anyway(&stream, Work::transfer(transfer));
                 platform.submit_anyway(&stream, Work::instant(move || completion.complete(start)));
             }

@@ -9,10 +9,14 @@ mod checker;
 pub mod explain;
 mod kernel;
 mod moment;
+mod overrun;
 mod race;
 mod registers;
+mod sparing;
+pub mod streams;
 mod uninit;
 mod wait;
 
 pub use checker::Launch;
-pub use kernel::subject::Subject;
+pub use kernel::subject::{Subject, thread_id};
+pub use uninit::copied::check_copy_to_host;

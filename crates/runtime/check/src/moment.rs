@@ -4,7 +4,7 @@ use crate::Subject;
 use crate::kernel::note::Note;
 use crate::kernel::subject::thread_id;
 use rukh_exec::{Shared, Touch, WaveState, lanes_of, locate};
-use rukh_ir::Space;
+use rukh_ir::{Action, Space};
 use rukh_report::{Finding, FindingKind, Site};
 use rustc_hash::FxHashMap;
 
@@ -78,6 +78,62 @@ pub(crate) fn by_space(touch: &Touch<'_>) -> impl Iterator<Item = (Space, u64)> 
         rest &= !lanes;
         Some((space, lanes))
     })
+}
+
+/// Neighbouring lanes of an access whose bytes follow each other without a gap. Of neighbours that load from one
+/// address, only the first counts.
+#[derive(Clone, Copy)]
+pub(crate) struct Run {
+    pub first_lane: usize,
+    pub lanes: u64,
+    /// Without an aperture.
+    pub start: u64,
+    pub end: u64,
+}
+
+/// The lanes of an access that go to one memory.
+#[derive(Clone, Copy)]
+pub(crate) struct Part<'a> {
+    pub space: Space,
+    pub lanes: u64,
+    pub runs: &'a [Run],
+}
+
+impl<'a> Part<'a> {
+    /// `runs` is room for the list.
+    #[inline]
+    pub fn new(touch: &Touch<'_>, space: Space, lanes: u64, runs: &'a mut Vec<Run>) -> Self {
+        let bits = address_bits(space);
+        let bytes = touch.access.bytes();
+        let is_load = touch.access.action == Action::Load;
+        runs.clear();
+        let mut rest = lanes;
+        while rest != 0 {
+            let first_lane = rest.trailing_zeros() as usize;
+            let active = &touch.addresses[first_lane..][..(rest >> first_lane).trailing_ones() as usize];
+            let first = active[0];
+            let is_repeated = is_load && active.get(1) == Some(&first);
+            let step = if is_repeated { 0 } else { bytes };
+            let count = count_in_step(active, step);
+            rest &= !(u64::MAX >> (64 - count) << first_lane);
+            let counted = if is_repeated { 1 } else { count as u64 };
+            let start = first & bits;
+            let lanes = u64::MAX >> (64 - counted) << first_lane;
+            runs.push(Run { first_lane, lanes, start, end: start.saturating_add(counted * bytes) });
+        }
+        Self { space, lanes, runs }
+    }
+}
+
+/// How many addresses, from the first on, are `step` apart.
+#[inline(always)]
+fn count_in_step(addresses: &[u64], step: u64) -> usize {
+    let mut expected = addresses[0];
+    let is_in_step = |&&address: &&u64| {
+        let next = expected.wrapping_add(step);
+        address == std::mem::replace(&mut expected, next)
+    };
+    addresses.iter().take_while(is_in_step).count()
 }
 
 /// What is left of an address in a memory once its aperture is taken off.

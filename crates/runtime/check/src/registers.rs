@@ -3,7 +3,7 @@
 use rukh_ir::{Function, Kind, Reg, Value};
 
 /// Any but the exec mask and the mode, which no load fills.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub(crate) struct Register(u16);
 
 impl Register {

@@ -2,7 +2,7 @@
 
 use crate::{Communicator, Element, Error, Id, Reduction, Request, group};
 use rukh_device::{Config, Platform, Threads};
-use rukh_interp::{Interpreter, ObservedInterpreter};
+use rukh_interp::Interpreter;
 use rukh_memory::MemoryKind;
 use rukh_runtime::{Address, Handle, host, memory, process, queueing, stream};
 use std::sync::Arc;
@@ -12,7 +12,7 @@ fn start() {
         Platform::new(Config {
             settings: rukh_settings::Settings::from_environment()?,
             engine: Box::new(Interpreter),
-            observed_engine: Box::new(ObservedInterpreter),
+            debugger: None,
             prepare_launch: |_| (),
             space: process::SPACE.clone(),
             binaries: Vec::new,

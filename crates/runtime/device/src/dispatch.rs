@@ -5,8 +5,9 @@ use crate::inspection::Inspection;
 use crate::module::Variant;
 use crate::shuffle::Shuffle;
 use crate::slots::Reservation;
+use crate::spot_check::SpotCheck;
 use crate::watchdog::Watchdog;
-use crate::{Device, Failure, Kernel, Observe, Services, Subject};
+use crate::{Debuggee, Debugger, Device, Failure, Kernel, Observe, Services, Subject};
 use parking_lot::Mutex;
 use rukh_check::explain::{self, Stall};
 use rukh_exec::{Cause, Fault, Progress, Workgroup};
@@ -92,6 +93,9 @@ pub(crate) struct Dispatch {
     pub space: Arc<AddressSpace>,
     pub services: Option<Arc<dyn Services>>,
     pub observing: Vec<Arc<dyn Observe>>,
+    pub checks: Option<Arc<rukh_check::Launch>>,
+    pub spot_check: Option<SpotCheck>,
+    debugging: Option<Box<(&'static dyn Debugger, Debuggee)>>,
     variant: Arc<Variant>,
     data: Arc<[AtomicU64]>,
     reach: u64,
@@ -132,6 +136,9 @@ impl Dispatch {
             space,
             services: None,
             observing: Vec::new(),
+            checks: None,
+            spot_check: None,
+            debugging: None,
             variant,
             data,
             reach,
@@ -154,6 +161,18 @@ impl Dispatch {
         self.rules = Rules { exact_bounds: checks.memory, writes_are_followed: checks.uninit, reaches_pageable };
         self.watchdog.limit = inspection.timeout;
         self.shuffle = inspection.shuffle.map(|seed| Shuffle::new(seed, self.count, self.capacity()));
+    }
+
+    pub fn debug(&mut self, debugger: &'static dyn Debugger) {
+        static LAUNCHES: AtomicU64 = AtomicU64::new(0);
+        let serial = LAUNCHES.fetch_add(1, Relaxed);
+        let launch =
+            Debuggee { kernel: self.kernel.clone(), shape: self.variant.shape, groups: self.grid.groups(), serial };
+        self.debugging = Some(Box::new((debugger, launch)));
+    }
+
+    pub fn is_stepped(&self) -> bool {
+        self.debugging.as_deref().is_some_and(|(debugger, launch)| debugger.steps(launch))
     }
 
     /// How many workgroups the device keeps alive at most.
@@ -238,6 +257,8 @@ impl Dispatch {
         self.count <= MOST_BRIEF_GROUPS
             && self.services.is_none()
             && self.shuffle.is_none()
+            && self.spot_check.is_none()
+            && self.debugging.is_none()
             && expected <= BRIEF.as_nanos() as u64
     }
 
@@ -319,6 +340,7 @@ impl Dispatch {
             group.shuffle = self.shuffle.as_ref().map(|shuffle| shuffle.waves(rest.start));
             let (id, size) =
                 self.grid.group(self.shuffle.as_ref().map_or(rest.start, |shuffle| shuffle.workgroup(rest.start)));
+            self.spot_check.iter().for_each(|spot_check| spot_check.choose(&mut group, rest.start, self.count));
             group.start(id, size);
             let whole_ones = (self.grid.threads[0] / self.grid.block[0]).saturating_sub(id[0] + 1);
             group.shared.followers = whole_ones.min(MOST_FOLLOWERS).min((rest.end - rest.start - 1) as u32);
@@ -334,7 +356,16 @@ impl Dispatch {
     /// `None` if the device has stopped.
     fn turn(&self, group: &mut Workgroup) -> Option<Progress> {
         let steps = group.shared.work;
-        let outcome = self.variant.program.run(group).inspect_err(|fault| self.fail(group, fault));
+        let mut variant = &*self.variant;
+        if let Some(spot_check) = &self.spot_check {
+            group.shared.followers = 0;
+            variant = spot_check.variant_for(group).unwrap_or(variant);
+        }
+        let outcome = match self.debugging.as_deref() {
+            Some((debugger, launch)) => debugger.run(launch, &*variant.program, group),
+            None => variant.program.run(group),
+        };
+        let outcome = outcome.inspect_err(|fault| self.fail(group, fault));
         let used = &self.engines[usize::from(group.shared.work != steps)];
         if !used.load(Relaxed) {
             used.store(true, Relaxed);
@@ -348,14 +379,18 @@ impl Dispatch {
     }
 
     /// Only the device's first failure is explained.
-    fn fail(&self, group: &Workgroup, fault: &Fault) {
+    fn fail(&self, group: &mut Workgroup, fault: &Fault) {
         let failure = match fault.cause {
             Cause::Outside { .. } => Failure::IllegalAddress,
             Cause::Trap(Trap::Requested) => Failure::Trap,
             Cause::Trap(Trap::Unsupported) => Failure::Other,
         };
         let assertion = || self.services.as_ref()?.failed_assertion();
-        self.device.fail(failure, || explain::fault(&self.kernel.subject, group, fault, assertion()));
+        let explain = |group: &Workgroup| explain::fault(&self.kernel.subject, group, fault, assertion());
+        self.device.fail(failure, || match self.debugging.as_deref() {
+            Some((debugger, launch)) => debugger.stop_at_fault(launch, group, fault, &explain),
+            None => explain(group),
+        });
     }
 
     /// `group` is the one that has just paused.

@@ -2,6 +2,7 @@
 
 use crate::dispatch::{Dispatch, Grid};
 use crate::hidden::Hidden;
+use crate::spot_check::SpotCheck;
 use crate::{Kernel, MAX_THREADS, Observe, Platform, Services, Work};
 use rukh_ir::Space;
 use rukh_lift::{Shape, launch_data};
@@ -165,7 +166,6 @@ impl Launch {
         self.services = Some(services);
     }
 
-    /// The launch then runs on the engine for observers.
     pub fn observe(&mut self, observing: Arc<dyn Observe>) {
         self.observing.push(observing);
     }
@@ -175,9 +175,11 @@ impl Launch {
         rukh_report::note_work();
         (platform.prepare_launch)(&mut self);
         let checks = platform.inspection.checks(&self.kernel.code.name);
-        if checks.observe() {
-            let Grid { threads, block } = self.grid;
-            self.observe(Arc::new(rukh_check::Launch::new(self.kernel.subject.clone(), checks, threads, block)));
+        let check =
+            rukh_check::Launch::new(&self.kernel.subject, checks, self.grid.threads, self.grid.block).map(Arc::new);
+        let is_spot_checked = !checks.observe() && self.observing.is_empty();
+        if let Some(check) = check.clone().filter(|_| !is_spot_checked) {
+            self.observe(check);
         }
         // Hardware gives out memory in blocks, and kernels that overrun their share by a little rely on that.
         let (lds_unit, private_unit) = if checks.memory { (1, 4) } else { (512, 16) };
@@ -196,11 +198,17 @@ impl Launch {
             lds_bytes: Some(lds_bytes),
             private_bytes,
             exact_bounds: checks.memory,
+            is_observed: !observing.is_empty(),
         };
-        let is_observed = !observing.is_empty();
-        let engine = if is_observed { &platform.observed_engine } else { &platform.engine };
-        let variant = kernel.variant(&**engine, shape, is_observed);
+        let variant = kernel.variant(&*platform.engine, shape);
+        let spot_check = check.clone().filter(|_| is_spot_checked).map(|observing| SpotCheck {
+            variant: kernel.variant(&*platform.engine, Shape { is_observed: true, ..variant.shape }),
+            observing,
+        });
         let mut dispatch = Dispatch::new(platform.space.clone(), kernel, variant, words, grid, lds_bytes);
+        dispatch.spot_check = spot_check;
+        dispatch.checks = check;
+        platform.debugger.inspect(|&debugger| dispatch.debug(debugger));
         dispatch.services = services;
         dispatch.observing = observing;
         dispatch.inspect(checks, &platform.inspection);

@@ -5,6 +5,7 @@
 
 mod admission;
 mod choice;
+mod debugger;
 mod device;
 mod dispatch;
 mod event;
@@ -15,17 +16,20 @@ mod launch;
 mod linker;
 mod module;
 mod occupancy;
+mod ordering;
 mod platform;
 mod scheduler;
 mod services;
 mod shuffle;
 mod slots;
+mod spot_check;
 mod stream;
 mod transfer;
 mod watch;
 mod watchdog;
 
 pub use choice::{OVERRIDE, list_for_hip, overridden, visible};
+pub use debugger::{Debuggee, Debugger};
 pub use device::{Device, Failure};
 pub use event::Event;
 pub use identity::{Binaries, Identity};

@@ -164,8 +164,7 @@ impl Module {
 
 /// A kernel for one shape of launch.
 pub(crate) struct Variant {
-    shape: Shape,
-    is_observed: bool,
+    pub shape: Shape,
     pub header: Header,
     pub program: Box<dyn Program>,
     /// What a workgroup of a small launch took the last time.
@@ -180,7 +179,7 @@ pub struct Kernel {
     /// Each with its offset and size.
     pub(crate) hidden: Vec<(Hidden, u32, u32)>,
     pub(crate) code: rukh_lift::Kernel,
-    pub(crate) subject: Arc<rukh_check::Subject>,
+    pub subject: Arc<rukh_check::Subject>,
     linker: Arc<dyn Linker>,
     loaded: Arc<Loaded>,
     variants: Mutex<Vec<Arc<Variant>>>,
@@ -246,10 +245,12 @@ impl Kernel {
         CodeMap::new(own, Some(self.linker.clone()))
     }
 
-    pub(crate) fn variant(&self, engine: &dyn Engine, shape: Shape, is_observed: bool) -> Arc<Variant> {
+    pub(crate) fn variant(&self, engine: &dyn Engine, shape: Shape) -> Arc<Variant> {
         let mut variants = self.variants.lock();
-        let find = |shape| variants.iter().find(|old| (old.shape, old.is_observed) == (shape, is_observed)).cloned();
-        let shape = if variants.len() < MOST_SHAPES || find(shape).is_some() {
+        let find = |shape| variants.iter().find(|old| old.shape == shape).cloned();
+        let shape = if variants.iter().filter(|old| old.shape.is_observed == shape.is_observed).count() < MOST_SHAPES
+            || find(shape).is_some()
+        {
             shape
         } else {
             Shape { block: None, lds_bytes: None, ..shape }
@@ -258,7 +259,6 @@ impl Kernel {
             let source = Arc::new(Lifter { kernel: self.code.clone(), shape });
             let variant = Arc::new(Variant {
                 shape,
-                is_observed,
                 header: source.header(),
                 program: engine.load(source),
                 group_nanoseconds: u64::MAX.into(),

@@ -2,8 +2,9 @@
 
 use crate::identity::{Binaries, Presentation};
 use crate::inspection::Inspection;
+use crate::ordering::Ordering;
 use crate::scheduler::{Scheduler, Threads, Work};
-use crate::{Device, Failure, Launch, Point, Stream, choice};
+use crate::{Debugger, Device, Failure, Launch, Point, Stream, Transfer, choice};
 use rukh_exec::Engine;
 use rukh_memory::{AddressSpace, Budget, host_memory};
 use rukh_settings::{Card, Settings, Slot};
@@ -15,8 +16,7 @@ const DRAIN_POLL: Duration = Duration::from_micros(200);
 pub struct Config {
     pub settings: Settings,
     pub engine: Box<dyn Engine>,
-    /// For launches that have observers.
-    pub observed_engine: Box<dyn Engine>,
+    pub debugger: Option<&'static dyn Debugger>,
     /// Sees every launch before it is queued, and may give it observers.
     pub prepare_launch: fn(&mut Launch),
     pub space: Arc<AddressSpace>,
@@ -36,7 +36,7 @@ pub struct Platform {
     pub host_memory: Arc<Budget>,
     pub inspection: Inspection,
     pub(crate) engine: Box<dyn Engine>,
-    pub(crate) observed_engine: Box<dyn Engine>,
+    pub(crate) debugger: Option<&'static dyn Debugger>,
     pub(crate) prepare_launch: fn(&mut Launch),
     null_streams: Vec<Arc<Stream>>,
     scheduler: Arc<Scheduler>,
@@ -44,7 +44,7 @@ pub struct Platform {
 
 impl Platform {
     pub fn new(config: Config) -> Result<Self, String> {
-        let Config { settings, engine, observed_engine, prepare_launch, space, binaries, threads: hooks } = config;
+        let Config { settings, engine, debugger, prepare_launch, space, binaries, threads: hooks } = config;
         let inspection = Inspection::new(&settings);
         let models = if settings.gpus.is_empty() { vec![None] } else { settings.gpus.into_iter().map(Some).collect() };
         let slots: Vec<_> = (0..models.len()).map(Slot).collect();
@@ -74,6 +74,7 @@ impl Platform {
         let cards = in_slots(&slots);
         devices.truncate(of_hip.len());
         let threads = settings.threads.or_else(|| Some(std::thread::available_parallelism().ok()?.get())).unwrap_or(1);
+        let ordering = settings.checks.race.then(|| Arc::new(Ordering::new(space.clone())));
         Ok(Self {
             devices,
             agents,
@@ -82,10 +83,10 @@ impl Platform {
             host_memory: Budget::new(host),
             inspection,
             engine,
-            observed_engine,
+            debugger,
             prepare_launch,
             null_streams,
-            scheduler: Scheduler::new(threads, hooks),
+            scheduler: Scheduler::new(threads, hooks, ordering),
         })
     }
 
@@ -115,28 +116,52 @@ impl Platform {
 
     /// For a null stream, that covers the blocking streams.
     pub fn is_idle(&self, stream: &Arc<Stream>) -> Result<bool, Failure> {
+        let followed =
+            self.followed_ends(|other| other.id == stream.id || stream.is_null() && stream.is_ordered_with(other));
         let is_idle = !self.scheduler().ends_with(stream).iter().any(|end| stream.is_null() || end.is_in(stream));
+        if is_idle {
+            self.note_awaited(&followed);
+        }
         stream.device.status().map(|()| is_idle)
     }
 
-    fn wait_for_all(&self, points: &[Point], device: &Device) -> Result<(), Failure> {
+    /// With the race check, the ends of idle streams count too. Without it there are none.
+    fn followed_ends(&self, is_chosen: impl Fn(&Stream) -> bool) -> Vec<Point> {
+        self.scheduler().ordering.as_ref().map_or(Vec::new(), |ordering| ordering.ends(is_chosen))
+    }
+
+    /// For a call that tells the program that these points are reached.
+    pub fn note_awaited(&self, points: &[Point]) {
+        self.scheduler().ordering.iter().for_each(|ordering| ordering.note_awaited(points));
+    }
+
+    /// For one that the calling thread runs itself, or waits for outside the program's streams.
+    pub fn note_transfer(&self, transfer: &Transfer) {
+        self.scheduler().ordering.iter().for_each(|ordering| ordering.note_done_by_host(transfer.effects(false)));
+    }
+
+    fn wait_for_all(&self, points: &[Point], followed: &[Point], device: &Device) -> Result<(), Failure> {
         points.iter().try_for_each(|point| self.scheduler().wait(point))?;
+        self.note_awaited(followed);
         device.status()
     }
 
     pub fn wait(&self, point: &Point) -> Result<(), Failure> {
-        self.wait_for_all(std::slice::from_ref(point), point.device())
+        let points = std::slice::from_ref(point);
+        self.wait_for_all(points, points, point.device())
     }
 
     /// For a call that must not be the one that tells the program of the device's failure.
     pub fn wait_quietly(&self, point: &Point) {
         let _ = self.scheduler().wait(point);
+        self.note_awaited(std::slice::from_ref(point));
     }
 
     /// Waits for all that new work in the stream would have to wait for. As in AMD's runtime, a blocking stream counts
     /// the null stream's work as its own.
     pub fn synchronize_stream(&self, stream: &Arc<Stream>) -> Result<(), Failure> {
-        self.wait_for_all(&self.scheduler().ends_with(stream), &stream.device)
+        let followed = self.followed_ends(|other| other.id == stream.id || stream.is_ordered_with(other));
+        self.wait_for_all(&self.scheduler().ends_with(stream), &followed, &stream.device)
     }
 
     /// Whether new work in the stream would start at once.
@@ -163,7 +188,9 @@ impl Platform {
     }
 
     pub fn synchronize(&self, device: &Device) -> Result<(), Failure> {
-        self.wait_for_all(&self.scheduler().ends(|stream| stream.device.index == device.index), device)
+        let is_its = |stream: &Stream| stream.device.index == device.index;
+        let followed = self.followed_ends(is_its);
+        self.wait_for_all(&self.scheduler().ends(|stream| is_its(stream)), &followed, device)
     }
 
     /// Stops the device's kernels, drops its queued work, and forgets its failure. Its memory is the caller's to free.

@@ -1,8 +1,11 @@
 //! Copies and fills.
 
 use crate::Subject;
-use rukh_memory::{Bytes, Intent};
+use rukh_check::streams::Effects;
+use rukh_memory::{Bytes, Intent, Trace};
 use rukh_report::{Finding, FindingKind};
+use rukh_settings::Checks;
+use std::ops::Range;
 use std::sync::OnceLock;
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 
@@ -35,6 +38,16 @@ impl Block {
         Self::offset(pitches, [width, height.saturating_sub(1), depth.saturating_sub(1)])
     }
 
+    fn rows(&self, [width, height, depth]: Extent) -> impl Iterator<Item = Range<u64>> {
+        let starts = (0..depth).flat_map(move |z| (0..height).map(move |y| self.locate(0, y, z) as u64));
+        let first = self.bytes.range().start;
+        starts.map(move |start| first + start..first + start + width as u64)
+    }
+
+    fn is_on_device(&self) -> bool {
+        self.bytes.allocation().is_some_and(|allocation| allocation.record.is_on_device())
+    }
+
     fn locate(&self, x: usize, y: usize, z: usize) -> usize {
         z * self.layer_pitch + y * self.pitch + x
     }
@@ -49,15 +62,21 @@ pub struct Transfer {
     to: Block,
     from: Source,
     extent: Extent,
+    /// The call that made it, if a check may have to name that.
+    trace: Option<Trace>,
+}
+
+fn trace_for_checks() -> Option<Trace> {
+    Checks::chosen().observe().then(Trace::here)
 }
 
 impl Transfer {
     pub fn copy(to: Block, from: Block, extent: Extent) -> Self {
-        Self { to, from: Source::Block(from), extent }
+        Self { to, from: Source::Block(from), extent, trace: trace_for_checks() }
     }
 
     pub fn fill(to: Block, pattern: [u8; 4], extent: Extent) -> Self {
-        Self { to, from: Source::Pattern(pattern), extent }
+        Self { to, from: Source::Pattern(pattern), extent, trace: trace_for_checks() }
     }
 
     pub fn size(&self) -> usize {
@@ -70,17 +89,45 @@ impl Transfer {
     }
 
     pub fn run(&self) {
-        if self.check_still_mapped() {
+        if self.check() {
             self.run_part(0, self.size());
         }
     }
 
+    fn source(&self) -> Option<&Block> {
+        if let Source::Block(from) = &self.from { Some(from) } else { None }
+    }
+
+    /// `is_queued` says that the host goes on meanwhile.
+    pub(crate) fn effects(&self, is_queued: bool) -> Effects {
+        // No command that is still under way can use the program's own memory.
+        let rows = |block: Option<&Block>| {
+            block
+                .filter(|block| block.bytes.allocation().is_some())
+                .into_iter()
+                .flat_map(|it| it.rows(self.extent))
+                .collect()
+        };
+        let is_watched = |from: &&Block| {
+            is_queued && from.bytes.allocation().is_some() && !from.is_on_device() && from.bytes.length() == self.size()
+        };
+        let source = self.source().filter(is_watched).map(|from| &from.bytes);
+        Effects::of_transfer(self.trace.clone().unwrap_or_default(), rows(Some(&self.to)), rows(self.source()), source)
+    }
+
+    /// Tells whether it can run.
+    fn check(&self) -> bool {
+        if let Some((from, trace)) = self.source().zip(self.trace.as_ref()).filter(|_| !self.to.is_on_device()) {
+            from.bytes
+                .allocation()
+                .inspect(|source| rukh_check::check_copy_to_host(source, from.rows(self.extent), trace));
+        }
+        self.check_still_mapped()
+    }
+
     /// A program may free memory that it has registered while a transfer is queued. That is a finding.
     fn check_still_mapped(&self) -> bool {
-        let has_source = match &self.from {
-            Source::Block(from) => from.bytes.is_still_mapped(Intent::Read),
-            Source::Pattern(_) => true,
-        };
+        let has_source = self.source().is_none_or(|from| from.bytes.is_still_mapped(Intent::Read));
         let is_mapped = has_source && self.to.bytes.is_still_mapped(Intent::Write);
         if !is_mapped {
             let message = "a queued copy or fill uses registered memory that the program has freed since";
@@ -109,7 +156,7 @@ impl Transfer {
 
 /// A transfer that workers share.
 pub(crate) struct Chunked {
-    transfer: Transfer,
+    pub transfer: Transfer,
     chunk: usize,
     next: AtomicUsize,
     is_mapped: OnceLock<bool>,
@@ -138,7 +185,7 @@ impl Chunked {
     pub fn run(&self) {
         while self.has_work() {
             let start = self.next.fetch_add(self.chunk, Relaxed);
-            if *self.is_mapped.get_or_init(|| self.transfer.check_still_mapped()) {
+            if *self.is_mapped.get_or_init(|| self.transfer.check()) {
                 self.transfer.run_part(start, self.transfer.size().min(start + self.chunk));
             }
         }

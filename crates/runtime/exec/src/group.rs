@@ -1,6 +1,6 @@
 //! A workgroup, and the turns that its waves take.
 
-use crate::{AlignedBytes, Attachments, CodeMap, Observer, Outcome, Stop, WaveState};
+use crate::{AlignedBytes, Attachments, CodeMap, Observer, Outcome, Spared, Stop, WaveState};
 use rukh_ir::{Header, Input};
 use rukh_memory::View;
 
@@ -58,6 +58,12 @@ pub struct Shared {
     /// How many steps the interpreter has spent on the workgroup.
     pub work: u64,
     pub observers: Vec<Box<dyn Observer>>,
+    pub spared: Spared,
+    /// An observer has to see each instruction from here on.
+    pub needs_interpreter: bool,
+    /// An observer has undone the workgroup's stores, and it must start again.
+    pub needs_restart: bool,
+    pub(crate) stand_in: Option<Box<WaveState>>,
     pub code: CodeMap,
 }
 
@@ -110,6 +116,10 @@ impl Workgroup {
             attachments: Attachments::default(),
             work: 0,
             observers: Vec::new(),
+            spared: Spared::default(),
+            needs_interpreter: false,
+            needs_restart: false,
+            stand_in: None,
             code,
         };
         Self { shared, waves, active_waves: 0, passed: 0, shuffle: None, reservation: None }
@@ -135,9 +145,11 @@ impl Workgroup {
         shared.inputs.code_base = shared.code.base(None);
         self.active_waves = size.iter().product::<u32>().div_ceil(shared.header.lanes) as usize;
         self.waves[..self.active_waves].iter_mut().for_each(WaveState::restart);
+        shared.needs_interpreter = false;
         if !shared.observers.is_empty() {
             let mut observers = std::mem::take(&mut shared.observers);
             observers.iter_mut().for_each(|observer| observer.start(shared));
+            shared.needs_interpreter = observers.iter().any(|observer| observer.needs_every_instruction());
             shared.observers = observers;
         }
     }

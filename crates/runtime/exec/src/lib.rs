@@ -14,6 +14,7 @@ mod group;
 mod image;
 mod observer;
 mod product;
+mod store_log;
 mod wave;
 
 pub use access::{LaneData, intent_of, lanes_of, locate};
@@ -22,11 +23,12 @@ pub use buffer::AlignedBytes;
 pub use code::{CodeMap, CodeRange, Linker};
 pub use fault::{Cause, Fault};
 pub use group::{BARRIERS_PER_TURN, Inputs, LDS_MARGIN, Progress, Shared, Workgroup};
-pub use observer::{Observer, Touch};
+pub use observer::{Observer, Spared, Touch};
 pub use product::Matrices;
 use rukh_ir::Source;
 pub use rukh_memory::Intent;
 use std::sync::Arc;
+pub use store_log::StoreLog;
 pub use wave::{Stop, WaveState, register_offset};
 
 pub type Outcome<T> = Result<T, Box<Fault>>;

@@ -46,6 +46,10 @@ pub struct WaveState {
 }
 
 impl WaveState {
+    pub(crate) fn without_vectors() -> Box<Self> {
+        Box::new(Self { registers: vec![0; register_offset(Reg::Vector(0), 0)], ..Self::default() })
+    }
+
     pub(crate) fn fit(&mut self, header: &Header, index: u32) {
         let words = register_offset(Reg::Vector(header.vector_registers), header.lanes);
         if self.registers.len() < words {

@@ -81,6 +81,9 @@ pub struct Allocation {
     history: Mutex<Option<History>>,
     written: OnceLock<Written>,
     has_unseen_writes: AtomicBool,
+    /// How many threads the last launch had that wrote to it, if writes are followed.
+    pub writer_threads: AtomicU64,
+    is_withdrawn: AtomicBool,
     /// Once other processes can map its pages.
     shared: OnceLock<SharedFile>,
 }
@@ -103,13 +106,15 @@ impl Allocation {
             history: Mutex::default(),
             written: OnceLock::new(),
             has_unseen_writes: AtomicBool::new(false),
+            writer_threads: AtomicU64::new(0),
+            is_withdrawn: AtomicBool::new(false),
             shared: OnceLock::new(),
         })
     }
 
     /// Notes that the calling thread is giving it to the program.
-    pub fn note_made(&self) {
-        let history = History { process: std::process::id(), made: Trace::here(), freed: None };
+    pub fn note_made(&self, made: Trace) {
+        let history = History { process: std::process::id(), made, freed: None };
         *self.history.lock() = Some(history);
     }
 
@@ -138,6 +143,15 @@ impl Allocation {
     #[inline]
     pub fn written(&self) -> Option<&Written> {
         self.written.get().filter(|_| !self.has_unseen_writes.load(Relaxed))
+    }
+
+    /// While it is withdrawn, it keeps its addresses and counts as freed.
+    pub fn set_withdrawn(&self, is_withdrawn: bool) {
+        self.is_withdrawn.store(is_withdrawn, Relaxed);
+    }
+
+    pub(crate) fn is_withdrawn(&self) -> bool {
+        self.is_withdrawn.load(Relaxed)
     }
 
     pub fn guests(&self) -> u64 {

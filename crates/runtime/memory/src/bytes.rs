@@ -1,6 +1,7 @@
 //! Ranges that a copy or a fill works on.
 
 use crate::{Allocation, Intent, MemoryKind, Written, is_accessible};
+use std::ops::Range;
 use std::sync::Arc;
 
 #[derive(Clone)]
@@ -35,6 +36,10 @@ impl Bytes {
         Self { start: bytes.as_mut_ptr() as u64, length: bytes.len(), owner: Owner::Itself(Arc::new(bytes)) }
     }
 
+    pub fn range(&self) -> Range<u64> {
+        self.start..self.start + self.length as u64
+    }
+
     pub fn length(&self) -> usize {
         self.length
     }
@@ -57,7 +62,7 @@ impl Bytes {
 
     /// False if the host, or every device, may only read some of it.
     pub fn is_writable(&self) -> bool {
-        let range = self.start..self.start + self.length as u64;
+        let range = self.range();
         match self.allocation().filter(|allocation| allocation.record.kind != MemoryKind::Registered) {
             Some(allocation) => allocation.writable_around(self.start, range.clone(), u64::MAX) == Some(range),
             None => is_accessible(self.start, self.length as u64, Intent::Write),

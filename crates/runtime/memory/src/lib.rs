@@ -25,6 +25,6 @@ pub use probe::{HostMapping, Intent, host_mappings, is_accessible, is_mapped};
 pub use reservation::{Mapping, Physical, Reservation};
 pub use shared_file::{SharedFile, SharedName};
 pub use space::{AddressSpace, Neighbour, OutOfMemory};
-pub use trace::{History, Trace};
+pub use trace::{History, ScriptFrame, Trace};
 pub use view::{Rules, Span, View};
 pub use written::Written;

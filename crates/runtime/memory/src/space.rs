@@ -190,7 +190,8 @@ impl AddressSpace {
         let above = live.range(address..).find(|(_, allocation)| is_data(&allocation.record));
         let distance = |record: &Record| record.start.saturating_sub(address).max(address.saturating_sub(record.end()));
         let (_, nearest) = below.into_iter().chain(above).min_by_key(|(_, allocation)| distance(&allocation.record))?;
-        Some(Neighbour { record: nearest.record, history: nearest.history(), is_freed: false })
+        let is_freed = nearest.is_withdrawn() && nearest.record.holds(address, 1);
+        Some(Neighbour { record: nearest.record, history: nearest.history(), is_freed })
     }
 }
 

@@ -5,9 +5,20 @@ use std::ffi::{c_int, c_void};
 /// rukh's own frames are among them.
 const DEPTH: usize = 24;
 
-/// Return addresses, from the innermost out. They become names and lines only for a finding.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash, PartialOrd, Ord)]
-pub struct Trace(pub Vec<u64>);
+pub struct Trace {
+    /// Return addresses, from the innermost out. They become names and lines only for a finding.
+    pub addresses: Vec<u64>,
+    /// Python's own calls, in the same order.
+    pub script: Vec<ScriptFrame>,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
+pub struct ScriptFrame {
+    pub function: String,
+    pub file: String,
+    pub line: u32,
+}
 
 // The unwinder that std links. Its own backtraces cost far more, and give no addresses.
 unsafe extern "C" {
@@ -28,7 +39,7 @@ impl Trace {
         let mut addresses = Vec::with_capacity(DEPTH);
         // SAFETY: `visit` keeps to the unwinder's contract.
         unsafe { _Unwind_Backtrace(visit, (&raw mut addresses).cast()) };
-        Self(addresses)
+        Self { addresses, script: Vec::new() }
     }
 }
 

@@ -7,6 +7,8 @@ use std::ops::Range;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU8, AtomicU16, AtomicU32, AtomicU64, Ordering};
 
+const MOST_ASKED_FOR: usize = 8;
+
 /// How the checks treat a kernel's accesses.
 #[derive(Clone, Copy, Default)]
 pub struct Rules {
@@ -26,6 +28,8 @@ pub struct View {
     rules: Rules,
     launch_data: Arc<[AtomicU64]>,
     held: BTreeMap<u64, Held>,
+    /// Those that observers have asked for last. They do so for each access.
+    asked_for: Vec<Arc<Allocation>>,
     pageable: Vec<HostMapping>,
     /// The spans that were last given out for each [`Intent`], with the latest first.
     recent: [[(u64, u64); 4]; 2],
@@ -58,6 +62,7 @@ impl View {
             rules: Rules::default(),
             launch_data,
             held: BTreeMap::new(),
+            asked_for: Vec::new(),
             pageable: Vec::new(),
             recent: Default::default(),
             lost: 0..0,
@@ -75,9 +80,16 @@ impl View {
     /// The one that holds `address`, if it is within reach.
     #[inline]
     pub fn allocation(&mut self, address: u64) -> Option<&Allocation> {
+        let is_holder = |allocation: &Arc<Allocation>| allocation.record.holds(address, 1);
+        if let Some(at) = self.asked_for.iter().position(is_holder) {
+            return Some(&self.asked_for[at]);
+        }
         self.span(address, Intent::Read)?;
         let (_, Held { allocation, .. }) = self.held.range(..=address).next_back()?;
-        allocation.record.holds(address, 1).then_some(allocation)
+        is_holder(allocation).then_some(())?;
+        self.asked_for.truncate(MOST_ASKED_FOR - 1);
+        self.asked_for.insert(0, allocation.clone());
+        Some(allocation)
     }
 
     fn extent(&self, allocation: &Allocation) -> Range<u64> {
@@ -92,6 +104,7 @@ impl View {
     /// Lets go of all allocations. No extent that it gave out may be used after this.
     pub fn release(&mut self) {
         self.held.clear();
+        self.asked_for.clear();
         self.pageable.clear();
         self.lost = 0..0;
         self.recent = Default::default();
@@ -168,7 +181,7 @@ impl View {
     fn hold(&mut self, address: u64) -> Option<u64> {
         let allocation = self.space.find(address)?;
         let extent = self.extent(&allocation);
-        if !allocation.is_reached_from(self.devices) || !extent.contains(&address) {
+        if !allocation.is_reached_from(self.devices) || !extent.contains(&address) || allocation.is_withdrawn() {
             return None;
         }
         let host_allows_writes = allocation.host_allows(Intent::Write);
@@ -236,6 +249,16 @@ impl Span<'_> {
         let is_inside = address.is_multiple_of(4) && self.holds(address, 4 * count as u64);
         // SAFETY: they are aligned and within the span, which its view keeps mapped.
         is_inside.then(|| unsafe { std::slice::from_raw_parts(address as *const AtomicU32, count) })
+    }
+
+    /// A copy for later. Bytes that another thread writes meanwhile may be old or new.
+    #[inline]
+    pub fn append_to(self, range: Range<u64>, bytes: &mut Vec<u8>) {
+        let length = range.end.saturating_sub(range.start);
+        if self.holds(range.start, length) {
+            // SAFETY: they are within the span, which its view keeps mapped.
+            bytes.extend_from_slice(unsafe { std::slice::from_raw_parts(range.start as *const u8, length as usize) });
+        }
     }
 
     #[cold]

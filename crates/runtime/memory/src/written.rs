@@ -2,10 +2,14 @@
 
 use std::alloc::{Layout, alloc_zeroed};
 use std::ops::Range;
-use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
+use std::sync::atomic::{AtomicU64, AtomicUsize, Ordering::Relaxed};
 
 /// A bit for each byte. Only the pages with a bit that was set take memory. Bytes past its end count as written.
-pub struct Written(Box<[AtomicU64]>);
+pub struct Written {
+    words: Box<[AtomicU64]>,
+    /// At least so many words from the first on are full.
+    full_words: AtomicUsize,
+}
 
 impl Written {
     /// With no byte written. `None` if the host has no room.
@@ -16,7 +20,7 @@ impl Written {
             let first = std::ptr::NonNull::new(alloc_zeroed(Layout::array::<AtomicU64>(count).ok()?))?;
             Box::from_raw(std::ptr::slice_from_raw_parts_mut(first.as_ptr().cast::<AtomicU64>(), count))
         };
-        let written = Self(words);
+        let written = Self { words, full_words: AtomicUsize::new(0) };
         written.set(bytes..u64::MAX, true);
         Some(written)
     }
@@ -24,13 +28,13 @@ impl Written {
     /// The words that a range lies in, each with the offset of its first byte and the range's bits there.
     #[inline]
     fn words(&self, range: Range<u64>) -> impl Iterator<Item = (u64, &AtomicU64, u64)> {
-        let end = range.end.min(64 * self.0.len() as u64);
+        let end = range.end.min(64 * self.words.len() as u64);
         let numbers = if range.start < end { range.start / 64..end.div_ceil(64) } else { 0..0 };
         numbers.map(move |number| {
             let first = 64 * number;
             let after = 64 * number + 64;
             let bits = u64::MAX << range.start.saturating_sub(first) & u64::MAX >> after.saturating_sub(end);
-            (first, &self.0[number as usize], bits)
+            (first, &self.words[number as usize], bits)
         })
     }
 
@@ -39,8 +43,18 @@ impl Written {
         self.words(range).all(|(_, word, bits)| word.load(Relaxed) & bits == bits)
     }
 
+    pub fn is_whole(&self) -> bool {
+        let known = self.full_words.load(Relaxed);
+        let full = known + self.words[known..].iter().take_while(|word| word.load(Relaxed) == u64::MAX).count();
+        // It fails if a byte has become unwritten meanwhile.
+        self.full_words.compare_exchange(known, full, Relaxed, Relaxed).is_ok() && full == self.words.len()
+    }
+
     #[inline]
     pub fn set(&self, range: Range<u64>, is_written: bool) {
+        if !is_written {
+            self.full_words.fetch_min((range.start / 64) as usize, Relaxed);
+        }
         for (_, word, bits) in self.words(range) {
             let wanted = if is_written { bits } else { 0 };
             match () {
@@ -53,7 +67,7 @@ impl Written {
     }
 
     /// The stretches of the range that were not written.
-    pub(crate) fn gaps(&self, range: Range<u64>) -> Vec<Range<u64>> {
+    pub fn gaps(&self, range: Range<u64>) -> Vec<Range<u64>> {
         let mut gaps: Vec<Range<u64>> = Vec::new();
         for (first, word, bits) in self.words(range) {
             let mut missing = !word.load(Relaxed) & bits;
@@ -95,5 +109,9 @@ mod tests {
             assert_eq!(written.gaps(asked).into_iter().flatten().collect::<Vec<_>>(), missing);
         }
         assert!(written.has_all(BYTES..BYTES + 1000));
+        written.set(0..BYTES, true);
+        assert!(written.is_whole());
+        written.set(70..71, false);
+        assert!(!written.is_whole());
     }
 }

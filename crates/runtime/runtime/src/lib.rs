@@ -8,6 +8,7 @@
 //! | module | its job |
 //! |---|---|
 //! | [`host`], [`process`] | the process that rukh is loaded into, and its devices |
+//! | `python` | the lines of Python that led to a call |
 //! | [`release`] | which release of HIP the caller was built for |
 //! | [`address`] | what a program's pointer stands for |
 //! | [`services`] | `printf`, `assert` and `malloc` in kernels |
@@ -28,6 +29,7 @@ mod handle;
 pub mod host;
 pub mod memory;
 pub mod process;
+mod python;
 pub mod queueing;
 pub mod release;
 pub mod services;

@@ -9,7 +9,7 @@ use crate::queueing::{self, event};
 use crate::work::{self, Direction, Fill, HostCall, MemoryCopy, Operation};
 use crate::{Address, CaptureError, Error, Handle, host, process, release, stream};
 use rukh_device::{Config, Device, Platform, Stream, Threads};
-use rukh_interp::{Interpreter, ObservedInterpreter};
+use rukh_interp::Interpreter;
 use rukh_memory::MemoryKind;
 use std::sync::atomic::{AtomicUsize, Ordering::SeqCst};
 use std::sync::{Arc, mpsc};
@@ -19,7 +19,7 @@ fn device() -> &'static Arc<Device> {
         Platform::new(Config {
             settings: rukh_settings::Settings::from_environment()?,
             engine: Box::new(Interpreter),
-            observed_engine: Box::new(ObservedInterpreter),
+            debugger: None,
             prepare_launch: |_| (),
             space: process::SPACE.clone(),
             binaries: Vec::new,

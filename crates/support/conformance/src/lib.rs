@@ -98,6 +98,7 @@ impl Snippet {
             lds_bytes: Some(LDS_BYTES),
             private_bytes: PRIVATE_BYTES,
             exact_bounds: false,
+            is_observed: false,
         };
         let space = Arc::new(AddressSpace::default());
         let memory = space

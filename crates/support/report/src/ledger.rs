@@ -4,7 +4,7 @@ use crate::terminal::Paint;
 use crate::{Finding, ReportFile, Suppressions, tally, text};
 use rukh_settings::variable;
 use std::collections::HashMap;
-use std::sync::{LazyLock, Mutex, PoisonError};
+use std::sync::{LazyLock, Mutex, OnceLock, PoisonError};
 
 #[derive(Default)]
 struct Ledger {
@@ -12,6 +12,13 @@ struct Ledger {
     /// What the tallies know each key by. `None` for one that is suppressed.
     ids: HashMap<String, Option<String>>,
     findings: Vec<Finding>,
+}
+
+static LISTENER: OnceLock<fn(&Finding)> = OnceLock::new();
+
+/// The listener hears of each new finding on the thread that has it, and may keep that thread waiting.
+pub fn on_finding(listener: fn(&Finding)) {
+    let _ = LISTENER.set(listener);
 }
 
 /// Reports that what `key` stands for has happened so many times. `explain` runs only if it had not before.
@@ -27,7 +34,10 @@ pub fn count(key: String, times: u64, explain: impl FnOnce() -> Finding) {
         Some(None) => {}
         None => {
             let id = ledger.add(Finding { count: times, ..explain() });
+            let added = ledger.findings.last().filter(|_| id.is_some()).cloned();
             ledger.ids.insert(key, id);
+            drop(ledger);
+            LISTENER.get().zip(added).inspect(|(listener, finding)| listener(finding));
         }
     }
 }

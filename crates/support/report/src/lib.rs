@@ -4,6 +4,7 @@
 //! the summary, the final counts in the report, and the exit status.
 #![forbid(unsafe_code)]
 
+pub mod debugging;
 mod file;
 mod finding;
 mod ledger;
@@ -15,7 +16,7 @@ mod text;
 
 pub use file::ReportFile;
 pub use finding::{Allocation, Finding, FindingKind, Frame, Related, Site};
-pub use ledger::count;
+pub use ledger::{count, on_finding};
 use std::collections::BTreeSet;
 use std::io::Write;
 use std::sync::{Mutex, PoisonError};

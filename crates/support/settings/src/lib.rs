@@ -53,6 +53,8 @@ pub mod variable {
     pub const SPANS: &str = "_RUKH_SPANS";
     /// Not for users: the directory that holds the devices' files of `/sys` and `/dev`.
     pub const VIEW: &str = "_RUKH_VIEW";
+    /// Not for users: the socket on which `rukh debug` listens.
+    pub const DEBUGGER: &str = "_RUKH_DEBUGGER";
     /// Not for users: a directory for each enclosing `rukh run`, which collects the findings.
     pub const TALLIES: &str = "_RUKH_TALLIES";
 }

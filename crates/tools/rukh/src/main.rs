@@ -3,6 +3,7 @@
 mod cache;
 mod carried;
 mod checking;
+mod debug;
 mod demo;
 mod disuse;
 mod findings;
@@ -77,6 +78,13 @@ enum Command {
         #[command(flatten)]
         build: source::Flags,
     },
+    /// Stops a program's kernels at lines and findings, and shows their variables. It has gdb's commands
+    #[command(after_help = "Examples:
+  rukh debug ./app
+  rukh debug --check race app.hip
+  printf 'break app.hip:4\\nrun\\nthread 21\\nprint mine\\n' | rukh debug ./app
+  rukh debug --dap")]
+    Debug(debug::Flags),
     /// Runs a real HIP kernel, checks its result and times it
     #[command(after_help = "Examples:\n  rukh demo\n  rukh demo --gpu gfx90a --engine interp")]
     Demo {
@@ -121,6 +129,7 @@ fn main() -> ExitCode {
             let run = |program: Vec<_>| supervise::run(&options, &recording, &program, require_gpu);
             source::built(program, &build, &options).and_then(run)
         }
+        Command::Debug(flags) => debug::run(flags),
         Command::Demo { options, recording } => demo::start(options, &recording),
         Command::Ask(request) => library::ask(&request).map(ExitCode::from),
         Command::Hipify(flags) => hipify::run(&flags),

@@ -33,7 +33,13 @@ impl Machine {
         }
         let mut observers = std::mem::take(&mut self.observers);
         let operand = &|number: usize, lane| self.get(step.data[number], lane);
-        let touch = Touch { access: &step.access, mask, addresses: &addresses.as_flattened()[..lanes], operand };
+        let touch = Touch {
+            access: &step.access,
+            mask,
+            addresses: &addresses.as_flattened()[..lanes],
+            operand,
+            is_compiled: false,
+        };
         observers.iter_mut().for_each(|observer| observer.access(&touch, wave, shared));
         let outcome = self.move_words(step, shared).map_or_else(|| self.access(step, wave.index, shared), Ok);
         observers.iter_mut().for_each(|observer| observer.accessed());

@@ -106,6 +106,7 @@ fn header(words: &[&str]) -> Parsed<Header> {
             ("private", bytes) => header.private_bytes = number(bytes)?,
             ("lds", bytes) => header.lds_bytes = Some(number(bytes)?),
             ("flushing", "") => header.reads_denormals_as_zero = true,
+            ("observed", "") => header.is_observed = true,
             ("exact", "") => header.exact_bounds = true,
             (offset, known) if offset.starts_with('@') => {
                 let [first, second, ..] = numbers_in(known);
@@ -159,6 +160,7 @@ fn kind(text: &str) -> Parsed<Kind> {
     let [first, blocks, depth, height] = numbers_in(text);
     let mut kinds = vec![LaneBit, Ballot, ReadLane, Shuffle, Scatter, Signal, Signalled, Fence, Poll, Interrupt];
     kinds.extend([Prefetch, Clock, Claim, Active, Argument(first), Extract(first as u8), Marker(first)]);
+    kinds.push(Notice(first));
     kinds.extend([false, true].map(|is_exec| Phi { is_exec }));
     kinds.extend(Trap::ALL.map(|trap| TrapIf(trap, first)));
     kinds.extend(self::Op::ALL.iter().copied().map(Op));

@@ -45,6 +45,9 @@ impl Display for Header {
         if let Some(bytes) = self.lds_bytes {
             write!(f, " lds={bytes}")?;
         }
+        if self.is_observed {
+            f.write_str(" observed")?;
+        }
         if self.exact_bounds {
             f.write_str(" exact")?;
         }

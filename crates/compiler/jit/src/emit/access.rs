@@ -5,7 +5,7 @@
 
 use super::Emitter;
 use super::values::{Room, parameter};
-use crate::calls::{CallBuffer, Description, Site};
+use crate::calls::{CallBuffer, Description, Purpose, Site};
 use crate::x86;
 use rukh_exec::Shared;
 use rukh_ir::{Access, AccessArgs, Op, Space, Type, Value};
@@ -32,7 +32,7 @@ pub(super) struct PendingAccess<'a> {
     pub slow: String,
     /// How many bytes the checks against the site cover.
     span: u64,
-    site: u32,
+    pub site: u32,
     join: String,
     /// Each way's last block, and what it read.
     arrivals: Vec<(String, Vec<Operand>)>,
@@ -72,6 +72,7 @@ impl<'f> Emitter<'f> {
         self.site_of.insert(value, self.sites);
         let mut pending = self.begin_access(value, access);
         if let Strategy::Deferred(rows, layout) = plan.accesses[&value] {
+            self.tell_before(&pending);
             return self.defer_load(&mut pending, rows, layout);
         }
         let elements = self.access_by(&plan.accesses[&value], &mut pending);
@@ -107,6 +108,7 @@ impl<'f> Emitter<'f> {
 
     /// Gives the wanted elements.
     pub(super) fn access_by(&mut self, strategy: &Strategy, pending: &mut PendingAccess<'_>) -> Vec<Operand> {
+        self.tell_before(pending);
         self.in_side_branch(|emitter| match strategy {
             Strategy::Runtime | Strategy::Deferred(..) => emitter.out.jump(&pending.slow),
             Strategy::Rows(transfer) => emitter.by_rows(pending, *transfer),
@@ -124,7 +126,9 @@ impl<'f> Emitter<'f> {
             let ways = pending.arrivals.iter().map(|(from, read)| format!("[{}, %{from}]", read[at].name));
             assign!(self.out, pending.result, "phi {} {}", pending.result, ways.collect::<Vec<_>>().join(", "))
         };
-        (0..pending.wanted.len()).map(merge).collect()
+        let elements = (0..pending.wanted.len()).map(merge).collect();
+        self.tell_after(pending);
+        elements
     }
 
     /// Ends a way, which read these elements.
@@ -168,15 +172,15 @@ impl<'f> Emitter<'f> {
     }
 
     pub(super) fn site(&mut self, site: u32) -> Bounds {
-        let [lowest, count] =
-            [0, 8].map(|field| self.out.load_at(I64, &parameter("sites"), site as usize * size_of::<Site>() + field));
+        let load = |field| self.out.load_at(I64, &parameter("sites"), site as usize * size_of::<Site>() + field);
+        let [lowest, count] = [offset_of!(Site, lowest), offset_of!(Site, count)].map(load);
         Bounds { lowest, count }
     }
 
     /// Only one span can be asked for in one access.
     pub(super) fn bounds(&mut self, pending: &mut PendingAccess<'_>, span: u64) -> Bounds {
         if pending.is_global() {
-            self.sites += 1;
+            self.sites = pending.site + 1;
             pending.span = span;
             return self.site(pending.site);
         }
@@ -231,11 +235,44 @@ impl<'f> Emitter<'f> {
 
     /// With `copy`, what a load reads goes there too.
     pub(super) fn call_runtime(&mut self, pending: &PendingAccess<'_>, copy: Option<(&Operand, CopyLayout)>) {
+        self.call_for(Purpose::Make, pending, copy);
+    }
+
+    pub(super) fn call_for(
+        &mut self,
+        purpose: Purpose,
+        pending: &PendingAccess<'_>,
+        copy: Option<(&Operand, CopyLayout)>,
+    ) {
         let buffer = parameter("buffer");
         let done = self.out.fresh("done");
         // An access of no lanes may have any address: that of a buffer which is private memory after all, for one.
         let has_lanes = self.out.with_constant("icmp ne", &pending.mask, 0);
         self.out.continue_if(&has_lanes, &done, false);
+        let words = match purpose {
+            Purpose::TellAfter => Description::words(pending.access, None, 0, CopyLayout::default(), purpose),
+            _ => self.fill_buffer(purpose, pending, copy),
+        };
+        let name = format!("@\"description {words:?}\"");
+        self.out.globals.insert(format!("{name} = private constant {}", Operand::vector(I32, words.iter())));
+        let site = self.out.offset(&parameter("sites"), pending.site as usize * size_of::<Site>());
+        let arguments = format!("ptr %shared, i32 %wave, ptr %buffer, ptr {name}, {site}");
+        x86::call_access(&mut self.out, self.simd, &arguments);
+        let faulted = self.out.load_at(Ty::integer(8), &buffer, offset_of!(CallBuffer, faulted));
+        let is_sound = self.out.with_constant("icmp eq", &faulted, 0);
+        self.out.continue_if(&is_sound, "fault", true);
+        self.out.jump(&done);
+        self.out.start(&done);
+    }
+
+    /// Gives the description that goes with it.
+    fn fill_buffer(
+        &mut self,
+        purpose: Purpose,
+        pending: &PendingAccess<'_>,
+        copy: Option<(&Operand, CopyLayout)>,
+    ) -> [u32; 13] {
+        let buffer = parameter("buffer");
         let Addresses { ref access, mut base, index } = self.addresses_of_slow_way(pending);
         let index_type = index.ty.lanes.map(|_| if index.ty.one() == I64 { Type::I64 } else { Type::I32 });
         if index_type.is_some() {
@@ -251,17 +288,7 @@ impl<'f> Emitter<'f> {
 
         let layout = copy.map(|(_, layout)| layout).unwrap_or_default();
         self.out.store_at(&pending.pc, &buffer, offset_of!(CallBuffer, pc));
-        let words = Description::words(access, index_type, pending.span as u32, layout);
-        let name = format!("@\"description {words:?}\"");
-        self.out.globals.insert(format!("{name} = private constant {}", Operand::vector(I32, words.iter())));
-        let site = self.out.offset(&parameter("sites"), pending.site as usize * size_of::<Site>());
-        let arguments = format!("ptr %shared, i32 %wave, ptr %buffer, ptr {name}, {site}");
-        x86::call_access(&mut self.out, self.simd, &arguments);
-        let faulted = self.out.load_at(Ty::integer(8), &buffer, offset_of!(CallBuffer, faulted));
-        let is_sound = self.out.with_constant("icmp eq", &faulted, 0);
-        self.out.continue_if(&is_sound, "fault", true);
-        self.out.jump(&done);
-        self.out.start(&done);
+        Description::words(access, index_type, pending.span as u32, layout, purpose)
     }
 
     fn by_runtime(&mut self, pending: &mut PendingAccess<'_>) {

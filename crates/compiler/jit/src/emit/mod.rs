@@ -11,6 +11,7 @@ mod deferred;
 mod gather;
 mod indexed;
 mod local;
+mod observed;
 mod ops;
 mod pattern;
 mod permute;

@@ -161,6 +161,11 @@ impl Emitter<'_> {
                 let address = self.get(address);
                 self.prefetch(&address);
             }
+            (Kind::Notice(pc), &[active]) => {
+                let active = self.get(active);
+                let active = self.out.cast("zext", &active, I64);
+                put!(self.out, "call void @rukh_notice(ptr %shared, i32 %wave, i32 {}, {active})", pc as i32);
+            }
             (Kind::Poll, _) => self.poll(),
             (Kind::Interrupt, _) => self.interrupt(),
             (Kind::TrapIf(trap, pc), &[condition]) => {

@@ -51,7 +51,7 @@ pub(super) fn allocation(Neighbour { record, history, is_freed }: &Neighbour) ->
     Allocation { address, size, kind: kind.to_owned(), freed: *is_freed, allocated_at, freed_at }
 }
 
-pub(super) fn add_allocation(finding: &mut Finding, address: u64, neighbour: &Neighbour) {
+pub(crate) fn add_allocation(finding: &mut Finding, address: u64, neighbour: &Neighbour) {
     let record = neighbour.record;
     let allocation = allocation(neighbour);
     let bytes = |count: u64| counted(count as usize, "byte");

@@ -33,7 +33,7 @@ fn open(path: &str) -> Option<Arc<HostFile>> {
 pub(super) fn stack(trace: &Trace) -> Vec<Frame> {
     let maps = String::from_utf8_lossy(&std::fs::read("/proc/self/maps").unwrap_or_default()).into_owned();
     // A return address may already belong to the next line.
-    let places: Vec<_> = trace.0.iter().filter_map(|address| mapping(&maps, address - 1)).collect();
+    let places: Vec<_> = trace.addresses.iter().filter_map(|address| mapping(&maps, address - 1)).collect();
     let own = places.first().map(|place| place.0);
     let mut stack = Vec::new();
     for &(path, offset) in places.iter().skip_while(|place| Some(place.0) == own) {
@@ -47,13 +47,24 @@ pub(super) fn stack(trace: &Trace) -> Vec<Frame> {
             break;
         }
     }
+    stack.extend(trace.script.iter().map(|frame| Frame {
+        function: Some(frame.function.clone()),
+        file: Some(frame.file.clone()),
+        line: Some(frame.line),
+        system: frame.file.contains("/lib/python"),
+        ..Frame::default()
+    }));
     stack
+}
+
+pub(crate) fn host_site(trace: &Trace) -> Site {
+    Site::of_stack(stack(trace))
 }
 
 fn report_call(kind: FindingKind, message: String, address: u64, neighbour: &Neighbour) {
     let trace = Trace::here();
     rukh_report::count(format!("{kind:?} {trace:?}"), 1, || {
-        let site = Site::of_stack(stack(&trace));
+        let site = host_site(&trace);
         let hexadecimal = Some(format!("{address:#x}"));
         let mut finding = Finding { site, address: hexadecimal, ..Finding::new(kind, message) };
         add_allocation(&mut finding, address, neighbour);

@@ -27,6 +27,8 @@ pub(crate) struct Note {
     pub step: Step,
     pub timing: Timing,
     pub is_scalar: bool,
+    pub waits_for_stores: bool,
+    pub invalidates_cache: bool,
     /// Its number among the sources, if it makes an access.
     pub source: Option<usize>,
     /// With the mode that it was lifted for.
@@ -112,6 +114,8 @@ impl Subject {
             },
             timing: Timing::of(&instruction, access, &uses),
             is_scalar: instruction.opcode.format == Format::Smem,
+            waits_for_stores: instruction.waits_for_stores(),
+            invalidates_cache: instruction.invalidates_cache(),
             uses,
             source,
             meaning: OnceLock::new(),

@@ -1,10 +1,12 @@
 //! A kernel that is checked, and how its code addresses become the sites of findings.
 
 use crate::kernel::note::Notes;
+use crate::overrun::Variables;
 use rukh_lift::{Kernel, Lifter, Shape};
 use rukh_object::{CodeObject, demangle};
 use rukh_report::{Finding, FindingKind, Frame, Site};
 use std::ops::Range;
+use std::sync::atomic::AtomicBool;
 use std::sync::{Arc, OnceLock};
 
 /// Of a deep recursion, so many inner calls are named, and the outermost.
@@ -17,13 +19,28 @@ const CONTEXT: usize = 3;
 pub struct Subject {
     pub(crate) lifter: Lifter,
     pub(crate) device: usize,
-    object: Arc<CodeObject>,
+    pub(crate) object: Arc<CodeObject>,
     notes: OnceLock<Notes>,
+    pub(crate) has_all_waits: OnceLock<bool>,
+    /// It has read memory that was never written, and only the interpreter can follow that.
+    pub(crate) has_met_doubts: AtomicBool,
+    /// What was taken as one of its inputs has been written while it ran.
+    pub(crate) needs_every_load: AtomicBool,
+    pub(crate) variables: OnceLock<Variables>,
 }
 
 impl Subject {
     pub fn new(kernel: Kernel, object: Arc<CodeObject>, device: usize) -> Self {
-        Self { lifter: Lifter { kernel, shape: Shape::default() }, device, object, notes: OnceLock::new() }
+        Self {
+            lifter: Lifter { kernel, shape: Shape::default() },
+            device,
+            object,
+            notes: OnceLock::new(),
+            has_all_waits: OnceLock::new(),
+            has_met_doubts: AtomicBool::new(false),
+            needs_every_load: AtomicBool::new(false),
+            variables: OnceLock::new(),
+        }
     }
 
     pub(crate) fn kernel(&self) -> &Kernel {
@@ -51,7 +68,7 @@ impl Subject {
     }
 
     /// `calls` are return addresses, from the outermost on.
-    pub(crate) fn site(&self, pc: u32, calls: &[u32]) -> Site {
+    pub fn site(&self, pc: u32, calls: &[u32]) -> Site {
         let outermost = calls.first().filter(|_| calls.len() > MOST_CALLS);
         let callers = calls.iter().rev().take(MOST_CALLS).chain(outermost).map(|link| link.saturating_sub(4));
         let mut site = Site::of_stack([pc].into_iter().chain(callers).flat_map(|pc| self.frames(pc.into())).collect());
@@ -89,7 +106,7 @@ impl Subject {
     }
 
     /// The name and the pcs of the function that has `pc`.
-    fn function(&self, pc: u64) -> Option<(String, Range<u64>)> {
+    pub(crate) fn function(&self, pc: u64) -> Option<(String, Range<u64>)> {
         let (object, address) = self.object_at(pc);
         let around = object.functions().filter(|(_, at)| at.address <= address && address - at.address < at.size);
         let (name, symbol) = around.min_by_key(|&(name, _)| name)?;
@@ -117,6 +134,6 @@ pub(crate) fn source_frame(frame: rukh_object::Frame) -> Frame {
 }
 
 /// The id of a thread, from its number in a workgroup of this size.
-pub(crate) fn thread_id(number: u32, [width, height, _]: [u32; 3]) -> [u32; 3] {
+pub fn thread_id(number: u32, [width, height, _]: [u32; 3]) -> [u32; 3] {
     [number % width, number / width % height, number / width / height]
 }

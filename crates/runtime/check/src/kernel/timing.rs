@@ -6,7 +6,7 @@ use rukh_ir::{Access, Action};
 use rukh_isa::{Field, Format, Generation, Instruction};
 
 /// Before gfx12, the last two are one counter.
-#[derive(Clone, Copy, PartialEq, Eq)]
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub(crate) enum Queue {
     Vector,
     Lds,

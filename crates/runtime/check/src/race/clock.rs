@@ -26,6 +26,15 @@ struct Wave {
     time: u64,
     /// What its own workgroup did before this time is past.
     horizon: u64,
+    /// It has made a plain store to global memory, and has not waited for it.
+    has_open_store: bool,
+}
+
+impl Wave {
+    fn advance(&mut self, horizon: u64) {
+        self.time = 0;
+        self.horizon = self.horizon.max(horizon);
+    }
 }
 
 /// The latest times that an access has learnt of, from its own workgroup and from others.
@@ -44,6 +53,8 @@ pub(super) struct Clock {
     next: u64,
     /// What any workgroup did before this time is past.
     horizon: u64,
+    /// The horizon when the workgroup last emptied its cache, if it has.
+    acquired: Option<u64>,
     /// The phase that the last barrier began, and when.
     opened: (u64, u64),
     waves: Vec<Wave>,
@@ -51,17 +62,30 @@ pub(super) struct Clock {
 
 impl Clock {
     pub fn new(timeline: Arc<Timeline>) -> Self {
-        Self { timeline, group: 0, first: 0, next: 0, horizon: 0, opened: (0, 0), waves: Vec::new() }
+        Self {
+            timeline,
+            group: u64::MAX,
+            first: 0,
+            next: 0,
+            horizon: 0,
+            acquired: None,
+            opened: (0, 0),
+            waves: Vec::new(),
+        }
     }
 
     pub fn start(&mut self, group: u64, waves: usize) {
-        self.group = group;
+        // One that starts again still owns the times of its first attempt.
+        let is_new = std::mem::replace(&mut self.group, group) != group;
         self.take_block();
-        self.first = self.next;
+        if is_new {
+            self.first = self.next;
+        }
+        self.acquired = None;
         self.horizon = 1;
         self.opened = (0, 0);
         self.waves.clear();
-        self.waves.resize(waves, Wave { time: 0, horizon: self.first });
+        self.waves.resize(waves, Wave { horizon: self.next, ..Wave::default() });
     }
 
     /// It is later than all times that are in use.
@@ -86,17 +110,32 @@ impl Clock {
         self.waves[wave].time
     }
 
-    /// What the wave has done so far comes before a flag that it sets from here on.
+    /// In machine code, a fence that releases is no more than this wait.
     #[inline]
-    pub fn fence(&mut self, wave: usize) {
-        self.waves[wave].time = 0;
+    pub fn complete_stores(&mut self, wave: usize) {
+        self.waves[wave].has_open_store = false;
+    }
+
+    /// Any store to global memory may be a flag. What the wave has done so far comes before it, unless an earlier store
+    /// may still be under way.
+    #[inline]
+    pub fn begin_store(&mut self, wave: usize, is_plain: bool) {
+        let wave = &mut self.waves[wave];
+        if !wave.has_open_store {
+            wave.time = 0;
+        }
+        wave.has_open_store |= is_plain;
+    }
+
+    pub fn acquire(&mut self) {
+        self.acquired = Some(self.horizon);
     }
 
     pub fn pass_barrier(&mut self, wave: usize, phase: u64) {
         if phase > self.opened.0 {
             self.opened = (phase, self.tick());
         }
-        self.waves[wave] = Wave { time: 0, horizon: self.opened.1.max(self.waves[wave].horizon) };
+        self.waves[wave].advance(self.opened.1);
     }
 
     /// Another workgroup's accesses are past only if a fence came between them and its flag.
@@ -107,7 +146,7 @@ impl Clock {
         let horizon = news.others.max(news.own + 1);
         if horizon > self.waves[wave].horizon || news.others > self.horizon {
             self.horizon = self.horizon.max(news.others);
-            self.waves[wave] = Wave { time: 0, horizon: horizon.max(self.waves[wave].horizon) };
+            self.waves[wave].advance(horizon);
         }
     }
 
@@ -138,6 +177,16 @@ impl Past<'_> {
     pub fn is_concurrent(&self, stamp: Stamp) -> bool {
         let time = stamp.time();
         time >= self.horizon && (stamp.wave() != self.wave && time >= self.own_horizon || !self.is_own(time))
+    }
+
+    /// Whether another workgroup wrote so, and this one has learnt of that and not emptied its cache since.
+    #[inline(always)]
+    pub fn is_unacquired(&self, write: Stamp) -> bool {
+        (self.clock.acquired.unwrap_or(1)..self.clock.horizon).contains(&write.time()) && !self.is_own(write.time())
+    }
+
+    pub fn has_fenced(&self) -> bool {
+        self.clock.acquired.is_some()
     }
 
     #[inline(always)]

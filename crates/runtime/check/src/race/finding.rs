@@ -10,8 +10,11 @@ use rukh_exec::Touch;
 use rukh_ir::Space;
 use rukh_report::{Finding, FindingKind, Related, Site};
 
+const NO_ACQUIRE: &str = "a flag orders the two, but the cache may still have the old value; put __threadfence() \
+                          before the flag is set, and after it is read";
+
 pub(super) fn report(conflict: &Conflict, touch: &Touch<'_>, common: &Common, now: &mut Moment<'_>) {
-    let &Conflict { space, piece, earlier, plane } = conflict;
+    let &Conflict { space, piece, earlier, plane, lacks_acquire } = conflict;
     let address = piece.address + u64::from((piece.bytes & earlier.bytes()).trailing_zeros());
     // `printf` and `malloc` also synchronise through the host, which no check sees.
     let allocation = (space == Space::Global).then(|| now.shared.view.allocation(address)).flatten();
@@ -31,6 +34,7 @@ pub(super) fn report(conflict: &Conflict, touch: &Touch<'_>, common: &Common, no
         };
         let (who, help) = match group == now.shared.inputs.group_id {
             true => ("wave", "put __syncthreads() between the two, or make both atomic"),
+            false if lacks_acquire => ("workgroup", NO_ACQUIRE),
             false => ("workgroup", "make both atomic, or put them in different launches"),
         };
         let own = verb(touch.access.action, touch.access.bytes());

@@ -3,7 +3,8 @@
 use super::clock::{News, Past};
 use super::shadow::{Plane, Shadow, Signal, Stamp, Word};
 use crate::kernel::role::Role;
-use crate::moment::{Moment, address_bits};
+use crate::moment::{Moment, Part, Run, address_bits};
+use crate::streams::note_unseen_order;
 use rukh_exec::{Touch, lanes_of};
 use rukh_ir::{Action, Atomic, Op, Space};
 
@@ -23,36 +24,44 @@ pub(super) struct Conflict {
     pub piece: Piece,
     pub earlier: Stamp,
     pub plane: Plane,
+    /// The two are in order, but the cache may hide the earlier.
+    pub lacks_acquire: bool,
 }
 
 pub(super) struct Judge<'a, 'm> {
     touch: &'a Touch<'a>,
     space: Space,
-    lanes: u64,
+    runs: &'a [Run],
     stamp: Stamp,
     past: Past<'a>,
     now: &'a mut Moment<'m>,
     pub news: News,
+    pub has_met_equal_writes: bool,
     /// The first.
     pub conflict: Option<Conflict>,
 }
 
 impl<'a, 'm> Judge<'a, 'm> {
     #[inline]
-    pub fn new(
-        touch: &'a Touch<'a>,
-        part: (Space, u64),
-        stamp: Stamp,
-        past: Past<'a>,
-        now: &'a mut Moment<'m>,
-    ) -> Self {
-        Self { touch, space: part.0, lanes: part.1, stamp, past, now, news: News::default(), conflict: None }
+    pub fn new(touch: &'a Touch<'a>, part: Part<'a>, stamp: Stamp, past: Past<'a>, now: &'a mut Moment<'m>) -> Self {
+        Self {
+            touch,
+            space: part.space,
+            runs: part.runs,
+            stamp,
+            past,
+            now,
+            news: News::default(),
+            has_met_equal_writes: false,
+            conflict: None,
+        }
     }
 
     pub fn examine(&mut self, role: Role, shadow: &mut Shadow) {
         match role {
-            Role::Read => self.each_piece(shadow, |judge, word, piece| {
+            Role::Read => self.each_run(shadow, Plane::Read, |judge, word, piece| {
                 judge.check(word, piece, Plane::Atomic);
+                judge.check_acquired(word, piece);
                 judge.read(word, piece);
             }),
             Role::Opening => self.each_piece(shadow, |judge, word, piece| {
@@ -63,7 +72,7 @@ impl<'a, 'm> Judge<'a, 'm> {
                 word.set_signal(Signal { is_flag: true, ..word.signal() });
                 judge.acquire(word);
             }),
-            Role::Write => self.each_piece(shadow, Self::write),
+            Role::Write => self.each_run(shadow, Plane::Write, Self::write),
             Role::Publish => self.each_piece(shadow, Self::check_atomic),
             Role::Update { returns } => {
                 self.each_piece(shadow, |judge, word, piece| judge.update(word, piece, returns))
@@ -80,18 +89,48 @@ impl<'a, 'm> Judge<'a, 'm> {
         });
     }
 
+    /// For a plain read or write, which `plane` records. Only runs that may conflict go to `visit`.
+    #[inline(always)]
+    fn each_run(&mut self, shadow: &mut Shadow, plane: Plane, mut visit: impl FnMut(&mut Self, Word<'_>, Piece)) {
+        for run in self.runs {
+            if !self.record_if_clear(shadow, run, plane) {
+                self.each_piece_of(shadow, run, &mut visit);
+            }
+        }
+    }
+
+    /// Records a run of whole words at once, if all that they remember is in the wave's past.
+    #[inline(always)]
+    fn record_if_clear(&self, shadow: &mut Shadow, run: &Run, plane: Plane) -> bool {
+        let bytes = self.touch.access.bytes();
+        let words_per_lane = bytes / 4;
+        let Some(row) = shadow.row(self.space == Space::Lds, run.start..run.end) else { return false };
+        let is_concurrent = |stamp| self.past.is_concurrent(stamp);
+        let is_clear = bytes.is_multiple_of(4)
+            && !row.has_any(Plane::Atomic, is_concurrent)
+            && !row.has_any(Plane::Write, |stamp| is_concurrent(stamp) || self.past.is_unacquired(stamp))
+            && (plane == Plane::Read || !row.has_flag() && !row.has_any(Plane::Read, is_concurrent));
+        if is_clear {
+            let first = self.stamp.after(Stamp::default(), self.now.lane(run.first_lane), 15);
+            row.record(plane, first, words_per_lane as usize, |old| plane == Plane::Read && is_concurrent(old));
+        }
+        is_clear
+    }
+
     #[inline(always)]
     fn each_piece(&mut self, shadow: &mut Shadow, mut visit: impl FnMut(&mut Self, Word<'_>, Piece)) {
+        for run in self.runs {
+            self.each_piece_of(shadow, run, &mut visit);
+        }
+    }
+
+    #[inline(always)]
+    fn each_piece_of(&mut self, shadow: &mut Shadow, run: &Run, visit: &mut impl FnMut(&mut Self, Word<'_>, Piece)) {
         let length = self.touch.access.bytes();
         let bits = address_bits(self.space);
         let is_lds = self.space == Space::Lds;
-        let mut last = None;
-        let is_load = self.touch.access.action == Action::Load;
-        for lane in lanes_of(self.lanes) {
+        for lane in lanes_of(run.lanes) {
             let start = self.touch.addresses[lane] & bits;
-            if last.replace(start) == Some(start) && is_load {
-                continue;
-            }
             let mut word = start / 4;
             let mut left = (u64::MAX >> (64 - length.min(64))) as u128;
             left <<= start % 4;
@@ -114,7 +153,21 @@ impl<'a, 'm> Judge<'a, 'm> {
     fn check(&mut self, word: Word<'_>, piece: Piece, plane: Plane) {
         let earlier = word.get(plane);
         if self.clashes(earlier, piece) {
-            self.suspect(word, Conflict { space: self.space, piece, earlier, plane });
+            self.suspect(word, Conflict { space: self.space, piece, earlier, plane, lacks_acquire: false });
+        }
+    }
+
+    /// A cache holds only what has been read through it. Much code relies on that, and has a fence only on the writer's
+    /// side. So a workgroup that has passed any fence is trusted, unless it read the word before that was written.
+    #[inline(always)]
+    fn check_acquired(&mut self, word: Word<'_>, piece: Piece) {
+        let earlier = word.get(Plane::Write);
+        if self.past.is_unacquired(earlier) && earlier.bytes() & piece.bytes != 0 && !self.now.note.is_scalar {
+            let read = word.get(Plane::Read).time();
+            if !self.past.has_fenced() || read < earlier.time() && read > 0 && self.past.is_own(read) {
+                let plane = Plane::Write;
+                self.suspect(word, Conflict { space: self.space, piece, earlier, plane, lacks_acquire: true });
+            }
         }
     }
 
@@ -165,6 +218,7 @@ impl<'a, 'm> Judge<'a, 'm> {
                 self.check(word, piece, Plane::Read);
             }
             word.set(Plane::Read, Stamp::default());
+            self.has_met_equal_writes = true;
         } else {
             [Plane::Write, Plane::Read, Plane::Atomic].into_iter().for_each(|plane| self.check(word, piece, plane));
         }
@@ -175,6 +229,9 @@ impl<'a, 'm> Judge<'a, 'm> {
         let signal = word.signal();
         if returns && !signal.is_flag && self.polls(word, piece) {
             word.set_signal(Signal { is_flag: true, ..signal });
+        }
+        if word.signal().is_flag && self.space == Space::Global {
+            note_unseen_order();
         }
         if !self.is_futile(word, piece) {
             self.check_atomic(word, piece);

@@ -6,16 +6,18 @@ mod judge;
 mod shadow;
 
 use crate::kernel::role::Role;
-use crate::kernel::timing::Timing;
-use crate::moment::{Moment, by_space};
+use crate::moment::{Moment, Part};
+use crate::streams::note_unseen_order;
 use clock::{Clock, Timeline};
 use judge::Judge;
 use rukh_exec::{Shared, Touch, lanes_of};
 use rukh_ir::{Action, Space};
+pub(crate) use shadow::Plane;
 use shadow::{Global, Shadow, Stamp};
 use std::collections::VecDeque;
+use std::ops::Range;
 use std::sync::Arc;
-use std::sync::atomic::Ordering::Relaxed;
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
 /// So many reads may lie between one and the atomic that it opens.
 const REMEMBERED_READS: usize = 16;
@@ -26,11 +28,23 @@ pub(crate) struct Common {
     block: [u32; 3],
     timeline: Arc<Timeline>,
     global: Arc<Global>,
+    pub writes_host_memory: AtomicBool,
 }
 
 impl Common {
     pub fn new(threads: [u32; 3], block: [u32; 3]) -> Self {
-        Self { threads, block, timeline: Arc::default(), global: Arc::default() }
+        Self {
+            threads,
+            block,
+            timeline: Arc::default(),
+            global: Arc::default(),
+            writes_host_memory: AtomicBool::new(false),
+        }
+    }
+
+    /// The global memory that the launch has used in one way, in rising order, with the number of a source for each.
+    pub fn stretches(&self, plane: Plane) -> Vec<(Range<u64>, usize)> {
+        self.global.stretches(plane)
     }
 
     fn groups(&self) -> [u64; 3] {
@@ -59,13 +73,15 @@ pub(crate) struct Races {
     /// For each wave, the sources of its last reads, and the first lane's address in each.
     last_reads: [VecDeque<(usize, u64)>; u32::BITS as usize],
     is_full: bool,
+    /// A word of LDS has served as a flag, or two writes of it were let pass because their values were equal.
+    pub has_weighed_lds_values: bool,
 }
 
 impl Races {
     pub fn new(common: Arc<Common>) -> Self {
         let clock = Clock::new(common.timeline.clone());
         let shadow = Shadow::new(common.global.clone());
-        Self { common, clock, shadow, last_reads: Default::default(), is_full: false }
+        Self { common, clock, shadow, last_reads: Default::default(), is_full: false, has_weighed_lds_values: false }
     }
 
     pub fn start(&mut self, shared: &Shared, waves: usize) {
@@ -79,29 +95,50 @@ impl Races {
     pub fn instruction(&mut self, now: &Moment<'_>, entered: Option<u64>) {
         let wave = now.wave.index as usize;
         entered.inspect(|&phase| self.clock.pass_barrier(wave, phase));
-        // In machine code, a fence that releases is no more than a wait.
-        if matches!(now.note.timing, Timing::Wait(_)) {
-            self.clock.fence(wave);
+        if now.note.waits_for_stores {
+            self.clock.complete_stores(wave);
+        }
+        if now.note.invalidates_cache {
+            self.clock.acquire();
         }
     }
 
-    pub fn access(&mut self, touch: &Touch<'_>, now: &mut Moment<'_>) {
-        let Some((number, source)) = now.note.source.and_then(|at| Some((at, now.subject.notes().source(at)?))) else {
-            return;
+    #[inline]
+    pub fn access(&mut self, touch: &Touch<'_>, part: Part<'_>, now: &mut Moment<'_>) {
+        let Some(number) = now.note.source.filter(|_| part.space != Space::Private) else { return };
+        let Some(source) = now.subject.notes().source(number) else { return };
+        let role = match (source.role(), part.space) {
+            // The second half of a load that goes straight to LDS.
+            _ if (source.access.action, touch.access.action) == (Action::Load, Action::Store) => Role::Write,
+            (Role::Volatile, Space::Lds) => Role::Read,
+            (Role::Volatile, _) => Role::Poll,
+            (role, _) => role,
         };
-        for (space, lanes) in by_space(touch).filter(|&(space, _)| space != Space::Private) {
-            let role = match (source.role(), space) {
-                // The second half of a load that goes straight to LDS.
-                _ if (source.access.action, touch.access.action) == (Action::Load, Action::Store) => Role::Write,
-                (Role::Volatile, Space::Lds) => Role::Read,
-                (Role::Volatile, _) => Role::Poll,
-                (role, _) => role,
-            };
-            if space == Space::Global && !matches!(role, Role::Read | Role::Opening) {
-                self.shadow.lock(lanes_of(lanes).map(|lane| touch.addresses[lane]));
-            }
-            self.learn_of_opening(touch, lanes, role, number, now);
-            self.follow(touch, (space, lanes), role, number, now);
+        if part.space == Space::Global && !matches!(role, Role::Read | Role::Opening) {
+            self.shadow.lock(part.runs);
+            self.look_for_signals(role, part, now.shared);
+        }
+        if part.space == Space::Global && touch.access.action != Action::Load {
+            self.clock.begin_store(now.wave.index as usize, role == Role::Write);
+        }
+        self.learn_of_opening(touch, part.lanes, role, number, now);
+        self.follow(touch, part, role, number, now);
+        // Compiled code does not say when a plain load is over.
+        if touch.is_compiled && touch.access.action == Action::Load && !source.access.coherent {
+            self.unlock();
+        }
+    }
+
+    /// A poll may wait for another stream, and a lone store or an atomic in the host's memory may be a sign to the host.
+    #[inline]
+    fn look_for_signals(&self, role: Role, part: Part<'_>, shared: &mut Shared) {
+        let allocation = shared.view.allocation(part.runs[0].start);
+        let is_of_host = allocation.is_none_or(|allocation| !allocation.record.is_on_device());
+        if is_of_host && !self.common.writes_host_memory.load(Relaxed) {
+            self.common.writes_host_memory.store(true, Relaxed);
+        }
+        if role == Role::Poll || is_of_host && (role != Role::Write || part.lanes.count_ones() == 1) {
+            note_unseen_order();
         }
     }
 
@@ -127,12 +164,14 @@ impl Races {
         self.shadow.unlock();
     }
 
-    fn follow(&mut self, touch: &Touch<'_>, part: (Space, u64), role: Role, source: usize, now: &mut Moment<'_>) {
+    fn follow(&mut self, touch: &Touch<'_>, part: Part<'_>, role: Role, source: usize, now: &mut Moment<'_>) {
         let wave = now.wave.index as usize;
-        let is_lds = part.0 == Space::Lds;
+        let is_lds = part.space == Space::Lds;
         let Some(stamp) = self.stamp(source, wave) else { return };
         let mut judge = Judge::new(touch, part, stamp, self.clock.view(wave, is_lds), now);
         judge.examine(role, &mut self.shadow);
+        self.has_weighed_lds_values |=
+            is_lds && (judge.has_met_equal_writes || !matches!(role, Role::Read | Role::Write));
         let news = judge.news;
         let conflict = judge.conflict;
         self.clock.learn(wave, news);

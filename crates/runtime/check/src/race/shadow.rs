@@ -1,7 +1,9 @@
 //! What is remembered of each word that a launch has touched.
 
+use crate::moment::Run;
 use parking_lot::Mutex;
 use rustc_hash::FxHashMap;
+use std::ops::Range;
 use std::sync::atomic::{AtomicU64, Ordering};
 use std::sync::{Arc, OnceLock};
 
@@ -79,13 +81,17 @@ pub(super) struct Signal {
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub(super) enum Plane {
+pub(crate) enum Plane {
     Write,
     Read,
     Atomic,
 }
 
 type Cells = OnceLock<Box<[AtomicU64; WORDS]>>;
+
+fn new_cells() -> Box<[AtomicU64; WORDS]> {
+    Box::new([const { AtomicU64::new(0) }; WORDS])
+}
 
 /// Each plane takes memory only once it is used.
 #[derive(Default)]
@@ -109,7 +115,7 @@ impl Word<'_> {
 
     #[inline(always)]
     fn store(self, cells: &Cells, bits: u64) {
-        cells.get_or_init(|| Box::new([const { AtomicU64::new(0) }; WORDS]))[self.at].store(bits, Ordering::Relaxed);
+        cells.get_or_init(new_cells)[self.at].store(bits, Ordering::Relaxed);
     }
 
     #[inline(always)]
@@ -134,12 +140,86 @@ impl Word<'_> {
     }
 }
 
+/// The records of adjacent words. Most of those were made by one access, so a question is asked once for each access.
+pub(super) struct Row<'p> {
+    page: &'p Page,
+    words: Range<usize>,
+}
+
+impl Row<'_> {
+    #[inline(always)]
+    fn cells<'c>(&self, plane: &'c Cells) -> &'c [AtomicU64] {
+        plane.get().map_or(&[], |cells| &cells[self.words.clone()])
+    }
+
+    /// `holds` must be false for a word that has no stamp.
+    #[inline(always)]
+    pub fn has_any(&self, plane: Plane, holds: impl Fn(Stamp) -> bool) -> bool {
+        let mut cleared = 0;
+        self.cells(&self.page.stamps[plane as usize]).iter().any(|cell| {
+            let bits = cell.load(Ordering::Relaxed);
+            std::mem::replace(&mut cleared, bits >> Stamp::WAVE) != bits >> Stamp::WAVE && holds(Stamp(bits))
+        })
+    }
+
+    #[inline(always)]
+    pub fn has_flag(&self) -> bool {
+        self.cells(&self.page.signals).iter().any(|cell| cell.load(Ordering::Relaxed) & 1 != 0)
+    }
+
+    /// `first` is the stamp of the first lane, and the others follow it. A word keeps an old stamp that `stays`.
+    #[inline(always)]
+    pub fn record(&self, plane: Plane, first: Stamp, words_per_lane: usize, stays: impl Fn(Stamp) -> bool) {
+        let cells = &self.page.stamps[plane as usize].get_or_init(new_cells)[self.words.clone()];
+        let mut asked = 0;
+        let mut is_kept = false;
+        let mut stamp = first.0;
+        let mut words_left = words_per_lane;
+        for cell in cells {
+            let old = cell.load(Ordering::Relaxed);
+            if old >> Stamp::WAVE != asked {
+                asked = old >> Stamp::WAVE;
+                is_kept = stays(Stamp(old));
+            }
+            if !is_kept {
+                cell.store(stamp, Ordering::Relaxed);
+            }
+            words_left -= 1;
+            if words_left == 0 {
+                words_left = words_per_lane;
+                stamp += 1 << Stamp::LANE;
+            }
+        }
+    }
+}
+
 /// The pages of global memory, for all of a launch's workgroups.
 #[derive(Default)]
 pub(super) struct Global {
     shards: [Mutex<FxHashMap<u64, Arc<Page>>>; SHARDS],
     /// Each bit locks the pages whose numbers end alike.
     locks: AtomicU64,
+}
+
+impl Global {
+    /// Only whole words count, since another stream may use the rest of one.
+    pub fn stretches(&self, plane: Plane) -> Vec<(Range<u64>, usize)> {
+        let mut pages: Vec<_> = self.shards.iter().flat_map(|shard| shard.lock().clone()).collect();
+        pages.sort_unstable_by_key(|(number, _)| *number);
+        let mut stretches: Vec<(Range<u64>, usize)> = Vec::new();
+        for (number, page) in &pages {
+            let cells = page.stamps[plane as usize].get().into_iter().flat_map(|cells| cells.iter());
+            for (cell, address) in cells.zip((4 * WORDS as u64 * number..).step_by(4)) {
+                let stamp = Stamp(cell.load(Ordering::Relaxed));
+                match stretches.last_mut() {
+                    _ if stamp.bytes() != 15 => {}
+                    Some((last, source)) if (last.end, *source) == (address, stamp.source()) => last.end += 4,
+                    _ => stretches.push((address..address + 4, stamp.source())),
+                }
+            }
+        }
+        stretches
+    }
 }
 
 /// The pages as one observer reaches them.
@@ -185,6 +265,14 @@ impl Shadow {
         Some(Word { page: &self.held[self.last.1], at })
     }
 
+    /// `None` unless the bytes are whole words of one page.
+    #[inline(always)]
+    pub fn row(&mut self, is_lds: bool, bytes: Range<u64>) -> Option<Row<'_>> {
+        let Word { page, at } = self.word(is_lds, bytes.start / 4)?;
+        let end = at + ((bytes.end - bytes.start) / 4) as usize;
+        ((bytes.start | bytes.end).is_multiple_of(4) && end <= WORDS).then_some(Row { page, words: at..end })
+    }
+
     #[inline(never)]
     fn fetch(&mut self, number: u64) -> usize {
         if self.held.len() == MOST_KNOWN_PAGES {
@@ -197,8 +285,9 @@ impl Shadow {
     }
 
     /// Until [`Self::unlock`], no other thread writes or polls these addresses, so memory and its record agree.
-    pub fn lock(&mut self, addresses: impl Iterator<Item = u64>) {
-        let wanted = addresses.fold(0, |all, address| all | 1 << (address / (4 * WORDS as u64) % 64));
+    pub fn lock(&mut self, runs: &[Run]) {
+        let lock_of = |address: u64| 1 << (address / (4 * WORDS as u64) % 64);
+        let wanted = runs.iter().fold(0, |all, run| all | lock_of(run.start) | lock_of(run.end - 1));
         let take = |held: u64| (held & wanted == 0).then_some(held | wanted);
         while self.global.locks.fetch_update(Ordering::Acquire, Ordering::Relaxed, take).is_err() {
             std::thread::yield_now();

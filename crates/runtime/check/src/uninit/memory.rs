@@ -4,15 +4,12 @@
 //! came from and what has been done with it, since a value often passes through them and is never used.
 
 use super::doubt::{Doubt, Origin};
-use crate::moment::address_bits;
-use rukh_exec::{Shared, Touch, lanes_of};
+use crate::moment::Part;
+use rukh_exec::Shared;
 use rukh_ir::Space;
 use rukh_memory::Written;
 use rustc_hash::FxHashMap;
 use std::ops::Range;
-
-/// Lanes that lie so close together are first tested as one.
-const NEAR: u64 = 2048;
 
 /// Some bytes that one thread touches.
 #[derive(Clone, Copy)]
@@ -67,19 +64,16 @@ impl Memory {
 
     /// Whether these lanes read only bytes that are sure.
     #[inline]
-    pub fn is_sure(&self, touch: &Touch<'_>, (space, lanes): (Space, u64), shared: &mut Shared) -> bool {
-        let addresses = lanes_of(lanes).map(|lane| touch.addresses[lane] & address_bits(space));
-        let (least, most) =
-            addresses.fold((u64::MAX, 0), |(least, most), address| (address.min(least), address.max(most)));
-        most - least <= NEAR && self.has_all(space, least..most.saturating_add(touch.access.bytes()), shared)
-            || runs(touch, space, lanes).all(|run| self.has_all(space, run, shared))
+    pub fn is_sure(&self, part: Part<'_>, shared: &mut Shared) -> bool {
+        part.runs.iter().all(|run| self.has_all(part.space, run.start..run.end, shared))
     }
 
     /// These lanes write values that are sure.
     #[inline]
-    pub fn write_sure(&self, touch: &Touch<'_>, (space, lanes): (Space, u64), shared: &mut Shared) {
-        for run in runs(touch, space, lanes) {
-            self.record(space, run, shared).inspect(|(written, range)| written.set(range.clone(), true));
+    pub fn write_sure(&self, part: Part<'_>, shared: &mut Shared) {
+        for run in part.runs {
+            let record = self.record(part.space, run.start..run.end, shared);
+            record.inspect(|(written, range)| written.set(range.clone(), true));
         }
     }
 
@@ -119,19 +113,4 @@ impl Memory {
             }
         }
     }
-}
-
-/// The bytes that some lanes touch, with those of neighbours joined.
-#[inline]
-fn runs(touch: &Touch<'_>, space: Space, lanes: u64) -> impl Iterator<Item = Range<u64>> {
-    let mut starts = lanes_of(lanes).map(move |lane| touch.addresses[lane] & address_bits(space)).peekable();
-    std::iter::from_fn(move || {
-        let start = starts.next()?;
-        let bytes = touch.access.bytes();
-        let mut end = start.saturating_add(bytes);
-        while let Some(next) = starts.next_if(|next| (start..=end).contains(next)) {
-            end = end.max(next.saturating_add(bytes));
-        }
-        Some(start..end)
-    })
 }

@@ -4,13 +4,16 @@ mod threads;
 mod waiting;
 
 use crate::dispatch::Dispatch;
+use crate::ordering::{self, Reach};
 use crate::transfer::Chunked;
 use crate::{Failure, Point, Stream, Transfer, Watch};
+use rukh_check::streams::{Effects, note_unseen_order};
 use rukh_exec::Workgroup;
 use smallvec::SmallVec;
 use std::cmp::Reverse;
 use std::collections::binary_heap::PeekMut;
 use std::collections::{BTreeMap, BinaryHeap, VecDeque};
+use std::ops::Range;
 use std::sync::atomic::{AtomicU64, AtomicUsize, Ordering};
 use std::sync::{Arc, Mutex, MutexGuard, OnceLock, PoisonError};
 use std::time::{Duration, Instant};
@@ -30,7 +33,11 @@ pub struct Threads {
 }
 
 /// Something for a stream to do.
-pub struct Work(Command);
+pub struct Work {
+    command: Command,
+    /// The memory that it frees.
+    freed: Option<Range<u64>>,
+}
 
 enum Command {
     Job(Arc<Job>),
@@ -62,30 +69,52 @@ pub trait Shared: Send + Sync {
 }
 
 impl Work {
+    fn of(command: Command) -> Self {
+        Self { command, freed: None }
+    }
+
+    /// As [`Self::instant`], for an action after which the memory may not be used.
+    pub fn freeing(memory: Range<u64>, action: impl FnOnce() + Send + 'static) -> Self {
+        Self { freed: Some(memory), ..Self::instant(action) }
+    }
+
+    fn reach(&self) -> Reach {
+        let effects = match (&self.command, &self.freed) {
+            (_, Some(memory)) => Some(Effects::of_free(memory.clone())),
+            (Command::Job(job), _) => match &**job {
+                Job::Dispatch(dispatch) => dispatch.checks.as_ref().and_then(Effects::of_launch),
+                Job::Transfer(chunked) => Some(chunked.transfer.effects(true)),
+                Job::Shared(_) => None,
+            },
+            _ => return Reach::Nothing,
+        };
+        effects.map_or(Reach::Unknown, |effects| Reach::Known(Box::new(effects)))
+    }
+
     pub(crate) fn dispatch(dispatch: Dispatch) -> Self {
-        Self(Command::Job(Arc::new(Job::Dispatch(dispatch))))
+        Self::of(Command::Job(Arc::new(Job::Dispatch(dispatch))))
     }
 
     pub fn transfer(transfer: Transfer) -> Self {
-        Self(Command::Job(Arc::new(Job::Transfer(Chunked::new(transfer)))))
+        Self::of(Command::Job(Arc::new(Job::Transfer(Chunked::new(transfer)))))
     }
 
     pub fn shared(work: impl Shared + 'static) -> Self {
-        Self(Command::Job(Arc::new(Job::Shared(Box::new(work)))))
+        Self::of(Command::Job(Arc::new(Job::Shared(Box::new(work)))))
     }
 
     /// It runs on a thread of its own, even if the device has failed, and may block.
     pub fn callback(callback: impl FnOnce(Result<(), Failure>) + Send + 'static) -> Self {
-        Self(Command::Callback(Box::new(callback)))
+        Self::of(Command::Callback(Box::new(callback)))
     }
 
     pub fn wait(point: Point) -> Self {
-        Self(Command::Wait(point))
+        Self::of(Command::Wait(point))
     }
 
     /// It runs as soon as its turn comes, even if the device has failed. It must be quick, and may not touch a stream.
     pub fn instant(action: impl FnOnce() + Send + 'static) -> Self {
-        Self(Command::Instant(Box::new(action)))
+        Self::of(Command::Instant(Box::new(action)))
     }
 }
 
@@ -180,13 +209,15 @@ pub(crate) struct Scheduler {
     progressed: ConditionVariable,
     pub most_workers: usize,
     hooks: Threads,
+    /// Only while races are looked for.
+    pub ordering: Option<Arc<ordering::Ordering>>,
     /// In a forked child, the one that took its place.
     successor: OnceLock<Arc<Self>>,
 }
 
 impl Scheduler {
     /// Threads start when there is work for them.
-    pub fn new(most_workers: usize, hooks: Threads) -> Arc<Self> {
+    pub fn new(most_workers: usize, hooks: Threads, ordering: Option<Arc<ordering::Ordering>>) -> Arc<Self> {
         Arc::new(Self {
             state: Mutex::default(),
             work_arrivals: AtomicU64::new(0),
@@ -196,6 +227,7 @@ impl Scheduler {
             progressed: ConditionVariable::default(),
             most_workers,
             hooks,
+            ordering,
             successor: OnceLock::new(),
         })
     }
@@ -205,7 +237,7 @@ impl Scheduler {
     }
 
     pub fn hand_over(&self) {
-        let _ = self.successor.set(Self::new(self.most_workers, self.hooks));
+        let _ = self.successor.set(Self::new(self.most_workers, self.hooks, self.ordering.clone()));
     }
 
     /// The lock is held for moments, and a thread that sleeps on it loses far more than that.
@@ -220,8 +252,13 @@ impl Scheduler {
         self.state.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
-    pub fn submit(self: &Arc<Self>, stream: &Arc<Stream>, Work(command): Work) -> Point {
+    pub fn submit(self: &Arc<Self>, stream: &Arc<Stream>, work: Work) -> Point {
+        let followed = self.ordering.as_ref().map(|ordering| (ordering, work.reach()));
+        let command = work.command;
         let mut locked = self.lock();
+        if let Some((ordering, reach)) = followed {
+            ordering.note_queued(stream, if let Command::Wait(point) = &command { Some(point) } else { None }, reach);
+        }
         if let (true, Command::Job(job)) = (locked.queues.is_empty() && locked.pauses == 0, &command)
             && job.is_brief()
         {
@@ -265,6 +302,10 @@ impl Scheduler {
     }
 
     fn count_done(&self, state: &mut State, stream: &Arc<Stream>) {
+        // The host may learn of it as soon as it is counted.
+        if let Some(ordering) = &self.ordering {
+            ordering.note_done(stream, stream.completed.load(Ordering::Relaxed) + 1);
+        }
         let completed = stream.completed.fetch_add(1, Ordering::Release) + 1;
         self.progress(completed, stream);
         let Some(queue) = state.queues.get_mut(&stream.id) else { return };
@@ -311,6 +352,7 @@ impl Scheduler {
             match command {
                 Command::Job(job) if !stream.device.is_halted() => self.offer(state, job, stream, None),
                 Command::Callback(callback) => {
+                    note_unseen_order();
                     state.callbacks.push_back((callback, stream));
                     self.call_callback_thread(state);
                 }

@@ -45,6 +45,10 @@ impl Job {
         }
     }
 
+    fn wants_help(&self) -> bool {
+        self.has_work() && !matches!(self, Job::Dispatch(dispatch) if dispatch.is_stepped())
+    }
+
     pub(super) fn is_brief(&self) -> bool {
         match self {
             Job::Dispatch(dispatch) => dispatch.is_brief(),
@@ -67,8 +71,8 @@ impl State {
     /// Takes the job that a worker should go to.
     fn choose(&mut self) -> Option<Running> {
         (self.pauses == 0).then_some(())?;
-        let has_work =
-            |running: &Running| running.workers == 0 || running.job.has_work() && !running.stream.device.is_halted();
+        let wants_help = |running: &Running| running.job.wants_help() && !running.stream.device.is_halted();
+        let has_work = |running: &Running| running.workers == 0 || wants_help(running);
         let is_fair = self.choices % FAIR_CHOICE == FAIR_CHOICE - 1;
         let open = self.jobs.iter().enumerate().filter(|(_, running)| has_work(running)).take(MOST_CANDIDATES);
         let (at, _) = open.min_by_key(|(_, running)| if is_fair { 0 } else { running.stream.priority })?;
@@ -244,6 +248,7 @@ impl Scheduler {
             IN_CALLBACK_OF.set(stream.id);
             catch_unwind(AssertUnwindSafe(|| callback(stream.device.status())))
                 .unwrap_or_else(|_| fail_internally(&stream.device, "rukh's own code failed".to_owned()));
+            rukh_check::streams::note_unseen_order();
             state = self.lock();
             state.threads.free_callback_threads += 1;
             self.complete(&mut state, &stream);

@@ -2,6 +2,7 @@
 
 use crate::Result;
 use rukh_device::{Device, Platform, Point, Stream, Work};
+use rukh_settings::Checks;
 use std::sync::Arc;
 
 /// How many branches of a graph run side by side on a device.
@@ -41,7 +42,8 @@ impl Lanes {
             None => self.add_lane(device),
         };
         for end in dependencies.iter().map(|&earlier| &self.ends[earlier]).chain(&self.floor) {
-            if !end.is_in(&stream) && !end.is_reached() {
+            // The race check must know of each dependency.
+            if !end.is_in(&stream) && (!end.is_reached() || Checks::chosen().race) {
                 self.platform.submit_anyway(&stream, Work::wait(end.clone()));
             }
         }

@@ -4,7 +4,7 @@ use super::{advice, graph_memory, pool};
 use crate::code::binary;
 use crate::error::require;
 use crate::process::{SPACE, current_device, platform};
-use crate::{Address, Error, Result, host};
+use crate::{Address, Error, Result, host, python};
 use rukh_memory::{Allocation, Budget, MemoryKind, Record};
 use rukh_settings::Checks;
 use std::sync::Arc;
@@ -37,7 +37,7 @@ pub fn allocate(size: u64, kind: MemoryKind, flags: u32) -> Result<Address> {
 
 /// Gives the address of an allocation that goes to the program.
 pub(super) fn hand_out(allocation: &Allocation) -> Address {
-    allocation.note_made();
+    allocation.note_made(python::trace());
     // The host writes every other kind of memory without a call.
     if Checks::chosen().uninit && (allocation.record.kind, allocation.record.flags) == (MemoryKind::Device, 0) {
         allocation.follow_writes();

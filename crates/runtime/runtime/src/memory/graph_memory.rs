@@ -12,6 +12,7 @@ use crate::{Address, Error, Result};
 use parking_lot::Mutex;
 use rukh_device::{Device, Stream, Work};
 use rukh_memory::{Allocation, Budget, Lease, MemoryKind, Record};
+use rukh_settings::Checks;
 use std::collections::BTreeMap;
 use std::sync::{Arc, Weak};
 
@@ -64,6 +65,7 @@ impl Account {
     fn start_use(&mut self, record: Record) {
         let Some(block) = self.blocks.get_mut(&record.start) else { return };
         block.users += 1;
+        block.allocation.set_withdrawn(false);
         if block.users == 1 && self.spare.remove(&record.start).is_none() {
             self.trim(record.size);
             self.reserved.add(record.size);
@@ -74,6 +76,7 @@ impl Account {
         let Some(block) = self.blocks.get_mut(&record.start) else { return };
         block.users -= 1;
         if block.users == 0 {
+            block.allocation.set_withdrawn(Checks::chosen().memory);
             self.spare.insert(record.start, block.allocation.clone());
         }
     }

@@ -126,7 +126,7 @@ impl Pool {
     /// Takes a spare block that work in this stream can use at once.
     fn reuse(&mut self, size: u64, stream: &Stream) -> Option<Arc<Allocation>> {
         // A block that is used again would hide a stale pointer, and seem to have been written.
-        if Checks::chosen().memory || Checks::chosen().uninit {
+        if Checks::chosen().memory || Checks::chosen().observe() {
             return None;
         }
         let takes_idle_blocks = !self.attributes.forbidden_reuse[1];
@@ -309,13 +309,14 @@ pub(crate) fn free(record: Record, stream: &Arc<Stream>) -> Result {
     let start = Address(record.start);
     SPACE.find(record.start).inspect(|allocation| allocation.note_freed());
     let is_pooled = owner(start).is_some();
-    // With the check, a stale pointer must fault although the pool keeps the block.
-    let stays_mapped = is_pooled && !Checks::chosen().memory;
     let unmap = move || {
-        if !stays_mapped {
+        if !is_pooled {
             SPACE.free(record.start, |found| *found == record);
+        } else if let Some(block) = SPACE.find(record.start).filter(|found| found.record == record) {
+            // With the check, a stale pointer must fault although the pool keeps the block.
+            block.set_withdrawn(Checks::chosen().memory);
         }
     };
-    let freed = platform()?.submit(stream, Work::instant(unmap))?;
+    let freed = platform()?.submit(stream, Work::freeing(record.start..record.end(), unmap))?;
     if is_pooled { give_back(start, Some(freed)) } else { Ok(()) }
 }

@@ -78,7 +78,7 @@ pub(crate) fn map(shared: SharedFile, size: u64, kind: MemoryKind, device: usize
 pub fn attach(exported: Exported, device: &Device) -> Result<Address> {
     require(exported.offset < exported.size)?;
     let allocation = map(open(exported.name)?, exported.size, MemoryKind::Device, device.index)?;
-    allocation.note_made();
+    allocation.note_made(rukh_memory::Trace::here());
     ATTACHED.lock().insert(allocation.record.serial);
     Ok(Address(allocation.record.start + exported.offset))
 }

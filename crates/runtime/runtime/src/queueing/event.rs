@@ -35,7 +35,9 @@ fn require_reached(event: &Event) -> Result {
     let Some(point) = point(event)? else { return Ok(()) };
     let is_reached = point.is_reached();
     point.device().status()?;
-    require_or(is_reached, Error::NotReady)
+    require_or(is_reached, Error::NotReady)?;
+    platform()?.note_awaited(&[point]);
+    Ok(())
 }
 
 /// An external record becomes a node of a capture, so that each launch of the graph records the event.

@@ -136,6 +136,7 @@ fn run(transfer: Transfer, stream: &Arc<Stream>, is_deferred: bool) -> Result {
         let own = Stream::new(stream.device.clone(), false, stream.priority);
         return Ok(platform.wait(&platform.submit(&own, Work::transfer(transfer))?)?);
     }
+    platform.note_transfer(&transfer);
     crate::memory::sharing::in_place(|| transfer.run());
     Ok(())
 }

@@ -63,7 +63,10 @@ impl SharedEvent {
         let number = self.page.words()[0].fetch_add(1, SeqCst) + 1;
         let occurrence = Occurrence { page: self.page.clone(), number };
         occurrence.recorder().store(identity_of(std::process::id()).unwrap_or(0), SeqCst);
-        let reach = move || _ = occurrence.reached().fetch_max(number, SeqCst);
+        let reach = move || {
+            rukh_check::streams::note_unseen_order();
+            occurrence.reached().fetch_max(number, SeqCst);
+        };
         platform()?.submit_anyway(stream, Work::instant(reach));
         Ok(())
     }

@@ -3,6 +3,7 @@
 use crate::error::require;
 use crate::process::platform;
 use crate::{Address, Result};
+use rukh_check::streams::note_unseen_order;
 use rukh_device::{Stream, Work, spin_until};
 use rukh_memory::Bytes;
 use std::sync::Arc;
@@ -76,7 +77,10 @@ impl ValueOperation {
         let word = self.word()?;
         let device = stream.device.clone();
         let work = match self.action {
-            ValueAction::Write => Work::instant(move || word.write(0, &self.value.to_le_bytes()[..self.size()])),
+            ValueAction::Write => Work::instant(move || {
+                note_unseen_order();
+                word.write(0, &self.value.to_le_bytes()[..self.size()]);
+            }),
             ValueAction::Wait { comparison, mask } => Work::callback(move |_| {
                 let is_over = || self.holds(&word, comparison, mask) || device.is_halted();
                 spin_until(is_over);

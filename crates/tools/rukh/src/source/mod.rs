@@ -113,8 +113,9 @@ fn build(sources: &[PathBuf], flags: &Flags, options: &Options) -> Result<PathBu
     let given = flags.all()?;
     let files = includes::closure(sources, &includes::directories(&given))?;
     let is_cuda = is_cuda(&files);
+    let level = if rukh_settings::path(rukh_settings::variable::DEBUGGER).is_some() { "-O0" } else { "-O2" };
     let mut arguments: Vec<OsString> =
-        ["-std=c++17", "-O2", "-g", "-Wno-unused-result", "-Qunused-arguments"].map(OsString::from).into();
+        ["-std=c++17", level, "-g", "-Wno-unused-result", "-Qunused-arguments"].map(OsString::from).into();
     let models = options.models(USUAL_PROCESSOR);
     if let Some(wide) = models.iter().find(|model| is_cuda && model.wave_size() == 64) {
         files.iter().for_each(|file| warn_of_32_lanes(file, wide.processor));

@@ -369,3 +369,95 @@ __global__ void count_slowly(unsigned* counter, int rounds) {
   counter[threadIdx.x / 128] = value;  // finding: race
 }
 CASE(update_is_lost) { count_slowly<<<1, 128>>>(zeros<unsigned>(1), 100000); }
+
+// == streams_are_unordered | --check race | hipSuccess
+__global__ void produce(int* out) {
+  out[id()] = 5;  // finding: race
+}
+__global__ void consume(int* out, const int* in) { out[id()] = in[id()]; }
+CASE(streams_are_unordered) {
+  int* made = zeros<int>(256);
+  int* used = zeros<int>(256);
+  MUST(hipDeviceSynchronize() == hipSuccess);
+  produce<<<2, 128, 0, new_stream()>>>(made);
+  consume<<<2, 128, 0, new_stream()>>>(used, made);
+}
+
+// == copy_does_not_wait | --check race | hipSuccess
+__global__ void produce_late(int* out) {
+  out[id()] = 6;  // finding: race
+}
+CASE(copy_does_not_wait) {
+  int* made = zeros<int>(256);
+  MUST(hipDeviceSynchronize() == hipSuccess);
+  produce_late<<<2, 128, 0, new_stream()>>>(made);
+  fetch(made + 200);
+}
+
+// == source_is_reused | --check race | hipSuccess
+CASE(source_is_reused) {
+  int* staging;
+  MUST(hipHostMalloc(&staging, 256) == hipSuccess);
+  int* target = unwritten<int>(64);
+  hipStream_t stream = new_stream();
+  *staging = 1;
+  MUST(hipMemcpyAsync(target, staging, 256, hipMemcpyHostToDevice, stream) == hipSuccess);  // finding: race
+  *staging = 2;
+  MUST(hipStreamSynchronize(stream) == hipSuccess);
+}
+
+// == freed_by_another_stream | --check race | hipSuccess
+__global__ void stamp(int* out) {
+  out[id()] = 7;  // finding: use-after-free
+}
+CASE(freed_by_another_stream) {
+  hipStream_t owner = new_stream();
+  void* buffer;
+  MUST(hipMallocAsync(&buffer, 1024, owner) == hipSuccess);
+  MUST(hipStreamSynchronize(owner) == hipSuccess);
+  stamp<<<2, 128, 0, new_stream()>>>(static_cast<int*>(buffer));
+  MUST(hipFreeAsync(buffer, owner) == hipSuccess);
+}
+
+// == used_after_its_streams_free | --check memory | hipErrorIllegalAddress
+__global__ void stamp_late(int* out) {
+  out[id()] = 8;  // finding: use-after-free
+}
+CASE(used_after_its_streams_free) {
+  void* buffer;
+  MUST(hipMallocAsync(&buffer, 1024, 0) == hipSuccess);
+  MUST(hipFreeAsync(buffer, 0) == hipSuccess);
+  stamp_late<<<2, 128>>>(static_cast<int*>(buffer));
+}
+
+// == ticket_without_release | --check race | hipSuccess
+__global__ void total_without_release(int* partial, unsigned* tickets, int* out) {
+  partial[blockIdx.x] = blockIdx.x + 1;  // finding: race
+  if (atomicAdd(tickets, 1) != gridDim.x - 1) return;
+  __threadfence();
+  *out = partial[gridDim.x - 2] + partial[0];
+}
+CASE(ticket_without_release) {
+  total_without_release<<<4, 1>>>(zeros<int>(4), zeros<unsigned>(1), zeros<int>(1));
+}
+
+// == into_the_next_shared_array | --check memory | hipSuccess
+__global__ void two_tables(int* out) {
+  __shared__ int keys[64];
+  __shared__ int values[64];
+  if (threadIdx.x < 64) values[threadIdx.x] = 1;
+  __syncthreads();
+  keys[threadIdx.x] = out[threadIdx.x];  // finding: out-of-bounds
+  __syncthreads();
+  out[threadIdx.x] = keys[(threadIdx.x + 1) % 64] + values[(threadIdx.x + 2) % 64];
+}
+CASE(into_the_next_shared_array) { two_tables<<<1, 72>>>(zeros<int>(72)); }
+
+// == grid_is_rounded_down | --check uninit | hipSuccess
+__global__ void number(int* out) { out[id()] = id(); }
+CASE(grid_is_rounded_down) {
+  int* out = unwritten<int>(1000);
+  number<<<1000 / 256, 256>>>(out);
+  int host[1000];
+  MUST(hipMemcpy(host, out, sizeof host, hipMemcpyDeviceToHost) == hipSuccess);  // finding: uninitialized
+}

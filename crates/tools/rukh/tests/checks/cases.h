@@ -31,6 +31,13 @@ template <class T> T fetch(const T* from) {
   return value;
 }
 
+// The null stream does not wait for it.
+inline hipStream_t new_stream() {
+  hipStream_t stream;
+  MUST(hipStreamCreateWithFlags(&stream, hipStreamNonBlocking) == hipSuccess);
+  return stream;
+}
+
 __device__ inline unsigned id() { return blockIdx.x * blockDim.x + threadIdx.x; }
 
 #if defined __GFX12__

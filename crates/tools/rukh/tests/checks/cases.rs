@@ -47,18 +47,13 @@ fn complaint(case: &Case, program: &Path, engine: &str, has_lines: bool) -> Opti
     (!is_right).then(|| format!("== {} on {engine}: status {}\n{}{}", case.name, ran.status, ran.output, ran.errors))
 }
 
-/// On two targets, those that no observer follows run on the JIT too. `exempt` names cases that such a build cannot
-/// pass.
+/// On two targets they run on the JIT too. `exempt` names cases that such a build cannot pass.
 fn check(file: &str, gpu: &str, flags: &[&str], exempt: &[&str]) {
     let program = program(file, gpu, flags);
     let mut complaints = Vec::new();
     for case in cases(file).iter().filter(|case| !exempt.contains(&&*case.name)) {
-        let is_observed = ["race", "wait", "uninit", "all"].iter().any(|name| case.flags.join(" ").contains(name));
-        let engines = if !is_observed && flags.is_empty() && ["gfx1030", "gfx90a"].contains(&gpu) {
-            &["interp", "jit"][..]
-        } else {
-            &["interp"]
-        };
+        let engines =
+            if flags.is_empty() && ["gfx1030", "gfx90a"].contains(&gpu) { &["interp", "jit"][..] } else { &["interp"] };
         complaints
             .extend(engines.iter().filter_map(|engine| complaint(case, &program, engine, !flags.contains(&"-g0"))));
     }
@@ -83,7 +78,8 @@ builds! {
     #[ignore = "full tier"] bugs_on_gfx803: "bugs.hip" "gfx803" [] [];
     #[ignore = "full tier"] bugs_on_gfx90a: "bugs.hip" "gfx90a" [] [];
     #[ignore = "full tier"] bugs_in_wide_waves: "bugs.hip" "gfx1100-wave64" [] [];
-    #[ignore = "full tier"] bugs_without_lines: "bugs.hip" "gfx900" ["-g0"] [];
+    // Only the debug information has the bounds of shared arrays.
+    #[ignore = "full tier"] bugs_without_lines: "bugs.hip" "gfx900" ["-g0"] ["into_the_next_shared_array"];
     correct_on_gfx1030: "correct.hip" "gfx1030" [] [];
     #[ignore = "full tier"] correct_on_gfx803: "correct.hip" "gfx803" [] [];
     #[ignore = "full tier"] correct_on_gfx90a: "correct.hip" "gfx90a" [] [];

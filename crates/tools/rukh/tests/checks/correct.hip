@@ -285,3 +285,89 @@ CASE(order) {
   sign<<<6, 256>>>(book);
   for (int i = 1; i <= 24; i++) printf("%u ", fetch(book + i));
 }
+
+// == streams_in_order | --check all | hipSuccess
+__global__ void advance(int* out, const int* in) { out[id()] = in[id()] + 1; }
+CASE(streams_in_order) {
+  hipStream_t first = new_stream();
+  hipStream_t second = new_stream();
+  hipEvent_t event;
+  MUST(hipEventCreate(&event) == hipSuccess);
+  void* memory;
+  MUST(hipMallocAsync(&memory, 2048, first) == hipSuccess);
+  int* low = static_cast<int*>(memory);
+  int* high = low + 256;
+  MUST(hipMemsetAsync(low, 0, 2048, first) == hipSuccess);
+  // By an event.
+  MUST(hipEventRecord(event, first) == hipSuccess);
+  MUST(hipStreamWaitEvent(second, event, 0) == hipSuccess);
+  advance<<<2, 128, 0, second>>>(high, low);
+  // By the host.
+  MUST(hipStreamSynchronize(second) == hipSuccess);
+  advance<<<2, 128, 0, first>>>(low, high);
+  MUST(hipEventRecord(event, first) == hipSuccess);
+  while (hipEventQuery(event) != hipSuccess) {}
+  // Unordered, but each in its own half.
+  advance<<<2, 128, 0, first>>>(low, low);
+  advance<<<2, 128, 0, second>>>(high, high);
+  MUST(hipDeviceSynchronize() == hipSuccess);
+  MUST(fetch(low) == 3 && fetch(high) == 2);
+  MUST(hipFreeAsync(memory, second) == hipSuccess);
+}
+
+// == null_stream_orders | --check race | hipSuccess
+CASE(null_stream_orders) {
+  hipStream_t blocking;
+  MUST(hipStreamCreate(&blocking) == hipSuccess);
+  int* data = zeros<int>(256);
+  advance<<<2, 128, 0, blocking>>>(data, data);
+  MUST(fetch(data + 200) == 1);
+}
+
+// == ticket_with_fences | --check race | hipSuccess
+__global__ void total_of_blocks(int* partial, unsigned* tickets, int* out) {
+  partial[blockIdx.x] = blockIdx.x + 1;
+  __threadfence();
+  if (atomicAdd(tickets, 1) != gridDim.x - 1) return;
+  __threadfence();
+  *out = partial[gridDim.x - 2] + partial[0];
+}
+CASE(ticket_with_fences) {
+  int* out = zeros<int>(1);
+  total_of_blocks<<<4, 1>>>(zeros<int>(4), zeros<unsigned>(1), out);
+  MUST(fetch(out) == 4);
+}
+
+// == one_of_two_shared_arrays | --check memory | hipSuccess
+__global__ void halves(int* out) {
+  __shared__ int low[48];
+  __shared__ int high[48];
+  int* own = threadIdx.x < 48 ? low + threadIdx.x : high + (threadIdx.x - 48);
+  *own = threadIdx.x;
+  __syncthreads();
+  out[threadIdx.x] = low[threadIdx.x % 48] + high[threadIdx.x % 48];
+}
+CASE(one_of_two_shared_arrays) {
+  int* out = unwritten<int>(96);
+  halves<<<1, 96>>>(out);
+  MUST(fetch(out + 50) == 52);
+}
+
+// == padding_and_spare_room_are_copied | --check uninit | hipSuccess
+struct Padded {
+  char tag;
+  double weight;
+};
+__global__ void describe(Padded* records, unsigned* found, unsigned* count) {
+  records[id()].tag = 1;
+  records[id()].weight = 2;
+  if (id() % 7 == 0) found[atomicAdd(count, 1)] = id();
+}
+CASE(padding_and_spare_room_are_copied) {
+  Padded* records = unwritten<Padded>(128);
+  unsigned* found = unwritten<unsigned>(128);
+  describe<<<2, 64>>>(records, found, zeros<unsigned>(1));
+  Padded host[128];
+  MUST(hipMemcpy(host, records, sizeof host, hipMemcpyDeviceToHost) == hipSuccess);
+  MUST(hipMemcpy(host, found, 128 * sizeof(unsigned), hipMemcpyDeviceToHost) == hipSuccess);
+}

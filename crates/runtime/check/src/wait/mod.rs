@@ -3,6 +3,9 @@
 //! Hardware does not stall on such a register. It counts the accesses that are under way, and the code has to wait
 //! until a counter has fallen far enough.
 
+mod proof;
+
+use crate::kernel::note::Note;
 use crate::kernel::timing::{Queue, Timing};
 use crate::moment::Moment;
 use crate::registers::{Register, RegisterSet};
@@ -12,6 +15,17 @@ use rukh_isa::Generation;
 use rukh_report::{Finding, FindingKind, Related};
 
 const QUEUES: [Queue; 3] = [Queue::Vector, Queue::Lds, Queue::Scalar];
+
+/// Whether the instruction must come after the wait for a load into the register. Loads into one may follow each other.
+fn must_wait_for(note: &Note, register: Register) -> bool {
+    let is_load = matches!(note.timing, Timing::Issue { .. });
+    note.uses.reads.contains(&register) || !is_load && note.uses.writes.contains(&register)
+}
+
+/// The highest count that says that a load has arrived, if so many later accesses have gone into its queue.
+fn needed_count(queue: Queue, later: u64) -> u64 {
+    if queue == Queue::Scalar { 0 } else { later }
+}
 
 /// A register whose load may not have arrived.
 #[derive(Clone, Copy)]
@@ -91,9 +105,8 @@ impl Wave {
         });
     }
 
-    /// The highest count that says that the load has arrived.
     fn needed(issued: &[u64; 3], load: &Pending) -> u64 {
-        if load.queue == Queue::Scalar { 0 } else { issued[load.queue as usize] - load.number }
+        needed_count(load.queue, issued[load.queue as usize] - load.number)
     }
 
     fn wait(&mut self, counts: [u32; 3]) {
@@ -106,14 +119,10 @@ impl Wave {
 
     #[cold]
     fn look_for_misuse(&self, now: &mut Moment<'_>) {
-        // Loads into one register may follow each other.
-        let uses = &now.note.uses;
-        let is_load = matches!(now.note.timing, Timing::Issue { .. });
         let misuse = self.pending.iter().find_map(|load| {
             let lanes = if load.register.is_vector() { load.lanes & now.active() } else { now.active().max(1) };
-            let is_read = uses.reads.contains(&load.register);
-            (lanes != 0 && (is_read || !is_load && uses.writes.contains(&load.register)))
-                .then_some((load, lanes, is_read))
+            let is_read = now.note.uses.reads.contains(&load.register);
+            (lanes != 0 && must_wait_for(now.note, load.register)).then_some((load, lanes, is_read))
         });
         let Some((load, lanes, is_read)) = misuse else { return };
         now.report(FindingKind::MissingWait, now.pc, |now| {
