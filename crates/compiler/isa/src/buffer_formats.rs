@@ -27,7 +27,8 @@ pub struct DataFormat {
     pub number: u32,
     /// Of its components, from the lowest up.
     pub widths: [u8; 4],
-    /// From gfx10 on: a bit for each kind of number that it has. Those have the unified formats from `first_unified` on.
+    /// From gfx10 on: a bit for each kind of number that it has. Those have the unified formats from `first_unified`
+    /// on.
     pub kinds: u8,
     pub first_unified: u32,
 }

@@ -14,7 +14,8 @@ impl Instruction {
         }
     }
 
-    /// Whether it empties the caches that the compute unit does not share with all others, as a fence that acquires does.
+    /// Whether it empties the caches that the compute unit does not share with all others, as a fence that acquires
+    /// does.
     pub fn invalidates_cache(&self) -> bool {
         const DEVICE_SCOPE: u32 = 2;
         match (self.opcode.format, self.opcode.mnemonic) {

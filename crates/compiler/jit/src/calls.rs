@@ -290,6 +290,11 @@ fn tell_of_access(shared: &mut Shared, wave: u32, data: &mut BufferedLanes<'_>) 
     // Each arm becomes a loop of its own.
     match index {
         _ if access.scale == 0 => {}
+        // Rows come as whole addresses, and SSE has no product of 64 bits.
+        Type::I64 if access.scale == 1 => {
+            let of_lane = |lane| buffer.base.wrapping_add(buffer.index.get(Type::I64, lane));
+            addresses.iter_mut().enumerate().for_each(|(lane, address)| *address = of_lane(lane));
+        }
         Type::I64 => fill(Type::I64),
         _ => fill(Type::I32),
     }

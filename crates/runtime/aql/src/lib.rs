@@ -1,4 +1,5 @@
-//! HSA's way to give a device work: signals, and queues of AQL packets that the program writes directly. Private to rukh.
+//! HSA's way to give a device work: signals, and queues of AQL packets that the program writes directly. Private to
+//! rukh.
 
 pub mod clock;
 mod condition_variable;

@@ -13,17 +13,25 @@ use rukh_report::{Finding, FindingKind, Related};
 #[derive(Clone, Default)]
 struct Visit {
     pc: u32,
-    calls: Vec<u32>,
+    /// Most code makes none, and an empty list is free to copy and compare.
+    calls: Option<Box<[u32]>>,
     thread: u32,
 }
 
 impl Visit {
+    #[inline]
     fn new(now: &Moment<'_>, lanes: u64) -> Self {
-        Self { pc: now.pc, calls: now.wave.calls.clone(), thread: now.thread(lanes.trailing_zeros() as usize % 64) }
+        let calls = (!now.wave.calls.is_empty()).then(|| now.wave.calls[..].into());
+        Self { pc: now.pc, calls, thread: now.thread(lanes.trailing_zeros() as usize % 64) }
     }
 
+    fn calls(&self) -> &[u32] {
+        self.calls.as_deref().unwrap_or_default()
+    }
+
+    #[inline]
     fn is_at(&self, now: &Moment<'_>) -> bool {
-        self.pc == now.pc && self.calls == now.wave.calls
+        self.pc == now.pc && self.calls().iter().eq(&now.wave.calls)
     }
 }
 
@@ -120,7 +128,7 @@ impl Barriers {
 
 fn report(now: &mut Moment<'_>, barrier: &Visit, other: &Visit, message: &str) {
     now.report(FindingKind::BarrierDivergence, barrier.pc, |now| {
-        let [site, other] = [barrier, other].map(|visit| now.site_of(visit.pc, &visit.calls, visit.thread));
+        let [site, other] = [barrier, other].map(|visit| now.site_of(visit.pc, visit.calls(), visit.thread));
         Finding {
             message: "only some threads of the workgroup wait at this barrier".to_owned(),
             site,

@@ -2,6 +2,7 @@
 
 use crate::Subject;
 use crate::barrier::Barriers;
+use crate::kernel::note::RecentNotes;
 use crate::moment::{Moment, Part, Repeats, Run, by_space};
 use crate::overrun::Overruns;
 use crate::race::{self, Races};
@@ -47,6 +48,7 @@ impl Launch {
         let follows_waits = self.checks.wait && !self.subject.has_all_waits();
         Box::new(Checker {
             subject: self.subject.clone(),
+            notes: RecentNotes::new(),
             repeats: Repeats::default(),
             runs: Vec::new(),
             sparing: Sparing::new(self.allocations.clone(), self.last_group),
@@ -62,6 +64,7 @@ impl Launch {
 
 struct Checker {
     subject: Arc<Subject>,
+    notes: RecentNotes,
     repeats: Repeats,
     runs: Vec<Run>,
     sparing: Sparing,
@@ -77,12 +80,12 @@ struct Checker {
 
 #[inline(always)]
 fn moment<'a>(
-    (subject, repeats): (&'a Subject, &'a mut Repeats),
+    (subject, notes, repeats): (&'a Subject, &'a mut RecentNotes, &'a mut Repeats),
     pc: u32,
     wave: &'a WaveState,
     shared: &'a mut Shared,
 ) -> Moment<'a> {
-    Moment { subject, pc, note: subject.note(pc, wave.scalar(Reg::Mode) as u32), wave, shared, repeats }
+    Moment { subject, pc, note: notes.get(subject, pc, wave.scalar(Reg::Mode) as u32), wave, shared, repeats }
 }
 
 impl Observer for Checker {
@@ -105,7 +108,7 @@ impl Observer for Checker {
     }
 
     fn notice(&mut self, pc: u32, wave: &WaveState, shared: &mut Shared) {
-        let now = &mut moment((&self.subject, &mut self.repeats), pc, wave, shared);
+        let now = &mut moment((&self.subject, &mut self.notes, &mut self.repeats), pc, wave, shared);
         if let Some((barriers, races)) = &mut self.races {
             races.instruction(now, barriers.passed(wave));
             barriers.instruction(now);
@@ -117,13 +120,13 @@ impl Observer for Checker {
         // Its other waves may run compiled, and what they store in LDS must be known to this one.
         shared.spared = Spared::default();
         self.notice(pc, wave, shared);
-        let now = &mut moment((&self.subject, &mut self.repeats), pc, wave, shared);
+        let now = &mut moment((&self.subject, &mut self.notes, &mut self.repeats), pc, wave, shared);
         self.waits.iter_mut().for_each(|waits| waits.instruction(now));
         self.doubts.iter_mut().for_each(|doubts| doubts.instruction(now));
     }
 
     fn access(&mut self, touch: &Touch<'_>, wave: &WaveState, shared: &mut Shared) {
-        let now = &mut moment((&self.subject, &mut self.repeats), touch.access.pc, wave, shared);
+        let now = &mut moment((&self.subject, &mut self.notes, &mut self.repeats), touch.access.pc, wave, shared);
         self.waits.iter_mut().for_each(|waits| waits.access(touch, now));
         if let Some((barriers, races)) = &mut self.races {
             races.instruction(now, barriers.passed(wave));

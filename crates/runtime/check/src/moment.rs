@@ -128,12 +128,21 @@ impl<'a> Part<'a> {
 /// How many addresses, from the first on, are `step` apart.
 #[inline(always)]
 fn count_in_step(addresses: &[u64], step: u64) -> usize {
-    let mut expected = addresses[0];
-    let is_in_step = |&&address: &&u64| {
-        let next = expected.wrapping_add(step);
-        address == std::mem::replace(&mut expected, next)
+    /// So many steps cover a row of 16 lanes.
+    const PIECE: usize = 15;
+    let is_in_step = |pair: &[u64]| pair[1].wrapping_sub(pair[0]) == step;
+    // Without a branch for each lane, this becomes vector code.
+    let are_all_in_step = |piece: &[u64]| {
+        let misses = piece.iter().zip(&piece[1..]).map(|(before, after)| after.wrapping_sub(*before) ^ step);
+        misses.fold(0, |all, miss| all | miss) == 0
     };
-    addresses.iter().take_while(is_in_step).count()
+    let mut count = 1;
+    if addresses.get(..2).is_some_and(is_in_step) {
+        while addresses.get(count - 1..count + PIECE).is_some_and(are_all_in_step) {
+            count += PIECE;
+        }
+    }
+    count + addresses[count - 1..].windows(2).take_while(|pair| is_in_step(pair)).count()
 }
 
 /// What is left of an address in a memory once its aperture is taken off.

@@ -1,7 +1,7 @@
 //! Notes what the running instruction stores, and whether it has a finding.
 //!
-//! A finding comes in the middle of an instruction, where no workgroup can be put aside. So the instruction goes on, and
-//! what it has changed is put back for as long as the workgroup is stopped.
+//! A finding comes in the middle of an instruction, where no workgroup can be put aside. So the instruction goes on,
+//! and what it has changed is put back for as long as the workgroup is stopped.
 
 use crate::thread::flat_address;
 use rukh_exec::{Observer, Shared, StoreLog, Touch, WaveState, lanes_of, locate};

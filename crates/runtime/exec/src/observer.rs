@@ -71,8 +71,9 @@ impl Shared {
         stand_in.set_scalar(Reg::Exec, active);
         let mut observers = std::mem::take(&mut self.observers);
         observers.iter_mut().for_each(|observer| tell(&mut **observer, &stand_in, self));
-        self.observers = observers;
-        self.stand_in = Some(stand_in);
+        // What takes their place meanwhile is empty, and to drop it would cost two calls.
+        std::mem::forget(std::mem::replace(&mut self.observers, observers));
+        std::mem::forget(self.stand_in.replace(stand_in));
     }
 
     /// Gives the stand-in the calls of the wave that compiled code is about to run.

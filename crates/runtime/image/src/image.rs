@@ -1,7 +1,7 @@
 //! Where an image's texels lie, and its descriptor.
 //!
-//! The descriptor has gfx9's layout on every processor, since the fields that AMD's device library reads are in the same
-//! places in all. Its last two words, where hardware keeps the data of compression, hold the pitches.
+//! The descriptor has gfx9's layout on every processor, since the fields that AMD's device library reads are in the
+//! same places in all. Its last two words, where hardware keeps the data of compression, hold the pitches.
 
 use crate::channels::{ONE, X, ZERO};
 use crate::{Channels, Format, Lanes, Texels};

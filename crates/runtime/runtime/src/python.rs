@@ -13,7 +13,8 @@ type Object = *mut c_void;
 macro_rules! call {
     ($name:literal $(, $argument:expr => $ty:ty)* ; $result:ty) => {{
         let function = std::ptr::NonNull::new(libc::dlsym(libc::RTLD_DEFAULT, $name.as_ptr()))?;
-        std::mem::transmute::<std::ptr::NonNull<c_void>, unsafe extern "C" fn($($ty),*) -> $result>(function)($($argument),*)
+        type Function = unsafe extern "C" fn($($ty),*) -> $result;
+        std::mem::transmute::<std::ptr::NonNull<c_void>, Function>(function)($($argument),*)
     }};
 }
 

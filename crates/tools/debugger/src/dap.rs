@@ -1,4 +1,4 @@
-//! The Debug Adapter Protocol, on the standard input and output. Its threads are those of the workgroup that has stopped.
+//! The Debug Adapter Protocol, on the standard input and output. Its threads are those of the stopped workgroup.
 
 use crate::commands::{Effect, execute, id_text, joined, split};
 use crate::session::{Event, Input, Launch, Session};
@@ -106,7 +106,10 @@ impl Adapter {
     fn respond(&mut self, request: &Value) -> Result<()> {
         let outcome = self.handle(request["command"].as_str().unwrap_or_default(), &request["arguments"]);
         let mut response = json!({
-            "type": "response", "request_seq": request["seq"], "command": request["command"], "success": outcome.is_ok(),
+            "type": "response",
+            "request_seq": request["seq"],
+            "command": request["command"],
+            "success": outcome.is_ok(),
         });
         match outcome {
             Ok(body) => response["body"] = body,
@@ -312,7 +315,8 @@ impl Adapter {
         if names.is_empty() {
             names.push("the program".to_owned());
         }
-        json!({"threads": Value::from_iter(names.into_iter().zip(1..).map(|(name, id)| json!({"id": id, "name": name})))})
+        let threads = names.into_iter().zip(1..).map(|(name, id)| json!({"id": id, "name": name}));
+        json!({"threads": Value::from_iter(threads)})
     }
 
     fn stack_trace(&mut self, arguments: &Value) -> Result<Value> {
@@ -322,9 +326,14 @@ impl Adapter {
         let stop = self.session.stopped()?;
         let frames = stop.frames.iter().zip(first_id..first_id + FRAMES_PER_THREAD).skip(stop.user_frame());
         let frames = frames.map(|(frame, id)| {
-            let source = frame.file.as_ref().map(|path| json!({"name": Path::new(path).file_name().and_then(|it| it.to_str()), "path": path}));
-            let name = frame.function.as_deref().unwrap_or("?");
-            json!({"id": id, "name": name, "source": source, "line": frame.line.unwrap_or(0), "column": frame.column.unwrap_or(0)})
+            let source = |path| json!({"name": Path::new(path).file_name().and_then(|it| it.to_str()), "path": path});
+            json!({
+                "id": id,
+                "name": frame.function.as_deref().unwrap_or("?"),
+                "source": frame.file.as_ref().map(source),
+                "line": frame.line.unwrap_or(0),
+                "column": frame.column.unwrap_or(0),
+            })
         });
         let total = frames.clone().count();
         let start = arguments["startFrame"].as_u64().unwrap_or(0) as usize;
@@ -357,9 +366,11 @@ impl Adapter {
         let Some((name, _)) = command else {
             let values = self.session.values(Question::Value { expression: expression.to_owned(), frame })?;
             let variable = self.variable(values.into_iter().next().unwrap_or_default());
-            return Ok(
-                json!({"result": variable["value"], "type": variable["type"], "variablesReference": variable["variablesReference"]}),
-            );
+            return Ok(json!({
+                "result": variable["value"],
+                "type": variable["type"],
+                "variablesReference": variable["variablesReference"],
+            }));
         };
         let lines = match execute(&mut self.session, expression)? {
             Effect::Lines(lines) => lines,

@@ -98,7 +98,12 @@ const fn fallback(library: Library) -> Library {
 /// A library that programs only get to link. Its calls go to `missing`, in the crate `absent`.
 macro_rules! absent {
     ($name:literal, $missing:literal, $soname:literal $(, $alias:literal)*) => {
-        Library { missing: $missing, needs: &[], is_fallback: true, ..library!($name in "absent", $soname, $($alias),*) }
+        Library {
+            missing: $missing,
+            needs: &[],
+            is_fallback: true,
+            ..library!($name in "absent", $soname, $($alias),*)
+        }
     };
 }
 

@@ -1,9 +1,9 @@
 //! Where a kernel's `__shared__` variables lie.
 //!
 //! LLVM packs them into one struct after it has described them, so DWARF has their types and not their addresses. This
-//! does as LLVM does: it raises each one's alignment by its size, and sorts by alignment, then by size, and then by name,
-//! or before LLVM 16 by declaration. The result counts only if it has no gaps, which LLVM would fill in another way, and
-//! if it has the size that the kernel asks for, which shows that no variable is missing.
+//! does as LLVM does: it raises each one's alignment by its size, and sorts by alignment, then by size, and then by
+//! name, or before LLVM 16 by declaration. The result counts only if it has no gaps, which LLVM would fill in another
+//! way, and if it has the size that the kernel asks for, which shows that no variable is missing.
 
 use super::{DebugInfo, Location};
 use std::cmp::Reverse;

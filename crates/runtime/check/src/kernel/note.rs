@@ -7,8 +7,8 @@ use crate::registers::Uses;
 use rukh_ir::{Access, Action, BlockId, End, Exit, Function, Kind, Place};
 use rukh_isa::Format;
 use std::borrow::Cow;
-use std::sync::OnceLock;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+use std::sync::{Arc, OnceLock};
 
 /// Three levels of tables with so many entries have room for each word that a pc can name.
 const TABLE_ENTRIES: usize = 1024;
@@ -58,7 +58,7 @@ fn new_table<T>() -> Table<T> {
 }
 
 pub(crate) struct Notes {
-    by_word: Table<Table<Table<Box<Note>>>>,
+    by_word: Table<Table<Table<Arc<Note>>>>,
     sources: boxcar::Vec<Source>,
 }
 
@@ -72,13 +72,28 @@ impl Notes {
     }
 }
 
+/// The notes that one observer has asked for lately, which are one step away and not four.
+pub(crate) struct RecentNotes([Option<(u32, Arc<Note>)>; 128]);
+
+impl RecentNotes {
+    pub fn new() -> Self {
+        Self([const { None }; 128])
+    }
+
+    #[inline(always)]
+    pub fn get(&mut self, subject: &Subject, pc: u32, mode: u32) -> &Note {
+        let slot = &mut self.0[pc as usize / 4 % 128];
+        slot.take_if(|(own, _)| *own != pc);
+        &slot.get_or_insert_with(|| (pc, subject.note(pc, mode).clone())).1
+    }
+}
+
 impl Subject {
-    #[inline]
-    pub(crate) fn note(&self, pc: u32, mode: u32) -> &Note {
+    pub(crate) fn note(&self, pc: u32, mode: u32) -> &Arc<Note> {
         let word = pc as usize / 4;
         let middle = self.notes().by_word[word / TABLE_ENTRIES / TABLE_ENTRIES].get_or_init(new_table);
         let leaf = middle[word / TABLE_ENTRIES % TABLE_ENTRIES].get_or_init(new_table);
-        leaf[word % TABLE_ENTRIES].get_or_init(|| Box::new(self.study(pc, mode)))
+        leaf[word % TABLE_ENTRIES].get_or_init(|| Arc::new(self.study(pc, mode)))
     }
 
     /// No register is read after the instruction has written it.

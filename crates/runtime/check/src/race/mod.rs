@@ -129,7 +129,8 @@ impl Races {
         }
     }
 
-    /// A poll may wait for another stream, and a lone store or an atomic in the host's memory may be a sign to the host.
+    /// A poll may wait for another stream, and a lone store or an atomic in the host's memory may be a sign to the
+    /// host.
     #[inline]
     fn look_for_signals(&self, role: Role, part: Part<'_>, shared: &mut Shared) {
         let allocation = shared.view.allocation(part.runs[0].start);

@@ -155,11 +155,11 @@ impl Row<'_> {
     /// `holds` must be false for a word that has no stamp.
     #[inline(always)]
     pub fn has_any(&self, plane: Plane, holds: impl Fn(Stamp) -> bool) -> bool {
+        let cells = self.cells(&self.page.stamps[plane as usize]);
+        let stamps = || cells.iter().map(|cell| cell.load(Ordering::Relaxed));
         let mut cleared = 0;
-        self.cells(&self.page.stamps[plane as usize]).iter().any(|cell| {
-            let bits = cell.load(Ordering::Relaxed);
-            std::mem::replace(&mut cleared, bits >> Stamp::WAVE) != bits >> Stamp::WAVE && holds(Stamp(bits))
-        })
+        let is_new = |bits: &u64| std::mem::replace(&mut cleared, bits >> Stamp::WAVE) != bits >> Stamp::WAVE;
+        stamps().fold(0, |all, bits| all | bits) != 0 && stamps().filter(is_new).any(|bits| holds(Stamp(bits)))
     }
 
     #[inline(always)]
@@ -167,10 +167,14 @@ impl Row<'_> {
         self.cells(&self.page.signals).iter().any(|cell| cell.load(Ordering::Relaxed) & 1 != 0)
     }
 
-    /// `first` is the stamp of the first lane, and the others follow it. A word keeps an old stamp that `stays`.
+    /// `first` is the stamp of the first lane, and the others follow it. A word keeps an old read that `stays`.
     #[inline(always)]
     pub fn record(&self, plane: Plane, first: Stamp, words_per_lane: usize, stays: impl Fn(Stamp) -> bool) {
         let cells = &self.page.stamps[plane as usize].get_or_init(new_cells)[self.words.clone()];
+        if plane == Plane::Write && words_per_lane == 1 {
+            let stamps = (0..).map(|lane| first.0 + (lane << Stamp::LANE));
+            return cells.iter().zip(stamps).for_each(|(cell, stamp)| cell.store(stamp, Ordering::Relaxed));
+        }
         let mut asked = 0;
         let mut is_kept = false;
         let mut stamp = first.0;

@@ -4,8 +4,8 @@
 //! is followed bit by bit until it decides a branch, an address, or a computed value that goes to global memory. Only
 //! an instruction that meets a doubt is traced, so correct code pays for little more than a test of each access.
 //!
-//! Compiled code makes that test too, but cannot be traced. When it meets a doubt, the workgroup's stores are undone and
-//! it starts again on the interpreter, which then keeps the kernel.
+//! Compiled code makes that test too, but cannot be traced. When it meets a doubt, the workgroup's stores are undone
+//! and it starts again on the interpreter, which then keeps the kernel.
 
 pub mod copied;
 mod doubt;

@@ -41,7 +41,8 @@ pub fn open(name: SharedName) -> Result<SharedFile> {
     SharedFile::open(name).map_err(|error| {
         if name != SharedName::default() {
             rukh_report::error(&format!(
-                "cannot open a handle of process {}: {error}; it must be the same user's, and still hold what it shared",
+                "cannot open a handle of process {}: {error}; \
+                 it must be the same user's, and still hold what it shared",
                 name.process
             ));
         }

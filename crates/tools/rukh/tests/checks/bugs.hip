@@ -461,3 +461,30 @@ CASE(grid_is_rounded_down) {
   int host[1000];
   MUST(hipMemcpy(host, out, sizeof host, hipMemcpyDeviceToHost) == hipSuccess);  // finding: uninitialized
 }
+
+// == long_launch_races_in_its_middle | --check race | hipSuccess
+// By then the input is no longer followed, and the memory that is written still is.
+__global__ void smooth(int* data, const int* weights) {
+  int neighbour = data[blockIdx.x == 700 ? id() + 128 : id()];
+  data[id()] = neighbour + weights[id()] + 1;  // finding: race
+}
+CASE(long_launch_races_in_its_middle) { smooth<<<1024, 128>>>(zeros<int>(1024 * 128), zeros<int>(1024 * 128)); }
+
+// == long_launch_shares_by_its_id | --check race | hipSuccess
+__global__ void exchange(int* out) {
+  __shared__ int row[128];
+  row[threadIdx.x] = threadIdx.x;  // finding: race
+  __builtin_amdgcn_wave_barrier();
+  out[id()] = row[threadIdx.x ^ (blockIdx.x == 900 ? 64 : 1)];
+}
+CASE(long_launch_shares_by_its_id) { exchange<<<1024, 128>>>(unwritten<int>(1024 * 128)); }
+
+// == long_launch_leaves_its_input | --check uninit | hipSuccess
+__global__ void choose(int* out, const int* usual, const int* rare) {
+  const int* in = blockIdx.x == 900 ? rare : usual;
+  int value = in[threadIdx.x];  // finding: uninitialized
+  out[id()] = 2 * value;
+}
+CASE(long_launch_leaves_its_input) {
+  choose<<<1024, 128>>>(unwritten<int>(1024 * 128), zeros<int>(128), unwritten<int>(128));
+}

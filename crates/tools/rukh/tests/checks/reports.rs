@@ -136,3 +136,23 @@ fn an_interrupt_says_where_the_waves_are() {
     let errors = String::from_utf8(child.wait_with_output().unwrap().stderr).unwrap();
     assert!(errors.contains("the kernel has been running for") && errors.contains("while (*flag == 0)"), "{errors}");
 }
+
+#[test]
+fn an_allocation_is_traced_to_its_line_of_python() {
+    let folder = tempfile::tempdir().unwrap();
+    let script = folder.path().join("leaky.py");
+    let lines = [
+        "import ctypes",
+        "hip = ctypes.CDLL('libamdhip64.so')",
+        "def allocate():",
+        "    hip.hipMalloc(ctypes.byref(ctypes.c_void_p()), ctypes.c_size_t(100))",
+        "allocate()",
+    ];
+    std::fs::write(&script, lines.join("\n")).unwrap();
+    let (ran, findings) = run_with_report(&["--check", "leak", "python3"], &script);
+    assert_eq!(ran.status, 99, "{ran:?}");
+    let frames = findings[0]["stack"].as_array().unwrap().iter();
+    let of_script = frames.filter(|frame| frame["file"] == json!(script));
+    let places = Value::from_iter(of_script.map(|frame| json!([frame["function"], frame["line"]])));
+    assert_eq!(places, json!([["allocate", 4], ["<module>", 5]]), "{ran:?}");
+}
