@@ -41,8 +41,11 @@ impl Instruction {
         self.gradients(dimension) + if self.flag(Field::A16) { rest.div_ceil(2) } else { rest }
     }
 
-    /// How many registers the text shows for the address.
+    /// How many registers the text shows for the address. Where the encoding does not say, LLVM shows the fewest.
     pub(crate) fn shown_address_words(&self) -> usize {
+        if !self.names_dimension() && self.gradient_words() == 0 {
+            return 1;
+        }
         self.address_words(self.field(Field::Dim) as usize)
     }
 

@@ -2,7 +2,8 @@
 //!
 //! Machine code does not say which variable an access is meant for. But if threads go through memory in even steps,
 //! and their addresses lie in two variables, one index has covered both. The exception is code that chooses between two
-//! pointers, so an address that depends on a choice is left alone.
+//! pointers, so an address that depends on a choice is left alone. Where the two lie end to end in LDS, the compiler
+//! may fold that choice away, and only the source still shows it.
 
 use crate::Subject;
 use crate::explain::{memory_name, verb};
@@ -12,7 +13,7 @@ use parking_lot::Mutex;
 use rukh_exec::{Touch, lanes_of};
 use rukh_ir::{Kind, Space, Value};
 use rukh_object::demangle;
-use rukh_report::{Finding, FindingKind};
+use rukh_report::{Finding, FindingKind, Site, source_lines};
 use rustc_hash::FxHashMap;
 use std::collections::BTreeSet;
 use std::ops::Range;
@@ -21,6 +22,9 @@ use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
 /// Such a bug lies in how the threads' numbers make addresses, so a few launches and workgroups show it.
 const LAUNCHES: u32 = 4;
 const WORKGROUPS: u32 = 4;
+/// How far a choice between two variables may stand from the access that it is for.
+const LINES_BEFORE: usize = 8;
+const LINES_AFTER: usize = 4;
 const MOST_PATTERNS: usize = 1 << 16;
 
 type Named = (Range<u64>, String);
@@ -115,18 +119,22 @@ impl Overruns {
             variables.get(at)?.0.contains(&address(lane)).then_some((lane, at))
         };
         let Some((_, own)) = lanes_of(part.lanes).find_map(holder).filter(|_| step != 0) else { return };
+        // Those of an instruction with two addresses may be meant for two variables, and cannot be told apart here.
         let known = {
             let mut patterns = self.patterns.lock();
-            let has_room = patterns.len() < MOST_PATTERNS;
-            if has_room { *patterns.entry(Pattern { pc: now.pc, origin, step }).or_insert(own) } else { own }
+            let is_kept = patterns.len() < MOST_PATTERNS && !now.note.has_two_addresses;
+            if is_kept { *patterns.entry(Pattern { pc: now.pc, origin, step }).or_insert(own) } else { own }
         };
         let Some((lane, other)) = lanes_of(part.lanes).filter_map(holder).find(|&(_, at)| at != known) else { return };
         if now.repeats(FindingKind::OutOfBounds, now.pc) || depends_on_a_choice(now.subject, now.pc) {
             return;
         }
+        let [(range, first), (_, second)] = [known, other].map(|at| &variables[at]);
+        if source_may_choose(now.site(lane), [first, second]).unwrap_or(part.space == Space::Lds) {
+            return;
+        }
         now.report(FindingKind::OutOfBounds, now.pc, |now| {
             let access = verb(touch.access.action, touch.access.bytes());
-            let [(range, first), (_, second)] = [known, other].map(|at| &variables[at]);
             Finding {
                 message: format!("{access} of {} runs from `{first}` into `{second}`", memory_name(part.space)),
                 site: now.site(lane),
@@ -138,6 +146,24 @@ impl Overruns {
             }
         });
     }
+}
+
+/// Whether the lines around the access, or around a call on the way there, have both names and an alternative. `None`
+/// if the source is not at hand.
+fn source_may_choose(site: Site, names: [&str; 2]) -> Option<bool> {
+    let mut verdict = None;
+    for frame in site.stack.iter().filter(|frame| !frame.system) {
+        let Some((file, line)) = frame.file.as_ref().zip(frame.line) else { continue };
+        let lines = source_lines(file).take(line as usize + LINES_AFTER);
+        let text: String = lines.skip((line as usize).saturating_sub(LINES_BEFORE)).map(|line| line + "\n").collect();
+        let words: BTreeSet<_> = text.split(|it: char| !it.is_alphanumeric() && it != '_').collect();
+        let has_both = names.iter().all(|name| name.rsplit("::").next().is_some_and(|bare| words.contains(bare)));
+        if has_both && (text.contains('?') || words.contains("else")) {
+            return Some(true);
+        }
+        verdict = verdict.or((!text.is_empty()).then_some(false));
+    }
+    verdict
 }
 
 /// It follows the address's registers back through the text of the function, as far as the loads that filled them.

@@ -118,7 +118,14 @@ impl Target {
             return Vec::new();
         };
         let mut firsts: Vec<(&Scope, u64)> = Vec::new();
-        for row in rows.iter().filter(|row| row.line == found) {
+        // Compilers move a line's constants up into an earlier line, even at -O0. Such a piece is the last choice.
+        let is_stray = |at: usize| {
+            let [before, after] = [at.wrapping_sub(1), at + 1].map(|at| rows.get(at).map(|row| row.line));
+            before == after && before.is_some_and(|other| other < found)
+        };
+        let mut pieces: Vec<_> = (0..rows.len()).filter(|&at| rows[at].line == found).collect();
+        pieces.sort_by_key(|&at| is_stray(at));
+        for row in pieces.into_iter().map(|at| rows[at]) {
             let scopes = info.scopes_at(row.address);
             let Some(&function) = scopes.iter().rfind(|scope| scope.kind != ScopeKind::Block) else { continue };
             // A line before the function is none of its own, and may be the host's.

@@ -187,9 +187,17 @@ impl<'u> Walk<'u> {
     }
 
     fn location(&self, given: Option<AttributeValue<Reader>>) -> Location {
+        // LLVM names an address's memory by these endings, which load nothing.
         const IN_LDS: [u8; 3] = [gimli::DW_OP_lit2.0, gimli::DW_OP_swap.0, gimli::DW_OP_xderef.0];
+        const IN_PRIVATE: [u8; 3] = [gimli::DW_OP_lit1.0, gimli::DW_OP_swap.0, gimli::DW_OP_xderef.0];
+        let is_in_frame = |code: &[u8]| code.starts_with(&[gimli::DW_OP_fbreg.0]);
         let ranges = match given {
             Some(AttributeValue::Exprloc(expression)) if expression.0.ends_with(&IN_LDS) => return Location::Shared,
+            Some(AttributeValue::Exprloc(gimli::Expression(code)))
+                if is_in_frame(&code) && code.ends_with(&IN_PRIVATE) =>
+            {
+                vec![(0..u64::MAX, gimli::Expression(code.range(0..code.len() - IN_PRIVATE.len())))]
+            }
             Some(AttributeValue::Exprloc(expression)) => vec![(0..u64::MAX, expression)],
             Some(list) => {
                 let Ok(Some(mut list)) = self.unit.attr_locations(list) else { return Location::Missing };

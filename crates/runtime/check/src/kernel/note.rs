@@ -27,6 +27,7 @@ pub(crate) struct Note {
     pub step: Step,
     pub timing: Timing,
     pub is_scalar: bool,
+    pub has_two_addresses: bool,
     pub waits_for_stores: bool,
     pub invalidates_cache: bool,
     /// Its number among the sources, if it makes an access.
@@ -129,6 +130,7 @@ impl Subject {
             },
             timing: Timing::of(&instruction, access, &uses),
             is_scalar: instruction.opcode.format == Format::Smem,
+            has_two_addresses: meaning.values().filter(|&it| matches!(meaning[it].kind, Kind::Access(_))).count() > 1,
             waits_for_stores: instruction.waits_for_stores(),
             invalidates_cache: instruction.invalidates_cache(),
             uses,

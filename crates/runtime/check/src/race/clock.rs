@@ -55,6 +55,8 @@ pub(super) struct Clock {
     horizon: u64,
     /// The horizon when the workgroup last emptied its cache, if it has.
     acquired: Option<u64>,
+    /// What it read before this time has left its cache.
+    emptied: u64,
     /// The phase that the last barrier began, and when.
     opened: (u64, u64),
     waves: Vec<Wave>,
@@ -69,6 +71,7 @@ impl Clock {
             next: 0,
             horizon: 0,
             acquired: None,
+            emptied: 0,
             opened: (0, 0),
             waves: Vec::new(),
         }
@@ -127,8 +130,14 @@ impl Clock {
         wave.has_open_store |= is_plain;
     }
 
+    #[inline]
+    pub fn has_open_store(&self, wave: usize) -> bool {
+        self.waves[wave].has_open_store
+    }
+
     pub fn acquire(&mut self) {
         self.acquired = Some(self.horizon);
+        self.emptied = self.next;
     }
 
     pub fn pass_barrier(&mut self, wave: usize, phase: u64) {
@@ -183,6 +192,11 @@ impl Past<'_> {
     #[inline(always)]
     pub fn is_unacquired(&self, write: Stamp) -> bool {
         (self.clock.acquired.unwrap_or(1)..self.clock.horizon).contains(&write.time()) && !self.is_own(write.time())
+    }
+
+    /// Whether the workgroup read at that time, and has not emptied its cache since.
+    pub fn has_cached(&self, read: u64) -> bool {
+        read >= self.clock.emptied && self.is_own(read)
     }
 
     pub fn has_fenced(&self) -> bool {

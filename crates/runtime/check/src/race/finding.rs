@@ -35,7 +35,10 @@ pub(super) fn report(conflict: &Conflict, touch: &Touch<'_>, common: &Common, no
         let (who, help) = match group == now.shared.inputs.group_id {
             true => ("wave", "put __syncthreads() between the two, or make both atomic"),
             false if lacks_acquire => ("workgroup", NO_ACQUIRE),
-            false => ("workgroup", "make both atomic, or put them in different launches"),
+            false => (
+                "workgroup",
+                "make both atomic, fence both sides of a flag between them, or put them in different launches",
+            ),
         };
         let own = verb(touch.access.action, touch.access.bytes());
         let memory = memory_name(space);

@@ -158,13 +158,13 @@ impl<'a, 'm> Judge<'a, 'm> {
     }
 
     /// A cache holds only what has been read through it. Much code relies on that, and has a fence only on the writer's
-    /// side. So a workgroup that has passed any fence is trusted, unless it read the word before that was written.
+    /// side. So a workgroup that has passed any fence is trusted, unless it has since read the word's old value.
     #[inline(always)]
     fn check_acquired(&mut self, word: Word<'_>, piece: Piece) {
         let earlier = word.get(Plane::Write);
         if self.past.is_unacquired(earlier) && earlier.bytes() & piece.bytes != 0 && !self.now.note.is_scalar {
             let read = word.get(Plane::Read).time();
-            if !self.past.has_fenced() || read < earlier.time() && read > 0 && self.past.is_own(read) {
+            if !self.past.has_fenced() || read < earlier.time() && self.past.has_cached(read) {
                 let plane = Plane::Write;
                 self.suspect(word, Conflict { space: self.space, piece, earlier, plane, lacks_acquire: true });
             }

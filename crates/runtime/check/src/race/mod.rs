@@ -176,8 +176,10 @@ impl Races {
         let news = judge.news;
         let conflict = judge.conflict;
         self.clock.learn(wave, news);
-        // An atomic passes on what it has just learnt.
-        if let (Role::Update { .. } | Role::Publish, Some(stamp)) = (role, self.stamp(source, wave)) {
+        // An atomic passes on what it has just learnt. It keeps the time of a store that may still be under way, which
+        // is then not past for those who learn of the atomic.
+        let released = if !is_lds && self.clock.has_open_store(wave) { Some(stamp) } else { self.stamp(source, wave) };
+        if let (Role::Update { .. } | Role::Publish, Some(stamp)) = (role, released) {
             Judge::new(touch, part, stamp, self.clock.view(wave, is_lds), now).release(&mut self.shadow);
         }
         conflict.inspect(|conflict| finding::report(conflict, touch, &self.common, now));

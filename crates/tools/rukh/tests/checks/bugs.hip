@@ -435,7 +435,7 @@ __global__ void total_without_release(int* partial, unsigned* tickets, int* out)
   partial[blockIdx.x] = blockIdx.x + 1;  // finding: race
   if (atomicAdd(tickets, 1) != gridDim.x - 1) return;
   __threadfence();
-  *out = partial[gridDim.x - 2] + partial[0];
+  for (int block = 0; block < gridDim.x; block++) *out += partial[block];
 }
 CASE(ticket_without_release) {
   total_without_release<<<4, 1>>>(zeros<int>(4), zeros<unsigned>(1), zeros<int>(1));

@@ -330,12 +330,12 @@ __global__ void total_of_blocks(int* partial, unsigned* tickets, int* out) {
   __threadfence();
   if (atomicAdd(tickets, 1) != gridDim.x - 1) return;
   __threadfence();
-  *out = partial[gridDim.x - 2] + partial[0];
+  for (int block = 0; block < gridDim.x; block++) *out += partial[block];
 }
 CASE(ticket_with_fences) {
   int* out = zeros<int>(1);
   total_of_blocks<<<4, 1>>>(zeros<int>(4), zeros<unsigned>(1), out);
-  MUST(fetch(out) == 4);
+  MUST(fetch(out) == 10);
 }
 
 // == one_of_two_shared_arrays | --check memory | hipSuccess
@@ -354,13 +354,9 @@ CASE(one_of_two_shared_arrays) {
 }
 
 // == padding_and_spare_room_are_copied | --check uninit | hipSuccess
-struct Padded {
-  char tag;
-  double weight;
-};
 __global__ void describe(Padded* records, unsigned* found, unsigned* count) {
   records[id()].tag = 1;
-  records[id()].weight = 2;
+  records[id()].value = 2;
   if (id() % 7 == 0) found[atomicAdd(count, 1)] = id();
 }
 CASE(padding_and_spare_room_are_copied) {

@@ -2,7 +2,7 @@
 // gpus: gfx900
 // rukh: --gpu gfx900,gfx900,gfx900
 // cc: -ldl -pthread
-// prints: ncclCommSplit is not supported
+// prints: mscclUnloadAlgo is not supported
 #include "check.h"
 #include "rccl.h"
 #include <thread>
@@ -88,7 +88,7 @@ int main() {
   EXPECT(rccl("ncclAllReduce", in[0], out[0], 99 * COUNT, INT, SUM, comms[0], streams[0]) == 4);
   EXPECT(rccl("ncclAllReduce", in[0], out[0], COUNT, 77, SUM, comms[0], streams[0]) == 4);
   EXPECT(rccl("ncclBroadcast", in[0], out[0], COUNT, INT, N, comms[0], streams[0]) == 4);
-  EXPECT(rccl("ncclCommCount", &number, &number) == 4 && rccl("ncclGroupEnd") == 5 && rccl("ncclCommSplit") == 5);
+  EXPECT(rccl("ncclCommCount", &number, &number) == 4 && rccl("ncclGroupEnd") == 5 && rccl("mscclUnloadAlgo") == 5);
 
   // A rank that joins while the other already waits, and one that aborts while the others still talk to each other.
   EXPECT(rccl("ncclGetUniqueId", &id) == 0);

@@ -78,7 +78,6 @@ int main() {
   NAMED(hipErrorPeerAccessNotEnabled); NAMED(hipErrorHostMemoryAlreadyRegistered); NAMED(hipErrorHostMemoryNotRegistered);
   NAMED(hipErrorLaunchFailure); NAMED(hipErrorNotSupported); NAMED(hipErrorUnknown);
 
-  hipIpcMemHandle_t shared;
-  EXPECT(hipIpcGetMemHandle(&shared, pinned) == hipErrorNotSupported && hipGetLastError() == hipErrorNotSupported);
+  EXPECT(hipDestroyExternalMemory(nullptr) == hipErrorNotSupported && hipGetLastError() == hipErrorNotSupported);
   puts("the header agrees");
 }
