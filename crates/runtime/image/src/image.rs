@@ -141,6 +141,10 @@ impl Image {
         seen
     }
 
+    pub(crate) fn has_alpha(&self) -> bool {
+        self.swizzle[3] != ONE
+    }
+
     /// The words in memory for the components that a kernel writes.
     #[inline(always)]
     pub(crate) fn encode(&self, seen: impl Fn(usize) -> Lanes<u32>) -> Texels {

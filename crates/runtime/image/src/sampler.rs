@@ -60,12 +60,15 @@ impl Sampler {
     }
 
     /// `None` for one that only graphics have, such as with anisotropy or a coloured border.
-    pub(crate) fn from_descriptor(words: [u32; 4]) -> Option<Self> {
+    pub(crate) fn from_descriptor(words: [u32; 4], has_alpha: bool) -> Option<Self> {
         use AddressMode::*;
         let mode =
             |axis: u32| [Wrap, Mirror, Clamp, Border].into_iter().find(|&it| it as u32 == words[0] >> (3 * axis) & 7);
         let filter = |number: u32| [Filter::Nearest, Filter::Linear].get(number as usize).copied();
-        let has_clear_border = words[3] >> 30 == 0;
+        // OpenCL asks for an opaque black border on an image without alpha, where that reads as 1 in any case.
+        const OPAQUE_BLACK: u32 = 1;
+        let border = words[3] >> 30;
+        let has_clear_border = border == 0 || border == OPAQUE_BLACK && !has_alpha;
         has_clear_border.then_some(Self {
             address_modes: [mode(0)?, mode(1)?, mode(2)?],
             is_normalized: words[0] >> 15 & 1 == 0,

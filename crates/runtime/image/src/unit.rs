@@ -31,7 +31,8 @@ impl Unit {
         };
         let mut sampler = None;
         if matches!(request.operation, Operation::Sample | Operation::Gather) {
-            let given = Sampler::from_descriptor(std::array::from_fn(|word| operand(SAMPLER_OR_TEXEL + word)))?;
+            let words = std::array::from_fn(|word| operand(SAMPLER_OR_TEXEL + word));
+            let given = Sampler::from_descriptor(words, image.has_alpha())?;
             // Integers are not blended.
             let filter = |filter| if image.format.is_integer() { Filter::Nearest } else { filter };
             sampler = Some(Sampler {

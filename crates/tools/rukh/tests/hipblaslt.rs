@@ -31,7 +31,7 @@ mod current_rocm {
     fn the_classes_work_through_amds_header() {
         let folder = tempfile::tempdir().unwrap();
         let script = r#"hipcc --offload-arch=gfx942 -std=c++17 -w "$0" -lhipblaslt -o "$1" && "$1""#;
-        let mut command = in_root("rocm7", "libhipblaslt-dev");
+        let mut command = in_root("rocm7", "libhipblaslt-dev,libhipblas-common-dev");
         command.args(["run", "sh", "-c", script]).arg(source("libraries/hipblaslt_ext.cpp"));
         let ran = finish(command.arg(folder.path().join("program")));
         assert_eq!((ran.status, ran.output.as_str()), (0, ""), "{}", ran.errors);

@@ -61,8 +61,9 @@ mod current_rocm {
                 $(mpicxx --showme:compile) $(mpicxx --showme:link)
             export OMPI_ALLOW_RUN_AS_ROOT=1 OMPI_ALLOW_RUN_AS_ROOT_CONFIRM=1
             unshare --net bash -ec 'ip link set lo up; mpirun --oversubscribe -n 3 ./a.out'
-            $0/two_hosts mpirun --mca plm_ssh_agent $0/on_second_host --mca reachable weighted \
-                --host 10.0.0.1,10.0.0.2 ./a.out"#;
+            # Open MPI 6's own TCP finds no way between the namespaces, with or without rukh. libfabric's does.
+            over_tcp='--mca pml cm --mca mtl ofi --mca opal_common_ofi_provider_include tcp'
+            $0/two_hosts mpirun --mca plm_ssh_agent $0/on_second_host $over_tcp --host 10.0.0.1,10.0.0.2 ./a.out"#;
         assert_right(&run("rocm6", "libopenmpi-dev,iproute2", &[], script), 5);
     }
 

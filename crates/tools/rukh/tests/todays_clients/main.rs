@@ -57,7 +57,7 @@ mod current_rocm {
         let folder = tempfile::tempdir().expect("a directory");
         let headers = root_with("rocm6", "libmiopen-dev").join("usr/include/miopen");
         check_tool(Command::new("cp").arg("-r").arg(headers).arg(folder.path()), b"");
-        let mut build = in_root("rocm7", "libhipblas-dev,libhipblaslt-dev");
+        let mut build = in_root("rocm7", "libhipblas-dev,libhipblaslt-dev,librocblas-dev");
         build.args(["run", "sh", "-c", script]).arg(source("todays_clients/like_pytorch.hip"));
         check_tool(build.arg(folder.path()), b"");
 
