@@ -160,7 +160,7 @@ fn scale<F: Float>(x: F, exponent: i32) -> F {
 }
 
 /// The fraction of 2/π, to 1,201 bits, from the highest down.
-const TWO_OVER_PI: [u64; 19] = [
+pub const TWO_OVER_PI: [u64; 19] = [
     0xa2f9_836e_4e44_1529,
     0xfc27_57d1_f534_ddc0,
     0xdb62_9599_3c43_9041,

@@ -15,6 +15,7 @@
 #![forbid(unsafe_code)]
 
 mod access;
+mod alikeness;
 mod bounds;
 mod builder;
 mod division;
@@ -29,7 +30,6 @@ mod loops;
 mod op;
 mod placement;
 mod product;
-mod repetition;
 mod rounding;
 mod schedule;
 mod source;
@@ -39,9 +39,10 @@ mod verify;
 mod waiting;
 
 pub use access::{Access, AccessArgs, Action, Atomic, Rows, Space};
+pub use alikeness::{lds_use_repeats, waves_meet_alike};
 pub use bounds::Bounds;
 pub use builder::Builder;
-pub use eval::{LAST_PLAIN_EXPONENT, eval};
+pub use eval::{LAST_PLAIN_EXPONENT, TWO_OVER_PI, eval};
 pub use flow::Flow;
 pub use forecast::{Forecast, Forecaster};
 pub use function::{
@@ -51,7 +52,6 @@ pub use loops::Loops;
 pub use op::{Op, OpVisitor};
 pub use placement::Placement;
 pub use product::{Arithmetic, Product};
-pub use repetition::lds_use_repeats;
 pub use schedule::Schedule;
 pub use source::{Entry, Extent, Fingerprint, Place, Source};
 pub use term::{IntoTerm, Term};

@@ -14,7 +14,7 @@ fn rukh_answer(request: &Request) -> u8 {
             own().and_then(|own| rukh_doctor::answer(request, own, &libraries)).map(|is_well| u8::from(!is_well))
         }
         Request::Inspect(request) => rukh_inspect::answer(request).map(|()| 0),
-        Request::Gpus { json } => rukh_inspect::gpus::answer(*json).map(|()| 0),
+        Request::Gpus { json, vulkan } => rukh_inspect::gpus::answer(*json, *vulkan).map(|()| 0),
         Request::Isa(request) => rukh_inspect::isa::answer(request).map(|()| 0),
         Request::Present(recording) => rukh_profile::present(recording).map(|()| 0),
     };

@@ -4,7 +4,7 @@ use object::elf::{ELF_NOTE_GNU, FileHeader64, NT_GNU_BUILD_ID};
 use object::read::elf::{FileHeader, ProgramHeader};
 use object::{LittleEndian, ReadCache};
 use rukh_device::{Config, Platform, Threads};
-use rukh_exec::Engine;
+use rukh_exec::{Accelerator, Engine};
 use rukh_ffi::gate;
 use rukh_interp::Interpreter;
 use rukh_jit::{Jit, Policy, Simd, Tools};
@@ -12,7 +12,9 @@ use rukh_runtime::code::binary;
 use rukh_runtime::host;
 use rukh_runtime::process::{self, SPACE};
 use rukh_settings::{EngineChoice, Settings};
+use rukh_vulkan::Vulkan;
 use std::fs::File;
+use std::sync::Arc;
 
 /// The loader runs it before the constructors of the program, and of each library that needs this one.
 #[used]
@@ -56,9 +58,11 @@ fn start() -> Result<Platform, String> {
     let engine = engine(settings.engine, Simd::of_host(settings.vector_bits))?;
     let watch = rukh_profile::is_wanted().then_some(rukh_profile::watch as _);
     let threads = Threads { prepare: host::prepare_thread, borrow: host::borrow_thread, watch };
+    let accelerator = (settings.engine == EngineChoice::Vulkan).then(|| vulkan(&settings)).transpose()?;
     Platform::new(Config {
         settings,
         engine,
+        accelerator,
         debugger: rukh_debug::attach(host::prepare_thread),
         prepare_launch: rukh_profile::count,
         space: SPACE.clone(),
@@ -67,10 +71,15 @@ fn start() -> Result<Platform, String> {
     })
 }
 
+/// The driver's threads inherit their float modes from the one that opens it.
+fn vulkan(settings: &Settings) -> Result<Arc<dyn Accelerator>, String> {
+    Ok(Arc::new(host::with_ieee_modes(|| Vulkan::open(settings.vulkan_device.as_deref()))?))
+}
+
 fn engine(choice: EngineChoice, simd: Result<Simd, &'static str>) -> Result<Box<dyn Engine>, String> {
     let policy = match choice {
         EngineChoice::Interp => return Ok(Box::new(Interpreter)),
-        EngineChoice::Auto => Policy::WhenHot,
+        EngineChoice::Auto | EngineChoice::Vulkan => Policy::WhenHot,
         EngineChoice::Jit => {
             simd?;
             rukh_llvm::Llvm::find().map_err(|error| format!("the JIT was asked for, but {error}"))?;

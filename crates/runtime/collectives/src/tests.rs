@@ -12,6 +12,7 @@ fn start() {
         Platform::new(Config {
             settings: rukh_settings::Settings::from_environment()?,
             engine: Box::new(Interpreter),
+            accelerator: None,
             debugger: None,
             prepare_launch: |_| (),
             space: process::SPACE.clone(),

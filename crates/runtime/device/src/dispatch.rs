@@ -1,5 +1,7 @@
 //! A launch while it runs: hands its workgroups to the workers, and keeps those that are put aside.
 
+mod offload;
+
 use crate::admission::Admission;
 use crate::inspection::Inspection;
 use crate::module::Variant;
@@ -8,6 +10,7 @@ use crate::slots::Reservation;
 use crate::spot_check::SpotCheck;
 use crate::watchdog::Watchdog;
 use crate::{Debuggee, Debugger, Device, Failure, Kernel, Observe, Services, Subject};
+use offload::Offload;
 use parking_lot::Mutex;
 use rukh_check::explain::{self, Stall};
 use rukh_exec::{Cause, Fault, Progress, Workgroup};
@@ -73,7 +76,11 @@ impl Grid {
     fn group(&self, number: u64) -> ([u32; 3], [u32; 3]) {
         let [x, y, _] = self.groups().map(u64::from);
         let id = [number % x, number / x % y, number / x / y].map(|id| id as u32);
-        (id, [0, 1, 2].map(|axis| self.block[axis].min(self.threads[axis] - id[axis] * self.block[axis])))
+        (id, self.size_of(id))
+    }
+
+    fn size_of(&self, id: [u32; 3]) -> [u32; 3] {
+        [0, 1, 2].map(|axis| self.block[axis].min(self.threads[axis] - id[axis] * self.block[axis]))
     }
 }
 
@@ -96,6 +103,7 @@ pub(crate) struct Dispatch {
     pub checks: Option<Arc<rukh_check::Launch>>,
     pub spot_check: Option<SpotCheck>,
     debugging: Option<Box<(&'static dyn Debugger, Debuggee)>>,
+    offload: Option<Offload>,
     variant: Arc<Variant>,
     data: Arc<[AtomicU64]>,
     reach: u64,
@@ -139,6 +147,7 @@ impl Dispatch {
             checks: None,
             spot_check: None,
             debugging: None,
+            offload: None,
             variant,
             data,
             reach,
@@ -186,7 +195,7 @@ impl Dispatch {
         let kernel = &*self.kernel;
         let groups = self.grid.groups();
         let block = self.grid.block;
-        Subject::Kernel { kernel, groups, block, was_interpreted, was_compiled }
+        Subject::Kernel { kernel, groups, block, was_interpreted, was_compiled, offload: self.offload_outcome() }
     }
 
     pub fn has_work(&self) -> bool {
@@ -194,11 +203,15 @@ impl Dispatch {
     }
 
     pub fn is_worth_sharing(&self) -> bool {
-        self.next.load(Relaxed) + 1 < self.count || self.has_aside.load(Relaxed)
+        !self.awaits_accelerator() && (self.next.load(Relaxed) + 1 < self.count || self.has_aside.load(Relaxed))
     }
 
     /// Returns when nothing is left to take, or other jobs should have a turn.
     pub fn run_slice(&self, worker: &mut Worker<'_>) {
+        if self.awaits_accelerator() {
+            // If it refuses, the scheduler must first learn that other workers can help.
+            return self.offload(worker);
+        }
         let mut idle = None;
         let mut run_length = 1;
         let mut slice = Slice::default();
@@ -259,6 +272,7 @@ impl Dispatch {
             && self.shuffle.is_none()
             && self.spot_check.is_none()
             && self.debugging.is_none()
+            && !self.awaits_accelerator()
             && expected <= BRIEF.as_nanos() as u64
     }
 
@@ -293,14 +307,19 @@ impl Dispatch {
     /// `None` if it needs wave slots, and all are taken.
     fn new_group(&self, spare: &mut Option<Workgroup>) -> Option<Workgroup> {
         let reservation = if self.kernel.needs_wave_slots() { Some(self.reserve_slots()?) } else { None };
-        let view = View::new(self.space.clone(), self.reach, self.data.clone()).with_rules(self.rules);
-        let mut group = Workgroup::new(self.variant.header, view, self.kernel.code_map(), self.lds_bytes, spare.take());
-        group.shared.observers.extend(self.observing.iter().map(|observing| observing.observer()));
+        let mut group = self.group_without_slots(spare);
         if let Some(reservation) = reservation {
             group.shared.inputs.placement = reservation.placement.bits();
             group.reservation = Some(Box::new(reservation));
         }
         Some(group)
+    }
+
+    fn group_without_slots(&self, spare: &mut Option<Workgroup>) -> Workgroup {
+        let view = View::new(self.space.clone(), self.reach, self.data.clone()).with_rules(self.rules);
+        let mut group = Workgroup::new(self.variant.header, view, self.kernel.code_map(), self.lds_bytes, spare.take());
+        group.shared.observers.extend(self.observing.iter().map(|observing| observing.observer()));
+        group
     }
 
     fn reserve_slots(&self) -> Option<Reservation> {

@@ -4,9 +4,11 @@ use crate::dispatch::{Dispatch, Grid};
 use crate::hidden::Hidden;
 use crate::spot_check::SpotCheck;
 use crate::{Kernel, MAX_THREADS, Observe, Platform, Services, Work};
+use rukh_exec::Refusal;
 use rukh_ir::Space;
 use rukh_lift::{Shape, launch_data};
 use rukh_object::Argument;
+use rukh_settings::Checks;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
@@ -190,6 +192,7 @@ impl Launch {
         let filled = words.iter().zip(self.data.as_chunks().0);
         filled.for_each(|(word, bytes)| word.store(u64::from_le_bytes(*bytes), Relaxed));
 
+        let refusal = self.need_of_cpu(platform, checks);
         let is_even = !self.has_short_workgroups();
         let Self { kernel, grid, private_bytes, services, observing, has_hidden_arguments, .. } = self;
         let shape = Shape {
@@ -212,7 +215,20 @@ impl Launch {
         dispatch.services = services;
         dispatch.observing = observing;
         dispatch.inspect(checks, &platform.inspection);
+        platform.accelerator.iter().for_each(|accelerator| dispatch.offer_to(accelerator.clone(), refusal));
         Work::dispatch(dispatch)
+    }
+
+    /// Why no accelerator may have it, whatever its kernel.
+    fn need_of_cpu(&self, platform: &Platform, checks: Checks) -> Option<Refusal> {
+        let is_followed = checks.memory || !self.observing.is_empty() || platform.debugger.is_some();
+        match () {
+            () if is_followed => Some("it is checked, counted or debugged"),
+            () if platform.inspection.timeout.is_some() => Some("it has a time limit"),
+            () if self.is_cooperative() => Some("its workgroups may wait for each other"),
+            () if self.kernel.device.reaches_pageable() => Some("it reaches all of the host's memory"),
+            () => None,
+        }
     }
 
     /// Fills in the dispatch packet, the queue and the hidden arguments. The data will lie at `address`.

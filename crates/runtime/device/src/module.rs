@@ -4,7 +4,7 @@ use crate::hidden::Hidden;
 use crate::linker::{KernelLinker, Listing};
 use crate::{Device, Service};
 use parking_lot::Mutex;
-use rukh_exec::{CodeMap, CodeRange, Engine, Linker, Program};
+use rukh_exec::{Accelerated, CodeMap, CodeRange, Engine, Linker, Program, Refusal};
 use rukh_ir::{Header, Source};
 use rukh_isa::{InstructionSet, Machine};
 use rukh_lift::{Lifter, Shape};
@@ -167,6 +167,7 @@ pub(crate) struct Variant {
     pub shape: Shape,
     pub header: Header,
     pub program: Box<dyn Program>,
+    pub accelerated: OnceLock<Result<Box<dyn Accelerated>, Refusal>>,
     /// What a workgroup of a small launch took the last time.
     pub group_nanoseconds: std::sync::atomic::AtomicU64,
 }
@@ -261,6 +262,7 @@ impl Kernel {
                 shape,
                 header: source.header(),
                 program: engine.load(source),
+                accelerated: OnceLock::new(),
                 group_nanoseconds: u64::MAX.into(),
             });
             variants.push(variant.clone());

@@ -5,7 +5,7 @@ use crate::inspection::Inspection;
 use crate::ordering::Ordering;
 use crate::scheduler::{Scheduler, Threads, Work};
 use crate::{Debugger, Device, Failure, Launch, Point, Stream, Transfer, choice};
-use rukh_exec::Engine;
+use rukh_exec::{Accelerator, Engine};
 use rukh_memory::{AddressSpace, Budget, host_memory};
 use rukh_settings::{Card, Settings, Slot};
 use std::sync::Arc;
@@ -16,6 +16,8 @@ const DRAIN_POLL: Duration = Duration::from_micros(200);
 pub struct Config {
     pub settings: Settings,
     pub engine: Box<dyn Engine>,
+    /// It is offered each launch first.
+    pub accelerator: Option<Arc<dyn Accelerator>>,
     pub debugger: Option<&'static dyn Debugger>,
     /// Sees every launch before it is queued, and may give it observers.
     pub prepare_launch: fn(&mut Launch),
@@ -36,6 +38,7 @@ pub struct Platform {
     pub host_memory: Arc<Budget>,
     pub inspection: Inspection,
     pub(crate) engine: Box<dyn Engine>,
+    pub(crate) accelerator: Option<Arc<dyn Accelerator>>,
     pub(crate) debugger: Option<&'static dyn Debugger>,
     pub(crate) prepare_launch: fn(&mut Launch),
     null_streams: Vec<Arc<Stream>>,
@@ -44,7 +47,8 @@ pub struct Platform {
 
 impl Platform {
     pub fn new(config: Config) -> Result<Self, String> {
-        let Config { settings, engine, debugger, prepare_launch, space, binaries, threads: hooks } = config;
+        let Config { settings, engine, accelerator, debugger, prepare_launch, space, binaries, threads: hooks } =
+            config;
         let inspection = Inspection::new(&settings);
         let models = if settings.gpus.is_empty() { vec![None] } else { settings.gpus.into_iter().map(Some).collect() };
         let slots: Vec<_> = (0..models.len()).map(Slot).collect();
@@ -83,6 +87,7 @@ impl Platform {
             host_memory: Budget::new(host),
             inspection,
             engine,
+            accelerator,
             debugger,
             prepare_launch,
             null_streams,

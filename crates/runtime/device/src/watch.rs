@@ -20,6 +20,8 @@ pub enum Subject<'j> {
         block: [u32; 3],
         was_interpreted: bool,
         was_compiled: bool,
+        /// Whether the accelerator has run it, if there is one.
+        offload: Option<Result<(), rukh_exec::Refusal>>,
     },
     Transfer {
         bytes: usize,

@@ -5,6 +5,7 @@
 //! runs, and taken up again on another thread.
 #![forbid(unsafe_code)]
 
+mod accelerator;
 mod access;
 mod attachments;
 mod buffer;
@@ -17,6 +18,7 @@ mod product;
 mod store_log;
 mod wave;
 
+pub use accelerator::{Accelerated, Accelerator, Offer, Refusal, Setback};
 pub use access::{LaneData, intent_of, lanes_of, locate};
 pub use attachments::Attachments;
 pub use buffer::AlignedBytes;

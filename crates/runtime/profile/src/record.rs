@@ -12,9 +12,10 @@ pub fn is_wanted() -> bool {
 pub fn watch(Done { subject, stream, start }: Done<'_>) {
     let time = start.elapsed();
     let (name, category, details) = match subject {
-        Subject::Kernel { kernel, groups, block, was_interpreted, was_compiled } => {
-            let engines = [("interp", was_interpreted), ("jit", was_compiled)].into_iter().filter(|it| it.1);
-            let launch = Totals::of_one(time, engines.map(|it| it.0));
+        Subject::Kernel { kernel, groups, block, was_interpreted, was_compiled, offload } => {
+            let engines = [("interp", was_interpreted), ("jit", was_compiled), ("vulkan", offload == Some(Ok(())))];
+            let mut launch = Totals::of_one(time, engines.into_iter().filter(|it| it.1).map(|it| it.0));
+            launch.refusals.extend(offload.and_then(Result::err).map(|refusal| (refusal.to_owned(), 1)));
             let details = json!({"grid": groups, "block": block, "engine": launch.engine()});
             totals::add(kernel.name(), launch);
             (kernel.name(), "kernel", details)

@@ -17,6 +17,9 @@ pub fn render(all: &BTreeMap<String, Totals>, paint: Paint) -> String {
     kernels.sort_by_key(|(_, totals)| Reverse(totals.time));
     let mut text = format!("{title} times are this CPU's, and say little of a real GPU's\n");
     text += &times(&kernels).render("  ", paint);
+    if kernels.iter().any(|(_, totals)| !totals.refusals.is_empty()) {
+        text += &format!("\n{}", refusals(&kernels).render("  ", paint));
+    }
     for (name, totals) in kernels.into_iter().filter(|(_, totals)| !totals.counts.is_empty()) {
         text += &format!("\n  {}\n{}", paint.apply(Style::Note, name), counters(totals).render("  ", paint));
     }
@@ -37,6 +40,14 @@ fn times(kernels: &[(&String, &Totals)]) -> Table {
             totals.engine(),
             name.clone(),
         ]);
+    }
+    table
+}
+
+fn refusals(kernels: &[(&String, &Totals)]) -> Table {
+    let mut table = Table::new(&[">launches", "on the CPU because", "kernel"]);
+    for &(name, totals) in kernels {
+        totals.refusals.iter().for_each(|(reason, count)| table.row([count.to_string(), reason.clone(), name.clone()]));
     }
     table
 }

@@ -20,6 +20,8 @@ pub struct Totals {
     pub shortest: Option<Duration>,
     pub longest: Duration,
     engines: BTreeSet<String>,
+    /// How many launches the Vulkan device has left to the CPU, by the reason.
+    pub refusals: BTreeMap<String, u64>,
     /// By file and line. Code without either has the empty name, or line 0.
     pub counts: BTreeMap<String, BTreeMap<u32, Counts>>,
 }
@@ -36,6 +38,7 @@ impl Totals {
         self.shortest = self.shortest.into_iter().chain(other.shortest).min();
         self.longest = self.longest.max(other.longest);
         self.engines.extend(other.engines);
+        other.refusals.into_iter().for_each(|(reason, count)| *self.refusals.entry(reason).or_default() += count);
         for (file, lines) in other.counts {
             lines.into_iter().for_each(|(line, counts)| self.count(&file, line, counts));
         }

@@ -115,10 +115,16 @@ pub fn borrow_thread(work: &mut dyn FnMut()) {
     // The program may have switched to a stack of its own.
     let here = (&raw const work).addr();
     if STACK.with(|stack| stack.contains(&here) && here - stack.start >= NEEDED_BYTES) {
-        let modes = swap_float_modes(IEEE_MODES);
-        work();
-        swap_float_modes(modes);
+        with_ieee_modes(work);
     }
+}
+
+/// The program may have set other float modes on its thread.
+pub fn with_ieee_modes<T>(work: impl FnOnce() -> T) -> T {
+    let modes = swap_float_modes(IEEE_MODES);
+    let result = work();
+    swap_float_modes(modes);
+    result
 }
 
 fn own_stack() -> std::ops::Range<usize> {

@@ -19,6 +19,7 @@ fn device() -> &'static Arc<Device> {
         Platform::new(Config {
             settings: rukh_settings::Settings::from_environment()?,
             engine: Box::new(Interpreter),
+            accelerator: None,
             debugger: None,
             prepare_launch: |_| (),
             space: process::SPACE.clone(),

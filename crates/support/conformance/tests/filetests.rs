@@ -92,6 +92,7 @@ impl Case {
                 }
                 "not" => !output.lines().any(|line| matches(line, argument)),
                 "waits" => rukh_ir::may_wait(&function) == argument.parse::<bool>()?,
+                "meets" => rukh_ir::waves_meet_alike(&function) == argument.parse::<bool>()?,
                 "repeats" => rukh_ir::lds_use_repeats(&function) == argument.parse::<bool>()?,
                 _ => return Err(format!("there is no directive `{name}`").into()),
             };

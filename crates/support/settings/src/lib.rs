@@ -29,6 +29,7 @@ pub mod variable {
     pub const MEMORY: &str = "RUKH_MEMORY";
     pub const THREADS: &str = "RUKH_THREADS";
     pub const ENGINE: &str = "RUKH_ENGINE";
+    pub const VULKAN_DEVICE: &str = "RUKH_VULKAN_DEVICE";
     pub const VECTOR_BITS: &str = "RUKH_VECTOR_BITS";
     pub const SYSTEM: &str = "RUKH_SYSTEM";
     pub const HIP_ABI: &str = "RUKH_HIP_ABI";
@@ -70,6 +71,8 @@ pub enum EngineChoice {
     Auto,
     Interp,
     Jit,
+    /// What a Vulkan device cannot run is left to `Auto`.
+    Vulkan,
 }
 
 impl FromStr for EngineChoice {
@@ -80,7 +83,8 @@ impl FromStr for EngineChoice {
             "auto" => Ok(Self::Auto),
             "interp" => Ok(Self::Interp),
             "jit" => Ok(Self::Jit),
-            _ => Err("the engines are auto, interp and jit".to_owned()),
+            "vulkan" => Ok(Self::Vulkan),
+            _ => Err("the engines are auto, interp, jit and vulkan".to_owned()),
         }
     }
 }
@@ -116,6 +120,8 @@ pub struct Settings {
     pub memory: Option<u64>,
     pub threads: Option<usize>,
     pub engine: EngineChoice,
+    /// Its number, or a part of its name.
+    pub vulkan_device: Option<String>,
     /// The widest vectors that compiled code and the libraries may use.
     pub vector_bits: usize,
     pub checks: Checks,
@@ -134,6 +140,7 @@ impl Settings {
             memory: read(variable::MEMORY, parse_size)?,
             threads: read(variable::THREADS, parse_threads)?,
             engine: read(variable::ENGINE, str::parse)?.unwrap_or(EngineChoice::Auto),
+            vulkan_device: read(variable::VULKAN_DEVICE, |name| Ok(name.trim().to_owned()))?,
             vector_bits: vector_bits()?,
             checks: read(variable::CHECK, str::parse)?.unwrap_or_default(),
             checked_kernels: read(variable::CHECK_KERNELS, parse_kernels)?.unwrap_or_default(),

@@ -32,12 +32,18 @@ pub enum Request {
   rukh inspect libfoo.so --extract objects")
     )]
     Inspect(Inspect),
-    /// Lists the device models
-    #[cfg_attr(feature = "clap", command(after_help = "Examples:\n  rukh gpus\n  rukh gpus --json"))]
+    /// Lists the device models, and this machine's Vulkan devices
+    #[cfg_attr(
+        feature = "clap",
+        command(after_help = "Examples:\n  rukh gpus\n  rukh gpus --json\n  rukh gpus --vulkan")
+    )]
     Gpus {
         /// Prints JSON
         #[cfg_attr(feature = "clap", arg(long))]
         json: bool,
+        /// Only the Vulkan devices; JSON has them only with this
+        #[cfg_attr(feature = "clap", arg(long))]
+        vulkan: bool,
     },
     /// Counts or lists the opcodes that are exact, approximate or unsupported
     #[cfg_attr(feature = "clap", command(after_help = "Examples:\n  rukh isa\n  rukh isa gfx1100 --list unsupported"))]

@@ -4,6 +4,7 @@
 
 pub mod encodings;
 pub mod llvm_mc;
+pub mod operands;
 
 use std::io::{Seek, Write};
 use std::process::{Command, Output};

@@ -54,7 +54,14 @@ fn is_replaced(path: &[u8]) -> bool {
 }
 
 fn is_overlaid(path: &[u8]) -> bool {
-    OVERLAID.iter().any(|start| path.len() > start.len() && path.starts_with(start))
+    OVERLAID.iter().any(|start| path.len() > start.len() && path.starts_with(start)) && !uses_real_card()
+}
+
+/// A Vulkan driver has to find its card's own files, which may have the names of the view's.
+fn uses_real_card() -> bool {
+    // SAFETY: the result is null or a C string, which is read at once.
+    let engine = unsafe { getenv(c"RUKH_ENGINE".as_ptr()).as_ref().map(|name| CStr::from_ptr(name)) };
+    engine.is_some_and(|name| name.to_bytes().trim_ascii() == b"vulkan")
 }
 
 /// The same path within the view, as a C string, if the view answers for it.

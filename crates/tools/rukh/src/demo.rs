@@ -90,6 +90,7 @@ pub fn client() -> Result<ExitCode> {
 
     let engine = match (Settings::from_environment().map(|settings| settings.engine), Llvm::find()) {
         (Ok(EngineChoice::Jit), Ok(llvm)) => format!("JIT, with {}", llvm.path().display()),
+        (Ok(EngineChoice::Vulkan), _) => "Vulkan".to_owned(),
         _ => "interpreter".to_owned(),
     };
     let report = format!(

@@ -44,15 +44,18 @@ pub struct Options {
     /// How many threads run kernels [default: one for each core]
     #[arg(long, env = variable::THREADS, value_name = "N", value_parser = checked(rukh_settings::parse_threads))]
     threads: Option<String>,
-    /// `auto` interprets at once and compiles what is hot, `interp` never compiles, `jit` compiles first
-    /// [default: auto]
+    /// `auto` interprets at once and compiles what is hot, `interp` never compiles, `jit` compiles first,
+    /// `vulkan` runs kernels on a Vulkan device where it can [default: auto]
     #[arg(
         long,
         env = variable::ENGINE,
-        value_name = "auto|interp|jit",
+        value_name = "auto|interp|jit|vulkan",
         value_parser = checked(str::parse::<EngineChoice>)
     )]
     pub engine: Option<String>,
+    /// The device for `--engine vulkan`, by its number in `rukh gpus` or a part of its name [default: the best]
+    #[arg(long, env = variable::VULKAN_DEVICE, value_name = "DEVICE")]
+    vulkan_device: Option<String>,
     /// The widest vectors that compiled kernels and the libraries use; 256 keeps to AVX2 [default: the CPU's]
     #[arg(
         long,
@@ -156,6 +159,7 @@ impl Options {
             (variable::THREADS, &self.threads),
             (variable::VECTOR_BITS, &self.vector_bits),
             (variable::ENGINE, &self.engine),
+            (variable::VULKAN_DEVICE, &self.vulkan_device),
             (variable::SYSTEM, &self.system),
             (variable::LOG, &self.log),
         ];

@@ -68,7 +68,7 @@ fn mistakes_are_named_before_the_program_runs() {
         (&["--gpu", "gfx9000", "true"], 2, "no model \"gfx9000\""),
         (&["--memory", "lots", "true"], 2, "such as 8G"),
         (&["--threads", "0", "true"], 2, "from 1 to"),
-        (&["--engine", "fast", "true"], 2, "auto, interp and jit"),
+        (&["--engine", "fast", "true"], 2, "auto, interp, jit and vulkan"),
         (&["--report", "/no/such/place", "true"], 125, "cannot write the report"),
     ] {
         let ran = finish(rukh().arg("run").args(arguments));

@@ -46,7 +46,8 @@ impl Job {
     }
 
     fn wants_help(&self) -> bool {
-        self.has_work() && !matches!(self, Job::Dispatch(dispatch) if dispatch.is_stepped())
+        self.has_work()
+            && !matches!(self, Job::Dispatch(dispatch) if dispatch.is_stepped() || dispatch.awaits_accelerator())
     }
 
     pub(super) fn is_brief(&self) -> bool {

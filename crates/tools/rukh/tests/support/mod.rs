@@ -126,6 +126,13 @@ pub fn emulate_avx512(command: &mut Command) -> &mut Command {
     command.env("_RUKH_EMULATE_AVX512", "1")
 }
 
+/// `--engine vulkan` then gets Mesa's software driver with subgroups of 8 or 16. Vulkan's validation layers check
+/// each call and each module, and complain on the standard output.
+pub fn on_lavapipe(command: &mut Command, subgroup_size: u32) -> &mut Command {
+    command.env("RUKH_VULKAN_DEVICE", "llvmpipe").env("LP_NATIVE_VECTOR_WIDTH", (32 * subgroup_size).to_string());
+    command.env("VK_INSTANCE_LAYERS", "VK_LAYER_KHRONOS_validation")
+}
+
 #[derive(Debug)]
 pub struct Ran {
     /// Negative for a signal.

@@ -1,12 +1,26 @@
-//! Proves that all workgroups of a launch use their LDS alike, so that a check need follow that in only one.
+//! Proves that the workgroups of a launch, or the waves of a workgroup, do something alike.
 //!
-//! Call a value *particular* if it may differ between the same waves of two workgroups. That starts with a workgroup's
-//! id and with all that is loaded, and spreads by data and by control. If nothing particular decides whether, where or
-//! between which barriers LDS is touched, the workgroups differ only in the values that they keep there.
+//! Call a value *particular* if it may differ between two of them. That starts with their ids and with what they load,
+//! and spreads by data and by control. What nothing particular decides is the same in all.
 
 use crate::{Action, BlockId, End, Flow, Function, Input, Kind, Space, Value};
 use std::collections::BTreeSet;
 
+/// Whether all waves of a workgroup come to the same barriers in the same order.
+pub fn waves_meet_alike(function: &Function) -> bool {
+    let is_source = |kind| match kind {
+        Kind::Input(input) => input == Input::WaveIndex,
+        // What they read at one address is the same, unless others may be writing it.
+        Kind::Access(access) => {
+            access.action != Action::Load || access.coherent || access.may_be_private(&function.header)
+        }
+        kind => matches!(kind, Kind::Clock | Kind::Signalled | Kind::Read(_) | Kind::ReadIndexed(_)),
+    };
+    let flow = &Flow::new(function);
+    !Particular::new(function, flow, &Vec::from_iter(function.values()), &is_source).steers_a_barrier()
+}
+
+/// Whether all workgroups touch the same LDS between the same barriers, so that a check need follow that in only one.
 /// False for a function that is not a whole kernel.
 pub fn lds_use_repeats(function: &Function) -> bool {
     let flow = &Flow::new(function);
@@ -15,7 +29,11 @@ pub fn lds_use_repeats(function: &Function) -> bool {
     }
     let is_live = flow.live_values(function);
     let values: Vec<_> = function.values().filter(|value| is_live[value.index()]).collect();
-    let particular = Particular::new(function, flow, &values);
+    let is_source = |kind| match kind {
+        Kind::Input(input) => matches!(input, Input::GroupId(_) | Input::GroupSize(_) | Input::Placement),
+        kind => matches!(kind, Kind::Access(_) | Kind::Clock | Kind::Signalled),
+    };
+    let particular = Particular::new(function, flow, &values, &is_source);
     let repeats = |value: Value| match function[value].kind {
         Kind::Read(_) | Kind::ReadIndexed(_) => false,
         Kind::Access(access) if access.space == Space::Flat => false,
@@ -29,14 +47,14 @@ pub fn lds_use_repeats(function: &Function) -> bool {
         Kind::Signal => !particular.is_steered[function[value].block.index()],
         _ => true,
     };
-    let is_steered_barrier =
-        |&block: &BlockId| matches!(function[block].end, End::Barrier(_)) && particular.is_steered[block.index()];
-    values.into_iter().all(repeats) && !flow.order.iter().any(is_steered_barrier)
+    values.into_iter().all(repeats) && !particular.steers_a_barrier()
 }
 
 struct Particular<'f> {
     function: &'f Function,
     flow: &'f Flow,
+    /// Whether a value of this kind is particular whatever its operands.
+    is_source: &'f dyn Fn(Kind) -> bool,
     values: Vec<bool>,
     /// For each block: a particular value may decide whether, or how often, it runs.
     is_steered: Vec<bool>,
@@ -45,10 +63,11 @@ struct Particular<'f> {
 }
 
 impl<'f> Particular<'f> {
-    fn new(function: &'f Function, flow: &'f Flow, live: &[Value]) -> Self {
+    fn new(function: &'f Function, flow: &'f Flow, live: &[Value], is_source: &'f dyn Fn(Kind) -> bool) -> Self {
         let mut particular = Self {
             function,
             flow,
+            is_source,
             values: vec![false; function.values().len()],
             is_steered: vec![false; function.block_count()],
             is_join: vec![false; function.block_count()],
@@ -68,12 +87,16 @@ impl<'f> Particular<'f> {
         }
     }
 
+    fn steers_a_barrier(&self) -> bool {
+        let is_barrier = |block: &&BlockId| matches!(self.function[**block].end, End::Barrier(_));
+        self.flow.order.iter().filter(is_barrier).any(|block| self.is_steered[block.index()])
+    }
+
     /// Whether a value is particular, given those that are known to be.
     fn follows(&self, value: Value) -> bool {
         let inst = &self.function[value];
         match inst.kind {
-            Kind::Input(input) => matches!(input, Input::GroupId(_) | Input::GroupSize(_) | Input::Placement),
-            Kind::Access(_) | Kind::Clock | Kind::Signalled => true,
+            kind if (self.is_source)(kind) => true,
             Kind::Phi { .. } if self.is_steered[inst.block.index()] || self.is_join[inst.block.index()] => true,
             _ => inst.args.iter().any(|arg| self.values[arg.index()]),
         }
