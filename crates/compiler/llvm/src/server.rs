@@ -32,8 +32,10 @@ pub fn serve() -> io::Result<()> {
 
 fn answer(stream: UnixStream) -> io::Result<()> {
     let mut program = Program { process: system::peer_process(&stream), stream, has_said_farewell: false };
+    // If LLVM crashed on loading while a request was unread, the connection would be reset and the news of it lost.
+    let mut first = program.next_request();
     let session = Session::start()?;
-    while let Some(request) = program.next_request() {
+    while let Some(request) = first.take().or_else(|| program.next_request()) {
         let is_for_cache = request.cache_entry().is_some();
         let is_wanted = || program.is_there() || program.has_said_farewell && is_for_cache;
         let Some(reply) = session.compile(request, is_wanted) else { break };

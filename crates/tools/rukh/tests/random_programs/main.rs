@@ -33,6 +33,9 @@ const COMPILE_FAILURES: [&str; 2] = ["stay on the interpreter", "in a plainer fo
 fn run(form: Option<&str>, flags: &[&str], program: &[&Path], verdict: &str) -> Result<(), String> {
     let mut command = support::rukh();
     command.envs(form.map(|form| ("_RUKH_FORM", form)));
+    if flags.contains(&"vulkan") {
+        support::on_lavapipe(&mut command, if flags.contains(&"512") { 16 } else { 8 });
+    }
     support::emulate_avx512(&mut command).arg("run").args(flags).args(program);
     let ran = support::finish(&mut command);
     let has_compiled = !COMPILE_FAILURES.iter().any(|note| ran.errors.contains(note));
@@ -70,6 +73,11 @@ fn check_kernels(seed: u64, target: &Target) -> Result<(), Failed> {
     let library = compile(clang(NEW_CLANG).args(["-std=c++20", "-fno-exceptions", "-shared", "-fPIC"]), &text)?;
     let code = compile(&mut target.command(), &text)?;
     let verdict = format!("{KERNELS_PER_PROGRAM} agree\n");
+    if std::env::var("RANDOM_ENGINES").is_ok_and(|engines| engines == "vulkan") {
+        // A time limit would keep the kernels on the CPU.
+        let flags = ["--engine", "vulkan", "--vector-bits", ["512", "256"][seed as usize / 2 % 2]];
+        return Ok(run(None, &flags, &[&host, &library, &code], &verdict)?);
+    }
     let compiled = ["256", "512"].map(|bits| ["inline", "compact"].map(|form| ("jit", bits, Some(form))));
     let engines = [("interp", "256", None)].into_iter().chain(compiled.into_iter().flatten());
     let failures = engines.filter_map(|(engine, bits, form)| {
