@@ -51,7 +51,8 @@ pub struct Launch {
     /// In the whole grid, and in a workgroup.
     pub threads: [u32; 3],
     pub block: [u32; 3],
-    pub padding: u64,
+    /// One that the driver cannot know to be 0.
+    pub zero: u64,
     pub windows: [Window; MOST_WINDOWS],
 }
 

@@ -10,6 +10,7 @@ use bytemuck::Zeroable;
 use parking_lot::Mutex;
 use rukh_exec::{Accelerated, Cause, Fault, Offer, Refusal, Setback, locate};
 use rukh_ir::Function;
+use rukh_spirv::Target;
 use rukh_spirv::interface::{Event, Launch, MOST_DATA_BYTES, Report, Root, Window};
 use std::sync::Arc;
 use std::time::{Duration, Instant};
@@ -60,6 +61,10 @@ impl Session {
 
     pub fn name(&self) -> &str {
         &self.card.candidate.description.name
+    }
+
+    pub fn target(&self) -> Target {
+        self.card.candidate.target
     }
 
     /// `fuses` is for singles and doubles.

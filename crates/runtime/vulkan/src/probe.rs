@@ -59,5 +59,9 @@ pub(crate) fn floats(session: &Arc<Session>) -> Result<[Behaviour; 2], String> {
         let (op, ty, operands) = questions()[number];
         answers.words()[number].load(Relaxed) == eval(op, ty, operands)
     };
-    Ok([0, 2].map(|first| Behaviour { fuses: is_right(first), keeps_denormals: is_right(first + 1) }))
+    let behaviour = |width: usize| Behaviour {
+        fuses: is_right(2 * width),
+        keeps_denormals: session.target().floats[width].can_keep_denormals || is_right(2 * width + 1),
+    };
+    Ok([0, 1].map(behaviour))
 }

@@ -1,11 +1,12 @@
 //! Loads, stores and atomics. All three memories are reached by aligned words, which is all that Vulkan promises.
 
 use super::{Emitter, Parts, ty_of};
-use crate::interface::Event;
+use crate::interface::{Event, Launch};
 use crate::recipes::Dish;
 use crate::writer::{Array, Pointer, Ty, Val};
 use rukh_ir::{Access, Action, Atomic, Op, Space, Value};
 use spirv::{Capability, MemoryAccess, Op as Code, Scope};
+use std::mem::offset_of;
 
 /// One part of an access.
 struct Request<'w, 'a> {
@@ -274,18 +275,24 @@ impl<'w> Emitter<'w> {
                 return word.store(word.load() & others | own);
             }
             // Other lanes may be storing the word's other bytes.
-            self.atomic(Code::AtomicAnd, memory, word, &[others.id]);
-            self.atomic(Code::AtomicOr, memory, word, &[own.id]);
+            self.atomic(Code::AtomicAnd, memory, word, &[others]);
+            self.atomic(Code::AtomicOr, memory, word, &[own]);
         });
     }
 
     /// A relaxed one.
-    fn atomic(&self, code: Code, memory: Memory<'w>, place: Pointer<'w>, operands: &[u32]) -> Val<'w> {
+    fn atomic(&self, code: Code, memory: Memory<'w>, place: Pointer<'w>, operands: &[Val<'w>]) -> Val<'w> {
         if place.ty == Ty::U64 {
             self.writer.require(Capability::Int64Atomics);
         }
         let scope = self.scope(if matches!(memory, Memory::Global) { Scope::QueueFamily } else { Scope::Workgroup });
-        self.writer.op(code, place.ty, &[&[place.id, scope, self.writer.word(0).id], operands].concat())
+        // Mesa 22's software driver aborts on an operand that comes straight from a float operation.
+        let zero = self.of_launch(offset_of!(Launch, zero), place.ty);
+        // A swap has a second order, for when it fails.
+        let orders = operands.iter().map(|_| self.writer.word(0).id);
+        let ids =
+            [place.id, scope].into_iter().chain(orders).chain(operands.iter().map(|&operand| (operand ^ zero).id));
+        self.writer.op(code, place.ty, &Vec::from_iter(ids))
     }
 
     /// Gives the old value.
@@ -301,11 +308,10 @@ impl<'w> Emitter<'w> {
             return old;
         }
         let place = self.pointer(memory, ty_of(ty), address);
-        let swap = |new: Val<'w>, expected: Val<'w>| {
-            self.atomic(Code::AtomicCompareExchange, memory, place, &[writer.word(0).id, new.id, expected.id])
-        };
+        let swap =
+            |new: Val<'w>, expected: Val<'w>| self.atomic(Code::AtomicCompareExchange, memory, place, &[new, expected]);
         if let Some(code) = native(atomic) {
-            return self.atomic(code, memory, place, &[data.id]);
+            return self.atomic(code, memory, place, &[data]);
         }
         if atomic == Atomic::CompareExchange {
             return swap(data, second);
