@@ -94,7 +94,7 @@ pub fn in_root(release: &str, packages: &str) -> Command {
     command.arg("timeout");
     let mut command = isolated(command);
     // The script finds the roots by that variable.
-    command.env("XDG_CACHE_HOME", std::env::var_os("XDG_CACHE_HOME").unwrap_or_default());
+    command.env_remove("XDG_CACHE_HOME").envs(std::env::var_os("XDG_CACHE_HOME").map(|home| ("XDG_CACHE_HOME", home)));
     command.env("RUKH_CACHE_DIR", scratch().join("cache/rukh"));
     command
 }
