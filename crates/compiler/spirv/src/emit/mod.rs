@@ -20,6 +20,8 @@ use std::rc::Rc;
 
 /// One for a uniform value.
 type Parts<'w> = Vec<Val<'w>>;
+/// `None` for what the card does itself.
+type Recipes = FxHashMap<(Dish, Type), Option<Rc<Recipe>>>;
 
 struct Emitter<'w> {
     writer: &'w Writer,
@@ -54,7 +56,7 @@ struct Emitter<'w> {
     incoming: FxHashMap<Value, Vec<Pointer<'w>>>,
     /// What each access has read.
     elements: RefCell<FxHashMap<Value, Vec<Parts<'w>>>>,
-    recipes: RefCell<FxHashMap<(Dish, Type), Option<Rc<Recipe>>>>,
+    recipes: RefCell<Recipes>,
     roots: RefCell<Vec<Root>>,
     events: RefCell<Vec<Event>>,
 }
