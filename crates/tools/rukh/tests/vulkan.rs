@@ -98,7 +98,7 @@ fn the_validation_layers_are_there_to_complain() {
 
 #[test]
 fn the_software_gpu_does_not_hide_a_cards_own_files() {
-    let is_seen = |engine| finish(rukh().args(["run", "--engine", engine, "test", "-d", "/dev/dri/renderD128"])).status;
+    let is_seen = |engine| finish(rukh().args(["run", "--engine", engine, "test", "-d", "/dev/dri/renderD192"])).status;
     // The view has a folder of that name, and a machine has a device or nothing.
     assert_eq!([is_seen("auto"), is_seen("vulkan")], [0, 1]);
 }
