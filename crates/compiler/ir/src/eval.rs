@@ -41,6 +41,7 @@ pub fn eval(op: Op, ty: Type, [a, b, c]: [u64; 3]) -> u64 {
         Op::SignedToF64 => f64::from(a as i32).raw(),
         Op::UnsignedToF64 => f64::from(a as u32).raw(),
         Op::TwoOverPiBits => two_over_pi_bits(a, b as u32).raw(),
+        _ if op.is_named() => a,
         _ if ty.bits() == 64 => wide(op, a, b, c),
         _ => narrow(op, a as u32, b as u32, c as u32),
     }

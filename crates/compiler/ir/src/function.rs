@@ -327,6 +327,8 @@ pub struct Header {
     pub is_observed: bool,
     /// Arithmetic reads a denormal operand as the zero of its sign. No operand of `FMin` or `FMax` is one.
     pub reads_denormals_as_zero: bool,
+    /// A real GPU will run it. If it reads denormals as zero, it flushes those that its arithmetic gives too.
+    pub is_for_card: bool,
 }
 
 impl Header {

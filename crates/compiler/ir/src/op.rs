@@ -128,6 +128,16 @@ ops! {
     DivFixup(T, T, T) -> T;
     /// `(x, segment)`: 53 bits of 2/π, from where they matter for reducing `x`.
     TwoOverPiBits(I64, I32) -> I64;
+
+    /// `(value, operands…)`: the value, with the name of the function that it is of the operands. A card may have an
+    /// instruction for that. Only a function that is for a card keeps these.
+    NamedReciprocal(T, T) -> T;
+    NamedReciprocalRoot(T, T) -> T;
+    NamedExp2(I32, I32) -> I32;
+    NamedLog2(I32, I32) -> I32;
+    /// The sum of the products of two words' bytes.
+    NamedSignedDot(I32, I32, I32) -> I32;
+    NamedUnsignedDot(I32, I32, I32) -> I32;
 }
 
 impl Op {
@@ -141,6 +151,21 @@ impl Op {
             Fma | FmaUp | DivScale | DivUnscale | DivFixup => 3,
             _ => 0,
         }
+    }
+
+    #[inline(always)]
+    pub fn is_named(self) -> bool {
+        use Op::*;
+        matches!(
+            self,
+            NamedReciprocal | NamedReciprocalRoot | NamedExp2 | NamedLog2 | NamedSignedDot | NamedUnsignedDot
+        )
+    }
+
+    /// Whether it can make a denormal of operands that are none.
+    pub fn may_underflow(self) -> bool {
+        use Op::*;
+        matches!(self, FAdd | FSub | FMul | FDiv | Fma | FmaUp | Scale | F64ToF32 | DivUnscale)
     }
 
     pub fn commutes(self) -> bool {

@@ -25,6 +25,8 @@ pub enum Extent {
     /// A region that goes on into the functions that it calls, where it can foresee them. It has
     /// [`Claim`](crate::Kind::Claim)s.
     Inlined,
+    /// Either of those two for a real GPU, and never cut into parts.
+    ForCard { inlines: bool },
 }
 
 /// Regions with equal fingerprints are lifted to equal functions.

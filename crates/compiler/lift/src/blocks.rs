@@ -5,12 +5,13 @@ use crate::inlining::{Inliner, InstanceId};
 use crate::mode::Mode;
 use crate::operands::Context;
 use crate::{Kernel, Lifter, memory, prologue, scalar, vector};
-use rukh_ir::{BlockId, Builder, End, Entry, Exit, Extent, Forecast, Function, Kind, Place, Reg, Source, Trap, Type};
+use rukh_ir::{BlockId, Builder, End, Entry, Exit, Extent, Forecast, Function, Header};
+use rukh_ir::{Kind, Place, Reg, Source, Trap, Type};
 use rukh_isa::{Format, Instruction};
 use rustc_hash::{FxHashMap, FxHashSet};
 
 pub(crate) fn lift(lifter: &Lifter, entry: Entry, extent: Extent) -> Function {
-    let b = Builder::new(lifter.header());
+    let b = Builder::new(Header { is_for_card: matches!(extent, Extent::ForCard { .. }), ..lifter.header() });
     let kernel = &lifter.kernel;
     let start = kernel.place_of(entry);
     if extent == (Extent::Block { full_wave: true }) {
@@ -22,6 +23,7 @@ pub(crate) fn lift(lifter: &Lifter, entry: Entry, extent: Extent) -> Function {
     match extent {
         Extent::Block { .. } => leave(&b, straight_run(&b, kernel, start, &FxHashSet::default())),
         Extent::Region | Extent::Inlined => region(&b, kernel, start, extent == Extent::Inlined),
+        Extent::ForCard { inlines } => region(&b, kernel, start, inlines),
     }
     b.finish()
 }
@@ -57,7 +59,7 @@ fn leave<'b>(b: &'b Builder, (next, after): (Next<'b>, Place)) {
 }
 
 fn region(b: &Builder, kernel: &Kernel, start: Place, inlines: bool) {
-    let mut inliner = Inliner::new(kernel, start.pc, inlines);
+    let mut inliner = Inliner::new(kernel, start.pc, inlines, b.header().is_for_card);
     let mut blocks = Blocks { b, known: FxHashMap::default(), pending: Vec::new(), way: Way::default() };
     inliner.follow(b, &mut blocks.way.forecast);
     b.end(End::Goto(blocks.at(start)));

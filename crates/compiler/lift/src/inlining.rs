@@ -33,8 +33,9 @@ pub(crate) struct Inliner {
 }
 
 impl Inliner {
-    pub fn new(kernel: &Kernel, start: u64, inlines: bool) -> Self {
-        let reach = Rc::new(if inlines { Reach::of_function(kernel, start) } else { Reach::new(kernel, start) });
+    pub fn new(kernel: &Kernel, start: u64, inlines: bool, is_for_card: bool) -> Self {
+        let is_uncut = inlines || is_for_card;
+        let reach = Rc::new(if is_uncut { Reach::of_function(kernel, start) } else { Reach::new(kernel, start) });
         let bytes = reach.span.end - reach.span.start;
         let instances = vec![Instance { reach, caller: None, depth: 0 }];
         Self { instances, forecaster: inlines.then(Forecaster::default), followed: 0, bytes }

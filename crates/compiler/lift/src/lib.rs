@@ -130,6 +130,7 @@ impl Source for Lifter {
             exact_bounds: self.shape.exact_bounds,
             is_observed: self.shape.is_observed,
             reads_denormals_as_zero: false,
+            is_for_card: false,
         }
     }
 

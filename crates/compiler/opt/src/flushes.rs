@@ -10,7 +10,8 @@
 //! operands, and it reads a raw operand as the clean one.
 //!
 //! **Gives up on** the whole function if an operand may be a denormal, since the mode holds for all: on doubles, matrix
-//! products, images, atomics on floats, and the operations whose inner steps need denormals.
+//! products, images, atomics on floats, and the operations whose inner steps need denormals. A card's mode flushes
+//! results too, so for a card it also gives up if a result is used without a flush.
 
 use crate::rebuild::{Rebuild, Terms, rebuild};
 use rukh_ir::{Action, Atomic, Flow, Function, Kind, Op, Term, Type, Value, eval};
@@ -26,6 +27,7 @@ pub(crate) fn leave_to_cpu(function: &Function) -> Option<Function> {
     (flushes >= FEWEST_FLUSHES).then_some(())?;
     let is_clean = clean_values(function);
     values().all(|value| suits_mode(function, value, &is_clean)).then_some(())?;
+    (!function.header.is_for_card || !values().any(|value| sees_underflow(function, value))).then_some(())?;
 
     let has_flush = values_with_flushes(function, &is_clean);
     let mut changed = rebuild(function, |rebuild| {
@@ -78,6 +80,15 @@ fn takes_raw_operands(function: &Function, value: Value, op: Op) -> bool {
     }
 }
 
+/// Whether a value could tell that one of its operands had been flushed.
+fn sees_underflow(function: &Function, value: Value) -> bool {
+    let may_underflow = |&arg: &Value| {
+        matches!(function[arg].kind, Kind::Op(op) if op.may_underflow()) && !function[arg].is_never_denormal()
+    };
+    !matches!(function[value].kind, Kind::Op(Op::Flush | Op::F32ToF16))
+        && function[value].args.iter().any(may_underflow)
+}
+
 fn suits_mode(function: &Function, value: Value, is_clean: &[bool]) -> bool {
     let inst = &function[value];
     match inst.kind {
@@ -125,6 +136,7 @@ fn clean_values(function: &Function) -> Vec<bool> {
                 true
             }
             Kind::Op(FMin | FMax) => all(&function[value].args),
+            Kind::Op(op) if op.is_named() => all(&function[value].args[..1]),
             _ => function[value].is_never_denormal() || passed_on(function, value).is_some_and(all),
         }
     };

@@ -51,7 +51,8 @@ fn is_quotient<'b>(result: Term<'b>, divisor: Term<'b>, dividend: Term<'b>) -> O
         estimate = earlier;
     }
     // Scaling leaves no denormal in the divisor or its reciprocal, so flushing those changes nothing.
-    let [one, inverted] = without_flush(estimate).of(Op::FDiv)?;
+    let unnamed = without_flush(estimate).of(Op::NamedReciprocal).map_or(estimate, |[value, _]| value);
+    let [one, inverted] = without_flush(unnamed).of(Op::FDiv)?;
     (one == below.like(1.0) && without_flush(inverted) == below && is_remainder(remainder, quotient)).then_some(())?;
 
     let first = match is_double {

@@ -30,3 +30,4 @@ mod stack;
 pub use forward::forward;
 pub use pipeline::{Pass, Pipeline, optimize};
 pub use promote::promote;
+pub use rebuild::{Rebuild, rebuild};

@@ -3,9 +3,9 @@
 use rukh_ir::{Builder, End, Flow, Function, Kind, Term, Value};
 use smallvec::SmallVec;
 
-pub(crate) type Terms<'b> = SmallVec<[Term<'b>; 4]>;
+pub type Terms<'b> = SmallVec<[Term<'b>; 4]>;
 
-pub(crate) struct Rebuild<'f, 'b> {
+pub struct Rebuild<'f, 'b> {
     pub old: &'f Function,
     pub builder: &'b Builder,
     copies: Vec<Option<Term<'b>>>,
@@ -15,7 +15,7 @@ pub(crate) struct Rebuild<'f, 'b> {
 }
 
 /// Builds a function with the blocks of `old`. `fill` must give every live value its copy, and set all ends.
-pub(crate) fn rebuild(old: &Function, fill: impl for<'b> FnOnce(&mut Rebuild<'_, 'b>)) -> Function {
+pub fn rebuild(old: &Function, fill: impl for<'b> FnOnce(&mut Rebuild<'_, 'b>)) -> Function {
     let builder = Builder::on_blocks_of(old, old.header);
     let count = old.values().len();
     fill(&mut Rebuild {

@@ -1,7 +1,8 @@
 //! Says why a kernel cannot run on a card.
 
-use crate::emit::{VOTE_WORDS, needs_rounds};
+use crate::emit::VOTE_WORDS;
 use crate::interface::MOST_DATA_BYTES;
+use crate::plan::needs_rounds;
 use crate::{Refusal, Target};
 use rukh_ir::{Access, Action, End, Flow, Function, Input, Kind, Loops, Space, Value, any_may_wait};
 
@@ -19,10 +20,12 @@ pub(crate) fn check(function: &Function, target: &Target) -> Result<(), Refusal>
     require(header.max_waves * target.subgroup_size <= target.most_invocations, "its workgroup is too large")?;
     require(header.launch_bytes as usize <= MOST_DATA_BYTES, "its arguments are too long")?;
     let leaves = flow.order.iter().any(|&block| matches!(function[block].end, End::Leave(..)));
-    require(!leaves, "it makes calls that cannot be inlined, or is very long")?;
+    require(!leaves, "it makes calls that cannot be inlined")?;
 
     let is_live = flow.live_values(function);
     let values: Vec<_> = function.values().filter(|value| is_live[value.index()]).collect();
+    let size = values.iter().map(|&value| weight(function, value) * if function[value].varying { parts } else { 1 });
+    require(size.map(|size| size as usize).sum::<usize>() <= target.most_values, "it is too long for the driver")?;
     for &value in &values {
         match function[value].kind {
             Kind::Access(access) => {
@@ -30,7 +33,6 @@ pub(crate) fn check(function: &Function, target: &Target) -> Result<(), Refusal>
                 require(is_private_small || !access.may_be_private(&header), "it needs too much private memory")?;
                 check_access(&access, lds_bytes, target)?;
             }
-            Kind::Product(_) => return Err("it has matrix instructions"),
             Kind::ReadIndexed(_) | Kind::WriteIndexed(_) => return Err("it indexes its registers"),
             Kind::Interrupt => return Err("it asks the host for a service, as printf does"),
             Kind::Clock => return Err("it reads the clock"),
@@ -40,6 +42,20 @@ pub(crate) fn check(function: &Function, target: &Target) -> Result<(), Refusal>
         }
     }
     require(!may_spin(function, flow, &values), "it may wait for other threads")
+}
+
+/// About how many plain operations a value is worth.
+fn weight(function: &Function, value: Value) -> u32 {
+    const OF_ACCESS: u32 = 10;
+    match function[value].kind {
+        Kind::Access(access) => OF_ACCESS * u32::from(access.count),
+        Kind::Product(product) => {
+            let lanes = function.header.lanes;
+            let steps = lanes / u32::from(product.size * product.blocks) * u32::from(product.depth);
+            OF_ACCESS * steps * product.results(lanes as usize) as u32
+        }
+        _ => 1,
+    }
 }
 
 fn check_access(access: &Access, lds_bytes: u32, target: &Target) -> Result<(), Refusal> {

@@ -3,14 +3,16 @@
 //! A wave is a subgroup. Where that is narrower, each invocation holds several lanes, and a varying value has a *part*
 //! for each: part `p` of invocation `i` is lane `p × subgroup size + i`. Where it is wider, the rest of it idles.
 //!
-//! Addresses stay the host's, and each access translates its own. One that leads nowhere is left out and reported, so
-//! a wild pointer cannot harm the card.
+//! Addresses stay the host's, and the shader translates them. One that leads nowhere is reported, and goes to a spare
+//! page, so a wild pointer cannot harm the card.
 //!
 //! | module | its job |
 //! |---|---|
+//! | `target` | what a card can do |
 //! | `interface` | what a shader and the host share |
 //! | `writer` | SPIR-V's types, constants and structured control |
 //! | `recipes` | operations that SPIR-V lacks, made of those that it has |
+//! | `plan` | the order of the blocks, the accesses that share a translation, and the values that are needed |
 //! | `emit` | the shader: its control, values, lanes and accesses |
 //! | `fitness` | says why a kernel cannot run on a card |
 #![forbid(unsafe_code)]
@@ -18,45 +20,28 @@
 mod emit;
 mod fitness;
 pub mod interface;
+mod plan;
 mod recipes;
+mod target;
 mod writer;
 
-use interface::{Event, Root};
+use interface::{Event, Reach};
 use rukh_ir::Function;
+pub use target::{Floats, Natives, Target};
 
 /// Why a kernel has to run on the CPU, as in "it makes calls".
 pub type Refusal = &'static str;
 
-/// What a card can do.
-#[derive(Clone, Copy, Debug)]
-pub struct Target {
-    pub subgroup_size: u32,
-    pub most_invocations: u32,
-    pub most_lds_bytes: u32,
-    pub has_wide_atomics: bool,
-    /// For singles and for doubles.
-    pub floats: [Floats; 2],
-}
-
-#[derive(Clone, Copy, Debug, Default)]
-pub struct Floats {
-    /// A shader may ask for these two.
-    pub can_keep_denormals: bool,
-    pub can_keep_specials: bool,
-    /// Its `Fma` rounds once. Vulkan does not promise that.
-    pub fuses: bool,
-}
-
 pub struct Shader {
     pub words: Vec<u32>,
-    /// What each of the launch's windows is to be opened on.
-    pub roots: Vec<Root>,
+    /// What each of the launch's windows is for.
+    pub reaches: Vec<Reach>,
     /// A report gives the number of one, counting from 1.
     pub events: Vec<Event>,
 }
 
-/// `function` is optimised, and starts at the launch.
+/// `function` is optimised but for its addresses, and starts at the launch.
 pub fn translate(function: &Function, target: &Target) -> Result<Shader, Refusal> {
     fitness::check(function, target)?;
-    Ok(emit::shader(function, target))
+    Ok(emit::shader(&plan::Plan::new(function, target), target))
 }

@@ -14,12 +14,15 @@ const ENTRY_LABEL: u32 = 3;
 pub(crate) enum Ty {
     Bool,
     U8,
+    U16,
     U32,
     U64,
     F32,
     F64,
     /// A vector of two to four `U32`.
     Words(u32),
+    /// A vector of two `F32`.
+    Singles,
 }
 
 /// A result together with its writer, so that code is written as expressions. Its operators are for integers and
@@ -142,11 +145,13 @@ impl Writer {
         match ty {
             Ty::Bool => self.declare(Op::TypeBool, None, &[]),
             Ty::U8 => self.declare(Op::TypeInt, None, &[8, 0]),
+            Ty::U16 => self.declare(Op::TypeInt, None, &[16, 0]),
             Ty::U32 => self.declare(Op::TypeInt, None, &[32, 0]),
             Ty::U64 => self.declare(Op::TypeInt, None, &[64, 0]),
             Ty::F32 => self.declare(Op::TypeFloat, None, &[32]),
             Ty::F64 => self.declare(Op::TypeFloat, None, &[64]),
             Ty::Words(count) => self.declare(Op::TypeVector, None, &[self.type_id(Ty::U32), count]),
+            Ty::Singles => self.declare(Op::TypeVector, None, &[self.type_id(Ty::F32), 2]),
         }
     }
 
@@ -163,6 +168,14 @@ impl Writer {
             _ => self.declare(Op::Constant, type_id, &[bits as u32]),
         };
         Val { writer: self, id, ty }
+    }
+
+    pub fn undefined(&self, ty: Ty) -> Val<'_> {
+        Val { writer: self, id: self.declare(Op::Undef, Some(self.type_id(ty)), &[]), ty }
+    }
+
+    pub fn always(&self) -> Val<'_> {
+        self.constant(Ty::Bool, 1)
     }
 
     pub fn word(&self, bits: u32) -> Val<'_> {
@@ -253,7 +266,7 @@ impl Writer {
         then: impl FnOnce() -> Vec<Val<'w>>,
         otherwise: impl FnOnce() -> Vec<Val<'w>>,
     ) -> Vec<Val<'w>> {
-        if condition.id == self.constant(Ty::Bool, 1).id {
+        if condition.is_always() {
             return then();
         }
         let [first, second, merge] = [(); 3].map(|()| self.fresh());
@@ -286,8 +299,8 @@ impl Writer {
         self.either(condition, then, || ());
     }
 
-    /// Runs `round` until it gives false. What it has made can be used afterwards.
-    pub fn repeat<'w>(&'w self, round: impl FnOnce() -> Val<'w>) {
+    /// Runs `round` until it gives false, and gives its last answer. What it has made can be used afterwards.
+    pub fn repeat<'w>(&'w self, round: impl FnOnce() -> Val<'w>) -> Val<'w> {
         let [header, body, latch, merge] = [(); 4].map(|()| self.fresh());
         self.effect(Op::Branch, &[header]);
         self.start(header);
@@ -299,6 +312,7 @@ impl Writer {
         self.start(latch);
         self.effect(Op::BranchConditional, &[goes_on.id, header, merge]);
         self.start(merge);
+        goes_on
     }
 }
 
@@ -388,6 +402,19 @@ impl<'w> Val<'w> {
         bits.beside(self)
     }
 
+    pub fn is_always(self) -> bool {
+        self.id == self.writer.always().id
+    }
+
+    /// As `&` of booleans, but it keeps what always holds in view.
+    pub fn and(self, other: Self) -> Self {
+        match () {
+            () if self.is_always() => other,
+            () if other.is_always() => self,
+            () => self & other,
+        }
+    }
+
     pub fn unary(self, op: Op, ty: Ty) -> Self {
         self.writer.op(op, ty, &[self.id])
     }
@@ -441,6 +468,7 @@ impl<'w> Val<'w> {
 
     /// Of a vector.
     pub fn element(self, number: u32) -> Self {
-        self.writer.op(Op::CompositeExtract, Ty::U32, &[self.id, number])
+        let ty = if self.ty == Ty::Singles { Ty::F32 } else { Ty::U32 };
+        self.writer.op(Op::CompositeExtract, ty, &[self.id, number])
     }
 }

@@ -148,6 +148,15 @@ impl<const N: usize> Work<'_, N> {
     }
 }
 
+impl Work<'_, 2> {
+    /// Hands the plain product of the inputs to a real GPU. Gives false if the CPU has to do it.
+    pub fn offload_gemm(&self) -> bool {
+        let [a, b] = &self.inputs;
+        let sums_as_card = self.types.alpha.ty.fits_single() == self.types.input.ty.fits_single();
+        sums_as_card && Members::offload_gemm([a, b, &self.output], [self.alpha.re, self.beta.re])
+    }
+}
+
 /// A guess at what one core needs for a product of `[m, k]` and `[k, n]`.
 pub fn product_cycles(lens: [usize; 3]) -> f64 {
     let [m, n, k] = lens.map(|len| len as f64);

@@ -15,7 +15,7 @@ pub(crate) type Axes<T = usize> = SmallVec<[T; 4]>;
 /// It keeps its memory mapped, even if the program frees that.
 #[derive(Clone)]
 pub struct Operand {
-    _memory: Option<Bytes>,
+    memory: Option<Bytes>,
     address: Address,
     ty: Type,
     lens: Axes,
@@ -80,18 +80,29 @@ impl Operand {
         let extent = Tensor::extent(lens, strides).ok_or_else(|| refuse!(Size, "{name} is too large to address"))?;
         let size = extent * ty.size();
         let memory = (size > 0).then(|| memory(device, name, address, size)).transpose()?;
-        Ok(Self { _memory: memory, address, ty, lens: Axes::from_slice(lens), strides: Axes::from_slice(strides) })
+        Ok(Self { memory, address, ty, lens: Axes::from_slice(lens), strides: Axes::from_slice(strides) })
     }
 
     /// Stands in for an input that a factor of 0 makes needless, whose own pointer may be anything.
     pub fn placeholder(ty: Type, lens: &[usize]) -> Self {
         static ELEMENT: AtomicU64 = AtomicU64::new(0);
         let address = Address(ELEMENT.as_ptr() as u64);
-        Self { _memory: None, address, ty, lens: lens.into(), strides: smallvec![0; lens.len()] }
+        Self { memory: None, address, ty, lens: lens.into(), strides: smallvec![0; lens.len()] }
+    }
+
+    pub fn address(&self) -> Address {
+        self.address
+    }
+
+    /// For a user that goes by its address.
+    #[inline]
+    pub fn keep_on_host(&self) {
+        self.memory.iter().for_each(Bytes::keep_on_host);
     }
 
     #[allow(unsafe_code, reason = "device memory is raw memory")]
     pub fn tensor(&self) -> Tensor<'_> {
+        self.keep_on_host();
         // SAFETY: all that it reaches over is within the allocation that it holds, or is the placeholder's element,
         // which is only read. The stream runs one operation at a time. As with a kernel's memory, the program answers
         // for other streams, and for operands that overlap.

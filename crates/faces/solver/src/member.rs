@@ -114,6 +114,10 @@ impl Member<'_> {
     fn view(&self, slot: Slot, array: &Array) -> Matrix<'_> {
         let element = self.work.entries[slot.0].0.element.expect("it is not of integers");
         let strides = array.strides().map(|stride| stride as isize);
+        self.listed[slot.0].get(self.index).inspect(|(_, operand)| operand.keep_on_host());
+        if let Memory::Strided(memory, _) = &self.work.entries[slot.0].1 {
+            memory.keep_on_host();
+        }
         // SAFETY: its elements are aligned, and within memory that the work or the member holds. The stream runs one
         // operation at a time. As with a kernel's memory, the program answers for other streams, and for operands
         // that overlap.

@@ -208,10 +208,6 @@ impl Dispatch {
 
     /// Returns when nothing is left to take, or other jobs should have a turn.
     pub fn run_slice(&self, worker: &mut Worker<'_>) {
-        if self.awaits_accelerator() {
-            // If it refuses, the scheduler must first learn that other workers can help.
-            return self.offload(worker);
-        }
         let mut idle = None;
         let mut run_length = 1;
         let mut slice = Slice::default();

@@ -38,6 +38,7 @@ pub use module::{Kernel, LoadError, Module};
 pub use occupancy::Occupancy;
 pub use platform::{Config, Platform};
 pub use rukh_check::explain::Assertion;
+pub use rukh_exec::{Float, Gemm};
 pub use rukh_lift::{MAX_THREADS, WALL_CLOCK_HZ};
 pub use scheduler::{Shared, Threads, Work, spin_until};
 pub use services::{Observe, Service, Services};

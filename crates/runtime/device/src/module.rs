@@ -167,7 +167,7 @@ pub(crate) struct Variant {
     pub shape: Shape,
     pub header: Header,
     pub program: Box<dyn Program>,
-    pub accelerated: OnceLock<Result<Box<dyn Accelerated>, Refusal>>,
+    pub accelerated: OnceLock<Result<Accelerated, Refusal>>,
     /// What a workgroup of a small launch took the last time.
     pub group_nanoseconds: std::sync::atomic::AtomicU64,
 }

@@ -64,7 +64,10 @@ impl Platform {
         let likely: Vec<_> = presentations.iter().map(|(_, presentation)| presentation.likely_model()).collect();
         let host = host_memory();
         let in_use = if of_hip.is_empty() { &likely[..] } else { &likely[..of_hip.len()] };
-        let memory = |index: usize| settings.memory.unwrap_or(Card::usual_memory(likely[index], in_use, host));
+        let of_accelerator = accelerator.as_ref().and_then(|accelerator| accelerator.memory());
+        let share = of_accelerator.map(|bytes| (bytes / in_use.len() as u64) >> 20 << 20);
+        let memory =
+            |index: usize| settings.memory.or(share).unwrap_or(Card::usual_memory(likely[index], in_use, host));
         let devices = presentations
             .into_iter()
             .enumerate()

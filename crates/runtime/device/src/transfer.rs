@@ -2,7 +2,7 @@
 
 use crate::Subject;
 use rukh_check::streams::Effects;
-use rukh_memory::{Bytes, Intent, Trace};
+use rukh_memory::{Allocation, Bytes, Intent, Trace};
 use rukh_report::{Finding, FindingKind};
 use rukh_settings::Checks;
 use std::ops::Range;
@@ -11,6 +11,8 @@ use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 
 /// What one worker takes at a time.
 const CHUNK_BYTES: usize = 1 << 20;
+/// Each row that lies on a real GPU takes a round trip, so a transfer of more brings its memory to the host.
+const MOST_ROWS_ON_CARD: usize = 256;
 
 /// Rows that start `pitch` bytes apart, in layers that start `layer_pitch` bytes apart.
 #[derive(Clone)]
@@ -98,6 +100,10 @@ impl Transfer {
         if let Source::Block(from) = &self.from { Some(from) } else { None }
     }
 
+    fn blocks(&self) -> impl Iterator<Item = &Block> {
+        self.source().into_iter().chain([&self.to])
+    }
+
     /// `is_queued` says that the host goes on meanwhile.
     pub(crate) fn effects(&self, is_queued: bool) -> Effects {
         // No command that is still under way can use the program's own memory.
@@ -138,7 +144,10 @@ impl Transfer {
 
     /// `start` and `end` count the bytes of all rows, without the gaps between them.
     fn run_part(&self, mut start: usize, end: usize) {
-        let [width, height, _] = self.extent;
+        let [width, height, depth] = self.extent;
+        if height.saturating_mul(depth) > MOST_ROWS_ON_CARD {
+            self.blocks().for_each(|block| block.bytes.keep_on_host());
+        }
         while start < end {
             let x = start % width;
             let y = start / width % height;
@@ -166,7 +175,8 @@ impl Chunked {
     pub fn new(transfer: Transfer) -> Self {
         // Pieces of ranges that overlap could not be copied in any order.
         let overlaps = matches!(&transfer.from, Source::Block(from) if from.bytes.overlaps(&transfer.to.bytes));
-        let chunk = if overlaps { transfer.size() } else { CHUNK_BYTES };
+        let is_on_card = transfer.blocks().any(|block| block.bytes.allocation().is_some_and(Allocation::is_away));
+        let chunk = if overlaps || is_on_card { transfer.size() } else { CHUNK_BYTES };
         Self { transfer, chunk, next: AtomicUsize::new(0), is_mapped: OnceLock::new() }
     }
 

@@ -18,7 +18,7 @@ mod product;
 mod store_log;
 mod wave;
 
-pub use accelerator::{Accelerated, Accelerator, Offer, Refusal, Setback};
+pub use accelerator::{Accelerated, Accelerator, Float, Gemm, Offer, Refusal, Scope, Setback};
 pub use access::{LaneData, intent_of, lanes_of, locate};
 pub use attachments::Attachments;
 pub use buffer::AlignedBytes;

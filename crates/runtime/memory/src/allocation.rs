@@ -1,5 +1,6 @@
 //! One allocation, and the budget that it counts against.
 
+use crate::custody::Whereabouts;
 use crate::pages::{PAGE, Pages};
 use crate::space::Quarantine;
 use crate::{History, Intent, SharedFile, SharedName, Trace, Written, is_accessible};
@@ -86,6 +87,7 @@ pub struct Allocation {
     is_withdrawn: AtomicBool,
     /// Once other processes can map its pages.
     shared: OnceLock<SharedFile>,
+    pub(crate) whereabouts: Whereabouts,
 }
 
 pub(crate) enum Backing {
@@ -109,6 +111,7 @@ impl Allocation {
             writer_threads: AtomicU64::new(0),
             is_withdrawn: AtomicBool::new(false),
             shared: OnceLock::new(),
+            whereabouts: Whereabouts::default(),
         })
     }
 
@@ -202,7 +205,7 @@ impl Allocation {
         variable.filter(|variable| variable.holds(address, 1)).unwrap_or(self.record)
     }
 
-    /// Gives its pages back to the host, and keeps its addresses. It reads as zeros afterwards.
+    /// Gives its pages back to the host, and keeps its addresses. What it holds afterwards is not defined.
     pub fn discard(&self) {
         if let Backing::Own(pages, _) = &self.backing {
             pages.discard();
@@ -221,6 +224,7 @@ impl Allocation {
         if let Some(name) = self.shared_name() {
             return Ok(name);
         }
+        self.stay_home();
         let shared = SharedFile::create(self.record.size.next_multiple_of(PAGE))?;
         let pages = self.own_pages()?;
         // SAFETY: its own pages stay mapped while it is held.
@@ -236,6 +240,7 @@ impl Allocation {
         if shared.size != self.record.size.next_multiple_of(PAGE) {
             return Err(io::ErrorKind::InvalidInput.into());
         }
+        self.stay_home();
         self.own_pages()?.cover(self.record.start, &shared)?;
         self.stop_following_writes();
         Ok(self.shared.get_or_init(|| shared).name())
@@ -252,7 +257,7 @@ impl Allocation {
         Ok(())
     }
 
-    fn own_pages(&self) -> io::Result<&Pages> {
+    pub(crate) fn own_pages(&self) -> io::Result<&Pages> {
         if let Backing::Own(pages, _) = &self.backing { Ok(pages) } else { Err(io::ErrorKind::Unsupported.into()) }
     }
 
@@ -268,6 +273,9 @@ impl Drop for Allocation {
     fn drop(&mut self) {
         if let Backing::Own(pages, quarantine) = std::mem::replace(&mut self.backing, Backing::Program) {
             self.shared.take().inspect(|shared| pages.uncover(pages.start, shared.size));
+            if self.is_away() {
+                pages.uncover(pages.start, self.record.size.next_multiple_of(PAGE));
+            }
             quarantine.admit(self.record, self.history.get_mut().take(), pages);
         }
     }

@@ -1,12 +1,13 @@
 //! Ranges that a copy or a fill works on.
 
-use crate::{Allocation, Intent, MemoryKind, Written, is_accessible};
+use crate::{Allocation, HostUse, Intent, MemoryKind, Written, is_accessible};
 use std::ops::Range;
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
 #[derive(Clone)]
 enum Owner {
-    Allocation(Arc<Allocation>),
+    /// With what keeps it at home, once that has been asked for.
+    Allocation(Arc<Allocation>, OnceLock<Option<HostUse>>),
     Itself(#[allow(dead_code, reason = "it keeps the bytes alive")] Arc<Vec<u8>>),
     Program,
 }
@@ -23,7 +24,7 @@ impl Bytes {
     /// `None` unless the whole range lies within the allocation.
     pub fn within(allocation: Arc<Allocation>, start: u64, length: usize) -> Option<Self> {
         let fits = start >= allocation.record.start && start.checked_add(length as u64)? <= allocation.record.end();
-        fits.then_some(Self { start, length, owner: Owner::Allocation(allocation) })
+        fits.then_some(Self { start, length, owner: Owner::Allocation(allocation, OnceLock::new()) })
     }
 
     /// # Safety
@@ -50,7 +51,20 @@ impl Bytes {
 
     /// `None` for memory that no device knows.
     pub fn allocation(&self) -> Option<&Allocation> {
-        if let Owner::Allocation(allocation) = &self.owner { Some(allocation) } else { None }
+        if let Owner::Allocation(allocation, _) = &self.owner { Some(allocation) } else { None }
+    }
+
+    /// For a user that goes by its addresses. The other methods also work while it is on a real GPU.
+    #[inline]
+    pub fn keep_on_host(&self) {
+        if let Owner::Allocation(allocation, host_use) = &self.owner {
+            host_use.get_or_init(|| allocation.use_on_host());
+        }
+    }
+
+    /// While the result is held, it does not leave the host.
+    fn hold_still(&self) -> Option<HostUse> {
+        if let Owner::Allocation(allocation, _) = &self.owner { HostUse::without_homecoming(allocation) } else { None }
     }
 
     /// False for registered memory that the program has unmapped since.
@@ -71,8 +85,13 @@ impl Bytes {
 
     /// A copy of the bytes as they are now, to be read later.
     pub fn snapshot(&self) -> Self {
-        // SAFETY: the owner keeps the range valid.
-        Self::owned(unsafe { std::slice::from_raw_parts(self.start as *const u8, self.length) }.to_vec())
+        let mut bytes = Vec::with_capacity(self.length);
+        // SAFETY: the owner keeps the range valid, and the copy fills the vector.
+        unsafe {
+            copy(bytes.as_mut_ptr(), self.pointer(0, self.length), self.length, &[self]);
+            bytes.set_len(self.length);
+        }
+        Self::owned(bytes)
     }
 
     fn pointer(&self, offset: usize, length: usize) -> *mut u8 {
@@ -92,13 +111,13 @@ impl Bytes {
 
     pub fn read(&self, offset: usize, bytes: &mut [u8]) {
         // SAFETY: the range was checked, and the owner keeps it valid.
-        unsafe { self.pointer(offset, bytes.len()).copy_to(bytes.as_mut_ptr(), bytes.len()) };
+        unsafe { copy(bytes.as_mut_ptr(), self.pointer(offset, bytes.len()), bytes.len(), &[self]) };
     }
 
     pub fn write(&self, offset: usize, bytes: &[u8]) {
         self.note_written(offset, bytes.len());
         // SAFETY: the range was checked, and the owner keeps it valid.
-        unsafe { self.pointer(offset, bytes.len()).copy_from(bytes.as_ptr(), bytes.len()) };
+        unsafe { copy(self.pointer(offset, bytes.len()), bytes.as_ptr(), bytes.len(), &[self]) };
     }
 
     /// The two ranges may overlap. A copy of a byte that was never written does not count as written either.
@@ -110,18 +129,41 @@ impl Bytes {
         } else {
             self.note_written(offset, length);
         }
+        let to = self.pointer(offset, length);
+        let from = source.pointer(source_offset, length);
+        if to.addr().abs_diff(from.addr()) < length {
+            self.keep_on_host();
+        }
         // SAFETY: both ranges were checked, and their owners keep them valid.
-        unsafe { self.pointer(offset, length).copy_from(source.pointer(source_offset, length), length) };
+        unsafe { copy(to, from, length, &[self, source]) };
     }
 
     /// Repeats the four bytes of `pattern`.
     pub fn fill(&self, offset: usize, length: usize, pattern: [u8; 4]) {
         self.note_written(offset, length);
+        let still = self.hold_still();
+        let custodian = still.as_ref().and_then(HostUse::custodian);
+        if custodian.is_some_and(|custodian| custodian.fill(self.pointer(offset, length) as u64, length, pattern)) {
+            return;
+        }
         if pattern == [pattern[0]; 4] {
             // SAFETY: the range was checked, and the owner keeps it valid.
             return unsafe { self.pointer(offset, length).write_bytes(pattern[0], length) };
         }
         let block: [u8; 4096] = std::array::from_fn(|at| pattern[at % 4]);
         (0..length).step_by(block.len()).for_each(|at| self.write(offset + at, &block[..block.len().min(length - at)]));
+    }
+}
+
+/// # Safety
+/// Each range is valid on the host, or lies within one of `owners`. They overlap only if they are at home.
+unsafe fn copy<const N: usize>(to: *mut u8, from: *const u8, length: usize, owners: &[&Bytes; N]) {
+    let still = owners.map(Bytes::hold_still);
+    // SAFETY: as the caller promises, and what is at home stays there.
+    unsafe {
+        match still.iter().flatten().find_map(HostUse::custodian) {
+            Some(custodian) => custodian.copy(to as u64, from as u64, length),
+            None => to.copy_from(from, length),
+        }
     }
 }

@@ -7,6 +7,7 @@
 mod allocation;
 mod bytes;
 mod clock;
+mod custody;
 mod pages;
 mod probe;
 mod quad;
@@ -20,6 +21,7 @@ mod written;
 pub use allocation::{Allocation, Budget, Lease, MemoryKind, Record};
 pub use bytes::Bytes;
 pub use clock::nanoseconds_since_boot;
+pub use custody::{Custodian, HostUse, appoint};
 pub use pages::{PAGE, host_memory};
 pub use probe::{HostMapping, Intent, host_mappings, is_accessible, is_mapped};
 pub use reservation::{Mapping, Physical, Reservation};

@@ -3,6 +3,7 @@
 use crate::SharedFile;
 use std::fs;
 use std::io;
+use std::ops::Range;
 use std::os::fd::AsRawFd;
 use std::path::Path;
 
@@ -61,8 +62,50 @@ impl Pages {
         let _ = self.replace(start, size, libc::MAP_PRIVATE | libc::MAP_ANONYMOUS | libc::MAP_NORESERVE, -1);
     }
 
+    /// Lets `take` read some of the pages while nobody can write them. If it succeeds, nobody can touch them any more.
+    pub fn hand_over(&self, range: Range<u64>, take: impl FnOnce(&[u8]) -> bool) -> bool {
+        // SAFETY: the pages are this value's own, and cannot change while the slice lives.
+        let bytes = || unsafe { std::slice::from_raw_parts(range.start as *const u8, range.clone().count()) };
+        let is_taken = self.protect(&range, libc::PROT_READ) && take(bytes()) && self.protect(&range, libc::PROT_NONE);
+        if is_taken {
+            self.discard();
+        } else {
+            self.protect(&range, libc::PROT_READ | libc::PROT_WRITE);
+        }
+        is_taken
+    }
+
+    /// Puts new pages there in one step, so that no thread sees them half filled.
+    pub fn renew(&self, range: Range<u64>, fill: impl FnOnce(&mut [u8])) -> io::Result<()> {
+        self.assert_own(&range);
+        let size = range.clone().count();
+        let new = Self::aligned(size as u64, PAGE, 0).ok_or(io::ErrorKind::OutOfMemory)?;
+        // SAFETY: nothing else knows the new pages, and the old ones are this value's own.
+        let moved = unsafe {
+            fill(std::slice::from_raw_parts_mut(new.start as *mut u8, size));
+            let flags = libc::MREMAP_MAYMOVE | libc::MREMAP_FIXED;
+            libc::mremap(new.start as *mut _, size, size, flags, range.start as *mut libc::c_void)
+        };
+        if moved == libc::MAP_FAILED {
+            return Err(io::Error::last_os_error());
+        }
+        // Its addresses may be another's by now.
+        std::mem::forget(new);
+        Ok(())
+    }
+
+    fn protect(&self, range: &Range<u64>, protection: libc::c_int) -> bool {
+        self.assert_own(range);
+        // SAFETY: the pages are this value's own.
+        unsafe { libc::mprotect(range.start as *mut _, range.clone().count(), protection) == 0 }
+    }
+
+    fn assert_own(&self, range: &Range<u64>) {
+        assert!(range.start >= self.mapping && range.end <= self.mapping + self.length, "the pages are not its own");
+    }
+
     fn replace(&self, start: u64, size: u64, flags: libc::c_int, descriptor: libc::c_int) -> io::Result<()> {
-        assert!(start >= self.mapping && start + size <= self.mapping + self.length, "the pages are not its own");
+        self.assert_own(&(start..start + size));
         let protection = libc::PROT_READ | libc::PROT_WRITE;
         // SAFETY: the range lies in this value's mapping, and stays readable and writable.
         let mapped =

@@ -1,6 +1,6 @@
 //! A running kernel's way into memory.
 
-use crate::{AddressSpace, Allocation, HostMapping, Intent, MemoryKind};
+use crate::{AddressSpace, Allocation, HostMapping, HostUse, Intent, MemoryKind};
 use std::collections::BTreeMap;
 use std::marker::PhantomData;
 use std::ops::Range;
@@ -40,6 +40,7 @@ pub struct View {
 /// An allocation that a kernel has touched, with the answers that would be slow to ask for again.
 struct Held {
     allocation: Arc<Allocation>,
+    _host_use: Option<HostUse>,
     host_allows_writes: bool,
     /// The kernel may only read a part of it, or all.
     is_protected: bool,
@@ -193,7 +194,8 @@ impl View {
         }
         let is_protected = allocation.writable_around(address, extent.clone(), self.devices) != Some(extent);
         let start = allocation.record.start;
-        self.held.insert(start, Held { allocation, host_allows_writes, is_protected });
+        self.held
+            .insert(start, Held { _host_use: allocation.use_on_host(), allocation, host_allows_writes, is_protected });
         Some(start)
     }
 }

@@ -3,12 +3,17 @@
 
 use ash::vk;
 use rukh_memory::PAGE;
-use rukh_spirv::{Floats, Target};
+use rukh_spirv::{Floats, Natives, Target};
 use serde::Serialize;
 use std::ops::RangeInclusive;
 
 /// A wave's mask has no more bits, and a wave in more parts would be too much code.
 const SUBGROUP_SIZES: RangeInclusive<u32> = 8..=64;
+
+/// A driver takes some seconds over so many values. Mesa's software driver is much the slowest.
+const MOST_VALUES: usize = 400_000;
+const MOST_VALUES_IN_SOFTWARE: usize = 100_000;
+const AMD: u32 = 0x1002;
 
 #[derive(Clone, Debug, Serialize)]
 pub struct Description {
@@ -29,6 +34,18 @@ pub(crate) struct Candidate {
     /// Those that a pipeline may ask for.
     pub subgroup_sizes: Option<RangeInclusive<u32>>,
     pub most_groups: [u32; 3],
+    pub has_dot_products: bool,
+}
+
+impl Candidate {
+    pub fn is_software(&self) -> bool {
+        self.description.kind == "cpu"
+    }
+
+    /// It reaches the host's memory only over a bus.
+    pub fn has_own_memory(&self) -> bool {
+        self.description.kind == "discrete"
+    }
 }
 
 pub(crate) struct Loader {
@@ -116,7 +133,8 @@ impl Loader {
         let mut of_1_3 = vk::PhysicalDeviceVulkan13Properties::default();
         let mut of_imports = vk::PhysicalDeviceExternalMemoryHostPropertiesEXT::default();
         let mut has_1_2 = vk::PhysicalDeviceVulkan12Features::default();
-        let mut has = vk::PhysicalDeviceFeatures2::default().push_next(&mut has_1_2);
+        let mut has_1_1 = vk::PhysicalDeviceVulkan11Features::default();
+        let mut has = vk::PhysicalDeviceFeatures2::default().push_next(&mut has_1_1).push_next(&mut has_1_2);
         if is_current && can_import {
             let all = vk::PhysicalDeviceProperties2::default().push_next(&mut of_1_1).push_next(&mut of_1_2);
             // SAFETY: the device knows all of these structures.
@@ -135,6 +153,7 @@ impl Loader {
             (has.shader_int64 != 0, "64-bit integers"),
             (has.shader_float64 != 0, "doubles"),
             (has_1_2.shader_int8 != 0 && has_1_2.storage_buffer8_bit_access != 0, "8-bit stores"),
+            (has_1_1.storage_buffer16_bit_access != 0 && has.shader_int16 != 0, "16-bit stores"),
             (of_1_1.subgroup_supported_operations.contains(of_lanes), "shuffles"),
             (SUBGROUP_SIZES.contains(&of_1_1.subgroup_size), "subgroups of 8 to 64"),
             (of_imports.min_imported_host_pointer_alignment <= PAGE, "imports of single pages"),
@@ -144,11 +163,17 @@ impl Loader {
             () if !can_import => vec!["VK_EXT_external_memory_host"],
             () => needs.into_iter().filter(|(holds, _)| !holds).map(|(_, need)| need).collect(),
         };
-        let floats = |denormals: vk::Bool32, specials: vk::Bool32| Floats {
-            can_keep_denormals: denormals != 0,
-            can_keep_specials: specials != 0,
-            fuses: false,
+        let singles = Floats {
+            can_keep_denormals: of_1_2.shader_denorm_preserve_float32 != 0,
+            can_flush_denormals: of_1_2.shader_denorm_flush_to_zero_float32 != 0,
+            can_keep_specials: of_1_2.shader_signed_zero_inf_nan_preserve_float32 != 0,
         };
+        let doubles = Floats {
+            can_keep_denormals: of_1_2.shader_denorm_preserve_float64 != 0,
+            can_flush_denormals: of_1_2.shader_denorm_flush_to_zero_float64 != 0,
+            can_keep_specials: of_1_2.shader_signed_zero_inf_nan_preserve_float64 != 0,
+        };
+        let is_software = basic.device_type == vk::PhysicalDeviceType::CPU;
         let can_choose_size = of_1_3.required_subgroup_size_stages.contains(vk::ShaderStageFlags::COMPUTE);
         Candidate {
             description: Description {
@@ -164,13 +189,16 @@ impl Loader {
                 most_invocations: basic.limits.max_compute_work_group_invocations,
                 most_lds_bytes: basic.limits.max_compute_shared_memory_size,
                 has_wide_atomics: has_1_2.shader_buffer_int64_atomics != 0,
-                floats: [
-                    floats(of_1_2.shader_denorm_preserve_float32, of_1_2.shader_signed_zero_inf_nan_preserve_float32),
-                    floats(of_1_2.shader_denorm_preserve_float64, of_1_2.shader_signed_zero_inf_nan_preserve_float64),
-                ],
+                floats: [singles, doubles],
+                most_values: if is_software { MOST_VALUES_IN_SOFTWARE } else { MOST_VALUES },
+                cuts_loops: of_1_2.driver_id == vk::DriverId::MESA_LLVMPIPE,
+                natives: Natives::default(),
+                allows_unaligned: basic.vendor_id == AMD || is_software,
+                bounds_lds: basic.vendor_id == AMD,
             },
             subgroup_sizes: can_choose_size.then_some(of_1_3.min_subgroup_size..=of_1_3.max_subgroup_size),
             most_groups: basic.limits.max_compute_work_group_count,
+            has_dot_products: of_1_3.integer_dot_product4x8_bit_packed_signed_accelerated != 0,
         }
     }
 }

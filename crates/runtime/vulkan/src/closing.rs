@@ -5,11 +5,12 @@
 
 use parking_lot::{RwLock, RwLockReadGuard};
 use rukh_exec::Refusal;
+use std::sync::OnceLock;
 use std::sync::atomic::{AtomicU32, Ordering::SeqCst};
 use std::time::Duration;
 
 /// An exit waits so long for a launch or a compile.
-const PATIENCE: Duration = Duration::from_secs(5);
+pub(crate) const PATIENCE: Duration = Duration::from_secs(5);
 
 /// The id of the process that may use the driver, or 0.
 static OWNER: AtomicU32 = AtomicU32::new(0);
@@ -20,12 +21,16 @@ pub(crate) fn open() {
 }
 
 /// Handlers run from the last to the first, so this must come after the driver has set itself up.
-pub(crate) fn close_at_exit() {
+pub(crate) fn close_at_exit(last_use: impl Fn() + Send + Sync + 'static) {
+    static LAST_USE: OnceLock<Box<dyn Fn() + Send + Sync>> = OnceLock::new();
     extern "C" fn close() {
-        if OWNER.swap(0, SeqCst) == std::process::id() {
+        if OWNER.load(SeqCst) == std::process::id() {
+            LAST_USE.get().inspect(|last_use| last_use());
+            OWNER.store(0, SeqCst);
             drop(IN_USE.try_write_for(PATIENCE));
         }
     }
+    LAST_USE.get_or_init(|| Box::new(last_use));
     // SAFETY: the handler neither exits nor unwinds.
     unsafe { libc::atexit(close) };
 }

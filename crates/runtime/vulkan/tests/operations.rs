@@ -1,6 +1,6 @@
 //! Holds each operation of the IR, as the machine's best Vulkan device does it, against its meaning.
 
-use rukh_exec::Offer;
+use rukh_exec::{Accelerator, Offer, Scope};
 use rukh_ir::{Access, Action, Builder, End, Function, Header, Input, Kind, Op, Space, Type, eval};
 use rukh_memory::AddressSpace;
 use rukh_testkit::operands::{is_same, random_operands};
@@ -14,7 +14,7 @@ const LANES: u32 = 32;
 fn kernel(op: Op, ty: Type) -> Function {
     let b = Builder::new(Header { lanes: LANES, max_waves: 1, lds_bytes: Some(0), ..Header::default() });
     let memory = b.push(Kind::Argument(0), Type::I64, &[]);
-    let own = (b.input(Input::GroupId(0)) * u64::from(LANES) + b.lane_id()) * 32;
+    let own = (b.input(Input::GroupId(0)) * u64::from(LANES) + b.lane_id()).widen(false) * 32;
     let loaded = b.access(Access::new(Space::Global, Action::Load, 8, 3, 0), &[b.all_lanes(), memory, own]);
     let types = op.signature(ty).0.into_iter().take_while(|&ty| ty != Type::Void);
     let operands =
@@ -27,12 +27,11 @@ fn kernel(op: Op, ty: Type) -> Function {
     b.finish()
 }
 
-/// Vulkan's divisions and roots may be off by a few units, and need not cope with the ends of the range.
+/// Vulkan's roots may be off by a few units, and need not cope with the ends of the range.
 fn is_close_enough(op: Op, ty: Type, operands: [u64; 3], got: u64) -> bool {
-    let size =
-        |bits: u64| if ty == Type::I64 { f64::from_bits(bits) } else { f32::from_bits(bits as u32).into() }.abs();
-    let is_extreme = operands[..op.float_operands()].iter().any(|&bits| !(1e-18..1e18).contains(&size(bits)));
-    matches!(op, Op::FDiv | Op::Sqrt) && (is_extreme || got.abs_diff(eval(op, ty, operands)) <= 3)
+    let bits = operands[0];
+    let size = if ty == Type::I64 { f64::from_bits(bits) } else { f32::from_bits(bits as u32).into() }.abs();
+    op == Op::Sqrt && (!(1e-18..1e18).contains(&size) || got.abs_diff(eval(op, ty, operands)) <= 3)
 }
 
 #[test]
@@ -41,21 +40,22 @@ fn operations_agree_with_their_meanings() {
     let space = &AddressSpace::default();
     let memory = space.allocate_for_runtime(32 * u64::from(THREADS)).expect("memory");
     let rows = memory.words().as_chunks::<4>().0;
-    let data = &[memory.record.start];
+    let scope = &Scope { space, reach: 0, is_halted: &|| false };
     let [threads, block] = [[THREADS, 1, 1], [LANES, 1, 1]];
-    let offer = Offer { space, reach: 0, data, data_address: 0, code_base: 0, threads, block, is_halted: &|| false };
     let mut random = fastrand::Rng::with_seed(9);
     let mut complaints = Vec::new();
     for (&op, ty) in Op::ALL.iter().flat_map(|op| [(op, Type::I32), (op, Type::I64)]) {
         let first_operand = op.signature(ty).0[usize::from(op == Op::Select)];
-        if first_operand != ty {
+        if first_operand != ty || op.is_named() {
             continue;
         }
         let given: Vec<_> = rows.iter().map(|_| random_operands(&mut random, op, ty)).collect();
         for (row, operands) in rows.iter().zip(&given) {
             row.iter().zip(operands).for_each(|(word, &operand)| word.store(operand, Relaxed));
         }
-        vulkan.compile(&kernel(op, ty)).expect("it is fit").run(&offer).expect("it runs");
+        let kernel = &vulkan.compile("operation", &kernel(op, ty)).expect("it is fit");
+        let offer = Offer { kernel, data: vec![memory.record.start], data_address: 0, code_base: 0, threads, block };
+        vulkan.run(scope, &[offer]).expect("it runs");
         complaints.extend(rows.iter().zip(given).find_map(|(row, operands)| {
             let [got, wanted] = [row[3].load(Relaxed), eval(op, ty, operands)];
             let is_right = is_same(op, ty, got, wanted) || is_close_enough(op, ty, operands, got);

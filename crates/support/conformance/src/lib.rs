@@ -1,7 +1,9 @@
-//! Runs a few instructions on one wave, in either engine. For rukh's tests only.
+//! Runs a few instructions on one wave, in any engine. For rukh's tests only.
 
+mod card;
 mod random;
 
+pub use card::Card;
 pub use random::random_word;
 use rukh_exec::{CodeMap, CodeRange, Engine, Fault, Program, Progress, Workgroup, register_offset};
 use rukh_interp::Interpreter;

@@ -1,15 +1,18 @@
-//! Holds the two engines against each other, bit for bit, on random encodings and operands of every ALU opcode.
+//! Holds the JIT and a Vulkan device against the interpreter, bit for bit, on random encodings and operands of every
+//! ALU opcode.
 
 use fastrand::Rng;
 use half::f16;
 use libtest_mimic::{Arguments, Failed, Trial};
-use rukh_conformance::{Snippet, State, USUAL_MODE, engines, random_word, serve_if_helper};
+use rukh_conformance::{Card, Snippet, State, USUAL_MODE, engines, random_word, serve_if_helper};
 use rukh_exec::Engine;
+use rukh_interp::Interpreter;
 use rukh_ir::{BlockId, End, Reg, Schedule, verify};
 use rukh_isa::{Extension, Field, Instruction, Machine, Operand, decode, opcodes};
 use rukh_testkit::encodings::random_encoding;
 
 const STATES_PER_ENCODING: usize = 6;
+const FEWEST_OPCODES: usize = 600;
 const FLUSHING_MODE: u32 = 0x100;
 const FIRST_ACCUMULATOR: u16 = 256;
 
@@ -112,7 +115,7 @@ fn compare(machine: Machine, seed: u64, engines: &[(&str, Box<dyn Engine>); 2]) 
             ))
         }));
     }
-    assert!(compared > 600, "only {compared} opcodes were compared");
+    assert!(compared > FEWEST_OPCODES, "only {compared} opcodes were compared");
     if differences.is_empty() { Ok(()) } else { Err(differences.join("\n").into()) }
 }
 
@@ -142,6 +145,15 @@ fn main() {
         })
         .with_ignored_flag(!is_quick)
     });
-    let trials = trials.chain([Trial::test("wild encodings lift soundly", wild_encodings_lift_soundly)]);
+    let on_card = (100..).zip(Machine::all()).map(|(seed, machine)| {
+        let compare = move || {
+            let card = Card::default();
+            compare(machine, seed, &[("interp", Box::new(Interpreter)), ("vulkan", Box::new(card.clone()))])?;
+            assert!(card.taken() > FEWEST_OPCODES, "the device has taken only {} opcodes", card.taken());
+            Ok(())
+        };
+        Trial::test(format!("vulkan {machine}"), compare).with_ignored_flag(true)
+    });
+    let trials = trials.chain(on_card).chain([Trial::test("wild encodings lift soundly", wild_encodings_lift_soundly)]);
     libtest_mimic::run(&Arguments::from_args(), trials.collect()).exit()
 }

@@ -1,14 +1,18 @@
-//! Runs the cases in `instructions/*.txt` on both engines. `docs/testing.md` describes the files.
+//! Runs the cases in `instructions/*.txt` on both engines and on a Vulkan device.
+//! `docs/testing.md` describes the files.
 
 use half::f16;
 use libtest_mimic::{Arguments, Failed, Trial};
-use rukh_conformance::{Snippet, State, engines, serve_if_helper};
+use rukh_conformance::{Card, Snippet, State, engines, serve_if_helper};
 use rukh_exec::Engine;
 use rukh_ir::Reg;
 use rukh_isa::{InstructionSet, Machine, Operand};
 use rukh_testkit::llvm_mc::LlvmMc;
 use std::path::Path;
 use std::sync::Arc;
+
+/// The quick tier runs one case in so many on the Vulkan device.
+const QUICK_ON_CARD: usize = 7;
 
 /// The `count` words of a number in the notation of the files.
 fn parse_value(text: &str, count: usize) -> Result<Vec<u32>, Failed> {
@@ -127,6 +131,7 @@ fn main() -> std::io::Result<()> {
     serve_if_helper();
     let engines = [256, 512].map(|bits| Arc::new(engines(bits)));
     let mut trials = Vec::new();
+    let mut on_card = Vec::new();
     for entry in Path::new(env!("CARGO_MANIFEST_DIR")).join("instructions").read_dir()? {
         let path = entry?.path();
         for case in std::fs::read_to_string(&path)?.split("\n== ").skip(1) {
@@ -136,10 +141,15 @@ fn main() -> std::io::Result<()> {
                 let name = format!("{}: {title} ({gpu})", path.file_stem().unwrap_or_default().display());
                 let body = body.to_owned();
                 let gpu = gpu.to_owned();
+                let case = [body.clone(), gpu.clone()];
+                let run_on_card = move || run(&case[0], &case[1], &[("vulkan", Box::new(Card::default()))]);
+                let is_quick = on_card.len() % QUICK_ON_CARD == 0;
+                on_card.push(Trial::test(format!("vulkan {name}"), run_on_card).with_ignored_flag(!is_quick));
                 let engines = engines[trials.len() % 2].clone();
                 trials.push(Trial::test(name, move || run(&body, &gpu, &*engines)));
             }
         }
     }
+    trials.extend(on_card);
     libtest_mimic::run(&Arguments::from_args(), trials).exit()
 }

@@ -8,7 +8,7 @@ mod support;
 use rukh_testkit::{check_tool, client};
 use std::path::PathBuf;
 use std::process::Command;
-use support::{finish, rukh, source};
+use support::{finish, on_lavapipe, rukh, source};
 
 /// Those of ROCm 5.1, which TensorFlow's wheel carries.
 fn headers() -> PathBuf {
@@ -19,6 +19,10 @@ fn headers() -> PathBuf {
 
 /// `messages` must all be on its standard error. It prints nothing else unless a check fails.
 fn build_and_run(name: &str, libraries: &[&str], status: i32, messages: &[&str]) {
+    build_and_run_by(&mut rukh(), name, libraries, status, messages);
+}
+
+fn build_and_run_by(command: &mut Command, name: &str, libraries: &[&str], status: i32, messages: &[&str]) {
     let search_path = finish(rukh().args(["run", "printenv", "LD_LIBRARY_PATH"])).output;
     let program = tempfile::NamedTempFile::new().unwrap().into_temp_path();
     let mut compiler = Command::new("g++");
@@ -26,7 +30,7 @@ fn build_and_run(name: &str, libraries: &[&str], status: i32, messages: &[&str])
     compiler.arg(source(&format!("libraries/{name}.cpp"))).arg("-o").arg(&program);
     compiler.args(["-L", search_path.trim().split(':').next().unwrap()]).args(libraries).arg("-l:libamdhip64.so.5");
     check_tool(&mut compiler, b"");
-    let ran = finish(rukh().arg("run").arg(&program));
+    let ran = finish(command.arg("run").arg(&program));
     assert_eq!((ran.status, ran.output.as_str()), (status, ""), "{}", ran.errors);
     messages.iter().for_each(|message| assert!(ran.errors.contains(message), "{message:?} is not in {}", ran.errors));
 }
@@ -128,4 +132,17 @@ fn each_name_of_the_libraries_loads() {
         ]));
         assert_eq!((ran.status, ran.errors.as_str()), (0, ""), "{name}");
     }
+}
+
+#[test]
+fn rocblas_multiplies_on_a_vulkan_device() {
+    let mut command = rukh();
+    on_lavapipe(&mut command, 8).env("RUKH_ENGINE", "vulkan").env("_RUKH_VULKAN", "moves,tells");
+    build_and_run_by(
+        &mut command,
+        "rocblas",
+        &["-lrocblas", "-l:librocsolver.so.0"],
+        0,
+        &["vulkan: multiplying", "go to the card"],
+    );
 }

@@ -66,6 +66,49 @@ fn a_bad_address_is_the_finding_that_the_cpu_gives() {
     assert_eq!(facts(&findings[0]), facts(&wanted[0]));
 }
 
+/// Without a profile, which would keep the launches apart. `switches` are for `_RUKH_VULKAN`.
+fn run_with_switches(name: &str, switches: &str) -> (Ran, Vec<Value>) {
+    let program = build(&source(&format!("programs/{name}.hip")), "gfx1030", &[]);
+    let mut command = rukh();
+    let (ran, findings) = run_with_report_by(
+        on_lavapipe(&mut command, 8).env("_RUKH_VULKAN", switches),
+        &["--engine", "vulkan"],
+        &program,
+    );
+    assert!(!ran.output.contains("Validation"), "{name}: {}", ran.output);
+    (ran, findings)
+}
+
+#[test]
+fn memory_moves_to_the_card_and_comes_home_only_for_the_cpu() {
+    let (ran, _) = run_with_switches("memory_changes_hands", "moves,tells");
+    assert!(ran.status == 0 && ran.errors.contains("launches run together"), "{ran:#?}");
+    let count = |news| ran.errors.matches(news).count();
+    assert_eq!([count("5000 bytes go to the card"), count("5000 bytes come home")], [2, 2], "{ran:#?}");
+}
+
+#[test]
+fn programs_do_not_notice_that_their_memory_moves() {
+    for name in ["static_destructors", "pitched_rectangles", "graph_by_capture", "per_thread_streams"] {
+        let (ran, _) = run_with_switches(name, "moves");
+        assert_eq!(ran.status, 0, "{name}: {ran:#?}");
+    }
+}
+
+#[test]
+fn shaders_may_keep_to_what_vulkan_promises() {
+    for name in ["float_divide_and_root", "classify_every_half"] {
+        let (ran, _) = run_with_switches(name, "plain,tells");
+        assert!(ran.status == 0 && ran.errors.contains("own instructions do for []"), "{name}: {ran:#?}");
+    }
+}
+
+#[test]
+fn a_fault_cancels_the_launches_behind_it() {
+    let (ran, findings) = run_with_switches("fault_among_queued_launches", "");
+    assert!(ran.output == "the rest were dropped\n" && findings.len() == 1, "{ran:#?}");
+}
+
 #[test]
 fn what_cannot_go_runs_on_the_cpu_and_the_profile_says_why() {
     for (name, flags, reason) in [

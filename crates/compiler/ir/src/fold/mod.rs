@@ -11,6 +11,7 @@ pub(crate) use launch::read_arguments;
 
 pub(crate) fn fold<'b>(builder: &'b Builder, kind: Kind, ty: Type, args: &[Term<'b>]) -> Option<Term<'b>> {
     let op = match kind {
+        Kind::Op(op) if op.is_named() && !builder.header().is_for_card => return Some(args[0]),
         Kind::Op(op) => op,
         Kind::Argument(offset) => return launch::argument(builder, offset, ty),
         _ => return lanes::across_lanes(kind, args),

@@ -106,6 +106,7 @@ fn header(words: &[&str]) -> Parsed<Header> {
             ("private", bytes) => header.private_bytes = number(bytes)?,
             ("lds", bytes) => header.lds_bytes = Some(number(bytes)?),
             ("flushing", "") => header.reads_denormals_as_zero = true,
+            ("card", "") => header.is_for_card = true,
             ("observed", "") => header.is_observed = true,
             ("exact", "") => header.exact_bounds = true,
             (offset, known) if offset.starts_with('@') => {

@@ -54,6 +54,9 @@ impl Display for Header {
         if self.reads_denormals_as_zero {
             f.write_str(" flushing")?;
         }
+        if self.is_for_card {
+            f.write_str(" card")?;
+        }
         for (offset, known) in self.launch_words.iter().flatten() {
             write!(f, " @{offset}={}", word(known))?;
         }

@@ -82,7 +82,10 @@ pub(super) fn with_flushes<'b>(step: Term<'b>, done: &mut FxHashMap<Value, Term<
     let mut args = step.args();
     args.iter_mut().for_each(|arg| *arg = with_flushes(*arg, done));
     args.iter_mut().take(op.float_operands()).for_each(|arg| *arg = arg.unary(Op::Flush));
-    *done.entry(step.value()).or_insert(step.builder().op(op, &args))
+    let result = step.builder().op(op, &args);
+    // A card in that mode flushes results too.
+    let is_flushed = step.builder().header().is_for_card && op.may_underflow();
+    *done.entry(step.value()).or_insert(if is_flushed { result.unary(Op::Flush) } else { result })
 }
 
 #[cfg(test)]

@@ -42,8 +42,16 @@ pub(super) fn lift<'b>(cx: &Context<'_, 'b>, types: &str) -> Option<()> {
         return Some(());
     };
     if elements[0].is_short_integer() {
-        let [a, b] = [0, 1].map(|source| elements[source].as_halves(word(cx, source)));
+        let words = [0, 1].map(|source| word(cx, source));
+        let [a, b] = [0, 1].map(|source| elements[source].as_halves(words[source]));
         let sum = a.zip(b).fold(cx.b.word(0), |sum, (a, b)| sum + a.binary(Op::DotHalves, b));
+        let sum = match elements {
+            [Element::Plain(each @ Number { bits: 8, .. }), other] if other == elements[0] => {
+                let name = if each.is_signed() { Op::NamedSignedDot } else { Op::NamedUnsignedDot };
+                sum.ternary(name, words[0], words[1])
+            }
+            _ => sum,
+        };
         let total = match (cx.clamps(), number.is_signed()) {
             (false, _) => addend + sum,
             (true, true) => addend.binary(Op::AddSaturating, sum),

@@ -199,12 +199,12 @@ fn approximation<'b>(cx: &Context<'_, 'b>, operation: &str, number: Number) -> O
     let flushes = number == F32 && cx.mode().flushes_sources(F32);
     let in_mode = |result| if flushes { approximate::with_flushes(result, &mut FxHashMap::default()) } else { result };
     let value = match function {
-        "rcp" => flush(x.like(1.0).fdiv(flush(x))),
+        "rcp" => flush(x.like(1.0).fdiv(flush(x))).binary(Op::NamedReciprocal, x),
         "sqrt" => flush(x).unary(Op::Sqrt),
-        "rsq" if number == F64 => x.like(1.0).fdiv(x.unary(Op::Sqrt)),
-        "rsq" => in_mode(approximate::reciprocal_root(x)),
-        "exp" => in_mode(approximate::exp2(x)),
-        "log" => in_mode(approximate::log2(x)),
+        "rsq" if number == F64 => x.like(1.0).fdiv(x.unary(Op::Sqrt)).binary(Op::NamedReciprocalRoot, x),
+        "rsq" => in_mode(approximate::reciprocal_root(x)).binary(Op::NamedReciprocalRoot, x),
+        "exp" => in_mode(approximate::exp2(x)).binary(Op::NamedExp2, x),
+        "log" => in_mode(approximate::log2(x)).binary(Op::NamedLog2, x),
         "sin" => periodic(in_mode(approximate::sin_of_turns(x)), 0.0),
         "cos" => periodic(in_mode(approximate::cos_of_turns(x)), 1.0),
         _ => return None,

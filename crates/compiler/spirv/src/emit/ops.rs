@@ -5,7 +5,7 @@ use crate::recipes::{Dish, Recipe};
 use crate::writer::{Ty, Val};
 use rukh_ir::{Kind, Op, Type, Value};
 use rustc_hash::FxHashMap;
-use spirv::{Decoration, GLOp, Op as Code};
+use spirv::{Capability, Decoration, GLOp, Op as Code, PackedVectorFormat};
 use std::rc::Rc;
 
 fn as_float(bits: Val<'_>) -> Val<'_> {
@@ -16,20 +16,88 @@ fn as_bits(float: Val<'_>) -> Val<'_> {
     float.unary(Code::Bitcast, if float.ty == Ty::F64 { Ty::U64 } else { Ty::U32 })
 }
 
+/// The driver must neither fuse nor reorder what the machine code has kept apart.
+fn exact(result: Val<'_>) -> Val<'_> {
+    result.writer.decorate(result.id, Decoration::NoContraction, &[]);
+    as_bits(result)
+}
+
 impl<'w> Emitter<'w> {
-    /// `ty` is the width that it works in.
+    pub(super) fn operation_of(&self, value: Value, op: Op, part: u32) -> Val<'w> {
+        let function = self.function;
+        let args = &function[value].args;
+        let ty = function.operand_type(value);
+        let is_flushed_by_card = op == Op::Flush
+            && function.header.reads_denormals_as_zero
+            && matches!(function[args[0]].kind, Kind::Op(Op::FAdd | Op::FSub | Op::FMul | Op::Fma));
+        if is_flushed_by_card || op.is_named() && !self.target.natives.has(op, ty) {
+            return self.get(args[0], part);
+        }
+        let used = &args[usize::from(op.is_named())..];
+        self.operation(op, ty, &Vec::from_iter(used.iter().map(|&arg| self.get(arg, part))))
+    }
+
+    /// `ty` is the width that it works in. A named function comes without its value.
     pub(super) fn operation(&self, op: Op, ty: Type, operands: &[Val<'w>]) -> Val<'w> {
         if ty == Type::Bool && !matches!(op, Op::And | Op::Or | Op::Xor | Op::Eq | Op::Select) {
             let words: Vec<_> = operands.iter().map(|operand| operand.low()).collect();
             return self.operation(op, Type::I32, &words).resize(Ty::Bool);
         }
         let padded = [0, 1, 2].map(|number| *operands.get(number).unwrap_or(&operands[0]));
-        self.cook(Dish::Op(op), ty, operands).unwrap_or_else(|| self.of_integers(op, padded))
+        match op {
+            _ if self.target.natives.has(op, ty) => self.native(op, padded),
+            Op::FDiv => self.quotient(ty, operands),
+            _ => self.cook(Dish::Op(op), ty, operands).unwrap_or_else(|| self.of_integers(op, padded)),
+        }
+    }
+
+    /// One that is correctly rounded, which Vulkan's is not.
+    fn quotient(&self, ty: Type, operands: &[Val<'w>]) -> Val<'w> {
+        let cook = |dish, operands: &[Val<'w>]| self.cook(dish, ty, operands).expect("a division has recipes");
+        let flushes = self.function.header.reads_denormals_as_zero;
+        let as_read = |&operand: &Val<'w>| if flushes { cook(Dish::Op(Op::Flush), &[operand]) } else { operand };
+        let of_any = || vec![cook(Dish::AnyQuotient, &Vec::from_iter(operands.iter().map(as_read)))];
+        let ordinary = cook(Dish::OrdinaryQuotient, operands);
+        self.writer.choose(!cook(Dish::AreOrdinary, operands), of_any, || vec![ordinary])[0]
+    }
+
+    /// The card's own instruction for one of [`Natives::candidates`](crate::Natives::candidates).
+    fn native(&self, op: Op, [a, b, c]: [Val<'w>; 3]) -> Val<'w> {
+        let writer = self.writer;
+        let [x, y, z] = [a, b, c].map(as_float);
+        let maths = |function, operands: &[u32]| exact(writer.maths(function, x.ty, operands));
+        let dot = |code| {
+            writer.require(Capability::DotProduct);
+            writer.require(Capability::DotProductInput4x8BitPacked);
+            writer.op(code, Ty::U32, &[a.id, b.id, PackedVectorFormat::PackedVectorFormat4x8Bit as u32])
+        };
+        match op {
+            Op::Fma => maths(GLOp::Fma, &[x.id, y.id, z.id]),
+            Op::FDiv => exact(x.binary(Code::FDiv, y)),
+            Op::FMin => maths(GLOp::NMin, &[x.id, y.id]),
+            Op::FMax => maths(GLOp::NMax, &[x.id, y.id]),
+            Op::Scale => maths(GLOp::Ldexp, &[x.id, b.id]),
+            Op::Truncate => maths(GLOp::Trunc, &[x.id]),
+            Op::RoundEven => maths(GLOp::RoundEven, &[x.id]),
+            Op::FloatToSigned => x.unary(Code::ConvertFToS, Ty::U32),
+            Op::FloatToUnsigned => x.unary(Code::ConvertFToU, Ty::U32),
+            Op::F16ToF32 => as_bits(writer.maths(GLOp::UnpackHalf2x16, Ty::Singles, &[a.id]).element(0)),
+            Op::NamedReciprocal => {
+                let one = if x.ty == Ty::F64 { 1f64.to_bits() } else { 1f32.to_bits().into() };
+                as_bits(as_float(a.like(one)).binary(Code::FDiv, x))
+            }
+            Op::NamedReciprocalRoot => maths(GLOp::InverseSqrt, &[x.id]),
+            Op::NamedExp2 => maths(GLOp::Exp2, &[x.id]),
+            Op::NamedLog2 => maths(GLOp::Log2, &[x.id]),
+            Op::NamedSignedDot => dot(Code::SDot),
+            Op::NamedUnsignedDot => dot(Code::UDot),
+            _ => unreachable!("{op:?} is no candidate"),
+        }
     }
 
     /// `None` if there is no recipe.
     pub(super) fn cook(&self, dish: Dish, ty: Type, operands: &[Val<'w>]) -> Option<Val<'w>> {
-        let write = || Recipe::new(dish, ty, self.target).map(Rc::new);
+        let write = || Recipe::new(dish, ty).map(Rc::new);
         let recipe = self.recipes.borrow_mut().entry((dish, ty)).or_insert_with(write).clone()?;
         Some(self.step_of(&recipe, recipe.result, operands, &mut FxHashMap::default()))
     }
@@ -48,7 +116,11 @@ impl<'w> Emitter<'w> {
             Kind::Const(bits) => self.writer.constant(ty_of(inst.ty), bits),
             Kind::Op(op) => {
                 let args: Vec<_> = inst.args.iter().map(|&arg| self.step_of(recipe, arg, operands, made)).collect();
-                self.operation(op, recipe.function.operand_type(step), &args)
+                match op {
+                    // A recipe divides only to get an estimate of a reciprocal.
+                    Op::FDiv => self.native(Op::NamedReciprocal, [args[1]; 3]),
+                    _ => self.operation(op, recipe.function.operand_type(step), &args),
+                }
             }
             kind => unreachable!("a recipe has a {kind:?}"),
         };
@@ -108,11 +180,6 @@ impl<'w> Emitter<'w> {
         let floats: Vec<_> = operands[..op.float_operands()].iter().copied().map(as_float).collect();
         let ids: Vec<_> = floats.iter().map(|float| float.id).collect();
         let x = floats[0];
-        // The driver must neither fuse nor reorder what the machine code has kept apart.
-        let exact = |result: Val<'w>| {
-            writer.decorate(result.id, Decoration::NoContraction, &[]);
-            as_bits(result)
-        };
         let arithmetic = |code| exact(writer.op(code, x.ty, &ids));
         let maths = |function| exact(writer.maths(function, x.ty, &ids));
         let compare = |code| writer.op(code, Ty::Bool, &ids);
@@ -129,10 +196,8 @@ impl<'w> Emitter<'w> {
             Op::FAdd => arithmetic(Code::FAdd),
             Op::FSub => arithmetic(Code::FSub),
             Op::FMul => arithmetic(Code::FMul),
-            // These two are not correctly rounded in Vulkan. Machine code has only approximate instructions for them.
-            Op::FDiv => arithmetic(Code::FDiv),
+            // Vulkan's is not correctly rounded, and neither is the instruction that it comes from.
             Op::Sqrt => maths(GLOp::Sqrt),
-            Op::Fma => maths(GLOp::Fma),
             Op::Floor => maths(GLOp::Floor),
             Op::Ceil => maths(GLOp::Ceil),
             Op::Truncate => maths(GLOp::Trunc),

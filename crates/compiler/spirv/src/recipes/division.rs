@@ -1,7 +1,7 @@
-//! The steps around Newton's method, without the branches that `rukh_ir`'s own have.
+//! Division by Newton's method, and the steps around it, without the branches that `rukh_ir`'s own have.
 
 use super::{Format, minus};
-use rukh_ir::Term;
+use rukh_ir::{Op, Term, Type};
 
 /// Operands are scaled by two to this power.
 fn step(x: Term<'_>) -> i64 {
@@ -75,4 +75,44 @@ pub(super) fn fixup<'b>(quotient: Term<'b>, divisor: Term<'b>, dividend: Term<'b
         (gap.lt_s(minus(format.bias + format.fraction_bits)), sign),
     ];
     first_of(cases, sign | quotient.fabs().min_u(infinity))
+}
+
+/// Between two such numbers, no step of Newton's method overflows or meets a denormal.
+pub(super) fn is_ordinary(x: Term<'_>) -> Term<'_> {
+    let format = Format::of(x);
+    let most_exponent = (format.bias as i64 + 1) / 2 - 4;
+    let top_word = if x.ty() == Type::I64 { x.high() } else { x };
+    let without_sign = |exponent| format.power_of_two(exponent) >> (x.ty().bits() - 32) << 1;
+    let [least, most] = [-most_exponent, most_exponent].map(without_sign);
+    ((top_word << 1) - least).lt_u(most - least)
+}
+
+/// The operands of the multiply-add that gives the correctly rounded quotient.
+fn last_step<'b>(dividend: Term<'b>, divisor: Term<'b>) -> [Term<'b>; 3] {
+    let improved = |reciprocal: Term<'b>| divisor.fneg().fma(reciprocal, 1.0).fma(reciprocal, reciprocal);
+    let remainder = |quotient: Term<'b>| divisor.fneg().fma(quotient, dividend);
+    let is_double = divisor.ty() == Type::I64;
+    let reciprocal = improved(divisor.like(1.0).fdiv(divisor));
+    let reciprocal = if is_double { improved(reciprocal) } else { reciprocal };
+    let quotient = dividend.fmul(reciprocal);
+    let quotient = if is_double { quotient } else { remainder(quotient).fma(reciprocal, quotient) };
+    [remainder(quotient), reciprocal, quotient]
+}
+
+pub(super) fn ordinary_quotient<'b>(dividend: Term<'b>, divisor: Term<'b>) -> Term<'b> {
+    let [remainder, reciprocal, quotient] = last_step(dividend, divisor);
+    remainder.fma(reciprocal, quotient)
+}
+
+/// All singles are ordinary as doubles, and those have so many more bits that to round twice does no harm.
+pub(super) fn any_quotient<'b>(dividend: Term<'b>, divisor: Term<'b>) -> Term<'b> {
+    let quotient = if divisor.ty() == Type::I64 {
+        let [above, below] = [dividend, divisor].map(|either| scale(either, divisor, dividend));
+        let [remainder, reciprocal, quotient] = last_step(above, below);
+        let plain = remainder.fma(reciprocal, quotient);
+        is_scaled(divisor, dividend).select(unscale(remainder, reciprocal, quotient), plain)
+    } else {
+        ordinary_quotient(dividend.unary(Op::F32ToF64), divisor.unary(Op::F32ToF64)).unary(Op::F64ToF32)
+    };
+    fixup(quotient, divisor, dividend)
 }

@@ -8,7 +8,6 @@ mod fma;
 #[cfg(test)]
 mod tests;
 
-use crate::Target;
 use rukh_ir::{Atomic, Builder, Function, Header, Kind, Op, Term, Type, Value};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -16,6 +15,11 @@ pub(crate) enum Dish {
     Op(Op),
     /// What an atomic makes of the old value and its operands.
     Update(Atomic),
+    /// Of a dividend and a divisor: whether they are far from the ends of the range, their quotient if so, and that of
+    /// any two.
+    AreOrdinary,
+    OrdinaryQuotient,
+    AnyQuotient,
 }
 
 /// Its operands are the function's arguments, with their numbers in place of offsets.
@@ -26,14 +30,16 @@ pub(crate) struct Recipe {
 
 impl Recipe {
     /// `None` for an operation that the card does itself.
-    pub fn new(dish: Dish, ty: Type, target: &Target) -> Option<Self> {
+    pub fn new(dish: Dish, ty: Type) -> Option<Self> {
         let builder = Builder::new(Header { lanes: 32, ..Header::default() });
         let types = if let Dish::Op(op) = dish { op.signature(ty).0 } else { [ty; 3] };
         let operands = [0, 1, 2].map(|number| builder.push(Kind::Argument(number), types[number as usize], &[]));
         let result = match dish {
-            Dish::Op(Op::Fma) if target.floats[usize::from(ty == Type::I64)].fuses => None,
             Dish::Op(op) => of_integers(op, operands).or_else(|| floats::recipe(op, operands)),
             Dish::Update(atomic) => Some(update(atomic, operands)),
+            Dish::AreOrdinary => Some(division::is_ordinary(operands[0]) & division::is_ordinary(operands[1])),
+            Dish::OrdinaryQuotient => Some(division::ordinary_quotient(operands[0], operands[1])),
+            Dish::AnyQuotient => Some(division::any_quotient(operands[0], operands[1])),
         };
         let result = result?.value();
         Some(Self { function: builder.finish(), result })

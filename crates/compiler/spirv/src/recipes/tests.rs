@@ -1,18 +1,10 @@
 //! Holds each recipe against the IR's own meaning, on the host.
 
 use super::{Dish, Recipe};
-use crate::{Floats, Target};
 use rukh_ir::{Action, Atomic, Kind, Op, Type, eval};
 use rukh_testkit::operands::{is_same, random_operands};
 
 const ROUNDS: usize = 30_000;
-const PLAINEST: Target = Target {
-    subgroup_size: 32,
-    most_invocations: 1024,
-    most_lds_bytes: 0,
-    has_wide_atomics: false,
-    floats: [Floats { can_keep_denormals: false, can_keep_specials: false, fuses: false }; 2],
-};
 
 fn cook(recipe: &Recipe, operands: [u64; 3]) -> u64 {
     let function = &recipe.function;
@@ -33,7 +25,7 @@ fn cook(recipe: &Recipe, operands: [u64; 3]) -> u64 {
 fn operations_agree_with_their_meanings() {
     let mut random = fastrand::Rng::with_seed(5);
     for (&op, ty) in Op::ALL.iter().flat_map(|op| [(op, Type::I32), (op, Type::I64)]) {
-        let Some(recipe) = Recipe::new(Dish::Op(op), ty, &PLAINEST) else { continue };
+        let Some(recipe) = Recipe::new(Dish::Op(op), ty) else { continue };
         for _ in 0..ROUNDS {
             let operands = random_operands(&mut random, op, ty);
             let [got, wanted] = [cook(&recipe, operands), eval(op, ty, operands)];
@@ -51,7 +43,7 @@ fn updates_agree_with_their_meanings() {
         if is_packed && ty == Type::I64 {
             continue;
         }
-        let recipe = Recipe::new(Dish::Update(atomic), ty, &PLAINEST).expect("each atomic has one");
+        let recipe = Recipe::new(Dish::Update(atomic), ty).expect("each atomic has one");
         for _ in 0..ROUNDS {
             // Halves with this bit clear are no NaNs, whose payloads are not defined.
             let allowed = if is_packed { 0xbfff_bfff } else { u64::MAX };
@@ -59,5 +51,23 @@ fn updates_agree_with_their_meanings() {
             let wanted = atomic.apply(ty, old, [data, second]);
             assert_eq!(cook(&recipe, [old, data, second]), wanted, "{atomic:?} of {old:#x}, {data:#x}, {second:#x}");
         }
+    }
+}
+
+#[test]
+fn quotients_are_the_hosts() {
+    let mut random = fastrand::Rng::with_seed(7);
+    for ty in [Type::I32, Type::I64] {
+        let [are_ordinary, ordinary, any] = [Dish::AreOrdinary, Dish::OrdinaryQuotient, Dish::AnyQuotient]
+            .map(|dish| Recipe::new(dish, ty).expect("a division has recipes"));
+        let mut ordinary_rounds = 0;
+        for _ in 0..ROUNDS {
+            let operands = random_operands(&mut random, Op::FDiv, ty);
+            let is_right = |recipe| is_same(Op::FDiv, ty, cook(recipe, operands), eval(Op::FDiv, ty, operands));
+            let is_ordinary = cook(&are_ordinary, operands) != 0;
+            assert!(is_right(&any) && (!is_ordinary || is_right(&ordinary)), "{operands:#x?}");
+            ordinary_rounds += usize::from(is_ordinary);
+        }
+        assert!(ordinary_rounds > ROUNDS / 20);
     }
 }

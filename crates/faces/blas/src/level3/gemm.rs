@@ -58,7 +58,9 @@ impl Product {
         let (update, old) = self.update(types);
         record(handle, handle.events[0])?;
         update.run_from(call, old, move |work| {
-            work.multiply(work.gemm(conjugates), triangle, |[a, b], c| Matrices { a, b, c });
+            if triangle.is_some() || !work.offload_gemm() {
+                work.multiply(work.gemm(conjugates), triangle, |[a, b], c| Matrices { a, b, c });
+            }
         })?;
         record(handle, handle.events[1])
     }

@@ -9,11 +9,11 @@ use super::enumerations::Operation;
 use super::factor::Factor;
 use crate::operand::Axes;
 use crate::{Operand, Status, ensure};
-use rukh_device::Device;
+use rukh_device::{Device, Float, Gemm};
 use rukh_math::blas::Complex64;
 use rukh_math::{Tensor, Type};
 use rukh_memory::Bytes;
-use rukh_runtime::Address;
+use rukh_runtime::{Address, process};
 use smallvec::smallvec;
 use std::borrow::Cow;
 use std::iter::once;
@@ -151,6 +151,43 @@ impl Members<'_> {
         let all: Vec<_> = batches.iter().map(Batch::members).collect::<Status<_>>()?;
         let mut all = all.into_iter();
         Ok(std::array::from_fn(|_| all.next().expect("there is one for each batch")))
+    }
+
+    /// The address of a member that is a real matrix, and its strides in bytes. This leaves its memory where it is.
+    fn layout(&self, index: usize) -> Option<(u64, [u64; 2])> {
+        let Batch { ty, strides, reversed, .. } = self.batch;
+        let size = ty.size() as u64;
+        let [between_members, between_rows, between_columns] = <[usize; 3]>::try_from(&strides[..]).ok()?;
+        let address = match &self.operands[..] {
+            [all] => all.address().0 + (index * between_members) as u64 * size,
+            listed => listed[index].address().0,
+        };
+        let strides = [between_rows, between_columns].map(|stride| (stride as u64).wrapping_mul(size));
+        (reversed.is_empty() && address.is_multiple_of(size)).then_some((address, strides))
+    }
+
+    /// Hands `c = alpha × a × b + beta × c` to a real GPU. Gives false if the CPU has to do it.
+    pub fn offload_gemm([a, b, c]: [&Self; 3], factors: [f64; 2]) -> bool {
+        let float = |members: &Self| match members.batch.ty {
+            Type::F16 => Some(Float::Half),
+            Type::Bf16 => Some(Float::Brain),
+            Type::F32 => Some(Float::Single),
+            Type::F64 => Some(Float::Double),
+            _ => None,
+        };
+        let describe = || {
+            let len = |members: &Self, axis: usize| u32::try_from(*members.batch.lens.get(axis)?).ok();
+            let member = |index| Some([a.layout(index)?.0, b.layout(index)?.0, c.layout(index)?.0]);
+            Some(Gemm {
+                lens: [len(c, 1)?, len(c, 2)?, len(a, 2)?],
+                factors,
+                input: float(a).filter(|_| a.batch.ty == b.batch.ty)?,
+                output: float(c)?,
+                strides: [a.layout(0)?.1, b.layout(0)?.1, c.layout(0)?.1],
+                members: (0..c.batch.lens[0]).map(member).collect::<Option<_>>()?,
+            })
+        };
+        factors[0] != 0.0 && process::started().is_some_and(|platform| platform.offload_gemm(&c.batch.device, describe))
     }
 
     pub fn at(&self, index: usize) -> Tensor<'_> {

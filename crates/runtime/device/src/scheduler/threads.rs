@@ -1,8 +1,8 @@
 //! The workers that run jobs, and the threads that run callbacks.
 
 use super::waiting::{IN_CALLBACK_OF, spin_until};
-use super::{Job, Locked, Running, Scheduler, State};
-use crate::dispatch::Worker;
+use super::{Command, Job, Locked, Running, Scheduler, State};
+use crate::dispatch::{Dispatch, Worker};
 use crate::{Device, Done, Failure, Point, Stream, Subject};
 use rukh_report::Finding;
 use std::panic::{AssertUnwindSafe, catch_unwind};
@@ -19,6 +19,9 @@ const FAIR_CHOICE: u64 = 8;
 /// Only so many jobs are compared, so that a choice takes no longer when thousands of streams have work.
 const MOST_CANDIDATES: usize = 64;
 
+/// An accelerator is offered at most so many more launches together with one.
+const MOST_FOLLOWERS: usize = 63;
+
 #[derive(Default)]
 pub(super) struct ThreadCounts {
     workers: usize,
@@ -29,6 +32,10 @@ pub(super) struct ThreadCounts {
 }
 
 impl Job {
+    fn as_dispatch(&self) -> Option<&Dispatch> {
+        if let Job::Dispatch(dispatch) = self { Some(dispatch) } else { None }
+    }
+
     fn subject(&self) -> Subject<'_> {
         match self {
             Job::Dispatch(dispatch) => dispatch.subject(),
@@ -79,6 +86,14 @@ impl State {
         let (at, _) = open.min_by_key(|(_, running)| if is_fair { 0 } else { running.stream.priority })?;
         self.choices += 1;
         self.jobs.remove(at)
+    }
+
+    /// The launches that wait for nothing but this one and each other.
+    fn followers(&self, first: &Dispatch, stream: &Stream) -> Vec<Arc<Job>> {
+        let commands = self.queues.get(&stream.id).into_iter().flat_map(|queue| &queue.commands);
+        let ready = commands.take(MOST_FOLLOWERS).take_while(|(_, after)| after.iter().all(Point::is_reached));
+        let jobs = ready.map_while(|(command, _)| if let Command::Job(job) = command { Some(job) } else { None });
+        jobs.take_while(|job| job.as_dispatch().is_some_and(|dispatch| dispatch.may_follow(first))).cloned().collect()
     }
 }
 
@@ -143,7 +158,16 @@ impl Scheduler {
                 self.call_worker(&mut state);
             }
 
+            // A launch that is timed must run by itself.
+            let leader =
+                job.as_dispatch().filter(|dispatch| dispatch.awaits_accelerator() && self.hooks.watch.is_none());
+            let followers = leader.map(|leader| state.followers(leader, &stream)).unwrap_or_default();
             let slice = AssertUnwindSafe(|| match &*job {
+                // If it is refused, the scheduler must first learn that other workers can help.
+                Job::Dispatch(dispatch) if dispatch.awaits_accelerator() => {
+                    dispatch
+                        .offload(&Vec::from_iter(followers.iter().filter_map(|job| job.as_dispatch())), &mut worker);
+                }
                 Job::Dispatch(dispatch) => dispatch.run_slice(&mut worker),
                 Job::Transfer(transfer) => transfer.run(),
                 Job::Shared(work) => work.join(),

@@ -1,7 +1,7 @@
 //! Whether a program has code for a card.
 
 use super::cards::{VISIBLE, indices};
-use super::{Diagnosis, Severity, list, overrides};
+use super::{Diagnosis, Severity, VULKAN_ROUTE, list, overrides};
 use crate::hardware::{Card, Hardware};
 use crate::program::{Part, Program};
 use crate::rocm::Rocm;
@@ -107,6 +107,7 @@ fn by_processor(
             None => "no override can help".to_owned(),
         });
         diagnosis.remedy = format!("{rebuild}; until then, `rukh run` runs it on the CPU");
+        diagnosis.notes.push(VULKAN_ROUTE.to_owned());
     }
     diagnosis
 }

@@ -12,6 +12,10 @@ use crate::rocm::Rocm;
 use serde::Serialize;
 use std::collections::BTreeMap;
 
+/// For a card that ROCm does not serve.
+const VULKAN_ROUTE: &str = "`rukh run --engine vulkan` runs a program's kernels on the card through its Vulkan driver, \
+                            whichever card they were built for; no Radeon has tested that yet";
+
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize)]
 #[serde(rename_all = "lowercase")]
 pub enum Severity {

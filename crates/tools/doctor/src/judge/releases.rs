@@ -1,6 +1,6 @@
 //! Which releases of ROCm know which cards and code objects.
 
-use super::{Diagnosis, Severity};
+use super::{Diagnosis, Severity, VULKAN_ROUTE};
 use crate::hardware::Card;
 use crate::program::Program;
 use crate::rocm::{HIP, Rocm};
@@ -90,5 +90,5 @@ pub fn dropped(card: &Card, rocm: &Rocm, program: Option<&Program>) -> Option<Di
     let installed = format!("{}.{}", release.0, release.1);
     let message = format!("ROCm {major}.{minor} dropped {}, and ROCm {installed} is installed", card.title());
     let matters = card.visible || card.in_kfd && severity == Severity::Error;
-    matters.then(|| Diagnosis::new(severity, "dropped-card", message, remedy).note(effect))
+    matters.then(|| Diagnosis::new(severity, "dropped-card", message, remedy).note(effect).note(VULKAN_ROUTE))
 }

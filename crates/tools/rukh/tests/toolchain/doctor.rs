@@ -185,6 +185,7 @@ fn a_sound_machine_has_no_diagnosis_until_rocm_drops_its_card() {
         let found = report(&mut machine.doctor(rocm));
         assert_eq!(diagnosis(&found, "dropped-card")["severity"], severity);
         assert_has(diagnosis(&found, "dropped-card")["remedy"].as_str().unwrap(), &[remedy]);
+        assert_has(&diagnosis(&found, "dropped-card")["notes"].to_string(), &["rukh run --engine vulkan"]);
     }
 }
 

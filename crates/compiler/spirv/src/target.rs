@@ -1,0 +1,63 @@
+//! What a card can do.
+
+use rukh_ir::{Op, Type};
+
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Target {
+    pub subgroup_size: u32,
+    pub most_invocations: u32,
+    pub most_lds_bytes: u32,
+    /// The driver would take too long over more values, with each part counted.
+    pub most_values: usize,
+    pub has_wide_atomics: bool,
+    /// For singles and for doubles.
+    pub floats: [Floats; 2],
+    /// Its driver may end a loop that is not over.
+    pub cuts_loops: bool,
+    /// The last three are beyond what Vulkan promises.
+    pub natives: Natives,
+    /// An access of global memory may have any address, unless that is uniform.
+    pub allows_unaligned: bool,
+    /// Past the end of shared memory, reads give 0 and writes are dropped.
+    pub bounds_lds: bool,
+}
+
+/// The modes that a shader may ask for.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Floats {
+    pub can_keep_denormals: bool,
+    pub can_flush_denormals: bool,
+    pub can_keep_specials: bool,
+}
+
+/// The operations for which the card's own instruction is right in every corner, so that no recipe is needed.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Natives {
+    /// A bit for each operation, in words and in double words.
+    by_width: [u128; 2],
+}
+
+const _: () = assert!(Op::ALL.len() <= u128::BITS as usize);
+
+impl Natives {
+    /// Those that have an instruction which may do.
+    pub fn candidates() -> impl Iterator<Item = (Op, Type)> {
+        use Op::*;
+        let of_both = [Fma, FDiv, FMin, FMax, Scale, FloatToSigned, FloatToUnsigned, NamedReciprocal];
+        let of_words = [F16ToF32, NamedReciprocalRoot, NamedExp2, NamedLog2, NamedSignedDot, NamedUnsignedDot];
+        let words = of_both.into_iter().chain(of_words).map(|op| (op, Type::I32));
+        words.chain(of_both.into_iter().chain([Truncate, RoundEven, NamedReciprocalRoot]).map(|op| (op, Type::I64)))
+    }
+
+    pub fn has(&self, op: Op, ty: Type) -> bool {
+        self.by_width[usize::from(ty == Type::I64)] >> op as u32 & 1 != 0
+    }
+}
+
+impl Extend<(Op, Type)> for Natives {
+    fn extend<I: IntoIterator<Item = (Op, Type)>>(&mut self, more: I) {
+        for (op, ty) in more {
+            self.by_width[usize::from(ty == Type::I64)] |= 1 << op as u32;
+        }
+    }
+}
