@@ -138,6 +138,8 @@ ops! {
     /// The sum of the products of two words' bytes.
     NamedSignedDot(I32, I32, I32) -> I32;
     NamedUnsignedDot(I32, I32, I32) -> I32;
+    /// `(value, factors, addend)`, of singles that are halves. It is their multiply-add once it is rounded to a half.
+    NamedHalfFma(I32, I64, I32) -> I32;
 }
 
 impl Op {
@@ -158,7 +160,13 @@ impl Op {
         use Op::*;
         matches!(
             self,
-            NamedReciprocal | NamedReciprocalRoot | NamedExp2 | NamedLog2 | NamedSignedDot | NamedUnsignedDot
+            NamedReciprocal
+                | NamedReciprocalRoot
+                | NamedExp2
+                | NamedLog2
+                | NamedSignedDot
+                | NamedUnsignedDot
+                | NamedHalfFma
         )
     }
 

@@ -1,6 +1,6 @@
 //! What a card can do.
 
-use rukh_ir::{Op, Type};
+use rukh_ir::{Function, Kind, Op, Type, Value};
 
 #[derive(Clone, Copy, Debug, Default)]
 pub struct Target {
@@ -10,8 +10,8 @@ pub struct Target {
     /// The driver would take too long over more values, with each part counted.
     pub most_values: usize,
     pub has_wide_atomics: bool,
-    /// For singles and for doubles.
-    pub floats: [Floats; 2],
+    /// For singles, doubles and halves.
+    pub floats: [Floats; 3],
     /// Its driver may end a loop that is not over.
     pub cuts_loops: bool,
     /// The last three are beyond what Vulkan promises.
@@ -28,6 +28,7 @@ pub struct Floats {
     pub can_keep_denormals: bool,
     pub can_flush_denormals: bool,
     pub can_keep_specials: bool,
+    pub can_round_to_nearest: bool,
 }
 
 /// The operations for which the card's own instruction is right in every corner, so that no recipe is needed.
@@ -44,9 +45,19 @@ impl Natives {
     pub fn candidates() -> impl Iterator<Item = (Op, Type)> {
         use Op::*;
         let of_both = [Fma, FDiv, FMin, FMax, Scale, FloatToSigned, FloatToUnsigned, NamedReciprocal];
-        let of_words = [F16ToF32, NamedReciprocalRoot, NamedExp2, NamedLog2, NamedSignedDot, NamedUnsignedDot];
-        let words = of_both.into_iter().chain(of_words).map(|op| (op, Type::I32));
+        let of_words = [NamedReciprocalRoot, NamedExp2, NamedLog2, NamedSignedDot, NamedUnsignedDot];
+        let of_halves = [F16ToF32, F32ToF16, NamedHalfFma];
+        let words = of_both.into_iter().chain(of_words).chain(of_halves).map(|op| (op, Type::I32));
         words.chain(of_both.into_iter().chain([Truncate, RoundEven, NamedReciprocalRoot]).map(|op| (op, Type::I64)))
+    }
+
+    /// If the card's instruction for a named function gives this value: that function, and its operands.
+    pub(crate) fn named<'f>(&self, function: &'f Function, value: Value) -> Option<(Op, &'f [Value])> {
+        let is_rounding = function[value].kind == Kind::Op(Op::F32ToF16);
+        let inst = &function[if is_rounding { function[value].args[0] } else { value }];
+        let Kind::Op(op) = inst.kind else { return None };
+        let is_native = op.is_named() && is_rounding == (op == Op::NamedHalfFma) && self.has(op, inst.ty);
+        is_native.then(|| (op, &inst.args[1..]))
     }
 
     pub fn has(&self, op: Op, ty: Type) -> bool {

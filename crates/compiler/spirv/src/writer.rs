@@ -17,6 +17,7 @@ pub(crate) enum Ty {
     U16,
     U32,
     U64,
+    F16,
     F32,
     F64,
     /// A vector of two to four `U32`.
@@ -148,6 +149,7 @@ impl Writer {
             Ty::U16 => self.declare(Op::TypeInt, None, &[16, 0]),
             Ty::U32 => self.declare(Op::TypeInt, None, &[32, 0]),
             Ty::U64 => self.declare(Op::TypeInt, None, &[64, 0]),
+            Ty::F16 => self.declare(Op::TypeFloat, None, &[16]),
             Ty::F32 => self.declare(Op::TypeFloat, None, &[32]),
             Ty::F64 => self.declare(Op::TypeFloat, None, &[64]),
             Ty::Words(count) => self.declare(Op::TypeVector, None, &[self.type_id(Ty::U32), count]),
@@ -304,7 +306,8 @@ impl Writer {
         let [header, body, latch, merge] = [(); 4].map(|()| self.fresh());
         self.effect(Op::Branch, &[header]);
         self.start(header);
-        self.effect(Op::LoopMerge, &[merge, latch, 0]);
+        // The compiler has unrolled the machine code as far as pays.
+        self.effect(Op::LoopMerge, &[merge, latch, spirv::LoopControl::DONT_UNROLL.bits()]);
         self.effect(Op::Branch, &[body]);
         self.start(body);
         let goes_on = round();

@@ -33,6 +33,7 @@ impl Card {
         let mut of_1_1 = vk::PhysicalDeviceVulkan11Features::default().storage_buffer16_bit_access(true);
         let mut of_1_2 = vk::PhysicalDeviceVulkan12Features::default()
             .shader_int8(true)
+            .shader_float16(candidate.has_halves)
             .storage_buffer8_bit_access(true)
             .shader_buffer_int64_atomics(candidate.target.has_wide_atomics)
             .buffer_device_address(true)

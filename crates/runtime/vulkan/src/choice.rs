@@ -35,6 +35,7 @@ pub(crate) struct Candidate {
     pub subgroup_sizes: Option<RangeInclusive<u32>>,
     pub most_groups: [u32; 3],
     pub has_dot_products: bool,
+    pub has_halves: bool,
 }
 
 impl Candidate {
@@ -163,16 +164,6 @@ impl Loader {
             () if !can_import => vec!["VK_EXT_external_memory_host"],
             () => needs.into_iter().filter(|(holds, _)| !holds).map(|(_, need)| need).collect(),
         };
-        let singles = Floats {
-            can_keep_denormals: of_1_2.shader_denorm_preserve_float32 != 0,
-            can_flush_denormals: of_1_2.shader_denorm_flush_to_zero_float32 != 0,
-            can_keep_specials: of_1_2.shader_signed_zero_inf_nan_preserve_float32 != 0,
-        };
-        let doubles = Floats {
-            can_keep_denormals: of_1_2.shader_denorm_preserve_float64 != 0,
-            can_flush_denormals: of_1_2.shader_denorm_flush_to_zero_float64 != 0,
-            can_keep_specials: of_1_2.shader_signed_zero_inf_nan_preserve_float64 != 0,
-        };
         let is_software = basic.device_type == vk::PhysicalDeviceType::CPU;
         let can_choose_size = of_1_3.required_subgroup_size_stages.contains(vk::ShaderStageFlags::COMPUTE);
         Candidate {
@@ -189,7 +180,7 @@ impl Loader {
                 most_invocations: basic.limits.max_compute_work_group_invocations,
                 most_lds_bytes: basic.limits.max_compute_shared_memory_size,
                 has_wide_atomics: has_1_2.shader_buffer_int64_atomics != 0,
-                floats: [singles, doubles],
+                floats: float_modes(&of_1_2),
                 most_values: if is_software { MOST_VALUES_IN_SOFTWARE } else { MOST_VALUES },
                 cuts_loops: of_1_2.driver_id == vk::DriverId::MESA_LLVMPIPE,
                 natives: Natives::default(),
@@ -198,7 +189,47 @@ impl Loader {
             },
             subgroup_sizes: can_choose_size.then_some(of_1_3.min_subgroup_size..=of_1_3.max_subgroup_size),
             most_groups: basic.limits.max_compute_work_group_count,
+            has_halves: has_1_2.shader_float16 != 0,
             has_dot_products: of_1_3.integer_dot_product4x8_bit_packed_signed_accelerated != 0,
         }
     }
+}
+
+/// For singles, doubles and halves.
+fn float_modes(has: &vk::PhysicalDeviceVulkan12Properties<'_>) -> [Floats; 3] {
+    use vk::ShaderFloatControlsIndependence as Independence;
+    // Widths that share one control get a mode only if all of them have it.
+    let by_width = |independence, flags: [vk::Bool32; 3]| {
+        let [single, double, half] = flags.map(|flag| flag != 0);
+        match independence {
+            Independence::ALL => [single, double, half],
+            Independence::TYPE_32_ONLY => [single, double && half, double && half],
+            _ => [single && double && half; 3],
+        }
+    };
+    let keeps_denormals = by_width(
+        has.denorm_behavior_independence,
+        [has.shader_denorm_preserve_float32, has.shader_denorm_preserve_float64, has.shader_denorm_preserve_float16],
+    );
+    let rounds_to_nearest = by_width(
+        has.rounding_mode_independence,
+        [
+            has.shader_rounding_mode_rte_float32,
+            has.shader_rounding_mode_rte_float64,
+            has.shader_rounding_mode_rte_float16,
+        ],
+    );
+    let keeps_specials = [
+        has.shader_signed_zero_inf_nan_preserve_float32,
+        has.shader_signed_zero_inf_nan_preserve_float64,
+        has.shader_signed_zero_inf_nan_preserve_float16,
+    ];
+    let flushes_singles =
+        has.shader_denorm_flush_to_zero_float32 != 0 && has.denorm_behavior_independence != Independence::NONE;
+    [0, 1, 2].map(|width| Floats {
+        can_keep_denormals: keeps_denormals[width],
+        can_flush_denormals: width == 0 && flushes_singles,
+        can_keep_specials: keeps_specials[width] != 0,
+        can_round_to_nearest: rounds_to_nearest[width],
+    })
 }

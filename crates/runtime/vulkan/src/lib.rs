@@ -99,6 +99,7 @@ impl Vulkan {
         let is_worth_a_try = |&(op, _): &(Op, Type)| match op {
             _ if SWITCHES.plain => false,
             Op::NamedSignedDot | Op::NamedUnsignedDot => candidate.has_dot_products,
+            Op::NamedHalfFma => candidate.has_halves,
             // Samples say too little of a polynomial's worst case.
             _ => !op.is_named() || !candidate.is_software(),
         };
@@ -121,6 +122,9 @@ impl Vulkan {
     /// For a function that is optimised already.
     pub fn compile(&self, name: &str, function: &Function) -> Result<Accelerated, Refusal> {
         tell(format_args!("compiling {name}"));
+        if SWITCHES.prints {
+            tell(format_args!("its IR is\n{function}"));
+        }
         let kernel = Kernel::compile(self.card, self.target, function)?;
         if SWITCHES.only_compiles { Err("the driver only compiles") } else { Ok(Box::new(kernel)) }
     }

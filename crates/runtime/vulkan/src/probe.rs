@@ -33,6 +33,11 @@ fn is_denormal(ty: Type, bits: u64) -> bool {
     eval(Op::Flush, ty, [bits, 0, 0]) != bits
 }
 
+/// Any half, as a single.
+fn half(random: &mut fastrand::Rng) -> u64 {
+    eval(Op::F16ToF32, Type::I32, [random.u64(..1 << 16), 0, 0])
+}
+
 /// A named function's own operand comes second.
 fn operands(op: Op, ty: Type, sample: usize) -> [u64; 3] {
     let infinity = bits(ty, f64::INFINITY);
@@ -51,6 +56,13 @@ fn operands(op: Op, ty: Type, sample: usize) -> [u64; 3] {
         Op::Fma => [a, b, eval(Op::FMul, ty, [a, b, 0]) ^ ty.sign_bit()],
         Op::Scale => [a, [i32::MIN, -1100, -150, -1, 0, 7, 150, 1100, i32::MAX][sample % 9] as u32 as u64, 0],
         Op::F16ToF32 => [random.u64(..1 << 16), 0, 0],
+        // Every other sample lies at a half, or halfway between two, or just beside that.
+        Op::F32ToF16 if sample % 2 == 1 => [half(&mut random) + [0, 0xfff, 0x1000, 0x1001][random.usize(..4)], 0, 0],
+        Op::NamedHalfFma => {
+            let [a, b] = [(); 2].map(|()| half(&mut random));
+            let product = eval(Op::F32ToF16, ty, [eval(Op::FMul, ty, [a, b, 0]), 0, 0]);
+            [0, a | b << 32, eval(Op::F16ToF32, ty, [product, 0, 0]) ^ ty.sign_bit()]
+        }
         Op::NamedSignedDot | Op::NamedUnsignedDot => [0, random.u32(..).into(), random.u32(..).into()],
         _ if op.is_named() => [0, a, 0],
         _ => [a, b, 0],
@@ -64,11 +76,18 @@ fn is_right(op: Op, ty: Type, sample: &Sample, keeps_denormals: bool) -> bool {
         let pairs = (b as u32).to_le_bytes().into_iter().zip((c as u32).to_le_bytes());
         u64::from(pairs.map(|(left, right)| widen(left) * widen(right)).sum::<i32>() as u32)
     };
+    let is_half_of = |single: u64| {
+        let is_nan = number(ty, single).is_nan() && number(ty, eval(Op::F16ToF32, ty, [got, 0, 0])).is_nan();
+        is_nan || got == eval(Op::F32ToF16, ty, [single, 0, 0])
+    };
     let x = number(ty, b);
     let wanted = match op {
         Op::NamedSignedDot => return got == dot(|byte| (byte as i8).into()),
         Op::NamedUnsignedDot => return got == dot(i32::from),
         Op::FloatToSigned | Op::FloatToUnsigned => return got == eval(op, ty, [a, b, c]),
+        Op::F32ToF16 => return is_half_of(a),
+        // The sum is what the product's rounding has lost, which a single holds exactly.
+        Op::NamedHalfFma => return is_half_of(eval(Op::Fma, ty, [b & ty.all_ones(), b >> 32, c])),
         Op::NamedReciprocal => bits(ty, x.recip()),
         Op::NamedReciprocalRoot => bits(ty, x.sqrt().recip()),
         Op::NamedExp2 => bits(ty, x.exp2()),
@@ -94,6 +113,7 @@ fn kernel(tried: &[(Op, Type)]) -> Function {
         let loaded = b.access(Access::new(Space::Global, Action::Load, 8, 3, 0), &[b.all_lanes(), memory, own]);
         let types = op.signature(ty).0.into_iter().take_while(|&ty| ty != Type::Void);
         let result = b.op(op, &Vec::from_iter(loaded.iter().zip(types).map(|(operand, ty)| operand.resize(ty))));
+        let result = if op == Op::NamedHalfFma { result.unary(Op::F32ToF16) } else { result };
         let store = Access::new(Space::Global, Action::Store, 8, 1, 0);
         b.access(store, &[b.all_lanes(), memory, own + 24, result.widen(false)]);
     }

@@ -11,6 +11,8 @@ pub(crate) struct Switches {
     pub plain: bool,
     /// For a driver with no card behind it. It is taken to have every native operation, and the CPU runs the kernels.
     pub only_compiles: bool,
+    /// The IR of each kernel is printed.
+    pub prints: bool,
     /// Each compile, batch, product and move is printed.
     tells: bool,
 }
@@ -18,7 +20,13 @@ pub(crate) struct Switches {
 pub(crate) static SWITCHES: LazyLock<Switches> = LazyLock::new(|| {
     let words = std::env::var("_RUKH_VULKAN").unwrap_or_default();
     let has = |wanted| words.split(',').any(|word| word == wanted);
-    Switches { moves: has("moves"), plain: has("plain"), only_compiles: has("only-compiles"), tells: has("tells") }
+    Switches {
+        moves: has("moves"),
+        plain: has("plain"),
+        only_compiles: has("only-compiles"),
+        prints: has("prints"),
+        tells: has("tells"),
+    }
 });
 
 pub(crate) fn tell(news: Arguments<'_>) {

@@ -145,7 +145,8 @@ fn fused<'b>(rounding: Rounding, number: Number, [a, b]: [Term<'b>; 2], c: Term<
     let zero = sum.like(0);
     let is_too_large = outward.flt(zero);
     // As in `to_odd_single`, the last bit tells of any that were lost.
-    (sum - is_too_large.to_word()) | (is_too_large | zero.flt(outward)).to_word()
+    let odd = (sum - is_too_large.to_word()) | (is_too_large | zero.flt(outward)).to_word();
+    if a.builder().header().is_for_card { odd.ternary(Op::NamedHalfFma, a.pack(b), c) } else { odd }
 }
 
 /// Rounds the product, and has no denormals whatever the mode.

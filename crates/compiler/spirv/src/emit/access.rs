@@ -1,8 +1,10 @@
 //! Decides which memory each lane of an access goes to, and whether it may.
 
 use super::memories::{Memory, Place, Request};
+use super::windows::Translation;
 use super::{Emitter, Parts, ty_of};
 use crate::interface::Event;
+use crate::plan::Group;
 use crate::writer::{Ty, Val};
 use rukh_ir::{Access, Action, Kind, Space, Value};
 use spirv::Scope;
@@ -19,20 +21,25 @@ impl<'w> Emitter<'w> {
             true => (0..self.parts).map(|part| self.lane_bit(args.mask, part)).collect(),
             false => vec![self.has_lanes(args.mask)],
         };
-        let routes = self.routes(value, access, &is_active);
+        // What a branch loads first could not be used after it.
+        self.plan.operands(value, self.target).into_iter().for_each(|operand| _ = self.get(operand, 0));
         let count = if access.action == Action::Store { 0 } else { access.count.into() };
-        let of_part = |part: usize| {
-            let data = args.data.iter().map(|&data| self.get(data, part as u32)).collect();
-            let request = &Request { access, data };
-            let zeros = vec![self.writer.constant(ty_of(access.element_type()), 0); count];
-            routes.iter().map(|route| route[part]).fold(zeros, |otherwise, (place, goes)| {
-                self.writer.choose(goes, || self.perform(place, request), || otherwise)
-            })
+        // Gives each part's elements, one part after another.
+        let perform = |routes: &[Route<'w>]| -> Vec<Val<'w>> {
+            let of_part = |part: usize| {
+                let data = args.data.iter().map(|&data| self.get(data, part as u32)).collect();
+                let request = &Request { access, data };
+                let zeros = vec![self.writer.constant(ty_of(access.element_type()), 0); count];
+                routes.iter().map(|route| route[part]).fold(zeros, |otherwise, (place, goes)| {
+                    self.writer.choose(goes, || self.perform(place, request), || otherwise)
+                })
+            };
+            (0..is_active.len()).flat_map(of_part).collect()
         };
-        let by_part: Vec<_> = (0..is_active.len()).map(of_part).collect();
+        let read = self.by_routes(value, access, &is_active, perform);
         // Invocations that each read a word which others are writing might not agree.
-        let settled = |element| if access.coherent && !inst.varying { self.made_uniform(element) } else { element };
-        let element = |number| -> Parts<'w> { by_part.iter().map(|elements| settled(elements[number])).collect() };
+        let settled = |&element| if access.coherent && !inst.varying { self.made_uniform(element) } else { element };
+        let element = |number| -> Parts<'w> { read[number..].iter().step_by(count).map(settled).collect() };
         self.elements.borrow_mut().insert(value, (0..count).map(element).collect());
     }
 
@@ -60,43 +67,43 @@ impl<'w> Emitter<'w> {
         self.unordered.set([!writes, writes]);
     }
 
-    fn routes(&self, value: Value, access: &Access, is_active: &[Val<'w>]) -> Vec<Route<'w>> {
+    fn by_routes(
+        &self,
+        value: Value,
+        access: &Access,
+        is_active: &[Val<'w>],
+        perform: impl Fn(&[Route<'w>]) -> Vec<Val<'w>>,
+    ) -> Vec<Val<'w>> {
         let address = self.plan.addresses.of(value);
         // To leave a lane out costs a branch, and one that is not active may read anything.
         let always = vec![self.writer.always(); is_active.len()];
         let goes = if access.action == Action::Load { &always } else { is_active };
-        match access.space {
-            Space::Lds => Vec::from_iter(self.to_lds(value, goes)),
-            Space::Private => Vec::from_iter(self.to_private(value, access, is_active, goes)),
-            _ if !address.may_be_local => vec![self.to_global(value, is_active, goes)],
-            _ => {
-                let constant = self.writer.constant(Ty::U64, address.constant);
-                let high = |part| self.total(&address.sum, None, constant, part).high();
-                let highs: Parts<'w> = (0..self.parts).map(high).collect();
-                let lanes_where = |holds: &dyn Fn(Val<'w>) -> Val<'w>| -> Parts<'w> {
-                    highs.iter().zip(is_active).map(|(&high, is_active)| is_active.and(holds(high))).collect()
-                };
-                let [lds, private] = [Space::LDS_APERTURE, Space::PRIVATE_APERTURE].map(u64::from);
-                let in_lds = &lanes_where(&|high| high.equals(lds));
-                let in_private = &lanes_where(&|high| high.equals(private));
-                let in_global = &lanes_where(&|high| high.differs(lds) & high.differs(private));
-                let global = self.to_global(value, in_global, in_global);
-                let local = [self.to_lds(value, in_lds), self.to_private(value, access, in_private, in_private)];
-                local.into_iter().flatten().chain([global]).collect()
-            }
-        }
+        let Some(number) = address.group else {
+            return perform(&Vec::from_iter(match access.space {
+                Space::Lds => self.to_lds(value, goes),
+                _ => self.to_private(value, access, is_active, goes),
+            }));
+        };
+        let group = &self.plan.addresses.groups[number];
+        let Translation { addresses, has_left_window } = self.translate(number, is_active);
+        let all_global = || perform(&[self.to_global(value, group, &addresses, goes)]);
+        let anywhere = || {
+            let [in_lds, in_private, in_global] = &self.lanes_by_memory(group, is_active);
+            let local = [self.to_lds(value, in_lds), self.to_private(value, access, in_private, in_private)];
+            let global = self.to_global(value, group, &addresses, in_global);
+            perform(&Vec::from_iter(local.into_iter().flatten().chain([global])))
+        };
+        if group.may_be_local { self.writer.choose(has_left_window, anywhere, all_global) } else { all_global() }
     }
 
-    fn to_global(&self, value: Value, is_wanted: &[Val<'w>], goes: &[Val<'w>]) -> Route<'w> {
-        let addresses = &self.plan.addresses;
-        let address = addresses.of(value);
-        let number = address.group.expect("each access of global memory has one");
-        let offset = address.constant.wrapping_sub(addresses.groups[number].lowest);
+    fn to_global(&self, value: Value, group: &Group, on_card: &[Val<'w>], goes: &[Val<'w>]) -> Route<'w> {
+        let address = self.plan.addresses.of(value);
+        let offset = address.constant.wrapping_sub(group.lowest);
         // A driver may make a scalar load of a uniform one, and those ignore the lowest bits.
         let varies = address.sum.terms.iter().any(|&term| self.function[term].varying);
         let is_aligned = address.is_aligned || self.target.allows_unaligned && varies;
         let place = |start| Place { memory: Memory::Global, start, offset, is_aligned };
-        self.translate(number, is_wanted).into_iter().map(place).zip(goes.iter().copied()).collect()
+        on_card.iter().copied().map(place).zip(goes.iter().copied()).collect()
     }
 
     fn local_place(&self, value: Value, memory: Memory<'w>, part: u32) -> Place<'w> {

@@ -1,12 +1,10 @@
 //! Loads, stores and atomics of one lane. Vulkan promises only aligned accesses, and has only words in local memory.
 
 use super::{Emitter, ty_of};
-use crate::interface::Launch;
 use crate::recipes::Dish;
 use crate::writer::{Array, Pointer, Ty, Val};
 use rukh_ir::{Access, Action, Atomic, Op};
 use spirv::{Capability, MemoryAccess, Op as Code, Scope};
-use std::mem::offset_of;
 
 pub(super) struct Request<'w, 'a> {
     pub access: &'a Access,
@@ -232,9 +230,7 @@ impl<'w> Emitter<'w> {
         let scope = self.scope(if matches!(memory, Memory::Global) { Scope::QueueFamily } else { Scope::Workgroup });
         // Mesa 22's software driver aborts on a swap's operand that comes straight from a float operation.
         let disguised = |&operand: &Val<'w>| match code {
-            Code::AtomicExchange | Code::AtomicCompareExchange => {
-                (operand ^ self.of_launch(offset_of!(Launch, zero), place.ty)).id
-            }
+            Code::AtomicExchange | Code::AtomicCompareExchange => (operand ^ self.hidden_zero(place.ty)).id,
             _ => operand.id,
         };
         // A swap has a second order, for when it fails.

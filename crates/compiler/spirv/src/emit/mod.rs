@@ -22,7 +22,7 @@ use spirv::{BuiltIn, Capability, ExecutionMode, MemorySemantics, Op, Scope, Stor
 use std::cell::{Cell, RefCell};
 use std::mem::offset_of;
 use std::rc::Rc;
-use windows::WindowFields;
+use windows::{Translation, WindowFields};
 
 /// One for a uniform value.
 type Parts<'w> = Vec<Val<'w>>;
@@ -63,8 +63,8 @@ struct Emitter<'w> {
     elements: RefCell<FxHashMap<Value, Vec<Parts<'w>>>>,
     /// The windows that were read at the start, by their numbers.
     kept_windows: FxHashMap<usize, WindowFields<'w>>,
-    /// The card's addresses for each group of accesses.
-    translations: RefCell<FxHashMap<usize, Parts<'w>>>,
+    /// For each group of accesses.
+    translations: RefCell<FxHashMap<usize, Translation<'w>>>,
     recipes: RefCell<Recipes>,
 }
 
@@ -93,14 +93,17 @@ fn declare_needs(writer: &Writer, function: &Function, target: &Target) {
     let of_memory = [PhysicalStorageBufferAddresses, VulkanMemoryModel];
     of_types.into_iter().chain(of_subgroups).chain(of_memory).for_each(|capability| writer.require(capability));
     writer.set_mode(ExecutionMode::LocalSize, &[function.header.max_waves * target.subgroup_size, 1, 1]);
-    for (floats, bits) in target.floats.iter().zip([32, 64]) {
-        // A function that flushes has no doubles of its own.
+    for (floats, bits) in target.floats.iter().zip([32, 64, 16]) {
         if function.header.reads_denormals_as_zero && bits == 32 {
             writer.require(DenormFlushToZero);
             writer.set_mode(ExecutionMode::DenormFlushToZero, &[bits]);
-        } else if floats.can_keep_denormals && !function.header.reads_denormals_as_zero {
+        } else if floats.can_keep_denormals {
             writer.require(DenormPreserve);
             writer.set_mode(ExecutionMode::DenormPreserve, &[bits]);
+        }
+        if floats.can_round_to_nearest {
+            writer.require(RoundingModeRTE);
+            writer.set_mode(ExecutionMode::RoundingModeRTE, &[bits]);
         }
         if floats.can_keep_specials {
             writer.require(SignedZeroInfNanPreserve);
@@ -158,6 +161,11 @@ impl<'w> Emitter<'w> {
     fn of_launch(&self, offset: usize, ty: Ty) -> Val<'w> {
         let word = |offset| self.launch.at_offset(offset).load();
         if ty == Ty::U64 { word(offset).pack(word(offset + 4)) } else { word(offset) }
+    }
+
+    /// One that the driver cannot know to be 0.
+    fn hidden_zero(&self, ty: Ty) -> Val<'w> {
+        self.of_launch(offset_of!(Launch, zero), ty)
     }
 
     fn group_size(&self, axis: usize) -> Val<'w> {
@@ -238,19 +246,27 @@ impl<'w> Emitter<'w> {
         self.writer.word(scope as u32).id
     }
 
-    /// What orders all accesses before a barrier and after it.
-    fn full_order(&self) -> u32 {
-        let memories = MemorySemantics::UNIFORM_MEMORY | MemorySemantics::WORKGROUP_MEMORY;
-        let caches = MemorySemantics::MAKE_AVAILABLE | MemorySemantics::MAKE_VISIBLE;
-        self.writer.word((MemorySemantics::ACQUIRE_RELEASE | memories | caches).bits()).id
+    /// What orders the accesses of some memory before a barrier and after it, and perhaps passes its writes on.
+    fn order(&self, memory: MemorySemantics, publishes: bool) -> u32 {
+        let mut semantics = MemorySemantics::ACQUIRE_RELEASE | memory;
+        semantics.set(MemorySemantics::MAKE_AVAILABLE | MemorySemantics::MAKE_VISIBLE, publishes);
+        self.writer.word(semantics.bits()).id
     }
 
+    /// Where a barrier publishes global memory, RADV takes each later load past the nearest cache. So it only does if
+    /// another wave may read what this one has written; the lanes of one wave share their caches on every card.
     fn barrier(&self, scope: Scope) {
-        self.writer.effect(Op::ControlBarrier, &[self.scope(scope), self.scope(scope), self.full_order()]);
+        let publishes = scope == Scope::Workgroup && self.plan.writes_before_barrier;
+        let scope = self.scope(scope);
+        self.writer.effect(Op::MemoryBarrier, &[scope, self.order(MemorySemantics::UNIFORM_MEMORY, false)]);
+        let mut memory = MemorySemantics::WORKGROUP_MEMORY;
+        memory.set(MemorySemantics::UNIFORM_MEMORY, publishes);
+        self.writer.effect(Op::ControlBarrier, &[scope, scope, self.order(memory, true)]);
         self.unordered.take();
     }
 
     fn fence(&self) {
-        self.writer.effect(Op::MemoryBarrier, &[self.scope(Scope::QueueFamily), self.full_order()]);
+        let all = MemorySemantics::UNIFORM_MEMORY | MemorySemantics::WORKGROUP_MEMORY;
+        self.writer.effect(Op::MemoryBarrier, &[self.scope(Scope::QueueFamily), self.order(all, true)]);
     }
 }

@@ -30,11 +30,17 @@ impl<'w> Emitter<'w> {
         let is_flushed_by_card = op == Op::Flush
             && function.header.reads_denormals_as_zero
             && matches!(function[args[0]].kind, Kind::Op(Op::FAdd | Op::FSub | Op::FMul | Op::Fma));
-        if is_flushed_by_card || op.is_named() && !self.target.natives.has(op, ty) {
+        let named = self.target.natives.named(function, value);
+        if is_flushed_by_card || op.is_named() && named.is_none() {
             return self.get(args[0], part);
         }
-        let used = &args[usize::from(op.is_named())..];
-        self.operation(op, ty, &Vec::from_iter(used.iter().map(|&arg| self.get(arg, part))))
+        let (op, used) = named.unwrap_or((op, args));
+        let operand = |&arg: &Value| match function.constant(arg) {
+            // Mesa 22 drops such a sum, though it turns -0 into +0.
+            Some(0) if op == Op::FAdd => self.hidden_zero(ty_of(ty)),
+            _ => self.get(arg, part),
+        };
+        self.operation(op, ty, &Vec::from_iter(used.iter().map(operand)))
     }
 
     /// `ty` is the width that it works in. A named function comes without its value.
@@ -82,6 +88,21 @@ impl<'w> Emitter<'w> {
             Op::FloatToSigned => x.unary(Code::ConvertFToS, Ty::U32),
             Op::FloatToUnsigned => x.unary(Code::ConvertFToU, Ty::U32),
             Op::F16ToF32 => as_bits(writer.maths(GLOp::UnpackHalf2x16, Ty::Singles, &[a.id]).element(0)),
+            Op::F32ToF16 => {
+                // RADV's packing rounds towards zero, so it gets what is a half already.
+                let rounded = x.unary(Code::FConvert, Ty::F16).unary(Code::FConvert, Ty::F32);
+                writer.decorate(rounded.id, Decoration::NoContraction, &[]);
+                let pair = writer.op(Code::CompositeConstruct, Ty::Singles, &[rounded.id, as_float(a.like(0)).id]);
+                writer.maths(GLOp::PackHalf2x16, Ty::U32, &[pair.id])
+            }
+            Op::NamedHalfFma => {
+                writer.require(Capability::Float16);
+                writer.require(Capability::Int16);
+                let halves = [a.low(), a.high(), b].map(|single| as_float(single).unary(Code::FConvert, Ty::F16).id);
+                let sum = writer.maths(GLOp::Fma, Ty::F16, &halves);
+                writer.decorate(sum.id, Decoration::NoContraction, &[]);
+                sum.unary(Code::Bitcast, Ty::U16).resize(Ty::U32)
+            }
             Op::NamedReciprocal => {
                 let one = if x.ty == Ty::F64 { 1f64.to_bits() } else { 1f32.to_bits().into() };
                 as_bits(as_float(a.like(one)).binary(Code::FDiv, x))

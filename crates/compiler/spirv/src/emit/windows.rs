@@ -4,7 +4,7 @@ use super::{Emitter, Parts};
 use crate::interface::{Event, Launch, Window, data_offset, pages};
 use crate::plan::{Group, Sum};
 use crate::writer::{Ty, Val};
-use rukh_ir::{Action, Value};
+use rukh_ir::{Action, Space, Value};
 use rustc_hash::{FxHashMap, FxHashSet};
 use spirv::MemoryAccess;
 use std::mem::offset_of;
@@ -17,6 +17,14 @@ pub(super) struct WindowFields<'w> {
     shift: Val<'w>,
     base: Val<'w>,
     places: Val<'w>,
+}
+
+#[derive(Clone)]
+pub(super) struct Translation<'w> {
+    /// The card's, of a group's lowest byte. A lane that is not wanted, or is local, gets one that it may read.
+    pub addresses: Parts<'w>,
+    /// Unless this holds, no lane is local.
+    pub has_left_window: Val<'w>,
 }
 
 impl Group {
@@ -53,17 +61,38 @@ impl<'w> Emitter<'w> {
         }
     }
 
-    /// The card's address of a group's lowest byte. A lane that is not wanted gets one that it may read.
-    pub(super) fn translate(&self, number: usize, is_wanted: &[Val<'w>]) -> Parts<'w> {
+    /// Of the wanted lanes: those in LDS, those in private memory, and the others.
+    pub(super) fn lanes_by_memory(&self, group: &Group, is_wanted: &[Val<'w>]) -> [Parts<'w>; 3] {
+        let constant = self.writer.constant(Ty::U64, group.lowest);
+        let highs: Parts<'w> =
+            (0..self.parts).map(|part| self.total(&group.sum, None, constant, part).high()).collect();
+        let lanes_where = |holds: &dyn Fn(Val<'w>) -> Val<'w>| -> Parts<'w> {
+            highs.iter().zip(is_wanted).map(|(&high, is_wanted)| is_wanted.and(holds(high))).collect()
+        };
+        let [lds, private] = [Space::LDS_APERTURE, Space::PRIVATE_APERTURE].map(u64::from);
+        [
+            lanes_where(&|high| high.equals(lds)),
+            lanes_where(&|high| high.equals(private)),
+            lanes_where(&|high| high.differs(lds) & high.differs(private)),
+        ]
+    }
+
+    pub(super) fn translate(&self, number: usize, is_wanted: &[Val<'w>]) -> Translation<'w> {
         let group = &self.plan.addresses.groups[number];
         let translate = || match group.window {
             Some((window, root)) => self.through_window(group, window, root, is_wanted),
-            None => self.by_pages(group, is_wanted),
+            None => Translation { addresses: self.by_pages(group, is_wanted), has_left_window: self.writer.always() },
         };
         self.translations.borrow_mut().entry(number).or_insert_with(translate).clone()
     }
 
-    fn through_window(&self, group: &Group, window: usize, root: Option<Value>, is_wanted: &[Val<'w>]) -> Parts<'w> {
+    fn through_window(
+        &self,
+        group: &Group,
+        window: usize,
+        root: Option<Value>,
+        is_wanted: &[Val<'w>],
+    ) -> Translation<'w> {
         let window = self.kept_windows.get(&window).copied().unwrap_or_else(|| self.read_window(window));
         let mut misses = Vec::new();
         let mut on_card = Vec::new();
@@ -77,11 +106,15 @@ impl<'w> Emitter<'w> {
             misses.push(is_wanted.and(!fits));
             on_card.push(window.base + place.resize(Ty::U64));
         }
-        self.writer.choose(self.any(&misses), || self.by_pages(group, is_wanted), || on_card)
+        let has_left_window = self.any(&misses);
+        let addresses = self.writer.choose(has_left_window, || self.by_pages(group, is_wanted), || on_card);
+        Translation { addresses, has_left_window }
     }
 
     fn by_pages(&self, group: &Group, is_wanted: &[Val<'w>]) -> Parts<'w> {
         let field = |offset| self.of_launch(offset, Ty::U64);
+        let in_global = group.may_be_local.then(|| self.lanes_by_memory(group, is_wanted));
+        let is_wanted = in_global.as_ref().map_or(is_wanted, |[.., in_global]| in_global);
         let mut addresses = Vec::new();
         let mut is_at_fault = Vec::new();
         let mut on_card = Vec::new();

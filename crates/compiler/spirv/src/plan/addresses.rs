@@ -31,8 +31,6 @@ pub(crate) struct Address {
     pub is_aligned: bool,
     /// Unless it is of LDS or of private memory.
     pub group: Option<usize>,
-    /// It is flat, and the kernel has memory of either of those kinds.
-    pub may_be_local: bool,
 }
 
 /// Accesses that share a translation.
@@ -42,6 +40,8 @@ pub(crate) struct Group {
     pub lowest: u64,
     pub bytes: u64,
     pub writes: bool,
+    /// They are flat, and the kernel has LDS or private memory.
+    pub may_be_local: bool,
     /// Each with its constant.
     pub members: Vec<(u64, Access)>,
     /// The number of its window, and the term that the host adds to that.
@@ -97,6 +97,7 @@ impl Addresses {
                         lowest: constant,
                         bytes: access.bytes(),
                         writes,
+                        may_be_local,
                         members: vec![(constant, access)],
                         window: None,
                         is_in_loop: layout.is_in_loop(rank),
@@ -105,7 +106,7 @@ impl Addresses {
                     addresses.groups.len() - 1
                 });
                 let is_aligned = is_sum_aligned && constant.is_multiple_of(4);
-                addresses.of_accesses.insert(value, Address { sum, constant, is_aligned, group, may_be_local });
+                addresses.of_accesses.insert(value, Address { sum, constant, is_aligned, group });
             }
         }
         addresses.open_windows(function);

@@ -7,7 +7,7 @@ mod layout;
 use crate::Target;
 pub(crate) use addresses::{Addresses, Group, Sum};
 pub(crate) use layout::Layout;
-use rukh_ir::{BlockId, End, Function, Kind, Schedule, Value, waves_meet_alike};
+use rukh_ir::{Action, BlockId, End, Function, Kind, Schedule, Space, Value, waves_meet_alike};
 use smallvec::SmallVec;
 
 pub(crate) struct Plan<'f> {
@@ -15,6 +15,8 @@ pub(crate) struct Plan<'f> {
     schedule: Schedule,
     pub layout: Layout,
     pub addresses: Addresses,
+    /// A wave may come to a barrier after it has written to global memory.
+    pub writes_before_barrier: bool,
     /// What only an address or a native instruction's stand-in used is not.
     is_needed: Vec<bool>,
     /// The needed values that a block other than their own uses.
@@ -28,14 +30,38 @@ pub(crate) fn needs_rounds(function: &Function) -> bool {
     has_barrier && (may_have_idle_waves || !waves_meet_alike(function))
 }
 
+fn writes_before_barrier(function: &Function, schedule: &Schedule) -> bool {
+    let writes = |&value: &Value| match function[value].kind {
+        Kind::Access(access) => access.action != Action::Load && matches!(access.space, Space::Global | Space::Flat),
+        _ => false,
+    };
+    let mut pending = schedule.flow.order.clone();
+    pending.retain(|&block| schedule.body(block).iter().any(writes));
+    let mut is_reached = vec![false; function.block_count()];
+    while let Some(block) = pending.pop() {
+        if !std::mem::replace(&mut is_reached[block.index()], true) {
+            pending.extend(function[block].end.successors());
+        }
+    }
+    function.block_ids().any(|block| is_reached[block.index()] && matches!(function[block].end, End::Barrier(_)))
+}
+
 impl<'f> Plan<'f> {
     pub fn new(function: &'f Function, target: &Target) -> Self {
         let schedule = Schedule::new(function);
         let layout = Layout::new(function, &schedule.flow);
         let addresses = Addresses::new(function, &schedule, &layout);
         let unmarked = vec![false; function.values().len()];
-        let mut plan =
-            Self { function, schedule, layout, addresses, is_needed: unmarked.clone(), is_used_elsewhere: unmarked };
+        let writes_before_barrier = writes_before_barrier(function, &schedule);
+        let mut plan = Self {
+            function,
+            schedule,
+            layout,
+            addresses,
+            writes_before_barrier,
+            is_needed: unmarked.clone(),
+            is_used_elsewhere: unmarked,
+        };
         plan.mark_needed(target);
         plan
     }
@@ -78,10 +104,12 @@ impl<'f> Plan<'f> {
     }
 
     /// Those that the shader uses.
-    fn operands(&self, value: Value, target: &Target) -> SmallVec<[Value; 4]> {
+    pub fn operands(&self, value: Value, target: &Target) -> SmallVec<[Value; 4]> {
+        if let Some((_, operands)) = target.natives.named(self.function, value) {
+            return operands.into();
+        }
         let inst = &self.function[value];
         match inst.kind {
-            Kind::Op(op) if op.is_named() && target.natives.has(op, inst.ty) => inst.args[1..].into(),
             Kind::Op(op) if op.is_named() => inst.args[..1].into(),
             Kind::Shuffle if matches!(self.function[inst.args[1]].kind, Kind::Table(_)) => inst.args[..1].into(),
             Kind::Access(access) => {
