@@ -96,6 +96,18 @@ pub enum Action {
 }
 
 impl Action {
+    /// Whether it may do arithmetic on floats.
+    pub fn reads_floats(self) -> bool {
+        match self {
+            Self::Atomic(Atomic::Combine(op)) => op.float_operands() > 0,
+            Self::Atomic(atomic) => {
+                matches!(atomic, Atomic::FloatCompareExchange | Atomic::AddHalves | Atomic::AddBrainFloats)
+            }
+            Self::Load | Self::Store => false,
+            Self::Image(_) => true,
+        }
+    }
+
     /// All but images, and the atomics that combine by an [`Op`].
     pub const FIXED: [Self; 13] = [
         Self::Load,

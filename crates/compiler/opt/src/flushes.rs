@@ -14,7 +14,7 @@
 //! results too, so for a card it also gives up if a result is used without a flush.
 
 use crate::rebuild::{Rebuild, Terms, rebuild};
-use rukh_ir::{Action, Atomic, Flow, Function, Kind, Op, Term, Type, Value, eval};
+use rukh_ir::{Flow, Function, Kind, Op, Term, Type, Value, eval};
 
 /// With fewer flushes than this, setting the mode would cost more.
 const FEWEST_FLUSHES: usize = 2;
@@ -97,14 +97,7 @@ fn suits_mode(function: &Function, value: Value, is_clean: &[bool]) -> bool {
         }
         Kind::Op(Op::Flush) => inst.ty == Type::I32,
         Kind::Op(op) => inst.args[..op.float_operands()].iter().all(|arg| is_clean[arg.index()]),
-        Kind::Access(access) => match access.action {
-            Action::Atomic(Atomic::Combine(op)) => op.float_operands() == 0,
-            Action::Atomic(atomic) => {
-                !matches!(atomic, Atomic::FloatCompareExchange | Atomic::AddHalves | Atomic::AddBrainFloats)
-            }
-            Action::Load | Action::Store => true,
-            Action::Image(_) => false,
-        },
+        Kind::Access(access) => !access.action.reads_floats(),
         _ => true,
     }
 }

@@ -301,8 +301,8 @@ impl Writer {
         self.either(condition, then, || ());
     }
 
-    /// Runs `round` until it gives false, and gives its last answer. What it has made can be used afterwards.
-    pub fn repeat<'w>(&'w self, round: impl FnOnce() -> Val<'w>) -> Val<'w> {
+    /// Runs `round` until it gives false. What it has made can be used afterwards.
+    pub fn repeat<'w>(&'w self, round: impl FnOnce() -> Val<'w>) {
         let [header, body, latch, merge] = [(); 4].map(|()| self.fresh());
         self.effect(Op::Branch, &[header]);
         self.start(header);
@@ -315,7 +315,6 @@ impl Writer {
         self.start(latch);
         self.effect(Op::BranchConditional, &[goes_on.id, header, merge]);
         self.start(merge);
-        goes_on
     }
 }
 

@@ -11,7 +11,7 @@ use rukh_jit::{Jit, Policy, Simd, Tools};
 use rukh_runtime::code::binary;
 use rukh_runtime::host;
 use rukh_runtime::process::{self, SPACE};
-use rukh_settings::{EngineChoice, Settings};
+use rukh_settings::{Denormals, EngineChoice, Settings};
 use rukh_vulkan::Vulkan;
 use std::fs::File;
 use std::sync::Arc;
@@ -73,7 +73,11 @@ fn start() -> Result<Platform, String> {
 
 /// The driver's threads inherit their float modes from the one that opens it.
 fn vulkan(settings: &Settings) -> Result<Arc<dyn Accelerator>, String> {
-    Ok(Arc::new(host::with_ieee_modes(|| Vulkan::open(settings.vulkan_device.as_deref()))?))
+    let mut vulkan = host::with_ieee_modes(|| Vulkan::open(settings.vulkan_device.as_deref()))?;
+    if settings.vulkan_denormals == Denormals::Flush {
+        vulkan.allow_flushing();
+    }
+    Ok(Arc::new(vulkan))
 }
 
 fn engine(choice: EngineChoice, simd: Result<Simd, &'static str>) -> Result<Box<dyn Engine>, String> {

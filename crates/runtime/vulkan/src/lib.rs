@@ -45,7 +45,7 @@ pub use choice::{Description, devices};
 use kernel::Kernel;
 use parking_lot::Mutex;
 use rukh_exec::{Accelerated, Accelerator, Float, Gemm, Offer, Refusal, Scope, Setback};
-use rukh_ir::{Entry, Extent, Function, Op, Source, Type};
+use rukh_ir::{Arithmetic, Entry, Extent, Function, Kind, Op, Source, Type};
 use rukh_opt::{Pass, Pipeline};
 use rukh_spirv::{Natives, Target};
 use stage::SharedStage;
@@ -55,7 +55,8 @@ use std::sync::atomic::Ordering::Relaxed;
 use switches::{SWITCHES, tell};
 
 /// The bits of a wave's mode that keep denormals: of singles, and of doubles and halves.
-const DENORMAL_MODES: [u32; 2] = [0x30, 0xc0];
+const DENORMAL_MODES: [(Type, u32); 2] = [(Type::I32, 0x30), (Type::I64, 0xc0)];
+const FLUSHES: Refusal = "it keeps denormals, and the card does not (see --vulkan-denormals)";
 /// One part in so many of a card's memory is left to the driver and the desktop.
 const RESERVED_PART: u64 = 8;
 
@@ -119,6 +120,15 @@ impl Vulkan {
         Ok(())
     }
 
+    /// From now on it takes the kernels that keep denormals, though it may flush them.
+    pub fn allow_flushing(&mut self) {
+        self.keeps_denormals = [true; 2];
+    }
+
+    fn keeps_denormals(&self, ty: Type) -> bool {
+        self.keeps_denormals[usize::from(ty == Type::I64)]
+    }
+
     /// For a function that is optimised already.
     pub fn compile(&self, name: &str, function: &Function) -> Result<Accelerated, Refusal> {
         tell(format_args!("compiling {name}"));
@@ -147,6 +157,16 @@ impl Vulkan {
     }
 }
 
+/// Whether it has arithmetic on floats of this width.
+fn computes_in(function: &Function, ty: Type) -> bool {
+    function.values().any(|value| match function[value].kind {
+        Kind::Op(op) => op.float_operands() > 0 && function[function[value].args[0]].ty == ty,
+        Kind::Product(product) => product.arithmetic != Arithmetic::Integer && product.element_type() == ty,
+        Kind::Access(access) => access.element_type() == ty && access.action.reads_floats(),
+        _ => false,
+    })
+}
+
 impl Accelerator for Vulkan {
     fn memory(&self) -> Option<u64> {
         let bytes = self.card.own_bytes();
@@ -154,14 +174,17 @@ impl Accelerator for Vulkan {
     }
 
     fn load(&self, name: &str, source: &dyn Source, mode: u32) -> Result<Accelerated, Refusal> {
-        if self.keeps_denormals.iter().zip(DENORMAL_MODES).any(|(keeps, bits)| mode & bits != 0 && !keeps) {
-            return Err("it keeps denormals, and the card does not");
-        }
         let mut passes = Pipeline { skipped: self.skipped_passes(), ..Pipeline::default() };
         let lift = |inlines| source.lift(Entry::Launch, Extent::ForCard { inlines });
         let may_inline = source.fingerprint(Entry::Launch).may_inline;
         let inlined = may_inline.then(|| passes.optimize_inlined(&lift(true))).flatten();
-        self.compile(name, &inlined.unwrap_or_else(|| passes.optimize(&lift(false))))
+        let function = &inlined.unwrap_or_else(|| passes.optimize(&lift(false)));
+        for (ty, bits) in DENORMAL_MODES {
+            if mode & bits != 0 && !self.keeps_denormals(ty) && computes_in(function, ty) {
+                return Err(FLUSHES);
+            }
+        }
+        self.compile(name, function)
     }
 
     fn run(&self, scope: &Scope<'_>, offers: &[Offer<'_>]) -> Result<usize, (usize, Setback)> {
@@ -172,6 +195,11 @@ impl Accelerator for Vulkan {
         const UNFIT: Setback = Setback::Refused("it is empty, too large, or mixes doubles with other types");
         if gemm.lens.contains(&0) || (gemm.input == Float::Double) != (gemm.output == Float::Double) {
             return Err(UNFIT);
+        }
+        if gemm.input != Float::Half
+            && !self.keeps_denormals(if gemm.input == Float::Double { Type::I64 } else { Type::I32 })
+        {
+            return Err(Setback::Refused(FLUSHES));
         }
         let kernel = self.gemm_kernel(gemm.input, gemm.output);
         let kernel = (*kernel).as_ref().map_err(|refusal| Setback::Refused(refusal))?;

@@ -27,11 +27,15 @@ fn kernel(op: Op, ty: Type) -> Function {
     b.finish()
 }
 
-/// Vulkan's roots may be off by a few units, and need not cope with the ends of the range.
+/// Vulkan's roots may be off by a few units, and need not cope with the ends of the range. A NaN may lose its payload.
 fn is_close_enough(op: Op, ty: Type, operands: [u64; 3], got: u64) -> bool {
     let bits = operands[0];
     let size = if ty == Type::I64 { f64::from_bits(bits) } else { f32::from_bits(bits as u32).into() }.abs();
-    op == Op::Sqrt && (!(1e-18..1e18).contains(&size) || got.abs_diff(eval(op, ty, operands)) <= 3)
+    match op {
+        Op::Sqrt => !(1e-18..1e18).contains(&size) || got.abs_diff(eval(op, ty, operands)) <= 3,
+        Op::F32ToF16 => size.is_nan() && u16::try_from(got).is_ok_and(|bits| half::f16::from_bits(bits).is_nan()),
+        _ => false,
+    }
 }
 
 #[test]

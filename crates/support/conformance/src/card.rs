@@ -17,7 +17,7 @@ static VULKAN: LazyLock<Vulkan> = LazyLock::new(|| {
     Vulkan::open(None).expect("a Vulkan device; Debian's mesa-vulkan-drivers has one that needs no GPU")
 });
 
-/// What the device refuses is interpreted.
+/// What the device refuses is interpreted, and so is a loop that is too long for its driver.
 #[derive(Clone, Default)]
 pub struct Card {
     /// How many programs the device has taken.
@@ -161,6 +161,9 @@ impl Program for OnCard {
         match outcome {
             Ok(_) => {}
             Err((_, Setback::Fault(_, fault))) => return Err(fault.into()),
+            Err((_, Setback::Lost(cause))) if cause.contains("long loop") => {
+                return self.interpreted.run_wave(wave, shared);
+            }
             Err((_, setback)) => panic!("the device has failed: {setback:?}"),
         }
 

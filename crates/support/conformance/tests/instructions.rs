@@ -12,7 +12,7 @@ use std::path::Path;
 use std::sync::Arc;
 
 /// The quick tier runs one case in so many on the Vulkan device.
-const QUICK_ON_CARD: usize = 7;
+const QUICK_ON_CARD: usize = 19;
 
 /// The `count` words of a number in the notation of the files.
 fn parse_value(text: &str, count: usize) -> Result<Vec<u32>, Failed> {

@@ -30,6 +30,7 @@ pub mod variable {
     pub const THREADS: &str = "RUKH_THREADS";
     pub const ENGINE: &str = "RUKH_ENGINE";
     pub const VULKAN_DEVICE: &str = "RUKH_VULKAN_DEVICE";
+    pub const VULKAN_DENORMALS: &str = "RUKH_VULKAN_DENORMALS";
     pub const VECTOR_BITS: &str = "RUKH_VECTOR_BITS";
     pub const SYSTEM: &str = "RUKH_SYSTEM";
     pub const HIP_ABI: &str = "RUKH_HIP_ABI";
@@ -89,6 +90,28 @@ impl FromStr for EngineChoice {
     }
 }
 
+/// What becomes of a kernel that keeps denormals, if the Vulkan device flushes them.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum Denormals {
+    /// It runs on the CPU.
+    #[default]
+    Keep,
+    /// It runs on the device all the same.
+    Flush,
+}
+
+impl FromStr for Denormals {
+    type Err = String;
+
+    fn from_str(text: &str) -> Result<Self, String> {
+        match text.trim() {
+            "keep" => Ok(Self::Keep),
+            "flush" => Ok(Self::Flush),
+            _ => Err("the choices are keep and flush".to_owned()),
+        }
+    }
+}
+
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Profile {
     Times,
@@ -122,6 +145,7 @@ pub struct Settings {
     pub engine: EngineChoice,
     /// Its number, or a part of its name.
     pub vulkan_device: Option<String>,
+    pub vulkan_denormals: Denormals,
     /// The widest vectors that compiled code and the libraries may use.
     pub vector_bits: usize,
     pub checks: Checks,
@@ -141,6 +165,7 @@ impl Settings {
             threads: read(variable::THREADS, parse_threads)?,
             engine: read(variable::ENGINE, str::parse)?.unwrap_or(EngineChoice::Auto),
             vulkan_device: read(variable::VULKAN_DEVICE, |name| Ok(name.trim().to_owned()))?,
+            vulkan_denormals: read(variable::VULKAN_DENORMALS, str::parse)?.unwrap_or_default(),
             vector_bits: vector_bits()?,
             checks: read(variable::CHECK, str::parse)?.unwrap_or_default(),
             checked_kernels: read(variable::CHECK_KERNELS, parse_kernels)?.unwrap_or_default(),

@@ -56,6 +56,14 @@ pub struct Options {
     /// The device for `--engine vulkan`, by its number in `rukh gpus` or a part of its name [default: the best]
     #[arg(long, env = variable::VULKAN_DEVICE, value_name = "DEVICE")]
     vulkan_device: Option<String>,
+    /// `flush` runs a kernel that keeps denormals on a Vulkan device that does not; `keep` uses the CPU [default: keep]
+    #[arg(
+        long,
+        env = variable::VULKAN_DENORMALS,
+        value_name = "CHOICE",
+        value_parser = checked(str::parse::<rukh_settings::Denormals>)
+    )]
+    vulkan_denormals: Option<String>,
     /// The widest vectors that compiled kernels and the libraries use; 256 keeps to AVX2 [default: the CPU's]
     #[arg(
         long,
@@ -160,6 +168,7 @@ impl Options {
             (variable::VECTOR_BITS, &self.vector_bits),
             (variable::ENGINE, &self.engine),
             (variable::VULKAN_DEVICE, &self.vulkan_device),
+            (variable::VULKAN_DENORMALS, &self.vulkan_denormals),
             (variable::SYSTEM, &self.system),
             (variable::LOG, &self.log),
         ];

@@ -89,7 +89,7 @@ fn memory_moves_to_the_card_and_comes_home_only_for_the_cpu() {
 
 #[test]
 fn programs_do_not_notice_that_their_memory_moves() {
-    for name in ["static_destructors", "pitched_rectangles", "graph_by_capture", "per_thread_streams"] {
+    for name in ["static_destructors", "pitched_rectangles", "graph_by_capture", "overlapping_rows"] {
         let (ran, _) = run_with_switches(name, "moves");
         assert_eq!(ran.status, 0, "{name}: {ran:#?}");
     }
@@ -107,6 +107,12 @@ fn shaders_may_keep_to_what_vulkan_promises() {
 fn a_fault_cancels_the_launches_behind_it() {
     let (ran, findings) = run_with_switches("fault_among_queued_launches", "");
     assert!(ran.output == "the rest were dropped\n" && findings.len() == 1, "{ran:#?}");
+}
+
+#[test]
+fn a_loop_that_the_driver_cuts_short_is_an_error() {
+    let (ran, _) = run("long_loop", "gfx1030", 8, &[]);
+    assert!(ran.output.contains("hipErrorLaunchFailure") && ran.errors.contains("cut a long loop short"), "{ran:#?}");
 }
 
 #[test]

@@ -13,8 +13,8 @@ pub(super) struct Events<'w> {
     pub kinds: RefCell<Vec<Event>>,
     /// The number of the first, its lane and its address. They are uniform, so that a loop's test of them is cheap.
     first: [Pointer<'w>; 3],
-    /// For each invocation.
-    was_cut_short: Pointer<'w>,
+    /// For each invocation: how many loops it has begun, less those that have come to their proper end.
+    open_loops: Pointer<'w>,
 }
 
 impl<'w> Events<'w> {
@@ -25,7 +25,7 @@ impl<'w> Events<'w> {
             variable
         };
         let first = [Ty::U32, Ty::U32, Ty::U64].map(zeroed);
-        Self { kinds: RefCell::default(), first, was_cut_short: zeroed(Ty::Bool) }
+        Self { kinds: RefCell::default(), first, open_loops: zeroed(Ty::U32) }
     }
 
     pub fn count(&self) -> usize {
@@ -60,10 +60,17 @@ impl<'w> Emitter<'w> {
 
     /// Runs `round` until it gives false, or the driver ends the loop.
     pub(super) fn repeat(&self, round: impl FnOnce() -> Val<'w>) {
-        let goes_on = self.writer.repeat(round);
-        if self.target.cuts_loops {
-            self.events.was_cut_short.store(self.events.was_cut_short.load() | goes_on);
+        if !self.target.cuts_loops {
+            return self.writer.repeat(round);
         }
+        // After a loop, the driver's compiler takes its condition to be false. It cannot see through this count.
+        let open = self.events.open_loops;
+        open.store(open.load() + 1);
+        self.writer.repeat(|| {
+            let goes_on = round();
+            open.store(open.load() - goes_on.select(self.hidden_zero(Ty::U32), 1));
+            goes_on
+        });
     }
 
     pub(super) fn is_cancelled(&self) -> Val<'w> {
@@ -73,7 +80,7 @@ impl<'w> Emitter<'w> {
     pub(super) fn report(&self) {
         let writer = self.writer;
         if self.target.cuts_loops {
-            writer.when(self.any(&[self.events.was_cut_short.load()]), || self.note(Event::CutShort));
+            writer.when(self.any(&[self.events.open_loops.load().differs(0)]), || self.note(Event::CutShort));
         }
         let report = writer.block(Some(1), size_of::<Report>() as u32 / 4, true);
         let [number, lane, address] = self.events.first.map(Pointer::load);
