@@ -14,6 +14,8 @@ pub struct Target {
     pub floats: [Floats; 3],
     /// Its driver may end a loop that is not over.
     pub cuts_loops: bool,
+    /// A subgroup's invocations need no barrier to meet. Mesa 26's software driver takes one for the whole workgroup's.
+    pub runs_in_step: bool,
     /// The last three are beyond what Vulkan promises.
     pub natives: Natives,
     /// An access of global memory may have any address, unless that is uniform.

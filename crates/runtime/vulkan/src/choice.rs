@@ -34,6 +34,7 @@ pub(crate) struct Candidate {
     /// Those that a pipeline may ask for.
     pub subgroup_sizes: Option<RangeInclusive<u32>>,
     pub most_groups: [u32; 3],
+    pub largest_buffer: u64,
     pub has_dot_products: bool,
     pub has_halves: bool,
 }
@@ -183,12 +184,14 @@ impl Loader {
                 floats: float_modes(&of_1_2),
                 most_values: if is_software { MOST_VALUES_IN_SOFTWARE } else { MOST_VALUES },
                 cuts_loops: of_1_2.driver_id == vk::DriverId::MESA_LLVMPIPE,
+                runs_in_step: of_1_2.driver_id == vk::DriverId::MESA_LLVMPIPE,
                 natives: Natives::default(),
                 allows_unaligned: basic.vendor_id == AMD || is_software,
                 bounds_lds: basic.vendor_id == AMD,
             },
             subgroup_sizes: can_choose_size.then_some(of_1_3.min_subgroup_size..=of_1_3.max_subgroup_size),
             most_groups: basic.limits.max_compute_work_group_count,
+            largest_buffer: of_1_1.max_memory_allocation_size.min(of_1_3.max_buffer_size),
             has_halves: has_1_2.shader_float16 != 0,
             has_dot_products: of_1_3.integer_dot_product4x8_bit_packed_signed_accelerated != 0,
         }

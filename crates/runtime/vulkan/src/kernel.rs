@@ -75,7 +75,7 @@ impl Kernel {
             let (region, distance) = stage.tables.find(pointer).filter(|(it, _)| it.is_writable || !reach.writes)?;
             let page = pointer / PAGE * PAGE;
             let first = region.pages.start.max(page.saturating_sub(HALF_WINDOW));
-            window(reach, pointer, first..region.pages.end.min(first + 2 * HALF_WINDOW), distance)
+            window(reach, pointer, first..region.end.min(first + 2 * HALF_WINDOW), distance)
         };
         let empty = Window { base: spare_page, ..Window::default() };
         let windows: Vec<_> = self.reaches.iter().map(|reach| window_of(reach).unwrap_or(empty)).collect();
@@ -114,6 +114,6 @@ fn window(reach: &Reach, pointer: u64, extent: Range<u64>, distance: u64) -> Opt
 
 fn is_valid(access: &Access, address: u64, stage: &Stage) -> bool {
     stage.tables.find(address).is_some_and(|(region, _)| {
-        access.bytes() <= region.pages.end - address && (region.is_writable || access.action == Action::Load)
+        access.bytes() <= region.end - address && (region.is_writable || access.action == Action::Load)
     })
 }

@@ -9,7 +9,7 @@ use crate::{closing, touches};
 use ash::prelude::VkResult;
 use parking_lot::Mutex;
 use rukh_exec::{Refusal, Scope};
-use rukh_memory::{Allocation, Custodian, Intent, MemoryKind};
+use rukh_memory::{Allocation, Custodian, Intent, MemoryKind, PAGE};
 use rukh_spirv::interface::MOST_SPAN;
 use std::sync::Arc;
 
@@ -77,6 +77,8 @@ impl Stage {
         for word in words.filter(|_| self.moves_memory) {
             let before = &reached[..reached.partition_point(|allocation| allocation.record.start <= word)];
             let holder = before.last().filter(|allocation| allocation.record.holds(word, 1));
+            let holder =
+                holder.filter(|it| it.record.size.next_multiple_of(PAGE) <= self.card.candidate.largest_buffer);
             if let Some(allocation) = holder.filter(|allocation| self.residents.request(allocation)) {
                 touches::watch();
                 self.tables.forget(allocation.record.start);

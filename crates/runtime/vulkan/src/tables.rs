@@ -14,10 +14,15 @@ use std::sync::Arc;
 const ENTRIES: usize = 1 << pages::TABLE_BITS;
 const _: () = assert!(PAGE == 1 << pages::PAGE_BITS);
 
-/// The pages of an allocation, or of several registered ones that touch each other.
-#[derive(PartialEq, Eq)]
+/// What is too large for one buffer is imported in pieces of this size. Every driver can make one that is a page longer.
+const PIECE_BYTES: u64 = 1 << 29;
+
+/// The pages of an allocation, of several registered ones that touch each other, or of a piece of either.
+#[derive(Clone, PartialEq, Eq)]
 pub(crate) struct Region {
     pub pages: Range<u64>,
+    /// Where the card's view of it ends. A piece has the next one's first page too, for accesses that span the two.
+    pub end: u64,
     pub is_writable: bool,
     /// The latest of its allocations' serial numbers, since the program may have mapped other memory there.
     serial: u64,
@@ -28,6 +33,17 @@ pub(crate) struct Region {
 struct Known {
     region: Region,
     import: Option<Buffer>,
+}
+
+impl Region {
+    fn pieces(self, largest_buffer: u64) -> impl Iterator<Item = Self> {
+        let bytes = self.end - self.pages.start;
+        let step = if bytes <= largest_buffer { bytes } else { PIECE_BYTES };
+        self.pages.clone().step_by(step as usize).map(move |start| {
+            let end = self.end.min(start + step);
+            Self { pages: start..end, end: self.end.min(end + PAGE), ..self }
+        })
+    }
 }
 
 impl Known {
@@ -59,12 +75,19 @@ pub(crate) fn regions(allocations: &[Arc<Allocation>], reach: u64, residents: &R
         match regions.last_mut() {
             Some(last) if last.pages.end >= pages.start && last.is_writable == is_writable => {
                 last.pages.end = pages.end;
+                last.end = pages.end;
                 last.serial = last.serial.max(serial);
             }
             last => {
                 let pages = last.map_or(0, |last| last.pages.end).max(pages.start)..pages.end;
                 let on_card = residents.locate(pages.start).map(|(buffer, _)| buffer.address);
-                regions.extend((!pages.is_empty()).then_some(Region { pages, is_writable, serial, on_card }));
+                regions.extend((!pages.is_empty()).then_some(Region {
+                    end: pages.end,
+                    pages,
+                    is_writable,
+                    serial,
+                    on_card,
+                }));
             }
         }
     }
@@ -87,6 +110,8 @@ impl Tables {
     /// Makes the tables lead to these regions, which are in order, and to nothing else. The caller must hold their
     /// allocations until its dispatches are over.
     pub fn update(&mut self, wanted: Vec<Region>) -> VkResult<()> {
+        let largest = self.card.candidate.largest_buffer;
+        let wanted: Vec<_> = wanted.into_iter().flat_map(|region| region.pieces(largest)).collect();
         let is_wanted = |region: &Region| {
             let found = wanted.binary_search_by_key(&region.pages.start, |region| region.pages.start);
             found.is_ok_and(|at| wanted[at] == *region)
@@ -110,9 +135,10 @@ impl Tables {
 
     fn add(&mut self, region: Region) -> VkResult<()> {
         let pages = region.pages.clone();
+        let end = region.end;
         #[allow(unsafe_code, reason = "only here is it known that the pages are there")]
         // SAFETY: a dispatch runs only after an update, whose caller holds every allocation that is still imported.
-        let import = || unsafe { Buffer::import(self.card, pages.clone()) };
+        let import = || unsafe { Buffer::import(self.card, pages.start..end) };
         let known = Known { import: region.on_card.is_none().then(import).transpose()?, region };
         for stretch in stretch_of(pages.start)..=stretch_of(pages.end - 1) {
             if let Entry::Vacant(room) = self.tables.entry(stretch) {
@@ -121,7 +147,7 @@ impl Tables {
             }
         }
         let entry = known.distance() | pages::READABLE | if known.region.is_writable { pages::WRITABLE } else { 0 };
-        self.fill(pages.clone(), |page| if page + PAGE < pages.end { entry | pages::CONTINUED } else { entry });
+        self.fill(pages.clone(), |page| if page + PAGE < end { entry | pages::CONTINUED } else { entry });
         self.known.insert(pages.start, known);
         Ok(())
     }

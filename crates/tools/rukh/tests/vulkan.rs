@@ -116,6 +116,12 @@ fn a_loop_that_the_driver_cuts_short_is_an_error() {
 }
 
 #[test]
+fn an_allocation_may_be_larger_than_any_buffer() {
+    let (ran, _) = run("huge_allocation", "gfx1030", 8, &["--memory", "6G"]);
+    assert!(ran.status == 0 && !ran.errors.contains("on the CPU because"), "{ran:#?}");
+}
+
+#[test]
 fn what_cannot_go_runs_on_the_cpu_and_the_profile_says_why() {
     for (name, flags, reason) in [
         ("spin_lock", &[][..], "it may wait for other threads"),

@@ -257,11 +257,15 @@ impl<'w> Emitter<'w> {
     /// another wave may read what this one has written; the lanes of one wave share their caches on every card.
     fn barrier(&self, scope: Scope) {
         let publishes = scope == Scope::Workgroup && self.plan.writes_before_barrier;
+        let needs_meeting = scope == Scope::Workgroup || !self.target.runs_in_step;
         let scope = self.scope(scope);
         self.writer.effect(Op::MemoryBarrier, &[scope, self.order(MemorySemantics::UNIFORM_MEMORY, false)]);
         let mut memory = MemorySemantics::WORKGROUP_MEMORY;
         memory.set(MemorySemantics::UNIFORM_MEMORY, publishes);
-        self.writer.effect(Op::ControlBarrier, &[scope, scope, self.order(memory, true)]);
+        match needs_meeting {
+            true => self.writer.effect(Op::ControlBarrier, &[scope, scope, self.order(memory, true)]),
+            false => self.writer.effect(Op::MemoryBarrier, &[scope, self.order(memory, true)]),
+        }
         self.unordered.take();
     }
 
