@@ -9,6 +9,10 @@ use rukh_ir::{Access, Action, End, Flow, Function, Input, Kind, Loops, Space, Va
 /// For each invocation. Drivers keep what is indexed in memory, for every thread that is alive.
 const MOST_PRIVATE_BYTES: u32 = 32 << 10;
 
+/// A shader has at least about so many, which spares writing one that is far too long.
+const WORDS_PER_VALUE: usize = 5;
+pub(crate) const TOO_LONG: Refusal = "it is too long for the driver";
+
 pub(crate) fn check(function: &Function, target: &Target) -> Result<(), Refusal> {
     let header = function.header;
     let flow = &Flow::new(function);
@@ -25,7 +29,7 @@ pub(crate) fn check(function: &Function, target: &Target) -> Result<(), Refusal>
     let is_live = flow.live_values(function);
     let values: Vec<_> = function.values().filter(|value| is_live[value.index()]).collect();
     let size = values.iter().map(|&value| weight(function, value) * if function[value].varying { parts } else { 1 });
-    require(size.map(|size| size as usize).sum::<usize>() <= target.most_values, "it is too long for the driver")?;
+    require(size.map(|size| size as usize).sum::<usize>() * WORDS_PER_VALUE <= target.most_words, TOO_LONG)?;
     for &value in &values {
         match function[value].kind {
             Kind::Access(access) => {

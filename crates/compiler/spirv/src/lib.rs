@@ -43,5 +43,6 @@ pub struct Shader {
 /// `function` is optimised but for its addresses, and starts at the launch.
 pub fn translate(function: &Function, target: &Target) -> Result<Shader, Refusal> {
     fitness::check(function, target)?;
-    Ok(emit::shader(&plan::Plan::new(function, target), target))
+    let shader = emit::shader(&plan::Plan::new(function, target), target);
+    if shader.words.len() <= target.most_words { Ok(shader) } else { Err(fitness::TOO_LONG) }
 }

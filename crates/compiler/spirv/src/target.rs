@@ -7,8 +7,8 @@ pub struct Target {
     pub subgroup_size: u32,
     pub most_invocations: u32,
     pub most_lds_bytes: u32,
-    /// The driver would take too long over more values, with each part counted.
-    pub most_values: usize,
+    /// The driver would take too long over a longer shader.
+    pub most_words: usize,
     pub has_wide_atomics: bool,
     /// For singles, doubles and halves.
     pub floats: [Floats; 3],

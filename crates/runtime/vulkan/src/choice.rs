@@ -10,9 +10,9 @@ use std::ops::RangeInclusive;
 /// A wave's mask has no more bits, and a wave in more parts would be too much code.
 const SUBGROUP_SIZES: RangeInclusive<u32> = 8..=64;
 
-/// A driver takes some seconds over so many values. Mesa's software driver is much the slowest.
-const MOST_VALUES: usize = 400_000;
-const MOST_VALUES_IN_SOFTWARE: usize = 100_000;
+/// In a shader. Mesa's software driver may take minutes even over its lower limit.
+const MOST_WORDS: usize = 4_000_000;
+const MOST_WORDS_IN_SOFTWARE: usize = 800_000;
 const AMD: u32 = 0x1002;
 
 #[derive(Clone, Debug, Serialize)]
@@ -182,7 +182,7 @@ impl Loader {
                 most_lds_bytes: basic.limits.max_compute_shared_memory_size,
                 has_wide_atomics: has_1_2.shader_buffer_int64_atomics != 0,
                 floats: float_modes(&of_1_2),
-                most_values: if is_software { MOST_VALUES_IN_SOFTWARE } else { MOST_VALUES },
+                most_words: if is_software { MOST_WORDS_IN_SOFTWARE } else { MOST_WORDS },
                 cuts_loops: of_1_2.driver_id == vk::DriverId::MESA_LLVMPIPE,
                 runs_in_step: of_1_2.driver_id == vk::DriverId::MESA_LLVMPIPE,
                 natives: Natives::default(),

@@ -3,6 +3,7 @@
 use crate::card::{Card, Pipeline};
 use crate::closing;
 use crate::stage::Stage;
+use crate::switches::tell;
 use bytemuck::{Zeroable, bytes_of, cast_slice};
 use rukh_exec::{Cause, Fault, Offer, Refusal, Setback, locate};
 use rukh_ir::{Access, Action, Function};
@@ -30,6 +31,7 @@ impl Kernel {
             target.subgroup_size = function.header.lanes.clamp(*sizes.start(), *sizes.end());
         }
         let shader = rukh_spirv::translate(function, &target)?;
+        tell(format_args!("its shader has {} words", shader.words.len()));
         let pipeline =
             card.pipeline(&shader.words, target.subgroup_size).map_err(|_| "the driver cannot compile it")?;
         Ok(Self { pipeline, reaches: shader.reaches, events: shader.events, pace: AtomicU64::new(0) })
