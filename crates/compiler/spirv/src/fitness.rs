@@ -6,9 +6,6 @@ use crate::plan::needs_rounds;
 use crate::{Refusal, Target};
 use rukh_ir::{Access, Action, End, Flow, Function, Input, Kind, Loops, Space, Value, any_may_wait};
 
-/// For each invocation. Drivers keep what is indexed in memory, for every thread that is alive.
-const MOST_PRIVATE_BYTES: u32 = 32 << 10;
-
 /// A shader has at least about so many, which spares writing one that is far too long.
 const WORDS_PER_VALUE: usize = 5;
 pub(crate) const TOO_LONG: Refusal = "it is too long for the driver";
@@ -33,7 +30,7 @@ pub(crate) fn check(function: &Function, target: &Target) -> Result<(), Refusal>
     for &value in &values {
         match function[value].kind {
             Kind::Access(access) => {
-                let is_private_small = header.private_bytes * parts <= MOST_PRIVATE_BYTES;
+                let is_private_small = header.private_bytes * parts <= target.most_private_bytes;
                 require(is_private_small || !access.may_be_private(&header), "it needs too much private memory")?;
                 check_access(&access, lds_bytes, target)?;
             }

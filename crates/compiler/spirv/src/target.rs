@@ -7,6 +7,8 @@ pub struct Target {
     pub subgroup_size: u32,
     pub most_invocations: u32,
     pub most_lds_bytes: u32,
+    /// For each invocation.
+    pub most_private_bytes: u32,
     /// The driver would take too long over a longer shader.
     pub most_words: usize,
     pub has_wide_atomics: bool,

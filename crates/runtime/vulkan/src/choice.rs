@@ -13,6 +13,10 @@ const SUBGROUP_SIZES: RangeInclusive<u32> = 8..=64;
 /// In a shader. Mesa's software driver may take minutes even over its lower limit.
 const MOST_WORDS: usize = 4_000_000;
 const MOST_WORDS_IN_SOFTWARE: usize = 800_000;
+/// Drivers keep what is indexed in memory, for every thread that is alive. The software driver keeps it in variables,
+/// and takes very long to compile many.
+const MOST_PRIVATE_BYTES: u32 = 32 << 10;
+const MOST_PRIVATE_BYTES_IN_SOFTWARE: u32 = 4 << 10;
 const AMD: u32 = 0x1002;
 
 #[derive(Clone, Debug, Serialize)]
@@ -182,6 +186,7 @@ impl Loader {
                 most_lds_bytes: basic.limits.max_compute_shared_memory_size,
                 has_wide_atomics: has_1_2.shader_buffer_int64_atomics != 0,
                 floats: float_modes(&of_1_2),
+                most_private_bytes: if is_software { MOST_PRIVATE_BYTES_IN_SOFTWARE } else { MOST_PRIVATE_BYTES },
                 most_words: if is_software { MOST_WORDS_IN_SOFTWARE } else { MOST_WORDS },
                 cuts_loops: of_1_2.driver_id == vk::DriverId::MESA_LLVMPIPE,
                 runs_in_step: of_1_2.driver_id == vk::DriverId::MESA_LLVMPIPE,
