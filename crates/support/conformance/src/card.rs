@@ -170,7 +170,9 @@ impl Program for OnCard {
         bytemuck::cast_slice_mut(&mut wave.registers).copy_from_slice(&bytes[..4 * places.lds]);
         lds.copy_from_slice(&bytes[4 * places.lds..4 * places.private]);
         private.copy_from_slice(&bytes[4 * places.private..4 * places.exit]);
-        wave.pc = bytemuck::pod_read_unaligned::<u32>(&bytes[4 * places.exit..]).checked_sub(1).map(u64::from);
-        Ok(if wave.pc.is_some() { Stop::Jump } else { Stop::Finished })
+        let exit = bytemuck::pod_read_unaligned::<u32>(&bytes[4 * places.exit..]).checked_sub(1);
+        let Some(pc) = exit else { return Ok(Stop::Finished) };
+        wave.jump(pc.into(), shared);
+        Ok(Stop::Jump)
     }
 }
