@@ -169,7 +169,8 @@ def main() -> None:
     for has_loops, pairs in ratios.items():
         if pairs:
             usual_mean, whole_mean = (statistics.geometric_mean(column) for column in zip(*pairs, strict=True))
-            print(f"geomean {'of loops' if has_loops else 'of the others'}: usual {usual_mean:.2f}, all {whole_mean:.2f}")
+            group = "loops" if has_loops else "the others"
+            print(f"geomean of {group}: usual {usual_mean:.2f}, all {whole_mean:.2f}")
 
 
 if __name__ == "__main__":
