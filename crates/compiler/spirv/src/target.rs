@@ -48,11 +48,13 @@ impl Natives {
     /// Those that have an instruction which may do.
     pub fn candidates() -> impl Iterator<Item = (Op, Type)> {
         use Op::*;
-        let of_both = [Fma, FDiv, FMin, FMax, Scale, FloatToSigned, FloatToUnsigned, NamedReciprocal];
-        let of_words = [NamedReciprocalRoot, NamedExp2, NamedLog2, NamedSignedDot, NamedUnsignedDot];
+        let arithmetic = [Fma, FDiv, FMin, FMax, Scale, FloatToSigned, FloatToUnsigned, NamedReciprocal];
+        let roundings = [Truncate, RoundEven, Floor, Ceil];
+        let of_both = arithmetic.into_iter().chain(roundings).chain([NamedReciprocalRoot]);
+        let of_words = [NamedExp2, NamedLog2, NamedSignedDot, NamedUnsignedDot];
         let of_halves = [F16ToF32, F32ToF16, NamedHalfFma];
-        let words = of_both.into_iter().chain(of_words).chain(of_halves).map(|op| (op, Type::I32));
-        words.chain(of_both.into_iter().chain([Truncate, RoundEven, NamedReciprocalRoot]).map(|op| (op, Type::I64)))
+        let words = of_both.clone().chain(of_words).chain(of_halves).map(|op| (op, Type::I32));
+        words.chain(of_both.map(|op| (op, Type::I64)))
     }
 
     /// If the card's instruction for a named function gives this value: that function, and its operands.

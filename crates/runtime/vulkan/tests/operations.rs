@@ -5,6 +5,7 @@ use rukh_ir::{Access, Action, Builder, End, Function, Header, Input, Kind, Op, S
 use rukh_memory::AddressSpace;
 use rukh_testkit::operands::{is_same, random_operands};
 use rukh_vulkan::Vulkan;
+use std::process::Command;
 use std::sync::atomic::Ordering::Relaxed;
 
 const THREADS: u32 = 4096;
@@ -67,4 +68,16 @@ fn operations_agree_with_their_meanings() {
         }));
     }
     assert!(complaints.is_empty(), "{}", complaints.join("\n"));
+}
+
+/// On a CPU without vectors that wide, lavapipe then rounds to whole numbers in another way, which is not exact.
+#[test]
+fn operations_agree_in_subgroups_of_sixteen() {
+    let output = Command::new(std::env::current_exe().expect("this test's path"))
+        .args(["--exact", "operations_agree_with_their_meanings"])
+        .env("LP_NATIVE_VECTOR_WIDTH", "512")
+        .output()
+        .expect("it starts");
+    let report = String::from_utf8_lossy(&output.stdout);
+    assert!(report.contains("ok. 1 passed"), "{report}");
 }

@@ -15,6 +15,8 @@ const STATES_PER_ENCODING: usize = 6;
 const FEWEST_OPCODES: usize = 600;
 const FLUSHING_MODE: u32 = 0x100;
 const FIRST_ACCUMULATOR: u16 = 256;
+/// These have nearly every opcode between them.
+const MAIN_SETS: [&str; 3] = ["gfx803", "gfx950", "gfx1200"];
 
 fn random_state(rng: &mut Rng, snippet: &Snippet, instruction: &Instruction, mode: u32) -> State {
     let mut state = snippet.initial_state();
@@ -43,6 +45,7 @@ fn unify_nans(state: &mut State, instruction: &Instruction) {
         _ => return,
     };
     let name = instruction.opcode.name;
+    let may_give_singles = name.contains("f32") && !name.ends_with("_f16_f32");
     for lane in 0..state.lanes as usize {
         let mut words: Vec<_> =
             (first..first + u16::from(count)).map(|number| state.words(Reg::Vector(number))[lane]).collect();
@@ -59,7 +62,7 @@ fn unify_nans(state: &mut State, instruction: &Instruction) {
                     0
                 }
             };
-            let single = if name.contains("f32") && f32::from_bits(word).is_nan() { u32::MAX } else { 0 };
+            let single = if may_give_singles && f32::from_bits(word).is_nan() { u32::MAX } else { 0 };
             state.words(Reg::Vector(number))[lane] = word | half(0) | half(16) | single;
         }
     }
@@ -136,16 +139,20 @@ fn wild_encodings_lift_soundly() -> Result<(), Failed> {
     if broken.is_empty() { Ok(()) } else { Err(broken.join("\n").into()) }
 }
 
+fn is_main(machine: Machine) -> bool {
+    MAIN_SETS.contains(&&*machine.to_string())
+}
+
 fn main() {
     serve_if_helper();
     let trials = (0..).zip(Machine::all()).map(|(seed, machine)| {
-        let is_quick = ["gfx803", "gfx950", "gfx1200"].contains(&&*machine.to_string());
         Trial::test(machine.to_string(), move || {
             compare(machine, seed, &engines(if seed % 2 == 0 { 256 } else { 512 }))
         })
-        .with_ignored_flag(!is_quick)
+        .with_ignored_flag(!is_main(machine))
     });
-    let on_card = (100..).zip(Machine::all()).map(|(seed, machine)| {
+    // Lavapipe takes about ten minutes to compile one set.
+    let on_card = (100..).zip(Machine::all()).filter(|&(_, machine)| is_main(machine)).map(|(seed, machine)| {
         let compare = move || {
             let card = Card::default();
             compare(machine, seed, &[("interp", Box::new(Interpreter)), ("vulkan", Box::new(card.clone()))])?;

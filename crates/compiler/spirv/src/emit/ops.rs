@@ -22,6 +22,10 @@ fn exact(result: Val<'_>) -> Val<'_> {
     as_bits(result)
 }
 
+fn is_arithmetic(op: Op) -> bool {
+    matches!(op, Op::FAdd | Op::FSub | Op::FMul | Op::Fma)
+}
+
 impl<'w> Emitter<'w> {
     pub(super) fn operation_of(&self, value: Value, op: Op, part: u32) -> Val<'w> {
         let function = self.function;
@@ -29,15 +33,15 @@ impl<'w> Emitter<'w> {
         let ty = function.operand_type(value);
         let is_flushed_by_card = op == Op::Flush
             && function.header.reads_denormals_as_zero
-            && matches!(function[args[0]].kind, Kind::Op(Op::FAdd | Op::FSub | Op::FMul | Op::Fma));
+            && matches!(function[args[0]].kind, Kind::Op(source) if is_arithmetic(source));
         let named = self.target.natives.named(function, value);
         if is_flushed_by_card || op.is_named() && named.is_none() {
             return self.get(args[0], part);
         }
         let (op, used) = named.unwrap_or((op, args));
         let operand = |&arg: &Value| match function.constant(arg) {
-            // Mesa 22 drops such a sum, though it turns -0 into +0.
-            Some(0) if op == Op::FAdd => self.hidden_zero(ty_of(ty)),
+            // Mesa 22 folds arithmetic with a zero that it can see, and loses the result's sign.
+            Some(bits) if is_arithmetic(op) && bits & !ty.sign_bit() == 0 => self.hidden_zero(ty_of(ty)) | bits,
             _ => self.get(arg, part),
         };
         self.operation(op, ty, &Vec::from_iter(used.iter().map(operand)))
@@ -85,6 +89,8 @@ impl<'w> Emitter<'w> {
             Op::Scale => maths(GLOp::Ldexp, &[x.id, b.id]),
             Op::Truncate => maths(GLOp::Trunc, &[x.id]),
             Op::RoundEven => maths(GLOp::RoundEven, &[x.id]),
+            Op::Floor => maths(GLOp::Floor, &[x.id]),
+            Op::Ceil => maths(GLOp::Ceil, &[x.id]),
             Op::FloatToSigned => x.unary(Code::ConvertFToS, Ty::U32),
             Op::FloatToUnsigned => x.unary(Code::ConvertFToU, Ty::U32),
             Op::F16ToF32 => as_bits(writer.maths(GLOp::UnpackHalf2x16, Ty::Singles, &[a.id]).element(0)),
@@ -219,10 +225,6 @@ impl<'w> Emitter<'w> {
             Op::FMul => arithmetic(Code::FMul),
             // Vulkan's is not correctly rounded, and neither is the instruction that it comes from.
             Op::Sqrt => maths(GLOp::Sqrt),
-            Op::Floor => maths(GLOp::Floor),
-            Op::Ceil => maths(GLOp::Ceil),
-            Op::Truncate => maths(GLOp::Trunc),
-            Op::RoundEven => maths(GLOp::RoundEven),
             Op::FEq => compare(Code::FOrdEqual),
             Op::FLt => compare(Code::FOrdLessThan),
             Op::FLe => compare(Code::FOrdLessThanEqual),

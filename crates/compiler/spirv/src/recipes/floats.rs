@@ -1,10 +1,7 @@
 //! The recipes for floats.
 
 use super::{Format, division, fma, minus};
-use rukh_ir::{LAST_PLAIN_EXPONENT, Op, TWO_OVER_PI, Term, Type};
-
-/// From here on, a double has no fraction.
-const WHOLE_DOUBLES: f64 = (1u64 << 52) as f64;
+use rukh_ir::{LAST_PLAIN_EXPONENT, Op, TWO_OVER_PI, Term};
 
 pub(super) fn recipe<'b>(op: Op, [a, b, c]: [Term<'b>; 3]) -> Option<Term<'b>> {
     let format = Format::of(a);
@@ -14,11 +11,11 @@ pub(super) fn recipe<'b>(op: Op, [a, b, c]: [Term<'b>; 3]) -> Option<Term<'b>> {
         Op::Scale => scale(a, b),
         Op::FMin => a.feq(b).select(a | b, (a.flt(b) | b.is_nan()).select(a, b)),
         Op::FMax => a.feq(b).select(a & b, (b.flt(a) | b.is_nan()).select(a, b)),
-        // Drivers make these of other operations, and Mesa's lose a sign or the rounding on the way.
-        Op::Truncate if a.ty() == Type::I64 => truncate(a),
-        Op::RoundEven if a.ty() == Type::I64 => {
-            a.fabs().flt(WHOLE_DOUBLES).select(a.fabs().fadd(WHOLE_DOUBLES).fsub(WHOLE_DOUBLES) | a & format.sign, a)
-        }
+        // Drivers may make these of other operations, and Mesa's lose a sign or the rounding on the way.
+        Op::Truncate => truncate(a),
+        Op::RoundEven => round_even(a),
+        Op::Floor => floor(a),
+        Op::Ceil => floor(a.fneg()).fneg(),
         Op::Flush => (a & format.infinity()).equals(0).select(a & format.sign, a),
         Op::F16ToF32 => from_half(a),
         Op::F32ToF16 => to_half(a),
@@ -36,6 +33,19 @@ fn truncate(x: Term<'_>) -> Term<'_> {
     let exponent = (x.fabs() >> format.fraction_bits) - format.bias;
     let fraction = x.like((1 << format.fraction_bits) - 1) >> exponent.min_s(format.fraction_bits);
     x & exponent.lt_s(0).select(x.like(format.sign), !fraction)
+}
+
+fn round_even(x: Term<'_>) -> Term<'_> {
+    let format = Format::of(x);
+    // From here on a float has no fraction, so a sum that reaches it is rounded to a whole number.
+    let whole = (1u64 << format.fraction_bits) as f64;
+    let rounded = x.fabs().fadd(whole).fsub(whole);
+    x.fabs().flt(whole).select(rounded | x & format.sign, x)
+}
+
+fn floor(x: Term<'_>) -> Term<'_> {
+    let truncated = x.unary(Op::Truncate);
+    x.flt(truncated).select(truncated.fsub(1.0), truncated)
 }
 
 /// Of the three factors, only the last can round a result that is not zero.
