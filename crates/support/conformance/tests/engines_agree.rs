@@ -15,6 +15,7 @@ const STATES_PER_ENCODING: usize = 6;
 const FEWEST_OPCODES: usize = 600;
 const FLUSHING_MODE: u32 = 0x100;
 const FIRST_ACCUMULATOR: u16 = 256;
+const FIRST_SPECIAL_SCALAR: u16 = 106;
 /// These have nearly every opcode between them.
 const MAIN_SETS: [&str; 3] = ["gfx803", "gfx950", "gfx1200"];
 
@@ -36,25 +37,33 @@ fn is_float(instruction: &Instruction) -> bool {
     ["f16", "f32", "f64"].iter().any(|format| instruction.opcode.name.contains(format))
 }
 
+fn float_results(instruction: &Instruction) -> Vec<Reg> {
+    let vectors = |first: u16, count: u8| (first..).take(count.into()).map(Reg::Vector).collect();
+    let name = instruction.opcode.name;
+    let result = instruction.operand(Field::Dst).or(instruction.operand(Field::Sdst));
+    match result.filter(|_| is_float(instruction) && !name.contains("cmp")) {
+        Some(Operand::Vector { first, count }) => vectors(first, count),
+        Some(Operand::Accumulator { first, count }) => vectors(FIRST_ACCUMULATOR + first, count),
+        Some(Operand::Scalar { first, count: 1 }) if first < FIRST_SPECIAL_SCALAR => vec![Reg::Scalar(first)],
+        _ => Vec::new(),
+    }
+}
+
 /// NaNs made by arithmetic count as equal.
 fn unify_nans(state: &mut State, instruction: &Instruction) {
     instruction.partner.iter().for_each(|partner| unify_nans(state, partner));
-    let (first, count) = match instruction.operand(Field::Dst).filter(|_| is_float(instruction)) {
-        Some(Operand::Vector { first, count }) => (first, count),
-        Some(Operand::Accumulator { first, count }) => (FIRST_ACCUMULATOR + first, count),
-        _ => return,
-    };
+    let registers = float_results(instruction);
     let name = instruction.opcode.name;
     let may_give_singles = name.contains("f32") && !name.ends_with("_f16_f32");
-    for lane in 0..state.lanes as usize {
-        let mut words: Vec<_> =
-            (first..first + u16::from(count)).map(|number| state.words(Reg::Vector(number))[lane]).collect();
+    let lanes = registers.first().map_or(0, |&register| state.words(register).len());
+    for lane in 0..lanes {
+        let mut words: Vec<_> = registers.iter().map(|&register| state.words(register)[lane]).collect();
         for pair in words.chunks_exact_mut(2).filter(|_| name.contains("f64")) {
             if f64::from_bits(u64::from(pair[1]) << 32 | u64::from(pair[0])).is_nan() {
                 pair.fill(u32::MAX);
             }
         }
-        for (number, word) in (first..).zip(words) {
+        for (&register, word) in registers.iter().zip(words) {
             let half = |shift: u32| {
                 if name.contains("f16") && f16::from_bits((word >> shift) as u16).is_nan() {
                     0xffff << shift
@@ -63,7 +72,7 @@ fn unify_nans(state: &mut State, instruction: &Instruction) {
                 }
             };
             let single = if may_give_singles && f32::from_bits(word).is_nan() { u32::MAX } else { 0 };
-            state.words(Reg::Vector(number))[lane] = word | half(0) | half(16) | single;
+            state.words(register)[lane] = word | half(0) | half(16) | single;
         }
     }
 }
