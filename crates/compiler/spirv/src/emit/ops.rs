@@ -22,8 +22,9 @@ fn exact(result: Val<'_>) -> Val<'_> {
     as_bits(result)
 }
 
+/// Whether it makes a new float, by itself or by its recipe. The others only compare.
 fn is_arithmetic(op: Op) -> bool {
-    matches!(op, Op::FAdd | Op::FSub | Op::FMul | Op::Fma)
+    op.float_operands() > 0 && !matches!(op, Op::FEq | Op::FLt | Op::FLe | Op::Unordered | Op::FMin | Op::FMax)
 }
 
 impl<'w> Emitter<'w> {
@@ -33,15 +34,17 @@ impl<'w> Emitter<'w> {
         let ty = function.operand_type(value);
         let is_flushed_by_card = op == Op::Flush
             && function.header.reads_denormals_as_zero
-            && matches!(function[args[0]].kind, Kind::Op(source) if is_arithmetic(source));
+            && matches!(function[args[0]].kind, Kind::Op(Op::FAdd | Op::FSub | Op::FMul | Op::Fma));
         let named = self.target.natives.named(function, value);
         if is_flushed_by_card || op.is_named() && named.is_none() {
             return self.get(args[0], part);
         }
         let (op, used) = named.unwrap_or((op, args));
         let operand = |&arg: &Value| match function.constant(arg) {
-            // Mesa 22 folds arithmetic with a zero that it can see, and loses the result's sign.
-            Some(bits) if is_arithmetic(op) && bits & !ty.sign_bit() == 0 => self.hidden_zero(ty_of(ty)) | bits,
+            // Mesa 22 folds arithmetic with a zero that it can see, and loses the result's sign or a NaN.
+            Some(bits) if is_arithmetic(op) && bits & !ty.sign_bit() == 0 => {
+                self.hidden_zero(ty_of(function[arg].ty)) | bits
+            }
             _ => self.get(arg, part),
         };
         self.operation(op, ty, &Vec::from_iter(used.iter().map(operand)))
