@@ -160,7 +160,7 @@ fn main() {
         })
         .with_ignored_flag(!is_main(machine))
     });
-    // Lavapipe takes about ten minutes to compile one set.
+    // Lavapipe takes up to half an hour to compile one set.
     let on_card = (100..).zip(Machine::all()).filter(|&(_, machine)| is_main(machine)).map(|(seed, machine)| {
         let compare = move || {
             let card = Card::default();
