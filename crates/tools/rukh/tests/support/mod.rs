@@ -96,6 +96,8 @@ pub fn in_root(release: &str, packages: &str) -> Command {
     // The script finds the roots by that variable.
     command.env_remove("XDG_CACHE_HOME").envs(std::env::var_os("XDG_CACHE_HOME").map(|home| ("XDG_CACHE_HOME", home)));
     command.env("RUKH_CACHE_DIR", scratch().join("cache/rukh"));
+    // Each root is a system of its own, whose mirror of `/usr` links to other files.
+    command.env("XDG_DATA_HOME", scratch().join("data").join(release));
     command
 }
 
