@@ -48,9 +48,10 @@ impl Natives {
     /// Those that have an instruction which may do.
     pub fn candidates() -> impl Iterator<Item = (Op, Type)> {
         use Op::*;
-        let arithmetic = [Fma, FDiv, FMin, FMax, Scale, FloatToSigned, FloatToUnsigned, NamedReciprocal];
+        let arithmetic =
+            [Fma, FDiv, FMin, FMax, Scale, FloatToSigned, FloatToUnsigned, NamedReciprocal, NamedReciprocalRoot];
         let roundings = [Truncate, RoundEven, Floor, Ceil];
-        let of_both = arithmetic.into_iter().chain(roundings).chain([NamedReciprocalRoot]);
+        let of_both = arithmetic.into_iter().chain(roundings);
         let of_words = [NamedExp2, NamedLog2, NamedSignedDot, NamedUnsignedDot];
         let of_halves = [F16ToF32, F32ToF16, NamedHalfFma];
         let words = of_both.clone().chain(of_words).chain(of_halves).map(|op| (op, Type::I32));

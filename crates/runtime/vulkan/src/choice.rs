@@ -170,6 +170,7 @@ impl Loader {
             () => needs.into_iter().filter(|(holds, _)| !holds).map(|(_, need)| need).collect(),
         };
         let is_software = basic.device_type == vk::PhysicalDeviceType::CPU;
+        let is_lavapipe = of_1_2.driver_id == vk::DriverId::MESA_LLVMPIPE;
         let can_choose_size = of_1_3.required_subgroup_size_stages.contains(vk::ShaderStageFlags::COMPUTE);
         Candidate {
             description: Description {
@@ -188,8 +189,8 @@ impl Loader {
                 floats: float_modes(&of_1_2),
                 most_private_bytes: if is_software { MOST_PRIVATE_BYTES_IN_SOFTWARE } else { MOST_PRIVATE_BYTES },
                 most_words: if is_software { MOST_WORDS_IN_SOFTWARE } else { MOST_WORDS },
-                cuts_loops: of_1_2.driver_id == vk::DriverId::MESA_LLVMPIPE,
-                runs_in_step: of_1_2.driver_id == vk::DriverId::MESA_LLVMPIPE,
+                cuts_loops: is_lavapipe,
+                runs_in_step: is_lavapipe,
                 natives: Natives::default(),
                 allows_unaligned: basic.vendor_id == AMD || is_software,
                 bounds_lds: basic.vendor_id == AMD,

@@ -14,7 +14,8 @@ use std::sync::Arc;
 const ENTRIES: usize = 1 << pages::TABLE_BITS;
 const _: () = assert!(PAGE == 1 << pages::PAGE_BITS);
 
-/// What is too large for one buffer is imported in pieces of this size. Every driver can make one that is a page longer.
+/// What is too large for one buffer is imported in pieces of this size.
+/// Every driver can make a buffer that is a page longer.
 const PIECE_BYTES: u64 = 1 << 29;
 
 /// The pages of an allocation, of several registered ones that touch each other, or of a piece of either.

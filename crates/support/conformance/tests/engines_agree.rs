@@ -15,7 +15,6 @@ const STATES_PER_ENCODING: usize = 6;
 const FEWEST_OPCODES: usize = 600;
 const FLUSHING_MODE: u32 = 0x100;
 const FIRST_ACCUMULATOR: u16 = 256;
-const FIRST_SPECIAL_SCALAR: u16 = 106;
 /// These have nearly every opcode between them.
 const MAIN_SETS: [&str; 3] = ["gfx803", "gfx950", "gfx1200"];
 
@@ -44,7 +43,7 @@ fn float_results(instruction: &Instruction) -> Vec<Reg> {
     match result.filter(|_| is_float(instruction) && !name.contains("cmp")) {
         Some(Operand::Vector { first, count }) => vectors(first, count),
         Some(Operand::Accumulator { first, count }) => vectors(FIRST_ACCUMULATOR + first, count),
-        Some(Operand::Scalar { first, count: 1 }) if first < FIRST_SPECIAL_SCALAR => vec![Reg::Scalar(first)],
+        Some(Operand::Scalar { first, count: 1 }) if first < Operand::VCC => vec![Reg::Scalar(first)],
         _ => Vec::new(),
     }
 }
